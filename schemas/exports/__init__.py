@@ -1,0 +1,1 @@
+"""A dataset's schema in the forms that other tools read."""

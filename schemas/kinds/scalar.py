@@ -1,0 +1,21 @@
+"""One number, bool, text or byte string."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..fields import Field, list_field
+
+
+@dataclass(frozen=True)
+class Scalar:
+    name: str
+    dtype: str
+    optional: bool = False
+    num_classes: int | None = None  # K, for a target whose values are exactly 0..K-1
+    kind: Literal["scalar"] = "scalar"
+
+    def fields(self) -> tuple[Field, ...]:
+        return (list_field(self.name, self.dtype, (), self.optional),)
+
+    def describe(self) -> str:
+        return self.dtype + (f", {self.num_classes:,} classes" if self.num_classes else "")

@@ -1,0 +1,73 @@
+"""The one owner of file names in a dataset."""
+
+import datetime
+import secrets
+from dataclasses import dataclass
+from typing import Annotated
+
+import pydantic
+
+from .storage import Location
+
+# A name read from a manifest or log entry: it cannot lead out of its folder.
+PlainName = Annotated[str, pydantic.StringConstraints(pattern=r"^\w[\w.-]*$")]
+
+MANIFEST = "manifest.json"
+SCHEMA = "schema.json"
+SCHEMA_PBTXT = "schema.pbtxt"
+PARSER = "parse.py"
+REPORT_JSON = "report.json"
+REPORT_HTML = "report.html"
+REJECTS = "rejects.jsonl"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The folders under a dataset's root."""
+
+    root: Location
+
+    @property
+    def log(self) -> Location:
+        return self.root / "log"
+
+    @property
+    def latest(self) -> Location:
+        return self.root / "latest"
+
+    def entry(self, number: int) -> Location:
+        return self.log / f"{number:08d}.json"
+
+    def version(self, version: str) -> Location:
+        return self.root / "versions" / version
+
+    def build(self, version: str) -> Location:
+        return self.root / "builds" / version
+
+    def result(self, version: str) -> Location:
+        return self.build(version) / "result.json"
+
+    def staging(self, version: str) -> Location:
+        return self.build(version) / "staging"
+
+    def draft(self, version: str) -> Location:
+        """Where a version is put together, so that `versions/` never holds half of one."""
+        return self.build(version) / "draft"
+
+
+def new_version() -> str:
+    """An id that sorts by time, and that two builds never share."""
+    return f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+
+
+def shard_name(split: str, index: int, count: int, compression: str) -> str:
+    return f"{split}-{index:05d}-of-{count:05d}.tfrecord" + (".gz" if compression == "gzip" else "")
+
+
+def offsets_name(shard: str) -> str:
+    # Without ".tfrecord", so that the usual `*.tfrecord*` never matches an index.
+    return f"index/{shard.partition('.')[0]}.idx"
+
+
+def origins_name(shard: str) -> str:
+    return f"index/{shard.partition('.')[0]}.origins.parquet"

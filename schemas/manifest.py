@@ -1,0 +1,67 @@
+"""The manifest: a version's shards, and what they were made from."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .layout import PlainName
+
+Compression = Literal["none", "gzip"]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Where every input went. Skipped files were never candidates, so they stand apart."""
+
+    inputs: int = 0
+    added: int = 0
+    written: int = 0
+    rejected: int = 0
+    dropped: int = 0
+    skipped: int = 0
+
+    @property
+    def balanced(self) -> bool:
+        return self.inputs + self.added == self.written + self.rejected + self.dropped
+
+
+@dataclass(frozen=True)
+class Shard:
+    name: PlainName
+    num_records: int
+    num_bytes: int  # of the file, so after compression
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Split:
+    num_records: int
+    shards: tuple[Shard, ...]
+    incomplete: tuple[str, ...] = ()  # the features that some of its records lack
+
+    @property
+    def num_bytes(self) -> int:
+        return sum(shard.num_bytes for shard in self.shards)
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Which hashes go to which split. Later builds keep these, so that no record moves."""
+
+    shares: dict[str, float]
+    key: tuple[str, ...]
+    # Where each split but the first begins. In hex, since many JSON readers round 64-bit numbers.
+    points: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    version: PlainName
+    created: str
+    counts: Counts
+    splits: dict[str, Split]
+    compression: Compression = "none"
+    cuts: Cuts | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""
+    libraries: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # SHA-256 of the files that readers trust

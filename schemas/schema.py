@@ -1,0 +1,68 @@
+"""The schema: the one description of a dataset's records that writer and readers share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+import pydantic
+
+from . import documents
+from .errors import DatasetError, listed, quoted, suggestion
+from .fields import Field
+from .kinds import Kind, Label, Vector
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Features in the input's order. `schema["age"]` gives one, and iteration their names."""
+
+    features: tuple[Annotated[Kind, pydantic.Field(discriminator="kind")], ...]
+    targets: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()  # paths and keys, which are not a model's inputs
+
+    def __post_init__(self) -> None:
+        owners: dict[str, int] = {}
+        for place, feature in enumerate(self.features):
+            for key in _keys_of(feature):
+                if owners.setdefault(key, place) != place:
+                    other = self.features[owners[key]]
+                    raise DatasetError(
+                        f"The features {quoted(other.name)} and {quoted(feature.name)} both need "
+                        f"the key {quoted(key)}. Rename one of them in the input."
+                    )
+
+    def __getitem__(self, name: str) -> Kind:
+        for feature in self.features:
+            if feature.name == name:
+                return feature
+        raise KeyError(
+            f"No feature {quoted(name)}.{suggestion(name, self)} There are: {listed(self)}."
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        return (feature.name for feature in self.features)
+
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(field for feature in self.features for field in feature.fields())
+
+    def to_json(self) -> bytes:
+        """`schema.json`. It also spells out the fields, for readers in other languages."""
+        return documents.dump(self, fields=[documents.plain(field) for field in self.fields()])
+
+    def classes(self) -> dict[str, tuple[str, ...]]:
+        """Each class label's vocabulary, in order of id."""
+        return {f.name: f.classes for f in self.features if isinstance(f, Label)}
+
+    def packs(self) -> dict[str, tuple[str, ...]]:
+        """Each packed vector's columns, in order."""
+        return {f.name: f.columns for f in self.features if isinstance(f, Vector)}
+
+
+def _keys_of(feature: Kind) -> Iterator[str]:
+    """Every name that a feature takes, in the Example or in a reader's dict."""
+    for field in feature.fields():
+        yield from (field.name, *field.keys)
+        if field.optional:
+            yield f"{field.name}_present"
+    if isinstance(feature, Vector):
+        yield from feature.columns

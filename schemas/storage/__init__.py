@@ -1,0 +1,7 @@
+"""Files and folders, wherever they are."""
+
+from .disk import DiskLocation
+from .location import Entry, Location
+from .schemes import locate
+
+__all__ = ["DiskLocation", "Entry", "Location", "locate"]

@@ -1,0 +1,116 @@
+"""Storage on a local or mounted disk."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+from .location import Entry, Location
+
+
+class DiskLocation(Location):
+    def stat(self) -> Entry | None:
+        try:
+            status = os.stat(self.path)
+        except (OSError, ValueError):  # ValueError: a NUL in the name
+            return None
+        return _entry(self.name, status) if stat.S_ISREG(status.st_mode) else None
+
+    def is_folder(self) -> bool:
+        return os.path.isdir(self.path)
+
+    def walk(
+        self, skip: Location | None = None, enter: Callable[[str], bool] | None = None
+    ) -> Iterator[Entry]:
+        if self.is_folder():
+            barred = {os.path.realpath(skip.path)} if skip else set()
+            yield from _walk(self.path, "", barred, enter or bool)
+
+    def open(self) -> BinaryIO:
+        return open(self.path, "rb")
+
+    @contextlib.contextmanager
+    def writer(self, *, durable: bool = True) -> Iterator[BinaryIO]:
+        with self._sibling() as temporary:
+            with open(temporary, "wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            os.replace(temporary, self.path)
+        if durable:
+            _sync(self.parent.path)
+
+    def create(self, data: bytes) -> bool:
+        with self._sibling() as temporary:
+            DiskLocation(temporary).write(data)
+            try:
+                os.link(temporary, self.path)  # unlike O_EXCL, never shows half a file
+            except FileExistsError:
+                return False
+        _sync(self.parent.path)
+        _sync(self.parent.parent.path)
+        return True
+
+    def remove_tree(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def move_to(self, target: Location) -> None:
+        """Renames this folder in one step."""
+        os.makedirs(target.parent.path, exist_ok=True)
+        os.rename(self.path, target.path)
+        _sync(target.parent.path)
+
+    def link_to(self, target: Location) -> None:
+        """Makes this a relative symbolic link, unless a real file or folder has its name."""
+        if os.path.islink(self.path) or not os.path.lexists(self.path):
+            with self._sibling() as temporary:
+                os.symlink(os.path.relpath(target.path, self.parent.path), temporary)
+                os.replace(temporary, self.path)
+
+    @contextlib.contextmanager
+    def _sibling(self) -> Iterator[str]:
+        """A free name in the same folder, which is gone again afterwards."""
+        os.makedirs(self.parent.path, exist_ok=True)
+        temporary = f"{self.parent.path}/.{secrets.token_hex(8)}.tmp"
+        try:
+            yield temporary
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(temporary)
+
+
+def _entry(path: str, status: os.stat_result) -> Entry:
+    return Entry(path, status.st_size, str(status.st_mtime_ns))
+
+
+def _walk(
+    folder: str, prefix: str, barred: set[str], enter: Callable[[str], bool]
+) -> Iterator[Entry]:
+    real = os.path.realpath(folder)
+    if real in barred:  # the skipped folder, or a link back to one above
+        return
+    with os.scandir(folder) as scan:
+        children = {child.name + "/" * child.is_dir(): child for child in scan}
+    if prefix and not children:
+        yield Entry(prefix, 0, "")
+    for name, child in sorted(children.items()):
+        if name.endswith("/"):
+            if enter(prefix + name):
+                yield from _walk(child.path, prefix + name, barred | {real}, enter)
+            continue
+        try:
+            yield _entry(prefix + name, child.stat())
+        except FileNotFoundError:  # a dangling link is still an input to account for
+            yield Entry(prefix + name, 0, "")
+
+
+def _sync(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

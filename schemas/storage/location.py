@@ -1,0 +1,79 @@
+"""What Shardsmith asks of any storage."""
+
+import abc
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import BinaryIO, Self
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A listed file. A path that ends in "/" is a folder with nothing in it."""
+
+    path: str  # relative to what was listed
+    size: int
+    stamp: str  # changes when the content does
+
+
+@dataclass(frozen=True)
+class Location(abc.ABC):
+    """A file or folder. It holds only its path, so it is safe to pickle and to log."""
+
+    path: str
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.path.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.path.rpartition("/")[0] or "/")
+
+    @abc.abstractmethod
+    def stat(self) -> Entry | None:
+        """This file's size and stamp, or None if it is not a file."""
+
+    @abc.abstractmethod
+    def is_folder(self) -> bool: ...
+
+    @abc.abstractmethod
+    def walk(
+        self, skip: "Location | None" = None, enter: Callable[[str], bool] | None = None
+    ) -> Iterator[Entry]:
+        """Every file below this folder but not below `skip`, in order of path.
+
+        `enter` may say, by its relative path, that a folder holds nothing of interest.
+        """
+
+    @abc.abstractmethod
+    def open(self) -> BinaryIO:
+        """A seekable reader. Raises FileNotFoundError."""
+
+    def read(self, start: int = 0, stop: int | None = None) -> bytes:
+        """The bytes from `start` up to `stop` or the end, whichever comes first."""
+        with self.open() as file:
+            file.seek(start)
+            return file.read(-1 if stop is None else stop - start)
+
+    @abc.abstractmethod
+    def writer(self, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
+        """Replaces the file when the block ends well, and otherwise leaves it as it was."""
+
+    def write(self, data: bytes, *, durable: bool = True) -> None:
+        with self.writer(durable=durable) as file:
+            file.write(data)
+
+    @abc.abstractmethod
+    def create(self, data: bytes) -> bool:
+        """Writes the file whole if it does not exist, and says whether it did."""
+
+    @abc.abstractmethod
+    def remove_tree(self) -> None:
+        """Deletes this folder and all below it, if there is one."""
