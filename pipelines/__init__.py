@@ -1,0 +1,19 @@
+"""One run, from arguments to a published version.
+
+outcome = build_dataset(input="photos", output="out/photos", splits="train=0.8,test=0.2")
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import BuildError, build_dataset
+
+__all__ = ["BuildError", "build_dataset"]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that `--help` need not wait for NumPy and Arrow.
+    if name in __all__:
+        return getattr(importlib.import_module(".api", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,44 @@
+"""`python -m pipelines.build`: builds a dataset, and tells the user how it went."""
+
+import json
+import signal
+import sys
+import time
+from collections.abc import Sequence
+
+from transforms.errors import InvalidInput
+
+from .flags import parse_flags
+from .options import make_options
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None, program: str = "python -m pipelines.build") -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    started, print_json, is_demo = time.monotonic(), "--json" in arguments, False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    try:
+        given, beam_flags = parse_flags(arguments, program)
+        options, config_flags = make_options(given)
+        print_json, is_demo = options.print_json, options.is_demo
+        from .launch import launch  # slow to import, and `--help` has answered by now
+
+        outcome = launch(options, [*config_flags, *beam_flags], show_progress=True)
+    except InvalidInput as error:
+        from transforms.outcome import Outcome
+
+        outcome = Outcome("invalid", None, message=str(error))
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return INTERRUPTED
+    from .summary import closing_summary
+
+    print(closing_summary(outcome, time.monotonic() - started, is_demo, program), file=sys.stderr)
+    if print_json:
+        print(json.dumps(outcome.to_json()))
+    return outcome.exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())

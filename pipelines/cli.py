@@ -1,0 +1,25 @@
+"""The `shardsmith` command. Each subcommand is the module of the same name."""
+
+import argparse
+import importlib
+import sys
+
+_COMMANDS = {
+    "build": "build a dataset from tables, images or arrays",
+    "show": "print a dataset's splits, schema and first records",
+    "verify": "check every checksum, and say where any damage is",
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        "shardsmith", description="Builds TFRecord datasets that cannot be misread."
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, about in _COMMANDS.items():
+        commands.add_parser(name, help=about)
+    command = parser.parse_args(sys.argv[1:2]).command
+    status: int = importlib.import_module(f".{command}", __package__).main(
+        sys.argv[2:], f"shardsmith {command}"
+    )
+    return status

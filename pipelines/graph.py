@@ -1,0 +1,29 @@
+"""The one graph that every runner runs."""
+
+from typing import Any
+
+from apache_beam.pvalue import AsList
+
+from transforms.job import Job
+from transforms.steps import Admit, Assemble, Decide, Encode, Gate, Infer, List, Step, Survey
+
+from .commit import commit
+
+
+def add_build(pipeline: Any, job: Job) -> None:
+    chunks, files = pipeline | List(job)
+    surveyed, census = chunks | Survey(job)
+    reading = census | Infer(job, files)
+    admitted, profiles = surveyed | Admit(job, reading)
+    plan = profiles | Decide(job, reading)
+    runs, measures = admitted | Encode(job, plan)
+    verdict = plan | Gate(job, measures)
+    shards = verdict | Assemble(job, runs)
+    verdict | Commit(job, shards)
+
+
+class Commit(Step):
+    """Publishes the version, or fails the job with the reason in `result.json`."""
+
+    def expand(self, verdict: Any) -> Any:
+        return self.once(verdict, commit, AsList(*self.known))

@@ -1,0 +1,130 @@
+"""A build's options, from flags, a config file or Python arguments."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import pydantic
+
+from transforms.errors import InvalidInput
+from transforms.settings import MAIN, RUN, Flag, Settings
+
+
+def _path(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Path = Annotated[str, pydantic.BeforeValidator(_path), pydantic.Field(min_length=1)]
+
+
+class BuildOptions(Settings):
+    """The dataset's settings, and those of one run."""
+
+    output: Annotated[
+        Path | None, Flag(MAIN, "the dataset's root", "DIR", affects_output=False)
+    ] = None
+    config: Annotated[
+        Path | None,
+        Flag(MAIN, "YAML with any of these settings; flags win", "FILE", affects_output=False),
+    ] = None
+    print_json: Annotated[
+        bool,
+        pydantic.Field(alias="json"),  # the base class has a method of that name
+        Flag(RUN, "print the outcome as one JSON object", takes="nothing", affects_output=False),
+    ] = False
+
+    @classmethod
+    def flags_by_key(cls) -> dict[str, Flag]:
+        return {cls.model_fields[name].alias or name: flag for name, flag in cls.flags().items()}
+
+    @property
+    def is_demo(self) -> bool:
+        return not (self.input or self.split_input or self.output or self.config)
+
+
+def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
+    """Our options, with the config file's beneath them; and the other keys as Beam flags."""
+    given = {key: value for key, value in given.items() if value is not None}
+    stored = _read_config(_path(given["config"])) if "config" in given else {}
+    ours, both = BuildOptions.flags_by_key(), {**stored, **given}
+    for key in ("type", "pack", "split_input"):  # a flag overrides its own entry, not the others
+        if key in stored and key in given:
+            both[key] = {**_one(key, stored, stored), **_one(key, given, {})}
+    from_file = {key: given["config"] for key in stored if key not in given}
+    options = _validated({key: value for key, value in both.items() if key in ours}, from_file)
+    if not options.is_demo and not (options.input or options.split_input):
+        raise InvalidInput(
+            "There is no input. Give --input PATH; or no paths at all, for the demo."
+        )
+    if not options.is_demo and not options.output:
+        raise InvalidInput("There is no output. Give --output DIR.")
+    return options, [
+        flag for key in both if key not in ours for flag in _beam_flags(key, both[key])
+    ]
+
+
+def unknown_option(name: str, others: list[str]) -> InvalidInput:
+    if name in ("label", "labels"):
+        return InvalidInput(f"--{name} is Dataflow's. For the column to predict, give --target.")
+    close = difflib.get_close_matches(name, BuildOptions.flags_by_key(), 1, 0.7)
+    close = close or difflib.get_close_matches(name, others, 1)
+    hint = f"Did you mean --{close[0]}?" if close else "See --help."
+    return InvalidInput(f"Neither Shardsmith nor Beam has an option --{name}. {hint}")
+
+
+def _one(key: str, values: Mapping[str, Any], from_file: Mapping[str, str]) -> Any:
+    return getattr(
+        _validated({key: values[key]}, {key: "the config file"} if from_file else {}), key
+    )
+
+
+def _validated(values: Mapping[str, Any], from_file: Mapping[str, str]) -> BuildOptions:
+    try:
+        return BuildOptions.model_validate(values)
+    except pydantic.ValidationError as errors:
+        error = errors.errors()[0]
+        message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not error["loc"]:
+            raise InvalidInput(f"{message}.") from None
+        key = str(error["loc"][0])
+        where = f"{from_file[key]}, {key}" if key in from_file else f"--{key}"
+        got = "" if error["type"] == "value_error" else f", not {error['input']!r}"
+        raise InvalidInput(f"{where}: {message}{got}.") from None
+
+
+def _beam_flags(key: str, value: Any) -> list[str]:
+    if isinstance(value, bool):
+        return [f"--{key}"] * value
+    return [f"--{key}={one}" for one in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _read_config(path: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        with open(path, "rb") as file:
+            # Every scalar stays text until its setting reads it: a column may be named `no`.
+            found = yaml.load(file, yaml.BaseLoader) or {}
+    except OSError as error:
+        raise InvalidInput(f"--config {path} cannot be read: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise InvalidInput(f"--config {path} is not valid YAML: {error}") from None
+    if not isinstance(found, dict) or "config" in found:
+        raise InvalidInput(f"--config {path} must hold settings, one `name: value` to a line.")
+    values = {key.replace("-", "_"): value for key, value in found.items() if value != ""}
+    for key, value in values.items():
+        if key in ("input", "output", "split_input"):
+            values[key] = _beside(os.path.dirname(path), value)
+        elif value in ("true", "false") and key not in ("target", "key", "null"):
+            values[key] = value == "true"
+    return values
+
+
+def _beside(folder: str, value: Any) -> Any:
+    """Makes the paths in a value relative to `folder`."""
+    if isinstance(value, dict):
+        return {key: _beside(folder, one) for key, one in value.items()}
+    if isinstance(value, list):
+        return [_beside(folder, one) for one in value]
+    return value if "://" in value else os.path.join(folder, os.path.expanduser(value))

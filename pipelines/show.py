@@ -1,0 +1,116 @@
+"""`python -m pipelines.show`: prints a dataset's splits, schema and first records."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from schemas import Dataset
+    from schemas.kinds import Kind
+
+
+def main(arguments: Sequence[str] | None = None, program: str = "python -m pipelines.show") -> int:
+    parser = argparse.ArgumentParser(program, description="Prints what a dataset holds.")
+    parser.add_argument("dataset", help="a dataset's root, or a version's folder")
+    parser.add_argument("--split", help="whose records to print (default: the first)")
+    parser.add_argument("--records", type=int, default=3, metavar="N", help="how many (default 3)")
+    parser.add_argument("--json", action="store_true", help="print the manifest and schema as JSON")
+    options = parser.parse_args(arguments)
+    from schemas import DamagedShard, DatasetError, documents, open_dataset
+
+    try:
+        dataset = open_dataset(options.dataset)
+        if options.json:
+            parts = {"manifest": dataset.manifest, "schema": dataset.schema}
+            print(
+                json.dumps(
+                    {"path": dataset.path} | {k: documents.plain(v) for k, v in parts.items()}
+                )
+            )
+        else:
+            split = options.split or next(iter(dataset.splits))
+            print(*_overview(dataset), *_records(dataset, split, options.records), sep="\n")
+    except (DatasetError, FileNotFoundError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 3 if isinstance(error, DamagedShard | FileNotFoundError) else 2
+    return 0
+
+
+def _overview(dataset: "Dataset") -> Iterator[str]:
+    from schemas.errors import listed
+    from transforms.findings import count_of
+
+    from .report.text import size_text
+    from .summary import account_line, short
+
+    yield f"{short(dataset.path)}, built {dataset.manifest.created}"
+    yield from (account_line(dataset.manifest.counts), "", "Splits:")
+    yield from _columns(
+        [
+            name,
+            count_of(split.num_records, "record"),
+            count_of(len(split.shards), "shard"),
+            size_text(split.num_bytes),
+        ]
+        for name, split in dataset.splits.items()
+    )
+    yield from ("", "Features:")
+    members = dataset.schema.classes() | dataset.schema.packs()
+    yield from _columns(
+        [
+            _name(feature.name),
+            feature.describe()
+            + ", optional" * feature.optional
+            + ", target" * (feature.name in dataset.schema.targets),
+            listed(members.get(feature.name, ())),
+        ]
+        for feature in dataset.schema.features
+    )
+
+
+def _records(dataset: "Dataset", split: str, count: int) -> Iterator[str]:
+    from transforms.errors import place
+
+    records = dataset.numpy(split)
+    for number in range(min(count, len(records))):
+        origin, record = records.origin(number), records[number]
+        yield from ("", f"{split}[{number}], from {place(origin.source, origin.line)}:")
+        yield from _columns(
+            [_name(f.name), _value(f, record[f.name])] for f in dataset.schema.features
+        )
+
+
+def _value(feature: "Kind", value: Any) -> str:
+    import numpy as np
+
+    from schemas.errors import quoted
+
+    if value is None:
+        return "missing"
+    if feature.kind == "label":
+        return f"{value} ({quoted(feature.classes[value])})"
+    if isinstance(value, str | bytes):
+        return (
+            quoted(value) if isinstance(value, str) else repr(value[:40]) + "…" * (len(value) > 40)
+        )
+    if np.ndim(value) > 1:
+        return f"{value.dtype} {list(value.shape)}"
+    return (
+        np.array2string(value, 200, threshold=16, separator=", ") if np.ndim(value) else str(value)
+    )
+
+
+def _name(name: str) -> str:
+    return name if name.isprintable() else repr(name)
+
+
+def _columns(rows: Iterator[list[str]]) -> Iterator[str]:
+    table = list(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

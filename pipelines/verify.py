@@ -1,0 +1,54 @@
+"""`python -m pipelines.verify`: checks a version's checksums, and says where damage is."""
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+
+_DAMAGE_SHOWN = 50
+
+
+def main(
+    arguments: Sequence[str] | None = None, program: str = "python -m pipelines.verify"
+) -> int:
+    parser = argparse.ArgumentParser(
+        program,
+        description="Checks every record and file of a dataset against its checksums.",
+        epilog="exit status: 0 whole, 2 no such dataset, 3 damaged",
+    )
+    parser.add_argument("dataset", help="a dataset's root, or a version's folder")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    options = parser.parse_args(arguments)
+    from schemas import DamagedFile, DatasetError
+    from schemas.integrity import Damage, check_version
+
+    from .progress import for_stderr
+    from .summary import short
+
+    try:
+        with for_stderr() as progress:
+            folder, damage = check_version(options.dataset, progress)
+        path = folder.path
+    except DamagedFile as error:
+        path, damage = options.dataset, [Damage(error.file, error.problem)]
+    except DatasetError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    if options.json:
+        found = list(map(dataclasses.asdict, damage))
+        print(
+            json.dumps({"status": "damaged" if damage else "whole", "path": path, "damage": found})
+        )
+    elif damage:
+        print(f"{short(path)} is damaged:", *damage[:_DAMAGE_SHOWN], sep="\n  ")
+        if len(damage) > _DAMAGE_SHOWN:
+            print(f"  and in {len(damage) - _DAMAGE_SHOWN:,} more places, which --json lists")
+        print("Restore those files from a copy, or build the dataset again.")
+    else:
+        print(f"{short(path)} is whole: every record and file matches its checksum.")
+    return 3 if damage else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,141 @@
+"""Admit: gives each record typed values, loading the files that it names, or rejects it.
+
+Nothing is rejected later, so vocabularies, shapes and split cuts come from exactly the records
+that will be written.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from schemas.storage import Location
+
+from . import splits
+from .arrow import valid
+from .batch import Batch
+from .encoders import Intake
+from .encoders.encoder import Profile
+from .errors import Reject
+from .infer import Reading
+from .job import Job
+from .stats.account import Account
+from .stats.histogram import DigestCounts
+from .stats.summary import Seen, Summary, merge_into
+from .survey import Surveyed
+
+DIGEST = ""  # the column of split hashes; no feature has this name
+_FILE_OVERHEAD = 8 << 10  # opening and checking a file costs about as much as these many bytes
+_STAGED_BYTES = 32 << 20  # decoded images can be a thousand times their files
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A staged batch of typed values, by feature."""
+
+    file: Location
+    cost: int
+
+
+@dataclass(frozen=True)
+class Admission(Summary):
+    account: Account
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    optional: frozenset[str] = frozenset()
+    digests: DigestCounts | None = None
+    num_bytes: int = 0
+
+
+def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Surveyed]:
+    """Cuts a batch that names files by what loading them will cost."""
+    keys = _file_columns(reading) & surveyed.text_columns
+    extra = sum(surveyed.file_bytes.get(key, 64 << 10) + _FILE_OVERHEAD for key in keys)
+    row_bytes = surveyed.row_bytes + extra
+    step = math.ceil(job.settings.chunk_bytes / 2 / row_bytes) if extra else surveyed.stop
+    for start in range(0, surveyed.stop, step):
+        stop = min(start + step, surveyed.stop)
+        yield replace(surveyed, start=start, stop=stop, row_bytes=row_bytes)
+
+
+def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
+    batch = Batch.read(surveyed.file).slice(surveyed.start, surveyed.stop)
+    step = 8 if _file_columns(reading) & surveyed.text_columns else len(batch)
+    start, pending, size = 0, [], 0
+    while start < len(batch):
+        typed, account = _admit(batch.slice(start, start + step), reading, job)
+        yield Admission(account)
+        pending.append(typed)
+        start, size = start + step, size + typed.nbytes
+        step = min(step * 4, max(1, int(step * _STAGED_BYTES / max(1, typed.nbytes))))
+        if size >= _STAGED_BYTES or start >= len(batch):
+            yield from _stage([one for one in pending if len(one)], reading, job)
+            pending, size = [], 0
+
+
+def _file_columns(reading: Reading) -> set[str]:
+    return {encoder.columns[0] for encoder in reading.encoders if encoder.reads_files}
+
+
+def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
+    intake = Intake(batch, job)
+    for row in np.flatnonzero(~batch.accepted).tolist():
+        intake.rejects[row] = Reject(
+            *(batch.origins[c][row].as_py() for c in ("reason", "message"))
+        )
+    values: dict[str, pa.Array] = {}
+    # Files come last, so that none is loaded for a record that a cell has already ruled out.
+    for encoder in sorted(reading.encoders, key=lambda encoder: encoder.reads_files):
+        values[encoder.name] = encoder.admit(intake)
+        if encoder.is_target and encoder.columns[0] in batch.columns:
+            missing = Reject("missing_target", "the target is missing. Fill it, or remove the row.")
+            for row in np.flatnonzero(~valid(values[encoder.name])).tolist():
+                intake.reject(row, encoder.columns[0], missing)
+    if batch.heading.split is None and reading.encoders:
+        values[DIGEST] = pa.array(splits.record_digests(intake, values, reading))
+    keep = np.ones(len(batch), bool)
+    keep[list(intake.rejects)] = False
+    account = Account(
+        written=int(keep.sum()),
+        rejects=_stage_rejects(intake),
+        fingerprint=intake.fingerprint,
+        notes=intake.notes,
+    )
+    return Batch(batch.heading, values, batch.origins).filter(keep), account
+
+
+def _stage_rejects(intake: Intake) -> dict[str, Seen]:
+    """Writes this batch's lines of rejects.jsonl, and counts them by reason."""
+    reasons: dict[str, Seen] = {}
+    lines = []
+    for row, reject in sorted(intake.rejects.items()):
+        seen = replace(intake.batch.seen(row), text=reject.message)
+        merge_into(reasons, {reject.reason: seen})
+        line = {"source": seen.source, "line": seen.line, **vars(reject)}
+        lines.append(json.dumps(line, ensure_ascii=False) + "\n")
+    if lines:
+        file = intake.job.staged("rejects", intake.batch.sequence)
+        file.write("".join(lines).encode(), durable=False)
+    return reasons
+
+
+def _stage(batches: Sequence[Batch], reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
+    if not batches:
+        return
+    batch = Batch.join(batches)
+    file = job.staged("admitted", batch.sequence)
+    batch.write(file)
+    yield Admitted(file, batch.nbytes)
+    values, digests = batch.columns, batch.columns.get(DIGEST)
+    yield Admission(
+        Account(),
+        {
+            encoder.name: encoder.profile(values[encoder.name], batch)
+            for encoder in reading.encoders
+        },
+        frozenset(name for name, column in values.items() if column.null_count),
+        None if digests is None else DigestCounts.of(digests.to_numpy()),
+        batch.nbytes,
+    )

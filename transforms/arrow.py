@@ -1,0 +1,58 @@
+"""Moves between Arrow arrays and NumPy without a Python object for each value."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+Array = npt.NDArray[Any]
+Mask = npt.NDArray[np.bool_]
+
+
+def single(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The column in one piece, copied only if it is in several."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def to_numpy(array: pa.Array | pa.ChunkedArray) -> Array:
+    """An array that has no nulls."""
+    values: Array = single(array).to_numpy(zero_copy_only=False)
+    return values
+
+
+def valid(array: pa.Array) -> Mask:
+    return to_numpy(array.is_valid()) if array.null_count else np.ones(len(array), bool)
+
+
+def buffers(strings: pa.Array) -> tuple[Array, Array]:
+    """The offsets and bytes of a string or binary array. The offsets start at zero."""
+    large = pa.types.is_large_binary(strings.type) or pa.types.is_large_string(strings.type)
+    if not len(strings):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    _, offset_buffer, data = strings.buffers()
+    count = strings.offset + len(strings) + 1
+    offsets = np.frombuffer(offset_buffer, np.int64 if large else np.int32, count)[strings.offset :]
+    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return (offsets - offsets[0] if offsets[0] else offsets), content
+
+
+def binary(offsets: Array, data: Array | bytes) -> pa.Array:
+    """The large_binary array whose value i is `data[offsets[i]:offsets[i + 1]]`."""
+    parts = [None, pa.py_buffer(np.ascontiguousarray(offsets, np.int64)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, parts)
+
+
+def binary_rows(values: Array) -> pa.Array:
+    """The bytes of each row of an array, as one binary value."""
+    data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+    return binary(np.arange(len(values) + 1) * (len(data) // max(1, len(values))), data)
+
+
+def spread(values: pa.Array, present: Mask) -> pa.Array:
+    """Undoes a filter: the values where `present` is true, and null elsewhere."""
+    if len(values) == len(present):
+        return values
+    return values.take(pa.array(np.cumsum(present) - 1, mask=~present))

@@ -1,0 +1,153 @@
+"""Records on their way from a source to the encoders."""
+
+import dataclasses
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from schemas.storage import Location
+
+from . import staging
+from .arrow import Array, Mask, single, valid
+from .cells.forms import Spelling
+from .errors import Reject
+from .stats.summary import Seen
+
+# What a source knows about a column that it made itself.
+Role = Literal["image", "label", "path", "unnamed"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the records of a batch have in common."""
+
+    names: dict[str, str]  # each column's key, and its name as the input spells it
+    split: str | None = None  # None leaves it to --splits
+    spelling: Spelling = field(default_factory=Spelling)
+    roles: dict[str, Role] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Columns by key, and each record's origin.
+
+    A `string` column holds a table's cells, which are yet to be interpreted; any other type is
+    a value as it is. A record that the source rejects keeps its row, so nothing goes uncounted.
+    """
+
+    heading: Heading
+    columns: dict[str, pa.Array]
+    origins: pa.Table
+
+    def __len__(self) -> int:
+        return int(self.origins.num_rows)
+
+    @property
+    def sequence(self) -> int:
+        return int(self.origins["sequence"][0].as_py())
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.columns.values())
+
+    @property
+    def accepted(self) -> Mask:
+        return ~valid(single(self.origins["reason"]))
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        columns = {key: column[start:stop] for key, column in self.columns.items()}
+        return Batch(self.heading, columns, self.origins[start:stop])
+
+    def filter(self, keep: Mask) -> "Batch":
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        columns = {key: column.filter(mask) for key, column in self.columns.items()}
+        return Batch(self.heading, columns, self.origins.filter(mask))
+
+    def source(self, row: int) -> str:
+        return str(self.origins["source"][row].as_py())
+
+    def seen(self, row: int, count: int = 1, text: str = "") -> Seen:
+        """A sighting whose first example is this row."""
+        sequence, line = (self.origins[name][row].as_py() for name in ("sequence", "line"))
+        return Seen(int(count), sequence, self.source(row), line, text[:200])
+
+    def write(self, file: Location) -> None:
+        table = pa.Table.from_arrays(
+            [*self.origins.columns, *self.columns.values()],
+            [*self.origins.column_names, *self.columns],
+            metadata={"heading": json.dumps(dataclasses.asdict(self.heading))},
+        )
+        staging.write_table(file, table)
+
+    @classmethod
+    def read(cls, file: Location) -> "Batch":
+        table = staging.read_table(file)
+        heading = json.loads(table.schema.metadata[b"heading"])
+        heading["spelling"] = Spelling(**heading["spelling"])
+        own = len(_ORIGINS)
+        columns = dict(zip(table.column_names[own:], map(single, table.columns[own:]), strict=True))
+        origins = pa.Table.from_arrays(table.columns[:own], schema=_ORIGINS)
+        return cls(Heading(**heading), columns, origins)
+
+    @classmethod
+    def join(cls, batches: Sequence["Batch"]) -> "Batch":
+        """Joins batches that have the same heading and types."""
+        first = batches[0]
+        if len(batches) == 1:
+            return first
+        columns = {
+            key: pa.concat_arrays([b.columns[key] for b in batches]) for key in first.columns
+        }
+        origins = pa.concat_tables(batch.origins for batch in batches).combine_chunks()
+        return cls(first.heading, columns, origins)
+
+
+_ORIGINS = pa.schema(
+    {
+        "source": pa.dictionary(pa.int32(), pa.string()),
+        "line": pa.int64(),  # of a table; an array's row; null for a whole file
+        "sequence": pa.uint64(),  # unique, and rising in the input's order
+        "shuffle": pa.uint64(),
+        "reason": pa.string(),
+        "message": pa.string(),
+    }
+)
+
+
+def make_origins(
+    sources: Sequence[str],
+    lines: Array | None,
+    sequence: int,
+    shuffle: Array,
+    rejects: Mapping[int, Reject],
+) -> pa.Table:
+    """Origins of consecutive records. `sources` names one file for all, or one for each."""
+    rows = len(shuffle)
+    indices = np.arange(rows, dtype=np.int32) if len(sources) > 1 else np.zeros(rows, np.int32)
+    reasons, messages = pa.nulls(rows, pa.string()), pa.nulls(rows, pa.string())
+    if rejects:
+        found = [rejects.get(row) for row in range(rows)]
+        reasons = pa.array([reject and reject.reason for reject in found], pa.string())
+        messages = pa.array([reject and reject.message for reject in found], pa.string())
+    columns = [
+        pa.DictionaryArray.from_arrays(indices, pa.array(sources, pa.string())),
+        pa.nulls(rows, pa.int64()) if lines is None else lines,
+        np.arange(rows, dtype=np.uint64) + np.uint64(sequence),
+        shuffle,
+        reasons,
+        messages,
+    ]
+    return pa.Table.from_arrays(columns, schema=_ORIGINS)
+
+
+def column_keys(names: Sequence[str]) -> dict[str, str]:
+    """Keys that match across files whatever the letter case, unless one file needs the case."""
+    uses = Counter(name.casefold() for name in names)
+    return {name.casefold() if uses[name.casefold()] == 1 else name: name for name in names}

@@ -1,0 +1,1 @@
+"""What a table's cells spell, and their values, a column at a time."""

@@ -1,0 +1,214 @@
+"""Tells what each cell of a column spells. A cell's form never depends on its neighbours."""
+
+import enum
+import itertools
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrow import Array, Mask, buffers, spread, to_numpy, valid
+from ..suffixes import IMAGE_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How one file writes its values."""
+
+    decimal: str = "."  # or ","; "" if the file does not show which
+    null_words: bool = True  # whether NA and its kin are missing among numbers
+
+
+class Form(enum.IntEnum):
+    EMPTY = 0
+    WORD = enum.auto()
+    NULL_WORD = enum.auto()
+    BOOL = enum.auto()
+    NAN = enum.auto()
+    INTEGER = enum.auto()
+    HUGE = enum.auto()  # an integer past int64
+    DECIMAL = enum.auto()  # may stand for integers too, if a true decimal is among them
+    CODE = enum.auto()  # zero-padded, as in 00501
+    UNSETTLED = enum.auto()  # a number only if the decimal mark is another than we know
+    QUANTITY = enum.auto()  # a number with a unit or symbol, as in $5
+    LIST = enum.auto()
+    IMAGE_PATH = enum.auto()
+    ARRAY_PATH = enum.auto()
+
+
+NUMBERS = (Form.INTEGER, Form.HUGE, Form.DECIMAL)
+
+
+@dataclass(frozen=True)
+class Forms:
+    codes: Array  # a Form for each cell
+    numbers: pa.Array  # each number or code as Arrow can cast it; null for other cells
+    values: pa.Array | None = None  # `numbers` as int64 or float64, if that came free
+
+    def where(self, *forms: Form) -> Mask:
+        wanted = np.zeros(len(Form), bool)
+        wanted[list(forms)] = True
+        found: Mask = wanted[self.codes]
+        return found
+
+
+def _any_case(*words: str) -> list[str]:
+    choices = ([{letter.lower(), letter.upper()} for letter in word] for word in words)
+    return sorted("".join(letters) for word in choices for letters in itertools.product(*word))
+
+
+def _byte_set(members: bytes) -> Mask:
+    table = np.zeros(256, bool)
+    table[list(members)] = True
+    return table
+
+
+_WORDS = {
+    **dict.fromkeys(_any_case("na", "n/a", "#n/a", "<na>", "null", "none", "?"), Form.NULL_WORD),
+    "\\N": Form.NULL_WORD,
+    **dict.fromkeys(_any_case("true", "false"), Form.BOOL),
+    **dict.fromkeys(_any_case("nan"), Form.NAN),
+    **{
+        sign + word: Form.DECIMAL
+        for sign in ("", "+", "-")
+        for word in ("inf", "Inf", "INF", "infinity", "Infinity", "INFINITY")
+    },
+}
+_WORD_SET, _WORD_FORMS = pa.array(list(_WORDS)), np.array(list(_WORDS.values()), np.uint8)
+_WORD_STARTS = _byte_set(bytes({ord(word[0]) for word in _WORDS}))
+_LONGEST_WORD = max(map(len, _WORDS))
+# With the first bytes of the minus sign, currency signs and full-width digits.
+_NUMBER_STARTS = _byte_set(b"0123456789+-.,$(\xc2\xe2\xef")
+_DIGITS = _byte_set(b"0123456789")
+
+_SPACES = " \u00a0\u202f"
+_EXPONENT = "([eE][+-]?[0-9]+)?"
+_FILE = r"(?is)^(?:[^\n]*[^/\\\n])(?:{})$"
+_IMAGE_PATH = _FILE.format("|".join(map(re.escape, sorted(IMAGE_SUFFIXES))))
+_QUANTITY = rf"^[-+(\p{{Sc}}{_SPACES}]{{0,3}}\pN[\pN.,]*[{_SPACES}]?([-)%\p{{Sc}}]|\pL{{1,3}})?$"
+
+
+def _number_pattern(decimal: str) -> str:
+    group = "[" + ("," if decimal == "." else ".") + _SPACES + "']"
+    whole = f"([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+)"
+    return f"^[-+\u2212]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}$"
+
+
+NUMBER_PATTERNS = {decimal: _number_pattern(decimal) for decimal in ".,"}
+
+
+def classify(cells: pa.Array, spelling: Spelling) -> Forms:
+    """The form of every cell. Patterns run only on cells whose bytes leave the matter open."""
+    if (plain := _plain_numbers(cells, spelling)) is not None:
+        return plain
+    offsets, data = buffers(cells)
+    lengths = np.diff(offsets)
+    present = valid(cells) & (lengths > 0)
+    codes = present.astype(np.uint8)
+    if not present.any():
+        return Forms(codes, pa.nulls(len(cells), pa.string()))
+    first = data.take(offsets[:-1], mode="clip")
+
+    rows = np.flatnonzero(present & _WORD_STARTS[first] & (lengths <= _LONGEST_WORD))
+    if len(rows):
+        found = to_numpy(pc.index_in(cells.take(rows), _WORD_SET).fill_null(-1))
+        codes[rows[found >= 0]] = _WORD_FORMS[found[found >= 0]]
+        if not spelling.null_words:
+            codes[codes == Form.NULL_WORD] = Form.WORD
+    named = (codes == Form.NAN) | (codes == Form.DECIMAL)
+
+    numbers = pa.nulls(len(cells), pa.string())
+    candidates = (codes == Form.WORD) & _NUMBER_STARTS[first]
+    if candidates.any():
+        some = cells.filter(candidates)
+        forms = _plain_numbers(some, spelling) or _any_numbers(some, spelling)
+        codes[candidates], numbers = forms.codes, spread(forms.numbers, candidates)
+    if named.any():
+        numbers = pc.if_else(named, pc.utf8_ltrim(cells, "+"), numbers)
+
+    words = (codes == Form.WORD) | (codes == Form.QUANTITY)
+    last = data.take(offsets[1:] - 1, mode="clip")
+    codes[words & (first == ord("[")) & (last == ord("]"))] = Form.LIST
+    dotted = (data.take(offsets[1:] - 4, mode="clip") == 46) | (
+        data.take(offsets[1:] - 5, mode="clip") == 46
+    )
+    rows = np.flatnonzero(words & dotted)
+    if len(rows):
+        some = cells.take(rows)
+        codes[rows[_matches(some, _IMAGE_PATH)]] = Form.IMAGE_PATH
+        codes[rows[_matches(some, _FILE.format(r"\.npy"))]] = Form.ARRAY_PATH
+    return Forms(codes, numbers)
+
+
+def plain_text(cells: pa.Array, spelling: Spelling) -> pa.Array:
+    """Each cell in the one spelling that is hashed: 1.50, +1.5 and 1,5 all give 1.5."""
+    forms = classify(cells, spelling)
+    plain = pc.if_else(forms.where(*NUMBERS), forms.numbers, cells)
+    offsets, data = buffers(plain)
+    if len(data) and (decimals := forms.where(Form.DECIMAL)).any():
+        last = data.take(offsets[1:] - 1, mode="clip")
+        padded = decimals & ((last == ord("0")) | (last == ord(".")))
+        some = plain.filter(padded)
+        fixed = pc.and_(pc.match_substring(some, "."), pc.invert(_has_exponent(some)))
+        some = pc.if_else(fixed, pc.ascii_rtrim(pc.ascii_rtrim(some, "0"), "."), some)
+        plain = pc.coalesce(spread(some, padded), plain)
+    if (bools := forms.where(Form.BOOL)).any():
+        plain = pc.if_else(bools, pc.ascii_lower(plain), plain)
+    absent = forms.where(Form.EMPTY, Form.NULL_WORD, Form.NAN)
+    return pc.if_else(absent, None, plain) if absent.any() else plain
+
+
+def _has_exponent(numbers: pa.Array) -> pa.Array:
+    return pc.or_(pc.match_substring(numbers, "e"), pc.match_substring(numbers, "E"))
+
+
+def _plain_numbers(cells: pa.Array, spelling: Spelling) -> Forms | None:
+    """The fast path: None unless every cell is a number that Arrow reads rightly as it is."""
+    offsets, data = buffers(cells)
+    allowed = b"0123456789-.eE" if spelling.decimal == "." else b"0123456789-"
+    if not len(data) or data[:64].tobytes().translate(None, allowed):
+        return None
+    marks = data.tobytes().translate(None, b"0123456789-")
+    if marks.translate(None, allowed):
+        return None
+    try:
+        values = cells.cast(pa.float64() if marks else pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    starts = offsets[:-1] + (data.take(offsets[:-1], mode="clip") == ord("-"))
+    zeros = np.flatnonzero(data.take(starts, mode="clip") == ord("0"))
+    after = starts[zeros] + 1
+    if (_DIGITS[data.take(after, mode="clip")] & (after < offsets[1:][zeros])).any():
+        return None
+    if marks and not pc.all(pc.is_finite(values)).as_py():
+        return None
+    return Forms(valid(cells) * np.uint8(Form.DECIMAL if marks else Form.INTEGER), cells, values)
+
+
+def _any_numbers(cells: pa.Array, spelling: Spelling) -> Forms:
+    point, comma = (_matches(cells, NUMBER_PATTERNS[decimal]) for decimal in ".,")
+    is_number = comma if spelling.decimal == "," else point
+    if not spelling.decimal:  # 1.234 is taken as it reads in a program, and 1,234 is left open
+        is_number = point & ~(comma & to_numpy(pc.match_substring(cells, ",")))
+    codes = np.where(_matches(cells, _QUANTITY), Form.QUANTITY, Form.WORD).astype(np.uint8)
+    codes[point | comma] = Form.UNSETTLED
+
+    grouping = "." if spelling.decimal == "," else ","
+    text = pc.replace_substring_regex(cells.filter(is_number), f"^\\+|[{grouping}{_SPACES}']", "")
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "\u2212", "-")
+    found = np.where(_matches(text, "^-?[0-9]+$"), Form.INTEGER, Form.DECIMAL)
+    values = to_numpy(text.cast(pa.float64()))
+    for row in np.flatnonzero((found == Form.INTEGER) & (np.abs(values) >= 2.0**63)):
+        if abs(values[row]) > 2.0**63 or not -(2**63) <= int(text[row].as_py().lstrip("0")) < 2**63:
+            found[row] = Form.HUGE
+    found[_matches(text, "^-?0[0-9]")] = Form.CODE
+    too_large = (found == Form.DECIMAL) & np.isinf(values)
+    found[too_large] = Form.WORD
+    codes[is_number] = found
+    return Forms(codes, spread(pc.if_else(too_large, None, text), is_number))
+
+
+def _matches(cells: pa.Array, pattern: str) -> Mask:
+    return to_numpy(pc.match_substring_regex(cells, pattern))

@@ -1,0 +1,92 @@
+"""Turns cells into values of a chosen type, and marks those that do not fit it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrow import Mask, buffers, spread, to_numpy, valid
+from .forms import NUMBERS, Form, Spelling, classify
+
+
+@dataclass(frozen=True)
+class Converted:
+    values: pa.Array  # null where the cell is missing or unfit
+    unfit: Mask
+    rounded: int | None = None  # the first row that lost digits
+
+
+def convert(cells: pa.Array, dtype: str, spelling: Spelling) -> Converted:
+    """Reads cells as int64, float32, float64 or bool."""
+    forms = classify(cells, spelling)
+    missing = forms.where(Form.EMPTY, Form.NULL_WORD, Form.NAN)
+    if dtype == "bool":
+        words = pc.ascii_lower(cells)
+        true, false = (pc.is_in(words, pa.array(x)) for x in (("true", "1"), ("false", "0")))
+        values = pc.if_else(pc.or_(true, false), true, None)
+    elif dtype == "int64" and forms.values is not None and forms.values.type == pa.int64():
+        values = forms.values
+    elif dtype == "int64":
+        values = _integers(forms.numbers, forms.where(*NUMBERS, Form.CODE))
+    else:
+        values = forms.numbers.cast(dtype)  # straight from text, since two roundings can differ
+        if pc.any(infinite := pc.is_inf(values)).as_py():
+            spelt = pc.match_substring(forms.numbers, "inf", ignore_case=True)
+            values = pc.if_else(pc.and_not(infinite, spelt), None, values)
+        exact = forms.values.cast(pa.float64(), safe=False) if forms.values is not None else None
+        rounded = _first_rounded(forms.numbers, values, exact)
+        return Converted(values, ~missing & ~valid(values), rounded)
+    return Converted(values, ~missing & ~valid(values))
+
+
+def split_lists(cells: pa.Array) -> pa.Array:
+    """The items of cells such as `[1, 2]` or `[1 2]`, as lists of cells."""
+    inner = pc.ascii_trim_whitespace(pc.utf8_slice_codeunits(cells, 1, -1))
+    commas = pc.if_else(
+        pc.match_substring(inner, ","), inner, pc.replace_substring_regex(inner, r"\s+", ",")
+    )
+    lists = pc.split_pattern(pc.if_else(pc.equal(inner, ""), None, commas), ",")
+    items = pc.ascii_trim_whitespace(lists.values)
+    return pa.ListArray.from_arrays(lists.offsets, items, mask=cells.is_null())
+
+
+def _integers(numbers: pa.Array, is_number: Mask) -> pa.Array:
+    """Takes 7, 007 and 7.0, but neither 7.5 nor what is past int64."""
+    text = pc.replace_substring_regex(numbers.filter(is_number), r"\.0*$", "")
+    text = pc.if_else(pc.match_substring_regex(text, "^-?0*[0-9]{1,19}$"), text, None)
+    wide = text.cast(pa.decimal128(38))
+    bounds = pa.array([-(2**63), 2**63 - 1]).cast(wide.type)
+    fits = pc.and_(pc.greater_equal(wide, bounds[0]), pc.less_equal(wide, bounds[1]))
+    return spread(pc.if_else(fits, wide, None).cast(pa.int64()), is_number)
+
+
+def _first_rounded(text: pa.Array, values: pa.Array, exact: pa.Array | None) -> int | None:
+    """The first row whose value, printed again, is not the number that was written."""
+    exact = text.cast(pa.float64()) if exact is None else exact
+    wide = to_numpy(exact.fill_null(0))
+    if values.type == pa.float64():  # only integers are promised every digit
+        rows = np.flatnonzero(valid(values) & np.isfinite(wide) & (np.abs(wide) >= 2.0**53))
+        cells = ((int(row), text[row].as_py().lstrip("-0")) for row in rows)
+        return next((r for r, c in cells if c.isdigit() and int(c) != abs(int(wide[r]))), None)
+    short = np.diff(buffers(text)[0]) <= 6  # float32 keeps any six digits, down to 1e-37
+    rows = np.flatnonzero(valid(values) & (~short | ((np.abs(wide) < 1e-37) & (wide != 0))))
+    rows = rows[np.isfinite(wide[rows])]
+    start, step = 0, 64
+    while start < len(rows):
+        some = rows[start : start + step]
+        some = some[~_six_digits(wide[some])]
+        printed = to_numpy(values.take(some).cast(pa.string()).cast(pa.float64()))
+        if len(lost := some[printed != wide[some]]):
+            return int(lost[0])
+        start, step = start + step, step * 16
+    return None
+
+
+def _six_digits(values: np.ndarray) -> Mask:
+    """Which values surely have at most six significant digits. It spares most of the printing."""
+    size = np.abs(values)
+    usual = (size > 1e-12) & (size < 1e6)
+    scale = 10.0 ** (5 - np.floor(np.log10(np.where(usual, size, 1))))
+    sure: Mask = usual & (np.rint(np.where(usual, values, 0) * scale) / scale == values)
+    return sure

@@ -1,0 +1,91 @@
+"""Words what the steps detected or changed on their way."""
+
+from collections.abc import Iterator
+
+from schemas.errors import quoted
+
+from ..decide import Plan
+from ..encode import Measures
+from ..errors import place, type_flag
+from ..findings import Finding, Severity, count_of
+from ..job import Job
+
+_FILES, _IMAGES = "{files}, such as {source}", "{images}, such as at {place}"
+
+WORDING: dict[str, tuple[Severity, str]] = {
+    "files_skipped": ("note", f"Skipped as hidden or not data: {_FILES}."),
+    "other_data_skipped": (
+        "warning",
+        f"Skipped, because a build reads one sort of input: {_FILES}. If a table names the other "
+        "files, give only the table as --input.",
+    ),
+    "no_class_folders": (
+        "warning",
+        "The images have no label. If the folders that you gave are classes, give the folder "
+        "above them as --input.",
+    ),
+    "empty_file": ("warning", f"No rows in {_FILES}. Check what wrote them."),
+    "delimiter": (
+        "note",
+        f"Cells are separated by {{detail}} in {_FILES}. If not, give --delimiter.",
+    ),
+    "quotes_are_text": ("note", f"Quotes are read as text in {_FILES}. If not, give --quote."),
+    "decimal_comma": (
+        "note",
+        f"The comma is the decimal mark in {_FILES}. If not, give --decimal.",
+    ),
+    "title_skipped": (
+        "warning",
+        f"Lines above the table were skipped in {_FILES}, from {{detail}}. If they are part of "
+        "it, give them as many cells as the other rows.",
+    ),
+    "no_header": (
+        "warning",
+        f"The first row is a record in {_FILES}, so the columns are column_1, column_2 and so on. "
+        "Name them with --column_names, or give --header yes.",
+    ),
+    "repeated_name": ("warning", "{source} repeats a column's name, so it has {detail}."),
+    "spaces_trimmed": (
+        "note",
+        "Spaces around cells were removed, as in {source}. Quotes keep them.",
+    ),
+    "empty_column_dropped": ("note", "The column has no name and no values, and is left out."),
+    "index_column_dropped": (
+        "note",
+        "The unnamed column numbers the rows, and is left out. To keep it, give {flag}int64.",
+    ),
+    "precision_lost": (
+        "note",
+        "float32 rounds some values, such as {text} at {place}. To keep them, give {flag}float64.",
+    ),
+    "integer_rounded": (
+        "warning",
+        "float64 rounds some integers, such as {text} at {place}. To keep them, give {flag}string.",
+    ),
+    "missing_in_pack": (
+        "warning",
+        "NaN stands for {cells} with no value, such as in {text} at {place}. Fill them, or leave "
+        "that column out of the pack.",
+    ),
+    "image_rotated": ("note", f"Turned upright as their EXIF data asks: {_IMAGES}."),
+    "image_converted": ("note", f"Converted to a form that TensorFlow reads rightly: {_IMAGES}."),
+    "alpha_flattened": ("note", "Transparent images are laid on white, to have no alpha channel."),
+    "depth_scaled": (
+        "warning",
+        f"Scaled from 16 bits to 8, as JPEG or other images have: {_IMAGES}.",
+    ),
+}
+
+
+def noted(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
+    for (code, feature), seen in plan.account.notes.items():
+        severity, template = WORDING[code]
+        message = template.format(
+            source=place(seen.source, None),
+            place=seen.place,
+            text=quoted(seen.text),
+            detail=seen.text,
+            flag=type_flag(feature or ""),
+            **{f"{noun}s": count_of(seen.count, noun) for noun in ("file", "image", "cell")},
+        )
+        yield Finding(code, severity, feature, message)

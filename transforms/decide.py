@@ -1,0 +1,50 @@
+"""Decide: everything that needs all records in view. Its plan is all that Encode is told."""
+
+import math
+from dataclasses import dataclass
+
+from schemas.manifest import Cuts
+from schemas.schema import Schema
+
+from . import splits
+from .admit import Admission
+from .encoders import Encoder
+from .findings import Finding
+from .infer import Reading
+from .job import Job
+from .stats.account import Account
+
+# Of sort keys. Neighbouring parts both read the bucket between them, so it should be small.
+_BUCKET_BYTES = 256 << 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    account: Account
+    schema: Schema
+    encoders: tuple[Encoder, ...]
+    cuts: Cuts | None
+    bucket_shift: int  # a sort key without this many low bits names its bucket
+
+
+def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
+    account, kinds = reading.account + admission.account, []
+    for encoder in reading.encoders:
+        profile = admission.profiles.get(encoder.name, {})
+        kinds.append(encoder.decide(profile, encoder.name in admission.optional, job))
+        if notes := encoder.changes(profile, kinds[-1]):
+            account += Account(notes=notes)
+    schema = Schema(tuple(kinds), reading.targets, reading.identifiers)
+
+    shares, cuts = job.settings.splits, job.previous_cuts
+    if (cuts.shares if cuts else {}) != shares or (cuts and cuts.key != reading.key):
+        cuts = splits.choose_cuts(shares, reading.key, admission.digests) if shares else None
+        if job.previous:
+            message = (
+                "--splits or --key is not what the previous version had, so records may have "
+                "moved between splits. Do not test on this version a model trained on that one."
+            )
+            account += Account(findings=(Finding("splits_changed", "warning", None, message),))
+
+    buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * (job.settings.num_shards or 1))
+    return Plan(account, schema, reading.encoders, cuts, 64 - math.ceil(math.log2(buckets)))

@@ -1,0 +1,107 @@
+"""Images, from a column of paths, of encoded bytes or of pixel arrays."""
+
+import functools
+import operator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from schemas.errors import quoted
+from schemas.kinds import Image
+
+from ..arrow import buffers
+from ..batch import Batch
+from ..cells.arrays import ARRAY, shapes_of, to_array
+from ..errors import Reject
+from ..images.prepare import Stored, conform, from_file, from_pixels
+from ..job import Job
+from ..stats.features import FeatureStats, Frequencies, Moments
+from ..stats.summary import Notes
+from ..suffixes import suffix_of
+from .encoder import Encoder, Intake, Profile
+from .tensor import profile_shapes, read_array
+
+IMAGE = pa.struct([*ARRAY, ("format", pa.string()), ("digest", pa.uint64())])
+
+
+@dataclass(frozen=True)
+class ImageEncoder(Encoder):
+    reads_files = True
+
+    def admit(self, intake: Intake) -> pa.Array:
+        return pa.array(
+            list(intake.each(self.columns[0], functools.partial(self._load, intake))), IMAGE
+        )
+
+    def _load(
+        self, intake: Intake, row: int, value: str | bytes | dict[str, Any]
+    ) -> dict[str, Any]:
+        given: Any = to_array(value) if isinstance(value, dict) else value
+        if isinstance(value, str):
+            given = (
+                read_array(intake, row, value)
+                if suffix_of(value) == ".npy"
+                else intake.read(row, value)
+            )
+        try:
+            prepare = from_file if isinstance(given, bytes) else from_pixels
+            stored, changes = prepare(given, intake.job.settings)
+        except Reject as reject:
+            if isinstance(value, str) and not intake.batch.heading.roles.get(self.columns[0]):
+                raise Reject(reject.reason, f"{quoted(value, 200)}: {reject.message}") from None
+            raise
+        for change in changes:
+            intake.note(change, self.name, row)
+        content = given if isinstance(given, bytes) else given.tobytes()
+        return {**vars(stored), "digest": xxhash.xxh3_64_intdigest(content)}
+
+    def identity(self, values: pa.Array) -> pa.Array:
+        return pc.struct_field(values, "digest").cast(pa.string())
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return profile_shapes(values, batch)
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Image:
+        """Grey, alpha and 16 bits are each kept only if every image has them."""
+        raw = job.settings.image_encoding == "raw"
+        if not profile:
+            return Image(self.name, (None, None, 3), "uint8", raw, optional)
+        height, width, channels = functools.reduce(operator.add, profile.values()).common
+        dtype = "uint8" if ("uint8", 3) in profile else "uint16"
+        return Image(self.name, (height, width, channels or 3), dtype, raw, optional)
+
+    def changes(self, profile: Profile, kind: Image) -> Notes:
+        notes: Notes = {}
+        for (dtype, _), shapes in profile.items():
+            if dtype != kind.dtype:
+                notes["depth_scaled", self.name] = shapes.seen
+            if shapes.high[-1] == 4 != kind.shape[-1]:
+                notes["alpha_flattened", self.name] = replace(shapes.seen, count=0)
+        return notes
+
+    def encode(self, values: pa.Array, kind: Image) -> pa.Array:
+        channels, present = kind.shape[-1] or 3, values.drop_null()
+        if not len(present):
+            return values
+        found = shapes_of(present)[:, -1]
+        # Every decoder widens grey to colour by itself.
+        fits = (found == channels) | ((found == 1) & (not kind.raw))
+        if fits.all() and pc.all(pc.equal(pc.struct_field(present, "dtype"), kind.dtype)).as_py():
+            return values
+        images = [value.as_py() for value in values]
+        for image in filter(None, images):
+            stored = Stored(image["data"], image["dtype"], tuple(image["shape"]), image["format"])
+            image.update(vars(conform(stored, channels, kind.dtype)))
+        return pa.array(images, IMAGE)
+
+    def measure(self, values: pa.Array) -> FeatureStats:
+        if not len(values):
+            return FeatureStats(0, {})
+        height, width, _ = map(Moments.of, shapes_of(values).T)
+        sizes = Moments.of(np.diff(buffers(pc.struct_field(values, "data"))[0]))
+        moments = {"height": height, "width": width, "length in bytes": sizes}
+        return FeatureStats(len(values), moments, Frequencies.of(pc.struct_field(values, "format")))

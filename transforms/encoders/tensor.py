@@ -1,0 +1,114 @@
+"""Arrays of numbers, from a column of arrays or of paths to `.npy` files."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.dtypes import numpy_dtype
+from schemas.errors import quoted
+from schemas.fields import Shape
+from schemas.kinds import Tensor
+
+from ..arrow import Array, buffers, spread, to_numpy, valid
+from ..batch import Batch
+from ..cells.arrays import ARRAY, arrays_column, load_array, shapes_of
+from ..errors import InvalidInput, Reject
+from ..hashing import digests
+from ..job import Job
+from ..stats.features import FeatureStats, Moments
+from ..stats.summary import Seen
+from .encoder import Encoder, Intake, Profile
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """The least and greatest size on each axis, among arrays of one dtype and rank."""
+
+    low: tuple[int, ...]
+    high: tuple[int, ...]
+    seen: Seen
+
+    def __add__(self, other: "Shapes") -> "Shapes":
+        low, high = tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high))
+        return Shapes(low, high, self.seen + other.seen)
+
+    @property
+    def common(self) -> Shape:
+        return tuple(
+            low if low == high else None for low, high in zip(self.low, self.high, strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class TensorEncoder(Encoder):
+    reads_files = True
+
+    def admit(self, intake: Intake) -> pa.Array:
+        key = self.columns[0]
+        if intake.column(key).type == ARRAY:
+            return intake.column(key)
+        return arrays_column(
+            list(intake.each(key, lambda row, path: read_array(intake, row, path)))
+        )
+
+    def identity(self, values: pa.Array) -> pa.Array:
+        data = pc.struct_field(values.drop_null(), "data")
+        return spread(pa.array(digests(data)).cast(pa.string()), valid(values))
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return profile_shapes(values, batch)
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Tensor:
+        found = sorted(
+            profile.items(), key=lambda item: (-item[1].seen.count, item[1].seen.sequence)
+        )
+        if len(found) > 1:
+            first, second = (
+                f"{d} {shapes.low} at {shapes.seen.place}" for (d, _), shapes in found[:2]
+            )
+            raise InvalidInput(
+                f"{quoted(self.name)} must have one dtype and one number of axes, but is {first}, "
+                f"and {second}.\nSave them alike."
+            )
+        if not found:
+            return Tensor(self.name, "float32", (None,), optional)
+        return Tensor(self.name, found[0][0][0], found[0][1].common, optional)
+
+    def measure(self, values: pa.Array) -> FeatureStats:
+        if not len(values):
+            return FeatureStats(0, {})
+        data = buffers(pc.struct_field(values, "data"))[1]
+        moments = {"value": Moments.of(data.view(numpy_dtype(values[0]["dtype"].as_py())))}
+        moments |= {f"axis {n}": Moments.of(sizes) for n, sizes in enumerate(shapes_of(values).T)}
+        return FeatureStats(len(values), moments)
+
+
+def read_array(intake: Intake, row: int, path: str) -> Array:
+    data = intake.read(row, path)
+    try:
+        array = load_array(data)
+        if array.dtype.kind in "US":
+            raise Reject("unsupported_array", "the array holds text. Put it in the table.")
+    except Reject as reject:
+        raise Reject(reject.reason, f"{quoted(path, 200)}: {reject.message}") from None
+    return array
+
+
+def profile_shapes(values: pa.Array, batch: Batch) -> Profile:
+    """The shapes of a column of arrays or images, by (dtype, rank)."""
+    rows, values = np.flatnonzero(valid(values)), values.drop_null()
+    dtypes = pc.struct_field(values, "dtype")
+    ranks = to_numpy(pc.list_value_length(pc.struct_field(values, "shape")))
+    only_shapes = pa.StructArray.from_arrays([pc.struct_field(values, "shape")], ["shape"])
+    profile: Profile = {}
+    for dtype in pc.unique(dtypes).to_pylist():
+        of_dtype = to_numpy(pc.equal(dtypes, dtype))
+        for rank in np.unique(ranks[of_dtype]).tolist():
+            chosen = of_dtype & (ranks == rank)
+            shapes = shapes_of(only_shapes.filter(chosen))
+            seen = batch.seen(int(rows[chosen.argmax()]), len(shapes))
+            low, high = (tuple(ends.tolist()) for ends in (shapes.min(axis=0), shapes.max(axis=0)))
+            profile[dtype, rank] = Shapes(low, high, seen)
+    return profile

@@ -1,0 +1,89 @@
+"""Packed vectors, and lists."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.kinds import List, Vector
+
+from ..arrow import to_numpy, valid
+from ..batch import Batch
+from ..cells.forms import Form, Spelling, classify
+from ..cells.values import convert, split_lists
+from ..errors import Reject, type_flag
+from ..job import Job
+from ..stats.features import FeatureStats, measure_lists
+from ..stats.summary import Span
+from .encoder import Encoder, Intake, Profile
+from .scalar import read_scalars
+
+
+@dataclass(frozen=True)
+class PackEncoder(Encoder):
+    dtype: str
+    names: tuple[str, ...]
+    dtypes: tuple[str, ...]  # that each column has on its own
+
+    def admit(self, intake: Intake) -> pa.Array:
+        packed = np.empty((len(intake.batch), len(self.columns)), self.dtype)
+        for place, (key, own) in enumerate(zip(self.columns, self.dtypes, strict=True)):
+            values = read_scalars(intake, key, "bool" if own == "bool" else self.dtype, self.name)
+            gaps = ~valid(values)
+            gaps[list(intake.rejects)] = False
+            if gaps.any() and self.dtype == "int64":
+                message = "the cell is empty, and integers cannot mark a gap. Fill it, or give "
+                gap = Reject("missing_value", f"{message}{type_flag(self.name)}float64.")
+                for row in np.flatnonzero(gaps).tolist():
+                    intake.reject(row, key, gap)
+            elif gaps.any():
+                first, count = int(gaps.argmax()), int(gaps.sum())
+                intake.note("missing_in_pack", self.name, first, count, self.names[place])
+            fill = 0 if self.dtype == "int64" else np.nan
+            packed[:, place] = to_numpy(values.cast(self.dtype).fill_null(fill))
+        return pa.FixedSizeListArray.from_arrays(packed.reshape(-1), len(self.columns))
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Vector:
+        return Vector(self.name, self.dtype, self.names)
+
+    def measure(self, values: pa.Array) -> FeatureStats:
+        return FeatureStats(len(values), {"value": measure_lists(values).moments["value"]})
+
+
+@dataclass(frozen=True)
+class ListEncoder(Encoder):
+    dtype: str
+
+    def admit(self, intake: Intake) -> pa.Array:
+        key = self.columns[0]
+        cells = intake.column(key)
+        forms = classify(cells, intake.batch.heading.spelling)
+        lists = split_lists(pc.if_else(forms.where(Form.LIST), cells, None))
+        items, owners = lists.flatten(), to_numpy(pc.list_parent_indices(lists))
+        converted = convert(items, self.dtype, Spelling())
+        unfit = ~forms.where(Form.LIST, Form.EMPTY, Form.NULL_WORD, Form.NAN)
+        unfit[owners[~valid(converted.values)]] = True
+        remedy = f"Fix the cell, or read the column as text with {type_flag(self.name)}string."
+        intake.reject_where(
+            unfit,
+            key,
+            lambda cell: Reject("wrong_type", f"{cell} is not a list of {self.dtype}. {remedy}"),
+        )
+        if (rounded := converted.rounded) is not None and self.dtype == "float32":
+            intake.note(
+                "precision_lost", self.name, int(owners[rounded]), 0, items[rounded].as_py()
+            )
+        return pa.ListArray.from_arrays(lists.offsets, converted.values, mask=lists.is_null())
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        low, high = pc.min_max(pc.list_value_length(values)).as_py().values()
+        return {} if low is None else {"length": Span(low, high)}
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> List:
+        span = profile.get("length")
+        length = span.low if span and span.low == span.high > 0 else None
+        return List(self.name, self.dtype, length, optional)
+
+    def measure(self, values: pa.Array) -> FeatureStats:
+        return measure_lists(values)

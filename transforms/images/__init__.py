@@ -1,0 +1,1 @@
+"""Checks, decodes, resizes and encodes one image at a time."""

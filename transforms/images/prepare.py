@@ -1,0 +1,120 @@
+"""From a file's bytes, or an array of pixels, to what is stored."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from schemas.dtypes import numpy_dtype
+from schemas.pixels import Pixels, color16_codecs, decode_stored
+
+from ..errors import Reject
+from ..settings import Settings
+from . import geometry, jpeg
+from .formats import read_other
+from .picture import Picture, check_size
+
+_JPEG_QUALITY = 95  # past this, files grow fast and look no better
+_JPEG_MAX_SIDE = 65500
+
+
+@dataclass(frozen=True)
+class Stored:
+    data: bytes
+    dtype: str
+    shape: tuple[int, ...]
+    format: str  # jpeg, png or raw
+
+
+def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
+    """What to store, and a note's code for each change that the user did not ask for."""
+
+    def scale_for(width: int, height: int, orientation: int) -> float | None:
+        if settings.resize:
+            size = (width, height)
+            return geometry.least_scale(size, orientation, settings.resize, settings.resize_mode)
+        return None if orientation == 1 and settings.image_encoding in ("original", "jpeg") else 1
+
+    picture = jpeg.read_jpeg(data, scale_for) if data.startswith(jpeg.SIGNATURE) else None
+    picture = picture or read_other(data)
+    form, changes = settings.image_encoding, ["image_rotated"] * (picture.orientation != 1)
+    if form == "original":
+        form = "jpeg" if picture.format == "jpeg" else "png"
+        changes += ["image_converted"] * (not picture.portable)
+    height, width, _ = picture.shape
+    right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
+    if picture.portable and right_size and form == picture.format:
+        return Stored(data, picture.dtype, picture.shape, form), changes
+    return _store(picture, form, settings, changes)
+
+
+def from_pixels(pixels: Pixels, settings: Settings) -> tuple[Stored, list[str]]:
+    shape = (*pixels.shape, 1) if pixels.ndim == 2 else pixels.shape
+    if len(shape) != 3 or shape[2] not in (1, 3, 4) or pixels.dtype.name not in ("uint8", "uint16"):
+        raise Reject(
+            "unsupported_image",
+            f"the array is {pixels.dtype.name} {pixels.shape}, and an image is uint8 or uint16, "
+            "height x width x 1, 3 or 4. Convert it, or keep it as an array.",
+        )
+    check_size(shape[1], shape[0])
+    pixels = pixels.reshape(shape).astype(pixels.dtype.name, copy=False)
+    picture = Picture("raw", (shape[0], shape[1], shape[2]), pixels.dtype.name, 1, False, pixels)
+    form = "png" if settings.image_encoding == "original" else settings.image_encoding
+    return _store(picture, form, settings, [])
+
+
+def conform(stored: Stored, channels: int, dtype: str) -> Stored:
+    """The image with the dataset's channels and depth."""
+    own = stored.shape[-1]
+    if stored.dtype == dtype and (own == channels or (own == 1 and stored.format != "raw")):
+        return stored
+    if stored.format == "raw":
+        pixels = np.frombuffer(stored.data, numpy_dtype(stored.dtype)).reshape(stored.shape)
+    else:
+        pixels = decode_stored(stored.data, own)
+    pixels = _converted(pixels, channels, dtype)
+    if stored.format == "raw":
+        pixels = np.broadcast_to(pixels, (*pixels.shape[:2], channels))
+    return _encoded(pixels, stored.format)
+
+
+def _store(
+    picture: Picture, form: str, settings: Settings, changes: list[str]
+) -> tuple[Stored, list[str]]:
+    pixels = geometry.shaped(picture, settings.resize, settings.resize_mode)
+    if form == "jpeg":
+        changes += ["alpha_flattened"] * (pixels.shape[-1] == 4)
+        changes += ["depth_scaled"] * (pixels.dtype != np.uint8)
+        pixels = _converted(pixels, 3, "uint8")
+    return _encoded(pixels, form), changes
+
+
+def _converted(pixels: Pixels, channels: int, dtype: str) -> Pixels:
+    """Lays alpha over white, and scales 16 bits to 8. Grey stays grey."""
+    top = np.iinfo(pixels.dtype).max
+    if pixels.shape[-1] == 4 != channels:
+        color, alpha = pixels[..., :3].astype(np.uint32), pixels[..., 3:].astype(np.uint32)
+        pixels = ((color * alpha + top * (top - alpha) + top // 2) // top).astype(pixels.dtype)
+    if pixels.dtype != dtype:
+        pixels = ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    return pixels
+
+
+def _encoded(pixels: Pixels, form: str) -> Stored:
+    pixels = np.ascontiguousarray(pixels)
+    grey = pixels.shape[-1] == 1
+    if form == "raw":
+        data = pixels.astype(numpy_dtype(pixels.dtype.name), copy=False).tobytes()
+    elif form == "jpeg":
+        if max(pixels.shape) > _JPEG_MAX_SIDE:
+            raise Reject("image_size", "it is too long for JPEG. Give --image_encoding png.")
+        data = simplejpeg.encode_jpeg(pixels, _JPEG_QUALITY, "GRAY" if grey else "RGB")
+    elif pixels.dtype == np.uint16 and not grey:
+        data = bytes(color16_codecs().png_encode(pixels))
+    else:
+        file = io.BytesIO()
+        Image.fromarray(pixels[..., 0] if grey else pixels).save(file, "PNG", compress_level=3)
+        data = file.getvalue()
+    return Stored(data, pixels.dtype.name, pixels.shape, form)

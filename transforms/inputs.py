@@ -1,0 +1,104 @@
+"""From the input arguments to the files that they name."""
+
+import fnmatch
+import itertools
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from schemas.storage import Entry, Location
+
+from .errors import InvalidInput
+from .job import Job
+from .sources.source import printable
+
+
+@dataclass(frozen=True)
+class Input:
+    """One argument: a file, a folder, or a glob below a folder."""
+
+    text: str
+    split: str | None
+    root: Location  # the folder that its files' paths are relative to
+    prefix: str  # the root as the user typed it
+    file: Entry | None = None
+    pattern: tuple[str, ...] = ()
+    by_folder: bool = False  # its split is its folder's name, not from --split_input
+
+    def entries(self, job: Job) -> Iterator[Entry]:
+        """Its files in order of path. The output is never among them."""
+        if self.file:
+            yield self.file
+            return
+        try:
+            for entry in self.root.walk(job.layout.root, self._may_hold_matches):
+                if _matches(entry.path.rstrip("/").split("/"), self.pattern, False):
+                    yield entry
+        except PermissionError as error:
+            raise InvalidInput(
+                f"{error.filename} may not be listed. Allow it, or move it."
+            ) from None
+
+    def shown(self, entry: Entry) -> str:
+        """A file's path as the user would type it."""
+        return printable(posixpath.join(self.prefix, entry.path))
+
+    def names(self, path: str) -> bool:
+        """Whether the user pointed at this very file, and not just at a folder above it."""
+        if self.file or not self.pattern:
+            return bool(self.file)
+        return fnmatch.fnmatchcase(posixpath.basename(path), self.pattern[-1])
+
+    def _may_hold_matches(self, folder: str) -> bool:
+        return _matches(folder.rstrip("/").split("/"), self.pattern, True)
+
+
+def resolve_inputs(job: Job) -> list[Input]:
+    settings = job.settings
+    texts: list[tuple[str, str | None]] = [(text, None) for text in settings.input]
+    texts += [(text, split) for split, paths in settings.split_input.items() for text in paths]
+    inputs = [_resolve(text, split, job) for text, split in texts]
+    covered = sorted(
+        (
+            f"{one.root / '/'.join([one.file.path] if one.file else one.pattern)}".rstrip("/")
+            + "/",
+            n,
+        )
+        for n, one in enumerate(inputs)
+    )
+    for (outer, first), (inner, second) in itertools.pairwise(covered):
+        if inner.startswith(outer):
+            raise InvalidInput(
+                f"{inputs[second].text} is already part of the input {inputs[first].text}, so its "
+                "records would be written twice. Give only one of them."
+            )
+    return inputs
+
+
+def _resolve(text: str, split: str | None, job: Job) -> Input:
+    location = job.locate(text)
+    if entry := location.stat():
+        return Input(text, split, location.parent, posixpath.dirname(text), entry)
+    if location.is_folder():  # first, since a real name may hold brackets
+        return Input(text, split, location, text)
+    parts = text.rstrip("/").split("/")
+    magic = [n for n, part in enumerate(parts) if re.search(r"[*?\[]", part)]
+    for first in magic:
+        if not job.locate("/".join(parts[: first + 1])).is_folder():
+            prefix = "/".join([*parts[:first], ""])
+            return Input(text, split, job.locate(prefix or "."), prefix, None, tuple(parts[first:]))
+    raise InvalidInput(
+        f"There is no file or folder {text} (looked for {location}).\nCheck the path in --input."
+    )
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str], unfinished: bool) -> bool:
+    """Whether the path, or a folder above it, matches. `**` stands for any folders."""
+    if not pattern or not parts:
+        return not pattern or unfinished
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:], unfinished) or _matches(parts[1:], pattern, unfinished)
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(
+        parts[1:], pattern[1:], unfinished
+    )

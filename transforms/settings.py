@@ -1,0 +1,233 @@
+"""Everything that a user can say about a dataset. Flags, config keys and arguments share it."""
+
+import io
+import math
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    model_validator,
+)
+
+ColumnType = Literal[
+    "int64", "float32", "float64", "bool", "string", "bytes", "class", "image", "array", "drop"
+]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a setting looks on the command line."""
+
+    group: str
+    help: str
+    metavar: str | tuple[str, ...] | None = None
+    # one: --x V; many: --x V...; named: --x NAME V..., each of the last two repeatable
+    takes: Literal["nothing", "one", "many", "named"] = "one"
+    affects_output: bool = True
+
+
+def _as_list(value: Any) -> Any:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in values]
+
+
+def _comma_list(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+def _assignments(value: Any) -> Any:
+    """Turns `NAME=VALUE` texts into a mapping."""
+    if isinstance(value, dict):
+        return value
+    pairs: dict[str, str] = {}
+    for text in map(str, _as_list(value)):
+        name, _, assigned = text.rpartition("=")
+        if not name:
+            raise ValueError(f'"{text}" should look like NAME=VALUE')
+        if pairs.setdefault(name, assigned) != assigned:
+            raise ValueError(f'"{name}" is given twice')
+    return pairs
+
+
+def _shares(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    return _assignments([part for text in _as_list(value) for part in _comma_list(str(text))])
+
+
+def _whole(shares: dict[str, float]) -> dict[str, float]:
+    total = sum(shares.values())
+    if shares and not math.isclose(total, 1, abs_tol=0.0101):  # lets thirds be typed as 0.33
+        raise ValueError(f"the shares add up to {total:g}, not 1. Write train=0.8,test=0.2")
+    return shares
+
+
+def _split_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", name):
+        raise ValueError(f'"{name}" cannot name a split: use letters, digits and _')
+    return name
+
+
+def _size(value: Any) -> Any:
+    if not isinstance(value, str | int):
+        return value
+    if not (match := re.fullmatch(r"(\d+)(?:[xX\u00d7](\d+))?", str(value))):
+        raise ValueError(f'"{value}" should look like 224x224, the width first')
+    return match[1], match[2] or match[1]
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ValueError(f'"{name}" is not a text encoding. Try utf-16 or cp1252') from None
+    return name
+
+
+def _delimiter(text: str) -> str:
+    text = "\t" if text in ("tab", "\\t") else text.strip(" ") or text
+    if len(text) != 1 or not text.isascii() or text in '"\r\n\0':
+        raise ValueError("give one ASCII character, or the word tab")
+    return text
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+CommaNames = Annotated[tuple[str, ...], BeforeValidator(_comma_list)]
+SplitName = Annotated[str, AfterValidator(_split_name)]
+Side = Annotated[int, Field(gt=0, le=16384)]
+
+MAIN, FEATURES, SPLITS = "input and output", "features", "splits and shards"
+MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
+
+
+class Settings(BaseModel):
+    """What to read and how to store it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    input: Annotated[Names, Flag(MAIN, "files, folders or globs", "PATH", "many")] = ()
+    split_input: Annotated[
+        dict[SplitName, Names],
+        Flag(SPLITS, "inputs that all go to one named split", ("NAME PATH", "PATH"), "named"),
+    ] = {}
+    target: Annotated[
+        Names, Flag(FEATURES, "what the model predicts; text becomes a class", "COLUMN", "many")
+    ] = ()
+    type: Annotated[
+        dict[str, ColumnType],
+        BeforeValidator(_assignments),
+        Flag(
+            FEATURES,
+            "int64, float32, float64, bool, string, bytes, class, image, array or drop",
+            "COLUMN=TYPE",
+            "many",
+        ),
+    ] = {}
+    pack: Annotated[
+        dict[str, CommaNames],
+        BeforeValidator(_assignments),
+        Flag(FEATURES, "columns as one vector; A..C is a range", "NAME=A,B,C", "many"),
+    ] = {}
+
+    splits: Annotated[
+        dict[SplitName, Annotated[float, Field(gt=0)]],
+        BeforeValidator(_shares),
+        AfterValidator(_whole),
+        Flag(SPLITS, "shares, such as train=0.8,test=0.2", "NAME=SHARE", "many"),
+    ] = {}
+    key: Annotated[
+        Names, Flag(SPLITS, "the column whose value picks a record's split", "COLUMN", "many")
+    ] = ()
+    num_shards: Annotated[
+        PositiveInt | None, Flag(SPLITS, "shards per split (default: by size)", "N")
+    ] = None
+    train_workers: Annotated[
+        PositiveInt, Flag(SPLITS, "make the shard count a multiple of N", "N")
+    ] = 1
+    seed: Annotated[int, Field(ge=0, lt=2**64), Flag(SPLITS, "of the shuffle (default 0)", "N")] = 0
+    no_shuffle: Annotated[bool, Flag(SPLITS, "keep the input's order", takes="nothing")] = False
+    compression: Annotated[
+        Literal["none", "gzip"], Flag(SPLITS, "of the shards (default none)", "none|gzip")
+    ] = "none"
+
+    resize: Annotated[
+        tuple[Side, Side] | None,
+        BeforeValidator(_size),
+        Flag(MEDIA, "resize every image", "WIDTHxHEIGHT"),
+    ] = None
+    resize_mode: Annotated[
+        Literal["stretch", "crop", "pad", "shorter"],
+        Flag(MEDIA, "how (default stretch)", "stretch|crop|pad|shorter"),
+    ] = "stretch"
+    image_encoding: Annotated[
+        Literal["original", "jpeg", "png", "raw"],
+        Flag(MEDIA, "how images are stored (default original)", "original|jpeg|png|raw"),
+    ] = "original"
+    array_records: Annotated[
+        Literal["rows", "files"] | None,
+        Flag(MEDIA, "a record for each row of an array, or for each file", "rows|files"),
+    ] = None
+
+    encoding: Annotated[
+        str, AfterValidator(_text_encoding), Flag(TABLES, "of the text (default utf-8)", "NAME")
+    ] = "utf-8"
+    delimiter: Annotated[
+        Annotated[str, AfterValidator(_delimiter)] | None,
+        Flag(TABLES, "one character, or tab", "CHARACTER"),
+    ] = None
+    quote: Annotated[
+        Literal['"', "'", "none"] | None, Flag(TABLES, "what encloses a cell", "\"|'|none")
+    ] = None
+    header: Annotated[
+        Literal["yes", "no"] | None,
+        BeforeValidator(lambda value: ("no", "yes")[value] if isinstance(value, bool) else value),
+        Flag(TABLES, "whether the first row names the columns", "yes|no"),
+    ] = None
+    column_names: Annotated[
+        CommaNames, Flag(TABLES, "names for a table that has no header", "A,B,C")
+    ] = ()
+    decimal: Annotated[Literal[".", ","] | None, Flag(TABLES, "the decimal mark", ".|,")] = None
+    null: Annotated[
+        Names | None,
+        Flag(TABLES, "what means missing, in every column, in place of NA and ?", "TEXT", "many"),
+    ] = None
+
+    max_rejects: Annotated[
+        Annotated[float, Field(ge=0, le=1)] | None,
+        Flag(RUN, "share of inputs that may be rejected (default 0.01, and always one)", "SHARE"),
+    ] = None
+    # Large enough to hide the cost of a call, and small enough to stay near the CPU's caches.
+    chunk_bytes: Annotated[
+        Annotated[int, Field(gt=0, le=256 << 20)],
+        Flag(RUN, "input bytes per unit of work (default 8 MiB)", "N", affects_output=False),
+    ] = 8 << 20
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.splits and self.split_input and not self.input:
+            raise ValueError("--splits divides what --input names, and there is no --input")
+        if shared := sorted((self.splits.keys() & self.split_input.keys()) - {"train"}):
+            raise ValueError(f'--splits and --split_input both fill "{shared[0]}". Drop one')
+        if self.num_shards and self.num_shards % self.train_workers:
+            raise ValueError("--num_shards must be a multiple of --train_workers. Give only one")
+        if self.resize_mode != "stretch" and not self.resize:
+            raise ValueError("--resize_mode needs --resize WIDTHxHEIGHT")
+        return self
+
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        fields = cls.model_fields.items()
+        return {name: m for name, field in fields for m in field.metadata if isinstance(m, Flag)}
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that bear on the output and differ from their defaults."""
+        names = {name for name, flag in self.flags().items() if flag.affects_output}
+        return self.model_dump(mode="json", include=names, exclude_defaults=True)

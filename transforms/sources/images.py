@@ -1,0 +1,25 @@
+"""Folders of images. They become a table of paths, which the image encoder follows."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from ..batch import Batch
+from ..job import Job
+from ..stats.summary import Notes
+from ..suffixes import IMAGE_SUFFIXES, suffix_of
+from .source import Chunk, Source, file_records, printable, same_folders
+
+
+class Images(Source):
+    noun = "image"
+
+    def claims(self, path: str) -> bool:
+        return suffix_of(path) in IMAGE_SUFFIXES
+
+    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+        sequence = chunk.sequence
+        for files in same_folders(chunk.files):
+            paths = pa.array([printable(file.location.path) for file in files], pa.string())
+            yield file_records(files, sequence, {"image": paths}, job, {}, {"image": "image"})
+            sequence += len(files)

@@ -1,0 +1,146 @@
+"""What a build asks of an input format."""
+
+import abc
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from schemas.storage import Location
+
+from ..batch import Batch, Heading, Role, column_keys, make_origins
+from ..errors import InvalidInput, Reject
+from ..hashing import shuffle_keys
+from ..job import Job
+from ..stats.summary import Notes
+
+# A record's sequence number is its group's number, then this many bits for its place there.
+GROUP_BITS = 40
+_MAX_GROUP_FILES = 2048  # keeps a chunk's description to a few hundred kB
+
+
+@dataclass(frozen=True)
+class InputFile:
+    location: Location
+    path: str  # relative to its input argument
+    source: str  # as the user would type it
+    size: int
+    named: bool = False  # given by its own name, not found in a folder
+    split: str | None = None
+    label: str | None = None
+    among_classes: bool = False  # other files of its split are in class folders
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A unit of work: some whole files, or a part of one."""
+
+    source: "Source"
+    files: tuple[InputFile, ...]
+    sequence: int  # of its first record
+    cost: int  # in bytes of input
+    part: Any = None  # the source's own description of the part
+
+    @property
+    def group(self) -> int:
+        """The number that all parts of one file share."""
+        return self.sequence >> GROUP_BITS
+
+
+class Source(abc.ABC):
+    """Recognises a format's files, cuts them into chunks, and reads a chunk as batches."""
+
+    noun: ClassVar[str]  # what messages call its files
+
+    @abc.abstractmethod
+    def claims(self, path: str) -> bool:
+        """Whether a file with this name is in this format."""
+
+    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
+        """Chunks of similar cost, in the files' order."""
+        for number, group in enumerate(self.groups(files, job.settings.chunk_bytes)):
+            yield Chunk(self, group, number << GROUP_BITS, sum(file.size for file in group))
+
+    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+        """Learns what `align` needs, for a format that cannot be cut without reading it."""
+        return [chunk]
+
+    def align(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        """Moves the cuts between one file's scanned chunks to record boundaries."""
+        return list(chunks)
+
+    @abc.abstractmethod
+    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+        """The chunk's records in order. What the user should hear of goes in `notes`."""
+
+    def alone(self, file: InputFile, budget: int) -> bool:
+        return file.size > budget
+
+    def groups(self, files: Iterable[InputFile], budget: int) -> Iterator[tuple[InputFile, ...]]:
+        """Gathers small files up to `budget` bytes, and leaves each large one alone."""
+        group: list[InputFile] = []
+        size = 0
+        for file in files:
+            cost = budget + 1 if self.alone(file, budget) else file.size
+            if group and (size + cost > budget or len(group) == _MAX_GROUP_FILES):
+                yield tuple(group)
+                group, size = [], 0
+            group.append(file)
+            size += cost
+        if group:
+            yield tuple(group)
+
+
+def file_records(
+    files: Sequence[InputFile],
+    sequence: int,
+    columns: Mapping[str, pa.Array],
+    job: Job,
+    rejects: Mapping[int, Reject],
+    roles: Mapping[str, Role],
+) -> Batch:
+    """One record for each file, with its class folder and path beside `columns`.
+
+    The files must be alike by `same_folders`.
+    """
+    rejects, own = dict(rejects), {}
+    for row, file in enumerate(files):
+        if printable(file.path) != file.path:
+            rejects[row] = Reject("bad_name", "The file's name is not UTF-8. Rename it.")
+        elif file.among_classes and file.label is None:
+            message = "The file is beside the class folders, so it has no class. Move it into one."
+            rejects[row] = Reject("no_class", message)
+    if files[0].among_classes:
+        own["label"] = pa.array([printable(file.label or "") for file in files], pa.large_string())
+    own["path"] = pa.array([printable(file.path) for file in files], pa.large_string())
+    for name in columns:
+        if name.casefold() in own:
+            raise InvalidInput(
+                f'{files[0].source} has a key "{name}", and Shardsmith gives that name to each '
+                "file's own class or path. Rename the key."
+            )
+    names = column_keys([*columns, *own])
+    all_roles: dict[str, Role] = {**roles, "path": "path"}
+    if "label" in own:
+        all_roles["label"] = "label"
+    first = np.zeros(1)
+    keys = np.concatenate([shuffle_keys(job.settings.seed, file.path, first) for file in files])
+    return Batch(
+        Heading(names, files[0].split, roles=all_roles),
+        dict(zip(names, [*columns.values(), *own.values()], strict=True)),
+        make_origins([file.source for file in files], None, sequence, keys, rejects),
+    )
+
+
+def same_folders(files: Iterable[InputFile]) -> Iterator[list[InputFile]]:
+    """Runs of files that go to the same split and are labelled alike."""
+    for _, run in itertools.groupby(files, lambda file: (file.split, file.among_classes)):
+        yield list(run)
+
+
+def printable(path: str) -> str:
+    """The path, with any bytes that are not UTF-8 written as escapes."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

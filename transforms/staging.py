@@ -1,0 +1,16 @@
+"""Arrow tables between steps. Only their locations travel through the runner."""
+
+import pyarrow as pa
+
+from schemas.storage import Location
+
+
+def write_table(file: Location, table: pa.Table) -> None:
+    with file.writer(durable=False) as sink, pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def read_table(file: Location) -> pa.Table:
+    """Maps the file, so that a slice costs only its own bytes."""
+    with pa.memory_map(file.path) as source:
+        return pa.ipc.open_file(source).read_all()

@@ -1,0 +1,1 @@
+"""Measuring. Everything here merges with `+`, in any order."""

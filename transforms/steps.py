@@ -1,0 +1,173 @@
+"""The steps of a build as Beam PTransforms. Each is a thin wrapper of a plain function.
+
+    chunks, listed = pipeline | List(job)
+    surveyed, census = chunks | Survey(job)
+    reading = census | Infer(job, listed)
+
+Only descriptions of staged files, and summaries, pass between steps.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import AsList, AsSingleton, TaggedOutput
+
+from schemas.errors import DatasetError
+
+from . import admit, decide, encode, gate, gather, infer, listing, survey
+from .errors import InvalidInput
+from .job import Job
+from .outcome import stopped
+from .stats.summary import Summary, merged
+from .workers import pool_of
+
+PCollection = Any
+
+
+class Call(beam.DoFn):  # type: ignore[misc]
+    """Calls `function(element, *side_inputs, job)`, and sends summaries to their own output.
+
+    Work that has a `step` name goes to the local pool, if there is one.
+    """
+
+    def __init__(self, function: Callable[..., Iterable[Any]], job: Job, step: str = "") -> None:
+        super().__init__()
+        self._function, self._job, self._step = function, job, step
+
+    def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
+        job, pool = self._job, pool_of(self._job.version)
+        try:
+            results: Iterable[Any]
+            if pool and self._step:
+                pool.progress.advance(self._step, 0)
+                results = pool.run(self._function, element, *side_inputs, job)
+                pool.progress.advance(self._step, max(1, element.cost))
+            else:
+                results = self._function(element, *side_inputs, job)
+            for result in results:
+                yield TaggedOutput("summary", result) if isinstance(result, Summary) else result
+        except Exception as error:
+            if isinstance(error, InvalidInput | DatasetError):
+                stopped("invalid", str(error), job).record(job)
+            if pool:
+                pool.stop(error)
+            raise
+
+
+class _Merge(beam.CombineFn):  # type: ignore[misc]
+    def create_accumulator(self) -> Any:
+        return None
+
+    def add_input(self, total: Any, summary: Any) -> Any:
+        return merged(total, summary)
+
+    def merge_accumulators(self, totals: Iterable[Any]) -> Any:
+        return functools.reduce(merged, totals, None)
+
+    def extract_output(self, total: Any) -> Any:
+        return total
+
+
+class Step(beam.PTransform):  # type: ignore[misc]
+    """A step of one job. `known` are results of earlier steps that it needs whole."""
+
+    def __init__(self, job: Job, *known: PCollection) -> None:
+        super().__init__()
+        self.job, self.known = job, known
+
+    def each(
+        self, items: PCollection, function: Callable[..., Any], *side_inputs: Any
+    ) -> PCollection:
+        """A light function of each element."""
+        return items | function.__name__ >> beam.ParDo(Call(function, self.job), *side_inputs)
+
+    def once(
+        self, summary: PCollection, function: Callable[..., Any], *side_inputs: Any
+    ) -> PCollection:
+        """A function with one result."""
+        call = Call(lambda *args: [function(*args)], self.job)
+        return summary | function.__name__ >> beam.ParDo(call, *side_inputs)
+
+    def spread(
+        self, items: PCollection, function: Callable[..., Any], step: str, *side_inputs: Any
+    ) -> Any:
+        """Heavy work, shared among all workers."""
+        version = self.job.version
+
+        def expect(item: Any) -> Any:
+            if pool := pool_of(version):
+                pool.progress.expect(step, item.cost)
+            return item
+
+        shared = items | f"count {step}" >> beam.Map(expect) | f"share {step}" >> beam.Reshuffle()
+        work = beam.ParDo(Call(function, self.job, step), *side_inputs)
+        return shared | function.__name__ >> work.with_outputs("summary", main="items")
+
+
+def _with_summary(outputs: Any) -> tuple[PCollection, PCollection]:
+    return outputs.items, outputs.summary | beam.CombineGlobally(_Merge()).without_defaults()
+
+
+class List(Step):
+    """From a pipeline to chunks cut at record boundaries, and an account of the files."""
+
+    def expand(self, pipeline: Any) -> tuple[PCollection, PCollection]:
+        call = beam.ParDo(Call(lambda _, job: listing.list_chunks(job), self.job))
+        listed = pipeline | beam.Impulse() | call.with_outputs("summary", main="items")
+        scanned = self.spread(listed.items, survey.scan, "Scanning").items
+        return self.each(scanned | beam.GroupByKey(), survey.align), listed.summary
+
+
+class Survey(Step):
+    """From chunks to staged batches, and a census of their columns."""
+
+    def expand(self, chunks: PCollection) -> tuple[PCollection, PCollection]:
+        return _with_summary(self.spread(chunks, survey.survey, "Reading"))
+
+
+class Infer(Step):
+    """From the census to a reading: an encoder for each feature."""
+
+    def expand(self, census: PCollection) -> PCollection:
+        return self.once(census, infer.infer, AsSingleton(*self.known))
+
+
+class Admit(Step):
+    """From staged batches to typed ones without their rejects, and profiles of the values."""
+
+    def expand(self, surveyed: PCollection) -> tuple[PCollection, PCollection]:
+        shares = self.each(surveyed, admit.share_out, AsSingleton(*self.known))
+        return _with_summary(self.spread(shares, admit.admit, "Checking", AsSingleton(*self.known)))
+
+
+class Decide(Step):
+    """From the profiles to a plan: the schema and the split cuts."""
+
+    def expand(self, admission: PCollection) -> PCollection:
+        return self.once(admission, decide.decide, AsSingleton(*self.known))
+
+
+class Encode(Step):
+    """From typed batches to sorted runs, and statistics."""
+
+    def expand(self, admitted: PCollection) -> tuple[PCollection, PCollection]:
+        return _with_summary(
+            self.spread(admitted, encode.encode, "Encoding", AsSingleton(*self.known))
+        )
+
+
+class Gate(Step):
+    """From the plan and the statistics to a verdict."""
+
+    def expand(self, plan: PCollection) -> PCollection:
+        return self.once(plan, gate.gate, AsSingleton(*self.known, default_value=None))
+
+
+class Assemble(Step):
+    """From the verdict and the runs to written shards. A refused build has none."""
+
+    def expand(self, verdict: PCollection) -> PCollection:
+        shards = self.each(verdict, gate.shards_to_write)
+        return self.spread(shards, gather.assemble, "Writing", AsList(*self.known)).items

@@ -1,0 +1,87 @@
+"""The processes that do a local build's work. They run plain functions, and never import Beam."""
+
+import contextlib
+import importlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import loky
+
+from schemas.progress import Progress
+
+# One core each: a library's own threads would only fight the other workers.
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class WorkerDied(RuntimeError):
+    """A worker process ended without a word."""
+
+
+@dataclass
+class Pool:
+    size: int
+    progress: Progress
+    _executor: Any
+    error: BaseException | None = None  # the first; the others follow from stopping
+
+    def run(self, function: Callable[..., Iterable[Any]], *args: Any) -> list[Any]:
+        try:
+            results: list[Any] = self._executor.submit(_collect, function, *args).result()
+        except loky.BrokenProcessPool as error:
+            raise WorkerDied(
+                "A worker process died. If the machine ran out of memory, use fewer with "
+                f"--direct_num_workers, or a smaller --chunk_bytes.\n{error}"
+            ) from None
+        return results
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """Kills the workers, so that no thread waits for the rest of its share."""
+        with _STOPPING:
+            self.error = self.error or error
+            self._executor.shutdown(kill_workers=True)
+
+
+_POOLS: dict[str, Pool] = {}
+_STOPPING = threading.RLock()
+
+
+def pool_of(version: str) -> Pool | None:
+    """The pool of this build, if it runs in this process. On a cluster there is none."""
+    return _POOLS.get(version)
+
+
+@contextlib.contextmanager
+def local_pool(version: str, size: int | None, progress: Progress) -> Iterator[Pool]:
+    """Starts the workers at once, so that they load their libraries while we load Beam."""
+    size = size or loky.cpu_count()
+    executor = loky.ProcessPoolExecutor(
+        size, initializer=_start, initargs=(os.getpid(),), env=_ENVIRONMENT
+    )
+    _POOLS[version] = pool = Pool(size, progress, executor)
+    try:
+        executor.submit(int)
+        yield pool
+    finally:
+        pool.stop()
+        del _POOLS[version]
+
+
+def _collect(function: Callable[..., Iterable[Any]], *args: Any) -> list[Any]:
+    return list(function(*args))
+
+
+def _start(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops us
+    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    importlib.import_module("transforms.gather")
+
+
+def _follow(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
