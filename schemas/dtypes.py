@@ -10,5 +10,6 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
         import ml_dtypes  # NumPy has none of its own
 
-        return np.dtype(ml_dtypes.bfloat16).newbyteorder("=")
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     return np.dtype(name).newbyteorder("<")

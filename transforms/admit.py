@@ -52,7 +52,7 @@ class Admission(Summary):
 def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Surveyed]:
     """Cuts a batch that names files by what loading them will cost."""
     keys = _file_columns(reading) & surveyed.text_columns
-    extra = sum(surveyed.file_bytes.get(key, 64 << 10) + _FILE_OVERHEAD for key in keys)
+    extra = sum(surveyed.file_bytes.get(key, 0) + _FILE_OVERHEAD for key in keys)
     row_bytes = surveyed.row_bytes + extra
     step = math.ceil(job.settings.chunk_bytes / 2 / row_bytes) if extra else surveyed.stop
     for start in range(0, surveyed.stop, step):

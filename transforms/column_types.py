@@ -63,7 +63,8 @@ def only_dtype(column: ColumnTally) -> str:
 def require_decimal_mark(column: ColumnTally) -> None:
     """Asks, if the column would be numbers under another decimal mark."""
     cells = column.cells
-    if _nearly_all(cells, *NUMBERS, Form.UNSETTLED) and not _nearly_all(cells, *NUMBERS):
+    common = cells.count(Form.UNSETTLED) * 4 > cells.count(*NUMBERS)  # a few may be lists: 4,27
+    if common and _nearly_all(cells, *NUMBERS, Form.UNSETTLED) and not _nearly_all(cells, *NUMBERS):
         seen = cells.forms[Form.UNSETTLED]
         raise InvalidInput(
             f"{seen.place}, column {quoted(column.name)}: the file does not show how to read "

@@ -13,6 +13,7 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton, TaggedOutput
+from apache_beam.typehints.decorators import IOTypeHints
 
 from schemas.errors import DatasetError
 
@@ -76,6 +77,9 @@ class Step(beam.PTransform):  # type: ignore[misc]
     def __init__(self, job: Job, *known: PCollection) -> None:
         super().__init__()
         self.job, self.known = job, known
+
+    def default_type_hints(self) -> Any:
+        return IOTypeHints.empty()  # our annotations are for mypy; Beam would only warn of them
 
     def each(
         self, items: PCollection, function: Callable[..., Any], *side_inputs: Any

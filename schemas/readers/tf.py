@@ -137,10 +137,10 @@ def _filled(field: dict[str, Any], values: Any) -> Any:
     """A dense batch, with the fill value where a record lacks the field."""
     if field["codec"] == "plain":
         fill = b"" if field["wire"] == "bytes" else field["fill"]
-        dense = values.to_tensor(fill, [None, math.prod(field["shape"])])
+        dense = values.to_tensor(fill, shape=[None, math.prod(field["shape"])])
         return tf.reshape(dense, [-1, *field["shape"]])
     size = 0 if _decodes_singly(field) else math.prod(field["shape"]) * _dtype(field).size
-    return values.to_tensor(tf.strings.reduce_join(tf.fill([size], b"\0")), [None, 1])[:, 0]
+    return values.to_tensor(tf.strings.reduce_join(tf.fill([size], b"\0")), shape=[None, 1])[:, 0]
 
 
 def _from_raw(field: dict[str, Any], data: Any, shape: Any) -> Any:

@@ -80,7 +80,8 @@ def tally_column(batch: Batch, key: str, index: int) -> ColumnTally:
 def dtype_of(kind: pa.DataType) -> str:
     """Our name for the type of a column that came typed."""
     names = {pa.large_string(): "string", pa.large_binary(): "bytes", ARRAY: "array"}
-    return names.get(kind) or str(np.dtype(kind.to_pandas_dtype()).name)
+    names |= {pa.float32(): "float32", pa.float64(): "float64"}
+    return names.get(kind) or str(kind)
 
 
 def _tally_cells(

@@ -1,0 +1,39 @@
+"""Times a whole process, and watches the memory of it and all its children."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_bytes: int  # the greatest sum of resident sizes, so shared pages count more than once
+
+
+def measure(command, timeout=3600):
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        root = psutil.Process(process.pid)
+        peak, family, polls = 0, [], 0
+        while time.perf_counter() - started < timeout:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if polls % 10 == 0:  # finding children is dear, and would slow what we measure
+                    family = [root, *root.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            polls += 1
+            try:
+                status = process.wait(0.025)
+            except subprocess.TimeoutExpired:
+                continue
+            if status == 0:
+                return Measured(time.perf_counter() - started, peak)
+            break
+        process.kill()
+        log.seek(0)
+        raise RuntimeError(f"{command} failed:\n{log.read().decode()}")

@@ -1,0 +1,170 @@
+"""Builds datasets for tests, and reads them back with TensorFlow as the oracle."""
+
+import contextlib
+import functools
+import io
+import itertools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+from pipelines.commit import NotPublished, commit
+from pipelines.options import make_options
+from schemas import DatasetError, open_dataset
+from transforms import admit, decide, encode, gate, gather, infer, listing, survey
+from transforms.errors import InvalidInput
+from transforms.job import Job
+from transforms.outcome import recorded
+from transforms.stats.summary import Summary, merged
+
+_NUMBERS = itertools.count()
+
+
+def write(path, content):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, np.ndarray):
+        np.save(path, content)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return str(path)
+
+
+def noise(height, width, channels=3, seed=0, dtype="uint8"):
+    top = np.iinfo(dtype).max
+    return np.random.default_rng(seed).integers(0, top, (height, width, channels), dtype, True)
+
+
+def image_bytes(pixels, form="PNG", **options):
+    file = io.BytesIO()
+    Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).save(file, form, **options)
+    return file.getvalue()
+
+
+def start(input=None, output=None, **options):
+    output = output or f"out{next(_NUMBERS)}"
+    options, unknown = make_options({"input": input, "output": output, **options})
+    assert not unknown
+    return Job.start(options, options.output)
+
+
+def _step(function, items, *known):
+    results = [result for item in items for result in function(item, *known)]
+    summaries = [result for result in results if isinstance(result, Summary)]
+    rest = [result for result in results if not isinstance(result, Summary)]
+    return rest, functools.reduce(merged, reversed(summaries), None)
+
+
+def until_commit(job):
+    """The graph's functions in its order. Beam would add a second to each of hundreds of builds."""
+    chunks, files = _step(listing.list_chunks, [job])
+    scanned, _ = _step(survey.scan, chunks, job)
+    groups = [(k, [c for _, c in g]) for k, g in itertools.groupby(scanned, lambda pair: pair[0])]
+    surveyed, census = _step(survey.survey, _step(survey.align, groups, job)[0], job)
+    reading = infer.infer(census, files, job)
+    shares, _ = _step(admit.share_out, surveyed, reading, job)
+    admitted, admission = _step(admit.admit, shares, reading, job)
+    plan = decide.decide(admission, reading, job)
+    runs, measures = _step(encode.encode, admitted, plan, job)
+    verdict = gate.gate(plan, measures, job)
+    return verdict, _step(gather.assemble, gate.shards_to_write(verdict, job), runs, job)[0]
+
+
+def finish(job):
+    with contextlib.suppress(NotPublished):
+        commit(*until_commit(job), job)
+    return recorded(job)
+
+
+def build(input=None, output=None, **options):
+    outcome = finish(start(input, output, **options))
+    assert outcome.status == "published", outcome.message
+    return open_dataset(outcome.path)
+
+
+def table(text, name="t.csv", **options):
+    """Builds one CSV, in its own order."""
+    return build(write(name, text), **{"no_shuffle": True, **options})
+
+
+def refused(input=None, output=None, **options):
+    outcome = finish(start(input, output, **options))
+    assert outcome.status == "refused"
+    return outcome
+
+
+def invalid(input=None, **options):
+    """The message of a build that would exit 2."""
+    with pytest.raises((InvalidInput, DatasetError)) as caught:
+        finish(start(input, **options))
+    return str(caught.value)
+
+
+def command(module, *arguments, **options):
+    line = [sys.executable, "-m", f"pipelines.{module}", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=110, **options)
+
+
+def report(dataset):
+    return json.loads(Path(dataset.path, "report.json").read_text())
+
+
+def findings(dataset):
+    return {finding["code"]: finding for finding in report(dataset)["findings"]}
+
+
+def rejects(built):
+    with open(Path(built.path, "rejects.jsonl"), encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
+
+
+def shard_bytes(dataset):
+    return {path.name: path.read_bytes() for path in sorted(Path(dataset.path).glob("*.tfrecord*"))}
+
+
+def examples(dataset, split="train"):
+    """Each record's features, by TensorFlow's own reader and message class."""
+    files = [f"{dataset.path}/{shard.name}" for shard in dataset.splits[split].shards]
+    records = tf.data.TFRecordDataset(files, "GZIP" if files[0].endswith(".gz") else "")
+    return [tf.train.Example.FromString(r).features.feature for r in records.as_numpy_iterator()]
+
+
+def same(left, right):
+    """Equal in dtype, shape and every bit."""
+    if left is None or right is None:
+        return left is right
+    left, right = (
+        np.array(x, object if isinstance(x, str | bytes) else None) for x in (left, right)
+    )
+    if left.dtype == object:
+        encoded = [
+            [v.encode() if isinstance(v, str) else v for v in x.ravel()] for x in (left, right)
+        ]
+        return left.shape == right.shape and encoded[0] == encoded[1]
+    return (left.dtype, left.shape, left.tobytes()) == (right.dtype, right.shape, right.tobytes())
+
+
+def read(dataset, split="train"):
+    """The split's records, once TensorFlow and NumPy are seen to agree on every one."""
+    records = list(dataset.numpy(split))
+    tensors = list(dataset.tf(split).as_numpy_iterator())
+    assert len(records) == dataset.splits[split].num_records
+    for record, other in zip(records, tensors, strict=True):
+        for name, value in record.items():
+            present = other[f"{name}_present"] if dataset.schema[name].optional else True
+            assert same(value, other[name] if present else None), (name, value, other[name])
+    return records
+
+
+def column(dataset, name, split="train"):
+    """One feature as Python values."""
+    values = (record[name] for record in read(dataset, split))
+    return [
+        value.tolist() if isinstance(value, np.ndarray | np.generic) else value for value in values
+    ]

@@ -1,0 +1,195 @@
+"""The build command, as a user runs it: real processes, and real Beam."""
+
+import contextlib
+import fcntl
+import json
+import os
+import pty
+import re
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from schemas import open_dataset
+from tests.benchmarks.table import generate
+from tests.harness import build, command, read, rejects, shard_bytes, write
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    path = tmp_path_factory.mktemp("large") / "large.csv"
+    generate(path, 60_000)
+    return path
+
+
+def test_the_demo_builds_says_so_and_shows_how_to_load_it():
+    result = command("build", "--runner=DirectRunner")
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "303 inputs: 300 written, 3 rejected" in result.stderr
+    assert "demo" in result.stderr and "--input YOUR_FILES" in result.stderr
+    assert not re.search(r"WARNING|INFO|Warning|apache_beam|tensorflow|\r|\x1b", result.stderr)
+    assert re.search(r"^Encoding: 100% .*B/s, .* left$", result.stderr, re.MULTILINE)
+    assert Path(re.search(r"Report: (.*)", result.stderr)[1]).is_file()
+    names = {}
+    exec(
+        "\n".join(line.strip() for line in result.stderr.split("Load it:\n")[1].splitlines()[:2]),
+        names,
+    )
+    assert sum(1 for _ in names["data"]) == 240
+    dataset = open_dataset("shardsmith-demo/dataset")
+    assert len(read(dataset, "test")) == 60
+    assert [r["reason"] for r in rejects(dataset)] == ["wrong_type", "bad_image", "missing_file"]
+
+
+def test_no_byte_depends_on_the_workers_the_chunks_or_the_run(large):
+    expected = build(large, splits="train=0.9,test=0.1", num_shards=3)
+    for workers, chunk_bytes in [(1, 3_000_000), (3, 400_000)]:
+        flags = [
+            "--direct_num_workers",
+            workers,
+            "--chunk_bytes",
+            chunk_bytes,
+            "--num_shards=3",
+            "--json",
+        ]
+        result = command(
+            "build",
+            "--input",
+            large,
+            "--output",
+            f"w{workers}",
+            "--splits=train=0.9,test=0.1",
+            *flags,
+        )
+        outcome = json.loads(result.stdout)
+        assert (outcome["status"], outcome["inputs"], outcome["written"]) == (
+            "published",
+            60_000,
+            60_000,
+        )
+        assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "code", "status", "said"),
+    [
+        ("a,b\n1,2\n", ["--input", "none/*.csv"], 2, "invalid", "matches no"),
+        ("a,b\n", [], 2, "invalid", "no records"),
+        ('a,b\n1,"x\n2,y\n', [], 2, "invalid", "line 2"),
+        ("a,b\n1,2\n", ["--tagret", "a"], 2, "invalid", "--target?"),
+        ("a,b\n1,2\n3,4\n5,6\n7\n8\n", [], 3, "refused", "--max_rejects 0.4"),
+    ],
+)
+def test_bad_input_gets_its_status_a_remedy_and_no_traceback(text, flags, code, status, said):
+    result = command("build", "--input", write("t.csv", text), "--output", "out", "--json", *flags)
+    assert (result.returncode, json.loads(result.stdout)["status"]) == (code, status)
+    assert said in result.stderr and "Traceback" not in result.stderr
+    assert not list(Path("out").rglob("*.tfrecord")) and not Path("out/log").exists()
+
+
+def test_an_output_that_cannot_be_written_is_a_plain_failure():
+    result = command("build", "--input", write("t.csv", "a\n1\n"), "--output", "t.csv/out")
+    assert result.returncode == 1
+    assert "t.csv/out" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_building_imports_no_tensorflow_and_workers_no_beam():
+    environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    log = command("build", "--direct_num_workers=2", env=environment).stderr
+    imported = re.findall(r"\|\s+(\S+)$", log, re.MULTILINE)
+    assert imported.count("transforms.survey") == 3
+    assert imported.count("apache_beam") == 1 and "tensorflow" not in imported
+
+
+@pytest.mark.parametrize("subcommand", ["build", "show", "verify"])
+def test_help_loads_nothing_heavy(subcommand):
+    program = Path(sys.executable).with_name("shardsmith")
+    environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    result = subprocess.run(
+        [program, subcommand, "--help"], env=environment, capture_output=True, text=True
+    )
+    assert (
+        result.stdout.startswith(f"usage: shardsmith {subcommand}") and "argparse" in result.stderr
+    )
+    assert not re.search(
+        r"\| +(numpy|pyarrow|apache_beam|tensorflow)$", result.stderr, re.MULTILINE
+    )
+
+
+@contextlib.contextmanager
+def running(source):
+    """A build in the middle of its work, and all its other processes."""
+    line = [sys.executable, "-m", "pipelines.build", "--input", source, "--output", "out"]
+    line += ["--chunk_bytes=20000", "--direct_num_workers=2"]
+    with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as driver:
+        try:
+            assert driver.stderr.readline().startswith("Scanning")
+            yield driver, driver.children(recursive=True)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(driver.pid, signal.SIGKILL)
+
+
+def assert_all_end(processes):
+    def alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 20
+    while any(map(alive, processes)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_dead_worker_ends_the_run_and_no_port_is_open(large):
+    with running(large) as (driver, family):
+        assert not [port for one in (driver, *family) for port in one.net_connections("inet")]
+        workers = [one for one in family if "popen_loky" in " ".join(one.cmdline())]
+        assert len(workers) == 2
+        workers[0].kill()
+        message = driver.communicate(timeout=30)[1]
+        assert driver.returncode == 1
+        assert "A worker process died" in message and "Traceback" not in message
+        assert_all_end(family)
+    assert not Path("out/log").exists()
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "terminate", "kill"])
+def test_a_stopped_build_leaves_no_process_behind(large, how):
+    with running(large) as (driver, family):
+        os.killpg(driver.pid, signal.SIGINT) if how == "ctrl-c" else getattr(driver, how)()
+        message = driver.communicate(timeout=30)[1]
+        assert_all_end(family)
+    assert not Path("out/log").exists()
+    if how != "kill":
+        assert (driver.returncode, message.strip()) == (130, "Interrupted.")
+        assert not [path for path in Path("out").rglob("*") if path.is_file()]
+
+
+def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
+    line = [
+        sys.executable,
+        "-m",
+        "pipelines.build",
+        "--input",
+        large,
+        "--output",
+        "out",
+        "--chunk_bytes=200000",
+    ]
+    screen = b""
+    with subprocess.Popen(line, stderr=theirs), contextlib.suppress(OSError):
+        os.close(theirs)
+        while block := os.read(ours, 65536):
+            screen += block
+    os.close(ours)
+    assert re.search(r"\r\w+ing: +\d+%\|.*\[\d\d:\d\d<\d\d:\d\d, +[\d.]+[kM]B/s\]", screen.decode())
