@@ -1,6 +1,7 @@
 """`python -m pipelines.show`: prints a dataset's splits, schema and first records."""
 
 import argparse
+import io
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,8 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
     parser.add_argument("--records", type=int, default=3, metavar="N", help="how many (default 3)")
     parser.add_argument("--json", action="store_true", help="print the manifest and schema as JSON")
     options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the data may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     from schemas import DamagedShard, DatasetError, documents, open_dataset
 
     try:

@@ -12,7 +12,7 @@ from transforms.gate import Verdict
 from transforms.job import Job
 from transforms.stats.features import Moments
 
-_TOP_VALUES = 10
+_TOP_VALUES = 40
 
 
 def report_content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str, Any]:

@@ -1,0 +1,46 @@
+"""The manual's examples run, and its lists are whole."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.harness import build, image_bytes, noise, write
+from transforms.checks.notes import WORDING
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/building.md", "docs/reading.md"])
+def test_the_examples_run(page):
+    for n in range(10):
+        write(f"photos/{n % 2}/{n}.png", image_bytes(noise(8, 8, seed=n)))
+    rows = "".join(f"0{n},{n},2,3,{['no', 'yes'][n % 2]}\n" for n in range(10))
+    source = write("sales.csv", "zip,width,height,depth,sold\n" + rows)
+    build(source, "out/sales", target="sold", splits="train=0.8,test=0.2")
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    blocks = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    examples = [(language, code) for language, code in blocks if "-m venv" not in code]
+    assert len(examples) >= 2
+    for language, code in examples:
+        if language == "python":
+            exec(code, {})
+        elif language == "yaml":
+            assert build(config=write("config.yaml", code), output="out/yaml").schema.packs()
+        else:
+            subprocess.run(["sh", "-ec", code], env=environment, check=True, timeout=100)
+
+
+def test_every_finding_and_reject_is_listed():
+    source = "".join(path.read_text() for path in ROOT.glob("transforms/**/*.py"))
+    codes = {*re.findall(r'(?:Finding|Reject)\(\s*"(\w+)"', source), *WORDING}
+    page = (ROOT / "docs/findings.md").read_text()
+    assert codes == set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", page))))
+
+
+def test_ci_runs_the_readmes_test_command():
+    (line,) = re.findall(r"(?m)^.*\.venv/bin/pytest$", (ROOT / "README.md").read_text())
+    assert line in (ROOT / ".ci/run").read_text().splitlines()
