@@ -3,10 +3,9 @@
 It may run twice, even at once, so each action is either repeatable or conditional.
 """
 
-import datetime
 import hashlib
 import importlib.metadata
-import shutil
+import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from schemas.dataset import Dataset
 from schemas.exports.parser import parser_source
 from schemas.exports.tfmd import schema_pbtxt
 from schemas.manifest import Manifest, Split
-from schemas.storage import DiskLocation, Location
+from schemas.storage import DiskLocation, Location, overlapped
 from transforms.gate import Verdict
 from transforms.job import Job
 from transforms.outcome import Outcome, recorded
@@ -34,9 +33,15 @@ class NotPublished(RuntimeError):
 def commit(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     outcome = recorded(job)
     if outcome is None:
-        outcome = _refuse(verdict, job) if verdict.refused else _publish(verdict, written, job)
-        outcome = outcome.record(job)
+        try:
+            outcome = _refuse(verdict, job) if verdict.refused else _publish(verdict, written, job)
+            outcome = outcome.record(job)
+        except OSError:  # another try may have finished, and cleared the staging under this one
+            if (outcome := recorded(job)) is None:
+                raise
     job.staging.remove_tree()
+    if outcome.status == "conflict":
+        job.layout.version(job.version).remove_tree()
     if outcome.exit_code:
         raise NotPublished(outcome.message)
     return outcome
@@ -44,7 +49,7 @@ def commit(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
 
 def _refuse(verdict: Verdict, job: Job) -> Outcome:
     folder = job.layout.build(job.version)
-    _write_rejects(folder, job)
+    _write_rejects(folder, verdict, job)
     write_report(folder, verdict, None, job)
     errors = "\n".join(f.message for f in verdict.findings if f.severity == "error")
     counts = verdict.plan.account.counts
@@ -55,10 +60,15 @@ def _refuse(verdict: Verdict, job: Job) -> Outcome:
 def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     folder, schema = job.layout.version(job.version), verdict.plan.schema
     manifest = _manifest(verdict, written, job)
-    if not (folder / layout.MANIFEST).stat():
-        _complete(job.draft, Dataset(folder, manifest, schema), verdict, job)
-        if isinstance(job.draft, DiskLocation):
-            job.draft.move_to(folder)
+    dataset = Dataset(folder, manifest, schema)
+    if isinstance(job.draft, DiskLocation):
+        # In a folder of this try's own, so that `versions/` gets it whole and untouched.
+        own = DiskLocation((job.staging / f"version-{secrets.token_hex(8)}").path)
+        job.draft.link_tree(own)
+        _complete(own, dataset, verdict, job)
+        own.move_to(folder)
+    elif not (folder / layout.MANIFEST).stat():
+        _complete(folder, dataset, verdict, job)
 
     classes = {**(job.previous.classes if job.previous else {}), **schema.classes()}
     number = job.previous.number + 1 if job.previous else 1
@@ -66,7 +76,6 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
         job.layout, log.LogEntry(number, job.version, manifest.created, classes=classes)
     )
     if entry.version != job.version:
-        folder.remove_tree()
         message = (
             f"Another build published {entry.version} while this one ran, so this one published "
             "nothing. Run it again if it is still needed."
@@ -94,7 +103,7 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         raise AssertionError(f"Some inputs are not accounted for: {counts}")
     return Manifest(
         job.version,
-        datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        job.started,
         counts,
         splits,
         job.settings.compression,
@@ -119,18 +128,20 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
     }
     for name, content in described.items():
         (draft / name).write(content)
-    _write_rejects(draft, job)
+    _write_rejects(draft, verdict, job)
     write_report(draft, verdict, dataset.manifest, job)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in described.items()}
     manifest = replace(dataset.manifest, files={**hashes, **dataset.manifest.files})
     (draft / layout.MANIFEST).write(documents.dump(manifest))
 
 
-def _write_rejects(folder: Location, job: Job) -> None:
+def _write_rejects(folder: Location, verdict: Verdict, job: Job) -> None:
     """The staged files' names sort in the input's order."""
-    staged = job.staged("rejects", 0).parent
+    staged, missing = job.staged("rejects", 0).parent, verdict.plan.account.counts.rejected
+    files = (staged / entry.path for entry in staged.walk() if not entry.path.startswith("."))
     with (folder / layout.REJECTS).writer() as sink:
-        for entry in staged.walk():
-            if not entry.path.startswith("."):
-                with (staged / entry.path).open() as lines:
-                    shutil.copyfileobj(lines, sink)
+        for lines in overlapped(lambda file: file.read(), files, staged.is_remote):
+            sink.write(lines)
+            missing -= lines.count(b"\n")
+        if missing:
+            raise FileNotFoundError(f"{staged} does not hold every reject.")

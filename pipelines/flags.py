@@ -16,10 +16,12 @@ With no input, output or config, it builds a small demo.
   %(prog)s --input photos --output out/photos --splits train=0.8,test=0.2
   %(prog)s --input sales.csv --target sold --output out/sales"""
 _END = """\
-Beam's options are passed on, such as --runner=DirectRunner (the default) and
---direct_num_workers N (default: every usable core). Hyphens and underscores both work.
+Beam's options are passed on. Hyphens and underscores both work.
+  --runner=DirectRunner    the default; --direct_num_workers N (default: every usable core)
+  --runner=FlinkRunner     --flink_master HOST:PORT (default: an embedded cluster)
+  --runner=DataflowRunner  --project PROJECT --region REGION
 
-exit status: 0 published, 1 failed, 2 invalid usage or input, 3 refused, 4 conflict"""
+exit status: 0 published or submitted, 1 failed, 2 invalid usage or input, 3 refused, 4 conflict"""
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,20 +1,28 @@
 """Starts a build, waits for it, and finds out how it ended."""
 
-import traceback
+import contextlib
+import importlib
 from collections.abc import Sequence
 
 from schemas.errors import DatasetError
 from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.outcome import Outcome, recorded, stopped
-from transforms.workers import WorkerDied
 
-from . import runner
 from .options import BuildOptions
+from .runners.beam_flags import peek
+from .runners.run import Run, RunFailed
+
+_RUNNERS = {"direct": "local", "flink": "flink", "dataflow": "dataflow"}
 
 
 def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool) -> Outcome:
-    """Raises InvalidInput for what is wrong before any step has run."""
+    """Raises InvalidInput for what no step could record."""
+    name = peek(beam_flags, "runner", "DirectRunner")
+    module = _RUNNERS.get(name.lower().removesuffix("runner"))
+    if module is None:
+        raise InvalidInput(f"--runner={name}: give DirectRunner, FlinkRunner or DataflowRunner.")
+    runner = importlib.import_module(f".runners.{module}", __package__)
     if options.is_demo:
         from . import demo
 
@@ -22,23 +30,24 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool
     assert options.output is not None
     try:
         job = Job.start(options, options.output)
+        try:
+            early: Outcome | None = runner.run(
+                Run(job, beam_flags, not options.no_wait, show_progress)
+            )
+        except RunFailed as failure:
+            return _after_failure(str(failure).rstrip(), job)
+        return early or recorded(job) or _after_failure("The job ended without a result.", job)
     except DatasetError as error:
         raise InvalidInput(str(error)) from None
-    try:
-        runner.run(job, beam_flags, show_progress)
-    except runner.RunFailed as failure:
-        return recorded(job) or _failed(failure.error, job)
-    finally:
-        job.staging.remove_tree()
-        job.draft.remove_tree()
-    return recorded(job) or _failed(RuntimeError("The pipeline ended without a result."), job)
+    except OSError as error:
+        return Outcome("failed", None, message=str(error))
 
 
-def _failed(error: BaseException, job: Job) -> Outcome:
-    expected = isinstance(error, WorkerDied | OSError)
-    message = str(error) if expected else "".join(traceback.format_exception(error)).rstrip()
+def _after_failure(message: str, job: Job) -> Outcome:
+    """A step's own outcome stands, if one was recorded."""
     outcome = stopped("failed", message, job)
-    try:
+    with contextlib.suppress(OSError):  # the output may be the very thing that failed
+        job.staging.remove_tree()
+    with contextlib.suppress(OSError):
         return outcome.record(job)
-    except OSError:  # the output may be the very thing that failed
-        return outcome
+    return outcome

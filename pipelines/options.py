@@ -22,12 +22,22 @@ class BuildOptions(Settings):
     """The dataset's settings, and those of one run."""
 
     output: Annotated[
-        Path | None, Flag(MAIN, "the dataset's root", "DIR", affects_output=False)
+        Path | None,
+        Flag(MAIN, "the dataset's root: local, gs:// or s3://", "DIR", affects_output=False),
     ] = None
     config: Annotated[
         Path | None,
         Flag(MAIN, "YAML with any of these settings; flags win", "FILE", affects_output=False),
     ] = None
+    no_wait: Annotated[
+        bool,
+        Flag(
+            RUN,
+            "on a cluster, exit once the job is submitted",
+            takes="nothing",
+            affects_output=False,
+        ),
+    ] = False
     print_json: Annotated[
         bool,
         pydantic.Field(alias="json"),  # the base class has a method of that name
@@ -102,12 +112,15 @@ def _beam_flags(key: str, value: Any) -> list[str]:
 def _read_config(path: str) -> dict[str, Any]:
     import yaml
 
+    from schemas import DatasetError
+    from schemas.storage import locate
+
     try:
-        with open(path, "rb") as file:
+        with locate(path).open() as file:
             # Every scalar stays text until its setting reads it: a column may be named `no`.
             found = yaml.load(file, yaml.BaseLoader) or {}
-    except OSError as error:
-        raise InvalidInput(f"--config {path} cannot be read: {error.strerror}.") from None
+    except (OSError, DatasetError) as error:
+        raise InvalidInput(f"--config cannot be read: {error}") from None
     except yaml.YAMLError as error:
         raise InvalidInput(f"--config {path} is not valid YAML: {error}") from None
     if not isinstance(found, dict) or "config" in found:

@@ -35,9 +35,10 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         else:
             split = options.split or next(iter(dataset.splits))
             print(*_overview(dataset), *_records(dataset, split, options.records), sep="\n")
-    except (DatasetError, FileNotFoundError) as error:
+    except (DatasetError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        return 3 if isinstance(error, DamagedShard | FileNotFoundError) else 2
+        damaged = isinstance(error, DamagedShard | FileNotFoundError)
+        return 3 if damaged else 2 if isinstance(error, DatasetError) else 1
     return 0
 
 

@@ -12,7 +12,13 @@ from transforms.findings import Finding, count_of
 from transforms.outcome import Outcome
 
 _FINDINGS_SHOWN = 12
-_HEADLINES = {"failed": "The build failed. ", "invalid": "Error: ", "conflict": "Conflict: "}
+_HEADLINES = {
+    "failed": "The build failed. ",
+    "invalid": "Error: ",
+    "conflict": "Conflict: ",
+    "submitted": "",
+    "checked": "",
+}
 
 
 def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: str) -> str:

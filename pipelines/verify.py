@@ -15,7 +15,7 @@ def main(
     parser = argparse.ArgumentParser(
         program,
         description="Checks every record and file of a dataset against its checksums.",
-        epilog="exit status: 0 whole, 2 no such dataset, 3 damaged",
+        epilog="exit status: 0 whole, 1 storage failed, 2 no such dataset, 3 damaged",
     )
     parser.add_argument("dataset", help="a dataset's root, or a version's folder")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
@@ -32,9 +32,9 @@ def main(
         path = folder.path
     except DamagedFile as error:
         path, damage = options.dataset, [Damage(error.file, error.problem)]
-    except DatasetError as error:
+    except (DatasetError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, DatasetError) else 1
     if options.json:
         found = list(map(dataclasses.asdict, damage))
         print(

@@ -52,9 +52,10 @@ class Dataset:
         An optional feature `age` comes as a fill value beside a boolean `age_present`.
         `supervised` gives `(inputs, targets)`, and `unpack` a packed vector's columns by name.
         """
-        from .readers import tf  # imports TensorFlow
+        from .readers import streamed, tf  # they import TensorFlow
 
         self._split(split)
+        remote, compression = self.folder.is_remote, self.manifest.compression
         return tf.read(
             self.description(),
             self.path,
@@ -64,6 +65,7 @@ class Dataset:
             seed=seed,
             supervised=supervised,
             unpack=unpack,
+            open_shards=streamed.opener(self.folder, compression) if remote else None,
         )
 
     def description(self) -> dict[str, Any]:

@@ -50,10 +50,6 @@ class Layout:
     def staging(self, version: str) -> Location:
         return self.build(version) / "staging"
 
-    def draft(self, version: str) -> Location:
-        """Where a version is put together, so that `versions/` never holds half of one."""
-        return self.build(version) / "draft"
-
 
 def new_version() -> str:
     """An id that sorts by time, and that two builds never share."""

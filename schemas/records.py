@@ -55,3 +55,12 @@ def read_record(stream: BinaryIO, shard: str, offset: int) -> bytes | None:
     if int.from_bytes(tail, "little") != masked(google_crc32c.value(payload)):
         raise DamagedShard(shard, offset, "the record's content fails its checksum")
     return payload
+
+
+def read_shard(shard: Location, compression: str) -> Iterator[bytes]:
+    """Every payload of a shard, checked."""
+    with open_shard(shard, compression) as stream:
+        offset = 0
+        while (payload := read_record(stream, shard.name, offset)) is not None:
+            offset += len(payload) + FRAME_BYTES
+            yield payload

@@ -7,6 +7,7 @@ import itertools
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from PIL import Image
 from pipelines.commit import NotPublished, commit
 from pipelines.options import make_options
 from schemas import DatasetError, open_dataset
-from transforms import admit, decide, encode, gate, gather, infer, listing, survey
+from schemas.storage import locate
+from transforms import admit, decide, encode, exchange, gate, gather, infer, listing, survey
 from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.outcome import recorded
@@ -47,11 +49,11 @@ def image_bytes(pixels, form="PNG", **options):
     return file.getvalue()
 
 
-def start(input=None, output=None, **options):
+def start(input=None, output=None, on_cluster=False, **options):
     output = output or f"out{next(_NUMBERS)}"
     options, unknown = make_options({"input": input, "output": output, **options})
     assert not unknown
-    return Job.start(options, options.output)
+    return replace(Job.start(options, options.output), on_cluster=on_cluster)
 
 
 def _step(function, items, *known):
@@ -61,19 +63,31 @@ def _step(function, items, *known):
     return rest, functools.reduce(merged, reversed(summaries), None)
 
 
+def _grouped(pairs):
+    groups = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return list(groups.items())
+
+
 def until_commit(job):
     """The graph's functions in its order. Beam would add a second to each of hundreds of builds."""
     chunks, files = _step(listing.list_chunks, [job])
     scanned, _ = _step(survey.scan, chunks, job)
-    groups = [(k, [c for _, c in g]) for k, g in itertools.groupby(scanned, lambda pair: pair[0])]
-    surveyed, census = _step(survey.survey, _step(survey.align, groups, job)[0], job)
+    surveyed, census = _step(survey.survey, _step(survey.align, _grouped(scanned), job)[0], job)
     reading = infer.infer(census, files, job)
     shares, _ = _step(admit.share_out, surveyed, reading, job)
     admitted, admission = _step(admit.admit, shares, reading, job)
     plan = decide.decide(admission, reading, job)
     runs, measures = _step(encode.encode, admitted, plan, job)
     verdict = gate.gate(plan, measures, job)
-    return verdict, _step(gather.assemble, gate.shards_to_write(verdict, job), runs, job)[0]
+    shards = gate.shards_to_write(verdict, job)
+    if not job.on_cluster:
+        return verdict, _step(gather.assemble, shards, runs, job)[0]
+    routes = exchange.Routes.of(shards)
+    blocks, _ = _step(exchange.cut_run, runs[::-1], routes, job)
+    parts, _ = _step(exchange.sort_blocks, _grouped(blocks), routes, job)
+    return verdict, _step(exchange.join_parts, _grouped(parts), routes, job)[0]
 
 
 def finish(job):
@@ -124,8 +138,12 @@ def rejects(built):
         return list(map(json.loads, lines))
 
 
+def contents(folder):
+    return {entry.path: (locate(folder) / entry.path).read() for entry in locate(folder).walk()}
+
+
 def shard_bytes(dataset):
-    return {path.name: path.read_bytes() for path in sorted(Path(dataset.path).glob("*.tfrecord*"))}
+    return {name: data for name, data in contents(dataset.path).items() if ".tfrecord" in name}
 
 
 def examples(dataset, split="train"):

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from schemas.storage import Location
+from schemas.storage import Location, overlapped
 
 from . import splits
 from .arrow import valid
@@ -55,9 +55,19 @@ def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Survey
     extra = sum(surveyed.file_bytes.get(key, 0) + _FILE_OVERHEAD for key in keys)
     row_bytes = surveyed.row_bytes + extra
     step = math.ceil(job.settings.chunk_bytes / 2 / row_bytes) if extra else surveyed.stop
-    for start in range(0, surveyed.stop, step):
+    starts = range(0, surveyed.stop, step)
+    # On an object store, each share would have to fetch the whole batch.
+    whole = Batch.read(surveyed.file) if surveyed.file.is_remote and len(starts) > 1 else None
+
+    def share(start: int) -> Surveyed:
         stop = min(start + step, surveyed.stop)
-        yield replace(surveyed, start=start, stop=stop, row_bytes=row_bytes)
+        if whole is None:
+            return replace(surveyed, start=start, stop=stop, row_bytes=row_bytes)
+        part = whole.slice(start, stop)
+        part.write(file := job.staged("shared", part.sequence))
+        return replace(surveyed, file=file, stop=len(part), row_bytes=row_bytes)
+
+    return overlapped(share, starts, whole is not None)
 
 
 def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:

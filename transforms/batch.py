@@ -79,8 +79,11 @@ class Batch:
         return Seen(int(count), sequence, self.source(row), line, text[:200])
 
     def write(self, file: Location) -> None:
+        sources = single(self.origins["source"])
+        if len(sources.dictionary) > len(self):  # a slice keeps the names of all the other files
+            sources = sources.cast(pa.string()).dictionary_encode()
         table = pa.Table.from_arrays(
-            [*self.origins.columns, *self.columns.values()],
+            [sources, *self.origins.columns[1:], *self.columns.values()],
             [*self.origins.column_names, *self.columns],
             metadata={"heading": json.dumps(dataclasses.asdict(self.heading))},
         )

@@ -16,6 +16,7 @@ from .stats.account import Account
 
 # Of sort keys. Neighbouring parts both read the bucket between them, so it should be small.
 _BUCKET_BYTES = 256 << 10
+_MAX_BUCKET_BITS = 20  # keeps a histogram to 24 MB; at 10 TB a bucket is then 10 MB
 
 
 @dataclass(frozen=True)
@@ -47,4 +48,5 @@ def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
             account += Account(findings=(Finding("splits_changed", "warning", None, message),))
 
     buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * (job.settings.num_shards or 1))
-    return Plan(account, schema, reading.encoders, cuts, 64 - math.ceil(math.log2(buckets)))
+    bits = min(math.ceil(math.log2(buckets)), _MAX_BUCKET_BITS)
+    return Plan(account, schema, reading.encoders, cuts, 64 - bits)

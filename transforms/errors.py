@@ -15,6 +15,9 @@ class Reject(Exception):
     reason: str
     message: str
 
+    def as_sentence(self) -> "Reject":
+        return Reject(self.reason, self.message[:1].upper() + self.message[1:])
+
 
 def place(source: str, line: int | None) -> str:
     """Names a file, or a line of it, with nothing that a terminal would act on."""

@@ -10,8 +10,8 @@ from schemas.manifest import Counts
 from .findings import Finding
 from .job import Job
 
-Status = Literal["published", "failed", "invalid", "refused", "conflict"]
-_EXIT_CODES = {"published": 0, "failed": 1, "invalid": 2, "refused": 3, "conflict": 4}
+Status = Literal["published", "submitted", "checked", "failed", "invalid", "refused", "conflict"]
+_EXIT_CODES = {"failed": 1, "invalid": 2, "refused": 3, "conflict": 4}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Outcome:
 
     @property
     def exit_code(self) -> int:
-        return _EXIT_CODES[self.status]
+        return _EXIT_CODES.get(self.status, 0)
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -11,6 +11,6 @@ def write_table(file: Location, table: pa.Table) -> None:
 
 
 def read_table(file: Location) -> pa.Table:
-    """Maps the file, so that a slice costs only its own bytes."""
-    with pa.memory_map(file.path) as source:
+    """Maps a file on a disk, so that a slice costs only its own bytes."""
+    with pa.BufferReader(file.read()) if file.is_remote else pa.memory_map(file.path) as source:
         return pa.ipc.open_file(source).read_all()

@@ -17,10 +17,11 @@ from apache_beam.typehints.decorators import IOTypeHints
 
 from schemas.errors import DatasetError
 
-from . import admit, decide, encode, gate, gather, infer, listing, survey
+from . import admit, decide, encode, exchange, gate, gather, infer, listing, survey
 from .errors import InvalidInput
 from .job import Job
 from .outcome import stopped
+from .readiness import check_worker
 from .stats.summary import Summary, merged
 from .workers import pool_of
 
@@ -36,9 +37,13 @@ class Call(beam.DoFn):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Iterable[Any]], job: Job, step: str = "") -> None:
         super().__init__()
         self._function, self._job, self._step = function, job, step
+        self._checked = False
 
     def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
         job, pool = self._job, pool_of(self._job.version)
+        if not self._checked:  # not in setup(), where an error leaves Flink waiting for ever
+            check_worker(job)
+            self._checked = True
         try:
             results: Iterable[Any]
             if pool and self._step:
@@ -173,5 +178,18 @@ class Assemble(Step):
     """From the verdict and the runs to written shards. A refused build has none."""
 
     def expand(self, verdict: PCollection) -> PCollection:
+        if self.job.on_cluster:
+            return self._through_the_runner(verdict)
         shards = self.each(verdict, gate.shards_to_write)
         return self.spread(shards, gather.assemble, "Writing", AsList(*self.known)).items
+
+    def _through_the_runner(self, verdict: PCollection) -> PCollection:
+        def route(verdict: gate.Verdict, job: Job) -> exchange.Routes:
+            return exchange.Routes.of(gate.shards_to_write(verdict, job))
+
+        routes = AsSingleton(self.once(verdict, route))
+        (runs,) = self.known
+        cut = beam.ParDo(Call(exchange.cut_run, self.job), routes)
+        blocks = runs | "cut_run" >> cut.with_output_types(tuple[exchange.PartId, exchange.Block])
+        parts = self.each(blocks | "by part" >> beam.GroupByKey(), exchange.sort_blocks, routes)
+        return self.each(parts | "by shard" >> beam.GroupByKey(), exchange.join_parts, routes)

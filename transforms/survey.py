@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from schemas.storage import Location
+from schemas.storage import Location, overlapped
 
 from .batch import Batch
 from .cells.forms import Form, classify
-from .cells.paths import find_file
+from .cells.paths import find_file, is_remote
 from .job import Job
 from .sources import Chunk
 from .stats.account import Account
@@ -89,5 +89,7 @@ def _file_sizes(batch: Batch, key: str, job: Job) -> list[int]:
     """The sizes of a few files that the column names. It is empty only if none exists."""
     cells = batch.columns[key]
     rows = np.flatnonzero(classify(cells, batch.heading.spelling).where(*_PATHS)).tolist()
-    found = (find_file(cells[row].as_py(), batch.source(row), job) for row in rows)
-    return [entry.size for _, entry in itertools.islice(filter(None, found), _PROBES)]
+    named = ((cells[row].as_py(), batch.source(row)) for row in rows)
+    remote = is_remote(cells[rows[0]].as_py(), batch.source(rows[0]))
+    found = overlapped(lambda cell: find_file(*cell, job), named, remote)
+    return [entry.size for entry in itertools.islice(filter(None, found), _PROBES)]

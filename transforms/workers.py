@@ -15,7 +15,7 @@ import loky
 from schemas.progress import Progress
 
 # One core each: a library's own threads would only fight the other workers.
-_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class WorkerDied(RuntimeError):
@@ -60,7 +60,7 @@ def local_pool(version: str, size: int | None, progress: Progress) -> Iterator[P
     """Starts the workers at once, so that they load their libraries while we load Beam."""
     size = size or loky.cpu_count()
     executor = loky.ProcessPoolExecutor(
-        size, initializer=_start, initargs=(os.getpid(),), env=_ENVIRONMENT
+        size, initializer=_start, initargs=(os.getpid(),), env=ONE_CORE
     )
     _POOLS[version] = pool = Pool(size, progress, executor)
     try:
@@ -77,11 +77,16 @@ def _collect(function: Callable[..., Iterable[Any]], *args: Any) -> list[Any]:
 
 def _start(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops us
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    end_with(parent)
     importlib.import_module("transforms.gather")
 
 
-def _follow(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+def end_with(parent: int) -> None:
+    """Ends this process when its parent has ended."""
+
+    def follow() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()

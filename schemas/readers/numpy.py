@@ -65,13 +65,11 @@ class Records(Sequence[Record]):
 
     def __iter__(self) -> Iterator[Record]:
         for shard in self._shards:
-            with records.open_shard(self._folder / shard.name, self._compression) as stream:
-                offset = 0
-                for _ in range(shard.num_records):
-                    found = records.read_record(stream, shard.name, offset)
-                    payload = _expected(found, shard.name, offset)
-                    offset += len(payload) + records.FRAME_BYTES
-                    yield self._decode(payload)
+            payloads, offset = records.read_shard(self._folder / shard.name, self._compression), 0
+            for _ in range(shard.num_records):
+                payload = _expected(next(payloads, None), shard.name, offset)
+                offset += len(payload) + records.FRAME_BYTES
+                yield self._decode(payload)
 
     def origin(self, position: SupportsIndex) -> index.Origin:
         """The input file and line that a record was made from."""

@@ -27,18 +27,24 @@ def read(
     seed: int | None = None,
     supervised: bool = False,
     unpack: bool = False,
+    open_shards: Callable[[Any], Any] | None = None,
 ) -> Any:
-    """A tf.data.Dataset of one split's decoded records."""
+    """A tf.data.Dataset of one split's decoded records.
+
+    `open_shards` reads a dataset of shard names, in place of TensorFlow's own file systems.
+    """
     if split not in spec["splits"]:
         raise ValueError(f"No split {split!r}. There are: {list(spec['splits'])}.")
     stored = spec["splits"][split]
     _check_request(spec, split, batch_size, supervised)
     record_bytes = max(1, stored["num_bytes"] // stored["num_records"])
 
-    files = tf.data.Dataset.from_tensor_slices([f"{folder}/{name}" for name in stored["shards"]])
+    prefix = "" if open_shards else f"{folder}/"
+    files = tf.data.Dataset.from_tensor_slices([prefix + name for name in stored["shards"]])
     if shuffle:
         files = files.shuffle(len(stored["shards"]), seed=seed)
-    data = tf.data.TFRecordDataset(files, "GZIP" if spec["compression"] == "gzip" else "")
+    compression = "GZIP" if spec["compression"] == "gzip" else ""
+    data = open_shards(files) if open_shards else tf.data.TFRecordDataset(files, compression)
     data = data.apply(tf.data.experimental.assert_cardinality(stored["num_records"]))
     if shuffle:
         window = min(stored["num_records"], max(2, _SHUFFLE_BYTES // record_bytes))

@@ -2,6 +2,7 @@
 
 from .disk import DiskLocation
 from .location import Entry, Location
+from .overlap import overlapped
 from .schemes import locate
 
-__all__ = ["DiskLocation", "Entry", "Location", "locate"]
+__all__ = ["DiskLocation", "Entry", "Location", "locate", "overlapped"]

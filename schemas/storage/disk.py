@@ -1,6 +1,7 @@
 """Storage on a local or mounted disk."""
 
 import contextlib
+import errno
 import os
 import secrets
 import shutil
@@ -58,10 +59,21 @@ class DiskLocation(Location):
     def remove_tree(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
+    def link_tree(self, target: Location) -> None:
+        """Gives the finished files below this folder a second name below `target`."""
+        unfinished = shutil.ignore_patterns(".*")
+        shutil.copytree(self.path, target.path, copy_function=os.link, ignore=unfinished)
+        for folder, _, _ in os.walk(target.path):
+            _sync(folder)
+
     def move_to(self, target: Location) -> None:
-        """Renames this folder in one step."""
+        """Renames this folder in one step, unless the target exists."""
         os.makedirs(target.parent.path, exist_ok=True)
-        os.rename(self.path, target.path)
+        try:
+            os.rename(self.path, target.path)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
         _sync(target.parent.path)
 
     def link_to(self, target: Location) -> None:

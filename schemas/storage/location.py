@@ -4,7 +4,7 @@ import abc
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import BinaryIO, Self
+from typing import BinaryIO, ClassVar, Self
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Entry:
 @dataclass(frozen=True)
 class Location(abc.ABC):
     """A file or folder. It holds only its path, so it is safe to pickle and to log."""
+
+    is_remote: ClassVar[bool] = False
 
     path: str
 
@@ -39,6 +41,11 @@ class Location(abc.ABC):
     @abc.abstractmethod
     def stat(self) -> Entry | None:
         """This file's size and stamp, or None if it is not a file."""
+
+    def fetch(self) -> tuple[bytes, Entry] | None:
+        """The whole file with its size and stamp, or None if it is not a file."""
+        entry = self.stat()
+        return (self.read(), entry) if entry else None
 
     @abc.abstractmethod
     def is_folder(self) -> bool: ...

@@ -5,7 +5,7 @@ import pytest
 from pipelines import BuildError, build_dataset
 from pipelines.flags import parse_flags
 from pipelines.options import BuildOptions, make_options
-from pipelines.runner import beam_options, beam_parser
+from pipelines.runners.beam_flags import beam_options, beam_parser
 from tests.harness import write
 from transforms.errors import InvalidInput
 

@@ -19,7 +19,7 @@ from tests.harness import (
     shard_bytes,
     write,
 )
-from transforms import plan
+from transforms import exchange, plan
 from transforms.settings import Settings
 from transforms.splits import assign, choose_cuts
 from transforms.stats.histogram import DigestCounts
@@ -135,16 +135,21 @@ def test_no_shuffle_goes_by_path_then_argument_then_position():
     st.integers(50, 5000),
     st.booleans(),
     st.sampled_from(["none", "gzip"]),
+    st.booleans(),
 )
-def test_no_byte_depends_on_chunks_or_parts(
-    count, shards, chunk_bytes, part_bytes, keep_order, compression
+def test_no_byte_depends_on_chunks_parts_or_the_way_of_gathering(
+    count, shards, chunk_bytes, part_bytes, keep_order, compression, on_cluster
 ):
     inputs = [rows(count, "a/t.csv"), rows(count // 2, "b/t.csv", count)]
     options = {"num_shards": shards, "no_shuffle": keep_order, "compression": compression}
     expected = build(inputs, splits=SPLITS, **options)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plan, "PART_BYTES", part_bytes)
-        dataset = build(inputs, splits=SPLITS, chunk_bytes=chunk_bytes, **options)
+        patch.setattr(exchange, "BLOCK_BYTES", part_bytes // 3)
+        dataset = build(
+            inputs, splits=SPLITS, chunk_bytes=chunk_bytes, on_cluster=on_cluster, **options
+        )
+    assert dataset.numpy().origin(-1) == expected.numpy().origin(-1)
     assert shard_bytes(dataset) == shard_bytes(expected)
     assert dataset.schema == expected.schema
     found = [

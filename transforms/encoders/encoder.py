@@ -1,7 +1,7 @@
 """What a build asks of each kind of feature."""
 
 import abc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from schemas.errors import quoted
 from schemas.kinds import Kind
+from schemas.storage import overlapped
 
 from ..arrow import Mask, valid
 from ..batch import Batch
-from ..cells.paths import read_file
+from ..cells.paths import fetch_file, is_remote
 from ..errors import Reject
 from ..hashing import file_fingerprint
 from ..job import Job
@@ -46,7 +47,7 @@ class Intake:
         heading, message = self.batch.heading, reject.message
         if key in heading.names and heading.roles.get(key, "unnamed") == "unnamed":
             message = f"column {quoted(heading.names[key])}: {message}"
-        self.rejects.setdefault(row, Reject(reject.reason, message[:1].upper() + message[1:]))
+        self.rejects.setdefault(row, Reject(reject.reason, message).as_sentence())
 
     def reject_where(self, rows: Mask, key: str, reject: Callable[[str], Reject]) -> None:
         """`reject` gets the cell, quoted."""
@@ -56,23 +57,33 @@ class Intake:
     def note(self, code: str, feature: str, row: int, count: int = 1, text: str = "") -> None:
         note(self.notes, code, self.batch.seen(row, count, text), feature)
 
-    def each(self, key: str, load: Callable[[int, Any], T]) -> Iterator[T | None]:
-        """Calls `load(row, value)` for each value, and gives None for the missing and rejected."""
-        column = self.column(key)
-        for row, present in enumerate(valid(column).tolist()):
-            try:
-                yield (
-                    load(row, column[row].as_py()) if present and row not in self.rejects else None
-                )
-            except Reject as reject:
-                self.reject(row, key, reject)
-                yield None
+    def load(self, key: str, make: Callable[[int, Any], T]) -> list[T | None]:
+        """`make(row, value)` for each value, and None for the missing and the rejected.
 
-    def read(self, row: int, path: str) -> bytes:
-        """The file that a cell names."""
-        data, entry = read_file(path, self.batch.source(row), self.job)
-        self.fingerprint += file_fingerprint(path, entry.size, entry.stamp)
-        return data
+        A path's value is the file's bytes, and `make` may raise Reject.
+        """
+        column, made = self.column(key), {}
+        rows = [row for row in np.flatnonzero(valid(column)).tolist() if row not in self.rejects]
+        values: Iterable[Any] = (column[row].as_py() for row in rows)
+        named = column.type == pa.string() or column.type == pa.large_string()
+        if named:
+            cells = [(path, self.batch.source(row)) for path, row in zip(values, rows, strict=True)]
+            remote = any(is_remote(*cell) for cell in cells)
+            values = overlapped(lambda cell: fetch_file(*cell, self.job), cells, remote)
+        for row, value in zip(rows, values, strict=True):
+            if isinstance(value, Reject):
+                self.reject(row, key, value)
+                continue
+            if named:
+                value, entry = value
+                self.fingerprint += file_fingerprint(column[row].as_py(), entry.size, entry.stamp)
+            try:
+                made[row] = make(row, value)
+            except Reject as reject:
+                said = named and not self.batch.heading.roles.get(key)
+                prefix = f"{quoted(column[row].as_py(), 200)}: " if said else ""
+                self.reject(row, key, Reject(reject.reason, prefix + reject.message))
+        return [made.get(row) for row in range(len(column))]
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from schemas.errors import quoted
 from schemas.kinds import Image
 
 from ..arrow import buffers
 from ..batch import Batch
 from ..cells.arrays import ARRAY, shapes_of, to_array
-from ..errors import Reject
 from ..images.prepare import Stored, conform, from_file, from_pixels
 from ..job import Job
 from ..stats.features import FeatureStats, Frequencies, Moments
 from ..stats.summary import Notes
-from ..suffixes import suffix_of
 from .encoder import Encoder, Intake, Profile
-from .tensor import profile_shapes, read_array
+from .tensor import profile_shapes, read_numbers
 
 IMAGE = pa.struct([*ARRAY, ("format", pa.string()), ("digest", pa.uint64())])
 
@@ -33,27 +30,16 @@ class ImageEncoder(Encoder):
     reads_files = True
 
     def admit(self, intake: Intake) -> pa.Array:
-        return pa.array(
-            list(intake.each(self.columns[0], functools.partial(self._load, intake))), IMAGE
-        )
+        return pa.array(intake.load(self.columns[0], functools.partial(self._load, intake)), IMAGE)
 
-    def _load(
-        self, intake: Intake, row: int, value: str | bytes | dict[str, Any]
-    ) -> dict[str, Any]:
-        given: Any = to_array(value) if isinstance(value, dict) else value
-        if isinstance(value, str):
-            given = (
-                read_array(intake, row, value)
-                if suffix_of(value) == ".npy"
-                else intake.read(row, value)
-            )
-        try:
-            prepare = from_file if isinstance(given, bytes) else from_pixels
-            stored, changes = prepare(given, intake.job.settings)
-        except Reject as reject:
-            if isinstance(value, str) and not intake.batch.heading.roles.get(self.columns[0]):
-                raise Reject(reject.reason, f"{quoted(value, 200)}: {reject.message}") from None
-            raise
+    def _load(self, intake: Intake, row: int, value: bytes | dict[str, Any]) -> dict[str, Any]:
+        given: Any = value
+        if isinstance(value, dict):
+            given = to_array(value)
+        elif value.startswith(np.lib.format.MAGIC_PREFIX):
+            given = read_numbers(value)
+        prepare = from_file if isinstance(given, bytes) else from_pixels
+        stored, changes = prepare(given, intake.job.settings)
         for change in changes:
             intake.note(change, self.name, row)
         content = given if isinstance(given, bytes) else given.tobytes()

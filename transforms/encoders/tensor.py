@@ -49,9 +49,7 @@ class TensorEncoder(Encoder):
         key = self.columns[0]
         if intake.column(key).type == ARRAY:
             return intake.column(key)
-        return arrays_column(
-            list(intake.each(key, lambda row, path: read_array(intake, row, path)))
-        )
+        return arrays_column(intake.load(key, lambda _, data: read_numbers(data)))
 
     def identity(self, values: pa.Array) -> pa.Array:
         data = pc.struct_field(values.drop_null(), "data")
@@ -85,14 +83,10 @@ class TensorEncoder(Encoder):
         return FeatureStats(len(values), moments)
 
 
-def read_array(intake: Intake, row: int, path: str) -> Array:
-    data = intake.read(row, path)
-    try:
-        array = load_array(data)
-        if array.dtype.kind in "US":
-            raise Reject("unsupported_array", "the array holds text. Put it in the table.")
-    except Reject as reject:
-        raise Reject(reject.reason, f"{quoted(path, 200)}: {reject.message}") from None
+def read_numbers(data: bytes) -> Array:
+    array = load_array(data)
+    if array.dtype.kind in "US":
+        raise Reject("unsupported_array", "the array holds text. Put it in the table.")
     return array
 
 

@@ -13,6 +13,7 @@ from typing import IO
 import numpy as np
 
 from schemas.errors import listed, quoted
+from schemas.storage import overlapped
 
 from ..arrow import Array
 from ..batch import Batch, Heading, column_keys, make_origins
@@ -86,13 +87,17 @@ class Arrays(Source):
         if chunk.part is not None:
             yield _read_rows(chunk, job)
             return
-        for place, file in enumerate(chunk.files):
+
+        def record(place: int) -> Batch:
+            file = chunk.files[place]
             try:
                 columns = {name: rows_column(a[None]) for name, a in _load(file).items()}
                 rejects = {}
             except Reject as reject:
-                columns, rejects = {}, {0: Reject(reject.reason, reject.message.capitalize())}
-            yield file_records([file], chunk.sequence + place, columns, job, rejects, {})
+                columns, rejects = {}, {0: reject.as_sentence()}
+            return file_records([file], chunk.sequence + place, columns, job, rejects, {})
+
+        yield from overlapped(record, range(len(chunk.files)), chunk.is_remote)
 
 
 @contextlib.contextmanager

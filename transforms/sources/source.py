@@ -45,6 +45,10 @@ class Chunk:
     part: Any = None  # the source's own description of the part
 
     @property
+    def is_remote(self) -> bool:
+        return any(file.location.is_remote for file in self.files)
+
+    @property
     def group(self) -> int:
         """The number that all parts of one file share."""
         return self.sequence >> GROUP_BITS

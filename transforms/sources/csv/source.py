@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from schemas.storage import Location
+from schemas.storage import Location, overlapped
 
 from ...batch import Batch, Heading, Role, column_keys, make_origins
 from ...errors import InvalidInput, place
@@ -153,12 +153,18 @@ class Csv(Source):
 
     def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
         sequence, settings = chunk.sequence, job.settings
-        for file in chunk.files:
+
+        def fetch(file: InputFile) -> bytes:
             with reading(file, settings.encoding):
-                if part := chunk.part:
-                    data = part.text.read(part.start, part.stop)
-                else:
-                    data = file.location.read().decode(settings.encoding).encode()
+                if chunk.part:
+                    return bytes(chunk.part.text.read(chunk.part.start, chunk.part.stop))
+                return file.location.read().decode(settings.encoding).encode()
+
+        for file, data in zip(
+            chunk.files, overlapped(fetch, chunk.files, chunk.is_remote), strict=True
+        ):
+            with reading(file, settings.encoding):
+                if not (part := chunk.part):
                     sample = head(data, SAMPLE_BYTES)
                     dialect = detect(sample, len(sample) == len(data), file.source, settings)
                     if dialect is None:

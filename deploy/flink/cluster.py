@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Starts or stops a Flink cluster on this machine: a JobManager and two TaskManagers on loopback.
+
+Run it with the Python that has Shardsmith installed. The first start installs Flink and Beam's
+runner, for which it needs Java and Maven.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+import zipfile
+from pathlib import Path
+
+FLINK = "1.20.5"
+HOME = Path(
+    os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "shardsmith", f"flink-{FLINK}"
+)
+DISTRIBUTION, JOB_SERVER = HOME / "pyflink", HOME / "job-server.jar"
+TASK_MANAGERS = 2
+
+
+def install() -> None:
+    if JOB_SERVER.exists():
+        return
+    for program in ("java", "mvn"):
+        if not shutil.which(program):
+            sys.exit(f"Installing Flink needs Java 11 or 17 and Maven, and there is no {program}.")
+    print(f"Installing Flink in {HOME}; this takes a few minutes.", file=sys.stderr)
+    packages = [f"apache-flink=={FLINK}", f"apache-flink-libraries=={FLINK}"]
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--no-deps", "--target"]
+    subprocess.run([*pip, str(HOME), *packages], check=True, stdout=sys.stderr)
+    maven = ["mvn", "-q", "-B", "-f", str(Path(__file__).with_name("pom.xml"))]
+    copy = ["dependency:copy-dependencies", f"-DoutputDirectory={HOME / 'jars'}"]
+    subprocess.run([*maven, *copy], check=True, stdout=sys.stderr)
+
+    jars = sorted((HOME / "jars").glob("*.jar"))
+    for jar in jars:  # with Beam in Flink's own class path, Python outlives a stage
+        if not jar.name.startswith(("flink-", "slf4j-")):
+            shutil.copy(jar, DISTRIBUTION / "lib")
+    # A jar that is only a manifest stands in for the job server that Beam would download.
+    class_path = "".join(f"\n  jars/{jar.name[:60]}\n {jar.name[60:]}".rstrip() for jar in jars)
+    manifest = (
+        "Manifest-Version: 1.0\nMain-Class: org.apache.beam.runners.flink.FlinkJobServerDriver\n"
+    )
+    with zipfile.ZipFile(JOB_SERVER, "w") as archive:
+        archive.writestr("META-INF/MANIFEST.MF", f"{manifest}Class-Path: {class_path}\n")
+
+
+def start(state: Path, port: int) -> None:
+    install()
+    if running(state):
+        sys.exit(f"A cluster is running from {state}. Stop it first.")
+    shutil.copytree(DISTRIBUTION / "conf", state / "conf", dirs_exist_ok=True)
+    with open(state / "conf/config.yaml", "a") as config:
+        config.write(Path(__file__).with_name("settings.yaml").read_text())
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        rpc_port = probe.getsockname()[1]
+    hosts = ("jobmanager.bind-host", "jobmanager.rpc.address", "taskmanager.bind-host")
+    hosts += ("taskmanager.host", "rest.bind-address", "rest.address")
+    settings = {
+        **dict.fromkeys(hosts, "127.0.0.1"),
+        "rest.port": port,
+        "jobmanager.rpc.port": rpc_port,
+        "io.tmp.dirs": state / "tmp",
+    }
+    overrides = [word for key, value in settings.items() for word in ("-D", f"{key}={value}")]
+    environment = {
+        **os.environ,
+        "FLINK_CONF_DIR": str(state / "conf"),
+        "FLINK_LOG_DIR": str(state),
+        "FLINK_PID_DIR": str(state),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    for name in ("jobmanager", *(f"taskmanager-{n}" for n in range(TASK_MANAGERS))):
+        script = DISTRIBUTION / "bin" / f"{name.partition('-')[0]}.sh"
+        with open(state / f"{name}.out", "wb") as log:
+            process = subprocess.Popen(
+                ["bash", script, "start-foreground", *overrides],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=state,
+                env=environment,
+                start_new_session=True,
+            )
+        (state / f"{name}.group").write_text(str(process.pid))
+
+    deadline = time.monotonic() + 180
+    while task_managers(port) < TASK_MANAGERS:
+        if time.monotonic() > deadline or len(running(state)) <= TASK_MANAGERS:
+            stop(state)
+            sys.exit(f"The cluster did not start. Its logs are in {state}.")
+        time.sleep(0.5)
+    # The cluster has Beam's jars, so a job need not upload them.
+    jars = f"--flink_job_server_jar={JOB_SERVER} --files_to_stage={JOB_SERVER}"
+    print("Flink is running. Add these flags to a build:", file=sys.stderr)
+    print(f"--runner=FlinkRunner --flink_master=127.0.0.1:{port} {jars}")
+
+
+def task_managers(port: int) -> int:
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}/overview", timeout=5) as answer:
+            return int(json.load(answer)["taskmanagers"])
+    except OSError:
+        return 0
+
+
+def running(state: Path) -> list[int]:
+    """Our processes. An id may have been reused, so each must still work in the state folder."""
+    found = []
+    for file in state.glob("*.group"):
+        with contextlib.suppress(OSError):
+            if os.readlink(f"/proc/{file.read_text()}/cwd") == str(state):
+                found.append(int(file.read_text()))
+    return found
+
+
+def stop(state: Path) -> None:
+    for group in running(state):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+    while running(state):
+        time.sleep(0.1)
+    shutil.rmtree(state / "tmp", ignore_errors=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=("start", "stop", "install"))
+    parser.add_argument("--port", type=int, default=8081, help="of the master (default 8081)")
+    parser.add_argument(
+        "--state", type=Path, default=HOME / "cluster", help="a folder for its logs"
+    )
+    options = parser.parse_args()
+    if options.action == "start":
+        start(options.state.resolve(), options.port)
+    elif options.action == "stop":
+        stop(options.state.resolve())
+    else:
+        install()
+        print(JOB_SERVER)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,11 @@
+# What a Flink cluster needs in its config.yaml to run Shardsmith well.
+
+# To outlive a TaskManager. Without a strategy, Flink fails the job at the first loss.
+restart-strategy.type: fixed-delay
+restart-strategy.fixed-delay.attempts: 3
+restart-strategy.fixed-delay.delay: 3s
+heartbeat.interval: 2000
+heartbeat.timeout: 20000
+
+# With Beam's jars in Flink's lib/, this lets Python workers live on from stage to stage.
+classloader.resolve-order: parent-first

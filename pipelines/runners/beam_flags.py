@@ -1,0 +1,77 @@
+"""Beam's own flags, checked. Beam itself only warns of one that it does not know."""
+
+import argparse
+import contextlib
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from transforms.errors import InvalidInput
+
+from ..options import unknown_option
+
+
+def peek(flags: Sequence[str], name: str, default: Any) -> Any:
+    """One flag's value, without the second that importing Beam takes."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument(f"--{name}", dest="value", default=default, type=type(default))
+    return _parsed(parser, flags)[0].value
+
+
+def beam_parser() -> argparse.ArgumentParser:
+    """A parser with all of Beam's flags."""
+    from apache_beam.options import pipeline_options
+
+    parser: argparse.ArgumentParser = pipeline_options._BeamArgumentParser(
+        add_help=False, allow_abbrev=False, exit_on_error=False
+    )
+    for group in pipeline_options.PipelineOptions.__subclasses__():
+        if group.__module__ == pipeline_options.__name__:
+            group._add_argparse_args(parser)
+    return parser
+
+
+def beam_options(
+    flags: Sequence[str], *, defaults: Sequence[str] = (), also: Iterable[str] = (), **forced: Any
+) -> Any:
+    """PipelineOptions from the user's flags over `defaults`. `also` names more flags."""
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    parser = beam_parser()
+    spellings = {flag[2:].replace("-", "_"): flag for flag in parser._option_string_actions}
+    del spellings["label"], spellings["labels"]  # a user of another runner means --target
+    for name in also:
+        spellings[name] = f"--{name}"
+        if f"--{name}" not in parser._option_string_actions:
+            parser.add_argument(f"--{name}", nargs="?")
+    respelt = []
+    for flag in flags:
+        name, equals, value = flag[2:].partition("=")
+        if flag.startswith("--") and name not in spellings:
+            raise unknown_option(name, list(spellings))
+        respelt.append(spellings[name] + equals + value if flag.startswith("--") else flag)
+    if stray := _parsed(parser, respelt)[1]:
+        raise InvalidInput(
+            f"{stray[0]} belongs to no flag. If it is an input, put --input before it."
+        )
+    return PipelineOptions([*defaults, *respelt], save_main_session=False, **forced)
+
+
+def _parsed(parser: argparse.ArgumentParser, flags: Sequence[str]) -> tuple[Any, list[str]]:
+    try:
+        return parser.parse_known_args(flags)
+    except argparse.ArgumentError as error:
+        raise InvalidInput(f"{error}.") from None
+
+
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Beam logs on the root logger too, and logs each error that it also raises."""
+    root, level = logging.getLogger(), logging.root.manager.disable
+    handlers = list(root.handlers)
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(level)
+        root.handlers[:] = handlers

@@ -1,0 +1,78 @@
+"""DataflowRunner."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from transforms.errors import InvalidInput
+from transforms.outcome import Outcome, stopped
+
+from .beam_flags import beam_options, peek, quiet
+from .run import Run, RunFailed, cluster_failure
+from .wheel import write_wheel
+
+
+def run(request: Run) -> Outcome | None:
+    job, flags = request.job, request.flags
+    with quiet():
+        result = submit(request)
+        where = f"Its outcome will be in {job.layout.result(job.version)}"
+        if not hasattr(result, "job_id"):
+            return stopped("checked", "The job translates for Dataflow. It was not submitted.", job)
+        if peek(flags, "template_location", ""):  # a Flex Template's launcher must exit now
+            return stopped("submitted", f"The job is with the template's launcher. {where}", job)
+        if not request.wait:
+            return stopped("submitted", f"Submitted Dataflow job {result.job_id()}. {where}", job)
+        request.say(f"Waiting for Dataflow job {result.job_id()}")
+        try:
+            result.wait_until_finish()
+        except KeyboardInterrupt:
+            stopped("failed", "The launcher cancelled the job.", job).record(job)
+            result.cancel()
+            raise
+        except Exception as error:
+            raise cluster_failure(str(error)) from None
+    return None
+
+
+def submit(request: Run) -> Any:
+    """Beam's result, once the job is handed over."""
+    job, flags = request.for_cluster(), request.flags
+    settings = job.settings
+    named = [*settings.input, *(path for paths in settings.split_input.values() for path in paths)]
+    for path in (*named, job.layout.root.path):
+        if "://" not in path:
+            raise InvalidInput(
+                f"Dataflow's workers cannot see {path}. Copy it to gs://, and give that."
+            )
+    for name in ("project", "region"):
+        if not peek(flags, name, ""):
+            raise InvalidInput(f"Dataflow needs --{name}.")
+    # Beam would make a bucket of its own for a location that is missing or malformed.
+    own = job.layout.build(job.version) / "dataflow"
+    temporary = peek(flags, "temp_location", "") or peek(flags, "staging_location", own.path)
+    if not temporary.startswith("gs://") or "/" not in temporary[5:].strip("/"):
+        raise InvalidInput("Dataflow needs --temp_location gs://BUCKET/FOLDER.")
+
+    import apache_beam as beam
+
+    from ..graph import add_build
+
+    defaults = [f"--job_name=shardsmith-{job.version}", f"--temp_location={temporary}"]
+    # Each core has its own process; more threads than this would only hold more chunks in memory.
+    defaults.append("--number_of_worker_harness_threads=2")
+    with tempfile.TemporaryDirectory() as folder:
+        if peek(flags, "sdk_container_image", ""):
+            defaults.append("--sdk_location=container")
+        else:
+            defaults.append(f"--extra_package={write_wheel(Path(folder))}")
+        options = beam_options(flags, defaults=defaults, also=("label", "labels"))
+        try:
+            pipeline = beam.Pipeline(options=options)
+        except ValueError as error:
+            raise InvalidInput(str(error)) from None
+        add_build(pipeline, job)
+        try:
+            return pipeline.run()
+        except Exception as error:
+            raise RunFailed(f"Dataflow did not take the job: {error}") from None

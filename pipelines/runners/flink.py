@@ -1,0 +1,198 @@
+"""FlinkRunner: on an embedded cluster, or on the one at `--flink_master`."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import sysconfig
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import loky
+
+from transforms.errors import InvalidInput
+from transforms.inputs import resolve_inputs
+from transforms.job import Job
+from transforms.outcome import Outcome, Status, stopped
+
+from .beam_flags import beam_options, peek, quiet
+from .flink_rest import Master
+from .flink_worker import CODE_EXPERIMENT, OTHER_VERSION
+from .run import Run, RunFailed, cluster_failure
+
+_WORKER = "shardsmith-worker"
+_DEFAULTS = (
+    "--flink_version=1.20",
+    "--environment_cache_millis=60000",  # else Python starts anew for every stage
+    "--execution_mode_for_batch=BATCH_FORCED",  # recovery then needs no spare slot
+)
+# These belong to the runner's Java side, so Python Beam cannot vouch for them.
+_JAVA_FLAGS = ("execution_mode_for_batch", "flink_conf_dir", "max_bundle_size", "object_reuse")
+_NO_WORKER = re.compile(r"Cannot run program|Process died with exit code|No module named")
+
+
+def run(request: Run) -> Outcome | None:
+    flags, name = (
+        request.flags,
+        peek(request.flags, "job_name", f"shardsmith-{request.job.version}"),
+    )
+    address, master = peek(flags, "flink_master", "[local]").rstrip("/"), None
+    java = peek(flags, "job_server_java_launcher", "java")
+    if not shutil.which(java):
+        raise InvalidInput(
+            f"Flink needs Java 11 or 17, and there is no {java} command. Install it."
+        )
+    defaults = [*_DEFAULTS, f"--job_name={name}", "--flink_master=[local]"]
+    if address in ("[local]", "[auto]"):
+        if not request.wait:
+            raise InvalidInput("--no_wait needs --flink_master: an embedded cluster ends with us.")
+        cores = loky.cpu_count()
+        defaults += [f"--parallelism={cores}", f"--sdk_worker_parallelism={cores}"]
+        worker = shutil.which(_WORKER, path=sysconfig.get_path("scripts")) or _WORKER
+    else:
+        master = Master(address if "://" in address else f"http://{address}")
+        defaults += _cluster_defaults(master.overview())
+        worker = _WORKER
+    if not peek(flags, "environment_type", ""):
+        defaults.append("--environment_type=PROCESS")
+        if not any(flag.startswith("--environment_option") for flag in flags):
+            defaults.append(f"--environment_config={json.dumps({'command': worker})}")
+
+    job = request.for_cluster(_local_paths(request.job))
+    defaults.append(f"--experiments={CODE_EXPERIMENT}{job.code}")
+    with quiet():
+        options = beam_options(flags, defaults=defaults, also=_JAVA_FLAGS)
+        request.say(f"Submitting {name} to {master.url if master else 'an embedded Flink'}")
+        try:
+            with _started(job, options) as result:
+                return _follow(request, result, master, name)
+        except (KeyboardInterrupt, InvalidInput, RunFailed) as error:
+            # With an outcome on record, the job cannot publish, whatever becomes of it.
+            status: Status = "invalid" if isinstance(error, InvalidInput) else "failed"
+            stopped(status, str(error) or "Interrupted.", job).record(job)
+            _cancel(job, master, name)
+            raise
+
+
+def _cluster_defaults(overview: Any) -> list[str]:
+    slots, managers = overview["slots-total"], overview["taskmanagers"]
+    defaults = ["--flink_version=" + ".".join(overview["flink-version"].split(".")[:2])]
+    if slots:  # a cluster that starts its TaskManagers on demand has none yet
+        defaults += [f"--parallelism={slots}", f"--sdk_worker_parallelism={-(-slots // managers)}"]
+    return defaults
+
+
+def _local_paths(job: Job) -> list[str]:
+    """What workers must see. The build's folder is new, so it proves that the disk is shared."""
+    local = [one for one in resolve_inputs(job) if not one.root.is_remote][:100]
+    paths = [(one.root / one.file.path if one.file else one.root).path for one in local]
+    if not job.layout.root.is_remote:
+        os.makedirs(job.layout.build(job.version).path)
+        paths.append(job.layout.build(job.version).path)
+    return paths
+
+
+@contextlib.contextmanager
+def _started(job: Job, options: Any) -> Iterator[Any]:
+    """Submits the job through a job server, which ends with the block."""
+    import apache_beam as beam
+    from apache_beam.runners.portability import flink_runner
+
+    from ..graph import add_build
+
+    servers: list[Any] = []
+
+    class Runner(flink_runner.FlinkRunner):  # type: ignore[misc]
+        def default_job_server(self, options: Any) -> Any:
+            # Without Beam's wrapper, which keeps it until exit and takes over Ctrl-C.
+            server = super().default_job_server(options)
+            servers.append(getattr(server, "_job_server", server))
+            return servers[-1]
+
+    pipeline = beam.Pipeline(Runner(), options)
+    add_build(pipeline, job)
+    try:
+        try:
+            result = pipeline.run()
+        except Exception as error:
+            raise RunFailed(
+                f"Beam's job server for Flink did not take the job: {error}\nBeam downloads its "
+                "jar on first use; where it cannot, give --flink_job_server_jar."
+            ) from None
+        yield result
+    finally:
+        for server in servers:
+            with contextlib.suppress(AttributeError):  # it never started
+                server.stop()
+
+
+def _follow(request: Run, result: Any, master: Master | None, name: str) -> Outcome | None:
+    shown, shown_at = "", 0.0
+    while _state(result) not in ("DONE", "FAILED", "CANCELLED"):
+        time.sleep(0.5)
+        state = master.job(name) if master else None
+        if master is None or state is None:
+            continue
+        if not request.wait and state["state"] != "INITIALIZING":
+            message = f"Submitted Flink job {state['jid']}. Its outcome will be in "
+            return stopped(
+                "submitted",
+                f"{message}{request.job.layout.result(request.job.version)}",
+                request.job,
+            )
+        # No restart can mend a worker that is set up wrongly, so do not wait for them all.
+        if isinstance(error := _explained(master.last_error(state)), InvalidInput):
+            raise error
+        tasks = state["tasks"]
+        done = f"{tasks['finished']} of {tasks['total']} tasks done"
+        line = f"Flink job {state['jid']}: {state['state']}, {done}"
+        if line != shown and time.monotonic() > shown_at + 5:
+            request.say(line)
+            shown, shown_at = line, time.monotonic()
+    try:
+        result.wait_until_finish()  # only now: its thread prints a traceback if we leave first
+    except RuntimeError as failure:
+        state = master.job(name) if master else None
+        text = (master.last_error(state) if master and state else "") or str(failure)
+        raise _explained(text) from None
+    return None
+
+
+def _state(result: Any) -> str:
+    import grpc
+
+    try:
+        return str(result.state)
+    except grpc.RpcError:
+        raise RunFailed("Beam's job server has ended, so the job cannot be followed.") from None
+
+
+def _explained(text: str) -> Exception:
+    if f"Process died with exit code {OTHER_VERSION}" in text:
+        return InvalidInput(
+            "A TaskManager has another version of Shardsmith than the launcher.\n"
+            "Install the same on both."
+        )
+    if found := _NO_WORKER.search(text):
+        said = text[found.start() :].splitlines()[0]
+        return InvalidInput(
+            f"A TaskManager could not start Shardsmith's Python worker ({said}).\nInstall this "
+            f"version of Shardsmith on each, with {_WORKER} on the TaskManager's PATH."
+        )
+    return cluster_failure(text)
+
+
+def _cancel(job: Job, master: Master | None, name: str) -> None:
+    """The job server is gone by now, but a job that it was just submitting may still appear."""
+    deadline = time.monotonic() + 3
+    while master and time.monotonic() < deadline:
+        state = master.job(name)
+        if state and state["state"] in ("FINISHED", "FAILED", "CANCELED"):
+            break
+        if state and state["state"] != "CANCELLING":
+            master.cancel(state)
+            deadline = max(deadline, time.monotonic() + 20)
+        time.sleep(0.3)
+    job.staging.remove_tree()

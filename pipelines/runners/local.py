@@ -1,0 +1,56 @@
+"""DirectRunner: Beam in this process, and the work in a pool of others."""
+
+import contextlib
+import tempfile
+import traceback
+from dataclasses import replace
+
+from schemas.storage import locate
+from transforms.errors import InvalidInput
+from transforms.workers import WorkerDied, local_pool
+
+from ..progress import Silent, for_stderr
+from .beam_flags import beam_options, peek, quiet
+from .run import Run, RunFailed
+
+# The local runner deals work to its threads in advance. With more threads than processes, the
+# pool's queue evens out the shares.
+_THREADS_PER_WORKER = 3
+
+
+def run(request: Run) -> None:
+    workers, job = peek(request.flags, "direct_num_workers", 0), request.job
+    if workers < 0:
+        raise InvalidInput("--direct_num_workers must be a count, or 0 for every usable core.")
+    if not request.wait:
+        raise InvalidInput("--no_wait needs a cluster to leave the job with. Leave it out.")
+    progress = for_stderr() if request.show_progress else Silent()
+    with contextlib.ExitStack() as stack:
+        if job.layout.root.is_remote:
+            job = replace(
+                job, scratch=locate(stack.enter_context(tempfile.TemporaryDirectory())) / "staging"
+            )
+        stack.callback(job.staging.remove_tree)
+        pool = stack.enter_context(local_pool(job.version, workers, stack.enter_context(progress)))
+        stack.enter_context(quiet())
+        import apache_beam as beam
+        from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+        from ..graph import add_build
+
+        # DirectRunner itself would download and run Prism where it can, and its other modes
+        # listen on every interface.
+        threads = pool.size * _THREADS_PER_WORKER
+        options = beam_options(
+            request.flags, direct_running_mode="in_memory", direct_num_workers=threads
+        )
+        pipeline = beam.Pipeline(FnApiRunner(), options)
+        add_build(pipeline, job)
+        try:
+            pipeline.run().wait_until_finish()
+        except Exception as error:
+            first = pool.error or error
+            plain = isinstance(first, WorkerDied | OSError)
+            raise RunFailed(
+                first if plain else "".join(traceback.format_exception(first))
+            ) from None

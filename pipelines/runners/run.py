@@ -1,0 +1,39 @@
+"""What every runner is given, and how it reports a failure."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from transforms.errors import InvalidInput
+from transforms.job import Job
+from transforms.readiness import CLOSING, OPENING, code_digest
+
+
+@dataclass(frozen=True)
+class Run:
+    job: Job
+    flags: Sequence[str]  # Beam's
+    wait: bool
+    show_progress: bool
+
+    def say(self, line: str) -> None:
+        if self.show_progress:
+            print(line, file=sys.stderr, flush=True)
+
+    def for_cluster(self, shared_paths: Sequence[str] = ()) -> Job:
+        return replace(
+            self.job, on_cluster=True, shared_paths=tuple(shared_paths), code=code_digest()
+        )
+
+
+class RunFailed(Exception):
+    """The job has ended badly. If a step recorded an outcome, that says more than this."""
+
+
+def cluster_failure(text: str) -> Exception:
+    """What matters in a cluster's error, which wraps Python's in pages of Java's."""
+    if found := re.search(f"{OPENING}(The worker on [^{{]*?){CLOSING}", text, re.DOTALL):
+        return InvalidInput(found[1].replace("\\n", "\n"))
+    lines = [line for line in text.splitlines() if not re.match(r"\s+(at |\.\.\. \d+)", line)]
+    return RunFailed("\n".join(lines[-40:]))

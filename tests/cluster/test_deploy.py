@@ -1,0 +1,47 @@
+"""No Docker engine or Kubernetes runs in these tests, so they check what files can show."""
+
+import importlib.metadata
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_image_copies_what_exists_and_has_the_beam_that_we_test():
+    dockerfile = (ROOT / "deploy/Dockerfile").read_text()
+    copied = [
+        name
+        for line in re.findall(r"(?m)^COPY (?!--)(.*)", dockerfile)
+        for name in line.split()[:-1]
+    ]
+    used = re.findall(r"deploy/\S+\.\w+", dockerfile)
+    assert len(copied) > 4 and all((ROOT / name).exists() for name in copied + used)
+    pinned = re.search(r"ARG BEAM=(\d+)\.(\d+)", dockerfile).groups()
+    least = re.search(
+        r"apache-beam>=(\d+)\.(\d+)", " ".join(importlib.metadata.requires("shardsmith"))
+    )
+    assert pinned == least.groups()
+
+
+@pytest.mark.parametrize("name", ["compose.yaml", "kubernetes.yaml"])
+def test_manifests_parse_and_name_only_flinks_own_settings(name):
+    text = (ROOT / "deploy/flink" / name).read_text()
+    assert all(yaml.safe_load_all(text))
+    jar = subprocess.check_output(
+        [sys.executable, ROOT / "deploy/flink/cluster.py", "install"], text=True
+    )
+    with zipfile.ZipFile(
+        next(Path(jar.strip()).parent.glob("pyflink/lib/flink-dist*.jar"))
+    ) as flink:
+        options = [
+            one for one in flink.namelist() if re.search(r"/configuration/\w+Options\.class$", one)
+        ]
+        known = b"".join(map(flink.read, options))
+    settings = re.findall(r"-D ([\w.-]+)=", text)
+    assert len(settings) > 5 and not [key for key in settings if key.encode() not in known]

@@ -1,0 +1,270 @@
+"""Builds on a real Flink, whose workers are processes that import the installed wheel."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import sysconfig
+import time
+import venv
+from pathlib import Path
+
+import psutil
+import pytest
+import requests
+
+from schemas import open_dataset
+from schemas.storage import locate
+from tests.benchmarks.table import generate
+from tests.harness import build, command, image_bytes, noise, rejects, shard_bytes, write
+
+ROOT = Path(__file__).parents[2]
+SCRIPT = ROOT / "deploy/flink/cluster.py"
+TABLE = {"splits": "train=0.8,test=0.2", "num_shards": 3, "chunk_bytes": 500_000}
+
+pytestmark = pytest.mark.timeout(420)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Cluster:
+    def __init__(self, folder):
+        # The workers' environment has our wheel, and borrows only the libraries from this one.
+        self.python, self.state, port = folder / "venv/bin/python", folder / "state", free_port()
+        venv.create(folder / "venv")
+        site = next(folder.glob("venv/lib/*/site-packages"))
+        pip = [sys.executable, "-m", "pip", "-q"]
+        subprocess.run(
+            [*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, ROOT], check=True
+        )
+        subprocess.run(
+            [
+                *pip,
+                "--python",
+                self.python,
+                "install",
+                "--no-deps",
+                "--no-index",
+                *folder.glob("*.whl"),
+            ],
+            check=True,
+        )
+        (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+        subprocess.run([sys.executable, SCRIPT, "install"], check=True)
+        line = [self.python, SCRIPT, "start", "--port", str(port), "--state", self.state]
+        self.flags = subprocess.check_output(line, text=True).split()
+        self.url = f"http://127.0.0.1:{port}"
+
+    def get(self, path):
+        return requests.get(f"{self.url}/{path}", timeout=10).json()
+
+    def process(self, name):
+        return psutil.Process(int((self.state / f"{name}.group").read_text()))
+
+    def job(self, name):
+        return next((job for job in self.get("jobs/overview")["jobs"] if job["name"] == name), None)
+
+    def vertex(self, name, step):
+        """The subtasks that run a step of the named job; none before it is submitted."""
+        job = self.job(name)
+        vertices = self.get(f"jobs/{job['jid']}")["vertices"] if job else []
+        ids = [vertex["id"] for vertex in vertices if re.search(step, vertex["name"])]
+        return self.get(f"jobs/{job['jid']}/vertices/{ids[0]}")["subtasks"] if ids else []
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("flink")
+    try:
+        yield Cluster(folder)
+    finally:
+        subprocess.run([sys.executable, SCRIPT, "stop", "--state", folder / "state"], check=True)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    generate(path, 40_000)
+    with open(path, "a") as file:
+        file.write("ragged\n")
+    return path
+
+
+def photos():
+    for n in range(40):
+        write(f"photos/{n % 3}/{n}.jpg", image_bytes(noise(60, 40 + n, seed=n), "JPEG"))
+    write("photos/0/bad.jpg", b"\xff\xd8\xff")
+    return "photos"
+
+
+@contextlib.contextmanager
+def launched(*flags, **options):
+    line = [sys.executable, "-m", "pipelines.build", "--json", *map(str, flags)]
+    line += [f"--{name}={value}" for name, value in options.items()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(line, start_new_session=True, **pipes) as launcher:
+        try:
+            yield launcher
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(launcher.pid, signal.SIGKILL)
+
+
+def ended(launcher, status):
+    printed, messages = launcher.communicate(timeout=300)
+    outcome = json.loads(printed)
+    assert outcome["status"] == status, messages
+    assert launcher.returncode == {"invalid": 2, "refused": 3}.get(status, 0)
+    assert "Traceback" not in messages and "WARNING" not in messages
+    return outcome
+
+
+def run(status, *flags, **options):
+    with launched(*flags, **options) as launcher:
+        return ended(launcher, status)
+
+
+def until(condition):
+    deadline = time.monotonic() + 200
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+def job_server():
+    jar = subprocess.check_output([sys.executable, SCRIPT, "install"], text=True).strip()
+    return "--runner=FlinkRunner", f"--flink_job_server_jar={jar}"
+
+
+@pytest.mark.parametrize("images", [False, True])
+def test_the_embedded_cluster_gives_the_local_bytes(table, images):
+    source, options = (photos(), {"resize": "16x16"}) if images else (table, TABLE)
+    outcome = run("published", *job_server(), input=source, output="out", **options)
+    assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(build(source, **options))
+
+
+def test_no_java_and_no_master_get_clear_messages():
+    flags = ["--input", write("t.csv", "n\n1\n"), "--output", "out", "--runner=FlinkRunner"]
+    result = command("build", *flags, env={**os.environ, "PATH": ""})
+    assert result.returncode == 2 and "Flink needs Java" in result.stderr
+    result = command("build", *flags, f"--flink_master=127.0.0.1:{free_port()}")
+    assert result.returncode == 2 and "No Flink master answers" in result.stderr
+
+
+def test_flinks_own_ports_are_on_loopback(cluster):
+    for name in ("jobmanager", "taskmanager-0"):
+        ports = [one for one in cluster.process(name).net_connections() if one.status == "LISTEN"]
+        assert ports and {one.laddr.ip.removeprefix("::ffff:") for one in ports} == {"127.0.0.1"}
+
+
+def test_a_table_agrees_with_a_local_build_and_both_task_managers_encode(cluster, table):
+    local = run("published", input=table, output="local", **TABLE)
+    outcome = run("published", *cluster.flags, input=table, output="out", job_name="table", **TABLE)
+    assert {key for key in local if local[key] != outcome[key]} == {"path", "report"}
+    datasets = open_dataset("out"), open_dataset("local")
+    assert shard_bytes(datasets[0]) == shard_bytes(datasets[1])
+    assert rejects(datasets[0]) == rejects(datasets[1]) != []
+    assert [path.name for path in Path("out/builds").glob("*/*")] == ["result.json"]
+
+    def busy(step):
+        return {
+            s["taskmanager-id"]
+            for s in cluster.vertex("table", step)
+            if s["metrics"]["read-records"] > 3
+        }
+
+    assert len(busy(r"\bencode\b")) == len(busy("by part")) == 2
+
+
+def test_images_on_a_store_are_published_after_the_launcher_has_gone(cluster, bucket_name):
+    options = {"splits": "train=0.8,test=0.2", "resize": "16x16", "chunk_bytes": 50_000}
+    expected = build(photos(), **options)
+    for path in Path("photos").rglob("*.jpg"):
+        locate(f"gs://{bucket_name}/{path}").write(path.read_bytes())
+    paths = {"input": f"gs://{bucket_name}/photos", "output": f"s3://{bucket_name}/out"}
+    outcome = run("submitted", *cluster.flags, "--no_wait", job_name="images", **paths, **options)
+    assert not locate(f"{outcome['path']}/result.json").stat()
+    workers = until(cluster.process("taskmanager-0").children)
+    assert any(str(cluster.python) in worker.cmdline() for worker in workers)
+    assert until(lambda: {cluster.job("images")["state"]} & {"FINISHED", "FAILED"}) == {"FINISHED"}
+    dataset = open_dataset(paths["output"])
+    assert shard_bytes(dataset) == shard_bytes(expected)
+    assert dataset.manifest.counts == expected.manifest.counts
+
+
+def test_a_refused_build_fails_the_job(cluster):
+    source = write("t.csv", "a,b\n1,2\n3,4\n5,6\n7\n8\n")
+    outcome = run("refused", *cluster.flags, input=source, output="out", job_name="refused")
+    assert outcome["rejected"] == 2 and cluster.job("refused")["state"] == "FAILED"
+    assert not Path("out/log").exists()
+
+
+def test_a_worker_without_the_package_is_named(cluster, table):
+    worker = cluster.python.with_name("shardsmith-worker")
+    other = write("worker", f'#!/bin/sh\nexec {cluster.python} -S {worker} "$@"\n')
+    os.chmod(other, 0o755)
+    config = json.dumps({"command": os.path.abspath(other)})
+    outcome = run("invalid", *cluster.flags, input=table, output="out", environment_config=config)
+    assert "Install this version of Shardsmith" in outcome["message"]
+
+
+def test_a_worker_of_another_version_is_named(cluster, table):
+    installed = next(cluster.python.parents[1].glob("lib/*/site-packages/transforms"))
+    (installed / "newer.py").write_text("CHANGE = 1")
+    try:
+        outcome = run("invalid", *cluster.flags, input=table, output="out")
+    finally:
+        (installed / "newer.py").unlink()
+    assert "another version of Shardsmith" in outcome["message"]
+
+
+def test_a_path_that_the_cluster_cannot_see_is_named(cluster):
+    with open(write("t.csv", "n\n1\n")) as file:  # this name means something only to the launcher
+        unseen = f"/proc/self/fd/{os.dup2(file.fileno(), 900)}"
+    line = [
+        sys.executable,
+        "-m",
+        "pipelines.build",
+        *cluster.flags,
+        "--input",
+        unseen,
+        "--output",
+        "out",
+    ]
+    result = subprocess.run(line, pass_fds=[900], capture_output=True, text=True, timeout=300)
+    os.close(900)
+    assert result.returncode == 2 and f"cannot see {unseen}" in result.stderr, result.stderr
+
+
+def test_ctrl_c_cancels_the_job(cluster, table):
+    with launched(*cluster.flags, input=table, output="out", job_name="stopped") as launcher:
+        until(lambda: (cluster.job("stopped") or {}).get("state") == "RUNNING")
+        family = psutil.Process(launcher.pid).children(recursive=True)
+        os.killpg(launcher.pid, signal.SIGINT)
+        assert "Traceback" not in launcher.communicate(timeout=60)[1]
+        assert launcher.returncode == 130 and not psutil.wait_procs(family, 10)[1]
+    assert until(lambda: cluster.job("stopped")["state"] == "CANCELED")
+    assert not Path("out/log").exists()
+
+
+def test_the_job_outlives_a_task_manager(cluster, table):
+    """It comes last, since it leaves the cluster with one."""
+    with launched(
+        *cluster.flags, input=table, output="out", job_name="killed", **TABLE
+    ) as launcher:
+        until(lambda: list(Path("out").glob("builds/*/staging/runs/*/0*")))
+        assert not Path("out/log").exists()
+        cluster.process("taskmanager-1").kill()
+        ended(launcher, "published")
+    failures = cluster.get(f"jobs/{cluster.job('killed')['jid']}/exceptions")["exceptionHistory"]
+    assert failures["entries"] and cluster.get("overview")["taskmanagers"] == 1
+    assert len(os.listdir("out/log")) == len(os.listdir("out/versions")) == 1
+    assert shard_bytes(open_dataset("out")) == shard_bytes(build(table, **TABLE))

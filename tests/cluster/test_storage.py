@@ -1,0 +1,252 @@
+"""Input, output and reading on S3 and GCS."""
+
+import datetime
+import gzip
+import itertools
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import boto3
+import numpy as np
+import pytest
+
+from pipelines import show, verify
+from pipelines.commit import commit
+from schemas import open_dataset
+from schemas.storage import clients, locate
+from tests.cluster.store import AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN
+from tests.harness import (
+    build,
+    column,
+    command,
+    contents,
+    finish,
+    image_bytes,
+    invalid,
+    noise,
+    read,
+    shard_bytes,
+    start,
+    until_commit,
+    write,
+)
+
+
+def upload(folder, url):
+    for path in Path(folder).rglob("*"):
+        if path.is_file():
+            (locate(url) / str(path.relative_to(folder))).write(path.read_bytes())
+    return url
+
+
+def photos():
+    for n in range(24):
+        write(f"in/{['cat', 'dög [1]'][n % 2]}/{n} #%41+.png", image_bytes(noise(9, 9, seed=n)))
+    write("in/cat/bad.png", b"")
+    return ""
+
+
+def tables():
+    rows = [f'{n},"line\n{n}",../pics/{n % 5}.png\n' for n in range(90)]
+    for n in range(4):
+        write(f"in/pics/{n}.png", image_bytes(noise(3, 3, seed=n)))
+    write("in/t/a.csv", "n,s,image\n" + "".join(rows[:70]))
+    write("in/t/b.csv", "n,s,image\n" + "".join(rows[70:72]))
+    write("in/t/c.csv.gz", gzip.compress(("n,s,image\n" + "".join(rows[72:])).encode()))
+    return "/t/*.csv*"
+
+
+def arrays():
+    os.mkdir("in")
+    np.savez("in/a.npz", x=np.arange(600.0).reshape(100, 6), y=np.arange(100))
+    return "/a.npz"
+
+
+@pytest.mark.parametrize("make", [photos, tables, arrays])
+def test_a_store_gives_the_same_shards_as_a_disk(bucket, make):
+    below = make()
+    options = {
+        "splits": "train=0.8,test=0.2",
+        "num_shards": 2,
+        "max_rejects": 0.5,
+        "chunk_bytes": 900,
+    }
+    expected = build(f"in{below}", **options)
+    dataset = build(upload("in", f"{bucket}/in") + below, f"{bucket}/in/out", **options)
+    assert shard_bytes(dataset) == shard_bytes(expected)
+    assert dataset.manifest.counts == expected.manifest.counts
+    assert (
+        len(read(open_dataset(f"{bucket}/in/out/"), "test")) == expected.splits["test"].num_records
+    )
+    assert [entry.path for entry in (locate(bucket) / "in/out/builds").walk()] == [
+        f"{dataset.manifest.version}/result.json"
+    ]
+
+
+def test_the_commands_work_on_a_store_and_leak_no_secret(bucket, capsys):
+    photos()
+    flags = [
+        "--input",
+        upload("in", f"{bucket}/in"),
+        "--output",
+        f"{bucket}/out",
+        "--compression=gzip",
+    ]
+    result = command("build", *flags, "--json")
+    assert json.loads(result.stdout)["written"] == 24
+    assert f"open_dataset('{bucket}/out')" in result.stderr
+    assert (show.main([f"{bucket}/out"]), verify.main([f"{bucket}/out"])) == (0, 0)
+    assert f"from {bucket}/in/" in capsys.readouterr().out
+    dataset = open_dataset(f"{bucket}/out")
+    assert dataset.numpy()[17]["path"] == read(dataset)[17]["path"]
+    everything = (
+        b"".join(contents(f"{bucket}/out").values()) + (result.stdout + result.stderr).encode()
+    )
+    assert not [s for s in (AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN) if s.encode() in everything]
+
+    shard = dataset.folder / dataset.splits["train"].shards[0].name
+    shard.write(shard.read()[:-40])
+    assert verify.main([f"{bucket}/out"]) == 3
+    assert f"{shard.name}, offset" in capsys.readouterr().out
+
+
+def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(bucket, store):
+    numbers = range(1100)
+    with ThreadPoolExecutor(4) as threads:
+        list(
+            threads.map(lambda n: locate(f"{bucket}/in/{n:04}.csv").write(b"n\n%d\n" % n), numbers)
+        )
+    store.reset()
+    store.delay, connected = 0.005, clients._connect.cache_info().misses
+    dataset = build(f"{bucket}/in", no_shuffle=True)
+    assert [record["n"] for record in dataset.numpy()] == list(numbers)
+    assert any("start-after" in query for _, _, query in store.requests)
+    assert len(store.requests) < 1100 + 10 and store.most_at_once > 4
+    assert clients._connect.cache_info().misses == connected
+
+
+def test_an_image_costs_one_request(bucket, store):
+    photos()
+    upload("in", f"{bucket}/in")
+    store.reset()
+    store.delay = 0.03
+    build(f"{bucket}/in")
+    assert [method for method, path, _ in store.requests if path.endswith(".png")].count(
+        "GET"
+    ) == 25
+    assert store.most_at_once > 4
+
+
+def test_folder_markers_are_not_files(bucket_name):
+    for key in ("in/", "in/a.csv/"):
+        boto3.client("s3").put_object(Bucket=bucket_name, Key=key)
+    locate(f"s3://{bucket_name}/in/a.csv/part.csv").write(b"n\n1\n")
+    counts = build(f"s3://{bucket_name}/in").manifest.counts
+    assert (counts.written, counts.skipped) == (1, 0)
+
+
+def test_a_large_object_goes_up_in_parts_and_comes_down_in_few_requests(bucket, store):
+    content, file = np.random.default_rng(0).bytes(40 << 20), locate(f"{bucket}/large")
+    file.write(content)
+    assert sum("partNumber" in query for _, _, query in store.requests) == 2
+    store.reset()
+    with file.open() as stream:
+        assert b"".join(iter(lambda: stream.read(5000), b"")) == content
+    assert len(store.requests) < 10
+
+
+@pytest.mark.parametrize("fault", [429, 500, 503, "drop", "cut", "lost"])
+def test_passing_faults_are_retried(bucket, store, fault):
+    below = tables()
+    expected = build(f"in{below}", max_rejects=0.5)
+    upload("in", f"{bucket}/in")
+    failed = set()
+
+    def once(method, path):
+        if (method, path) not in failed and (fault != "cut" or method == "GET"):
+            failed.add((method, path))
+            return fault
+        return None
+
+    store.fault = once
+    dataset = build(f"{bucket}/in{below}", f"{bucket}/out", max_rejects=0.5)
+    assert shard_bytes(dataset) == shard_bytes(expected) and len(failed) > 8
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "tries"), [(503, "keeps answering 503", 11), (403, "Access denied", 1)]
+)
+def test_a_lasting_fault_ends_the_retries_and_quotes_no_secret(
+    bucket, store, monkeypatch, status, said, tries
+):
+    moment = datetime.timedelta(milliseconds=2)
+    monkeypatch.setitem(
+        clients.RETRIES, "backoff", {"init_backoff": moment, "max_backoff": moment * 2, "base": 2}
+    )
+    store.reset()
+    store.fault = lambda method, path: status
+    with pytest.raises(OSError, match=said) as caught:
+        locate(f"{bucket}/a").read()
+    assert len(store.requests) == tries and f"{bucket}/a" in str(caught.value)
+    assert AWS_TOKEN not in str(caught.value) and GOOGLE_TOKEN not in str(caught.value)
+
+
+def test_a_store_that_fails_does_not_turn_images_into_rejects(bucket, store):
+    photos()
+    upload("in", f"{bucket}/in")
+    store.fault = lambda method, path: 403 if method == "GET" and "/cat/2 " in path else None
+    with pytest.raises(OSError, match="Access denied"):
+        build(f"{bucket}/in", max_rejects=1)
+
+
+def test_what_is_missing_is_named(bucket):
+    assert "There is no file or folder" in invalid(f"{bucket}/none")
+    result = command("show", f"{bucket[:5]}no-such-bucket/x")
+    assert "No such bucket" in result.stderr and "Traceback" not in result.stderr
+    unset = ("AWS_PROFILE", "GOOGLE_APPLICATION_CREDENTIALS")
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    environment["AWS_ENDPOINT_URL"] = environment["GOOGLE_BASE_URL"]
+    result = command("build", "--input", "x", "--output", f"{bucket}/x", env=environment)
+    assert result.returncode == 1 and "needs credentials" in result.stderr
+
+
+@pytest.fixture(params=["s3", "gs", "disk"])
+def anywhere(request, bucket_name):
+    return "out" if request.param == "disk" else f"{request.param}://{bucket_name}/out"
+
+
+def test_of_racing_builds_one_wins_and_the_others_exit_4(anywhere):
+    jobs = [start(write(f"{n}.csv", f"n\n{n}\n"), anywhere) for n in range(3)]
+    with ThreadPoolExecutor(3) as threads:
+        codes = [outcome.exit_code for outcome in threads.map(finish, jobs)]
+    assert sorted(codes) == [0, 4, 4]
+    assert column(open_dataset(anywhere), "n") == [codes.index(0)]
+    versions = {entry.path.partition("/")[0] for entry in locate(f"{anywhere}/versions").walk()}
+    assert versions == {jobs[codes.index(0)].version}
+
+
+def test_steps_that_run_twice_at_once_change_nothing(anywhere):
+    below = tables()
+    options = {"max_rejects": 0.5, "num_shards": 2, "chunk_bytes": 200_000}
+    expected = contents(build(f"in{below}", **options).path)
+    job = start(f"in{below}", anywhere, **options)
+    with ThreadPoolExecutor(3) as threads:
+        ready = list(threads.map(until_commit, [job, job]))
+        outcomes = list(
+            threads.map(lambda one: commit(*one, job), itertools.islice(itertools.cycle(ready), 3))
+        )
+    assert outcomes[0].status == "published" and outcomes[0] == outcomes[1] == outcomes[2]
+    published = contents(outcomes[0].path)
+    assert published.keys() == expected.keys()
+    assert all(
+        published[name] == expected[name]
+        for name in expected
+        if not name.startswith(("report", "manifest"))
+    )
+    assert verify.main([anywhere]) == 0
+
+    assert finish(job) == outcomes[0]  # as when a cluster starts the whole job again
+    assert contents(outcomes[0].path) == published
+    assert len(list(locate(f"{anywhere}/log").walk())) == 1
