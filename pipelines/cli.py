@@ -8,6 +8,7 @@ _COMMANDS = {
     "build": "build a dataset from tables, images or arrays",
     "show": "print a dataset's splits, schema and first records",
     "verify": "check every checksum, and say where any damage is",
+    "versions": "list, compare, roll back and prune a dataset's versions",
 }
 
 

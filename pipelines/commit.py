@@ -4,26 +4,27 @@ It may run twice, even at once, so each action is either repeatable or condition
 """
 
 import hashlib
-import importlib.metadata
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from schemas import documents, layout, log
+from schemas import DatasetError, documents, layout, log
 from schemas.dataset import Dataset
 from schemas.exports.parser import parser_source
 from schemas.exports.tfmd import schema_pbtxt
 from schemas.manifest import Manifest, Split
 from schemas.storage import DiskLocation, Location, overlapped
+from transforms.findings import Finding
 from transforms.gate import Verdict
+from transforms.images.cache import shelf_name
 from transforms.job import Job
 from transforms.outcome import Outcome, recorded
+from transforms.provenance import encoder_digest, libraries
 from transforms.write import Written
 
+from .history.liveness import clear_abandoned
+from .history.prune import prune
 from .report import write_report
-
-# What the bytes of a shard can depend on.
-_LIBRARIES = ("shardsmith", "numpy", "pyarrow", "pillow", "simplejpeg")
 
 
 class NotPublished(RuntimeError):
@@ -47,12 +48,23 @@ def commit(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     return outcome
 
 
+def tidy(job: Job) -> tuple[Finding, ...]:
+    """Clears up once the output is up to date. If that fails, the build has still succeeded."""
+    try:
+        clear_abandoned(job)
+        if job.settings.keep:
+            prune(job.layout, job.settings.keep, job.settings.min_age)
+    except (OSError, DatasetError) as error:
+        message = f"Old files could not be deleted: {error}. Run `shardsmith versions prune`."
+        return (Finding("not_pruned", "warning", None, message),)
+    return ()
+
+
 def _refuse(verdict: Verdict, job: Job) -> Outcome:
-    folder = job.layout.build(job.version)
-    _write_rejects(folder, verdict, job)
+    folder, counts = job.layout.build(job.version), verdict.plan.account.counts
+    _join_lines("rejects", counts.rejected, folder / layout.REJECTS, job)
     write_report(folder, verdict, None, job)
     errors = "\n".join(f.message for f in verdict.findings if f.severity == "error")
-    counts = verdict.plan.account.counts
     report = (folder / layout.REPORT_HTML).path
     return Outcome("refused", folder.path, counts, {}, verdict.findings, report, errors)
 
@@ -72,9 +84,7 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
 
     classes = {**(job.previous.classes if job.previous else {}), **schema.classes()}
     number = job.previous.number + 1 if job.previous else 1
-    entry = log.append(
-        job.layout, log.LogEntry(number, job.version, manifest.created, classes=classes)
-    )
+    entry = log.append(job.layout, log.LogEntry(number, job.version, log.now(), classes=classes))
     if entry.version != job.version:
         message = (
             f"Another build published {entry.version} while this one ran, so this one published "
@@ -83,13 +93,12 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
         return Outcome(
             "conflict", job.layout.build(job.version).path, manifest.counts, message=message
         )
-    if isinstance(job.layout.latest, DiskLocation):
-        job.layout.latest.link_to(
-            job.layout.version((log.current_entry(job.layout) or entry).version)
-        )
+    log.link_latest(job.layout)
     splits = {name: split.num_records for name, split in manifest.splits.items()}
     report = (folder / layout.REPORT_HTML).path
-    return Outcome("published", folder.path, manifest.counts, splits, verdict.findings, report)
+    return Outcome(
+        "published", folder.path, manifest.counts, splits, verdict.findings + tidy(job), report
+    )
 
 
 def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifest:
@@ -109,13 +118,13 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         job.settings.compression,
         verdict.plan.cuts,
         job.settings.recipe(),
-        f"{account.fingerprint % 2**128:032x}",
-        {
-            one.name: one.version
-            for name in _LIBRARIES
-            for one in importlib.metadata.distributions(name=name)
-        },
+        account.fingerprint_text,
+        libraries(),
         dict(sorted(item for one in written for item in one.index.items())),
+        encoder_digest(),
+        verdict.plan.follows_paths and account.followed > 0,
+        verdict.plan.column_types,
+        shelf_name(job.settings),
     )
 
 
@@ -128,20 +137,22 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
     }
     for name, content in described.items():
         (draft / name).write(content)
-    _write_rejects(draft, verdict, job)
+    account = verdict.plan.account
+    _join_lines("rejects", account.counts.rejected, draft / layout.REJECTS, job)
+    _join_lines("followed", account.followed, draft / layout.FOLLOWED, job)
     write_report(draft, verdict, dataset.manifest, job)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in described.items()}
     manifest = replace(dataset.manifest, files={**hashes, **dataset.manifest.files})
     (draft / layout.MANIFEST).write(documents.dump(manifest))
 
 
-def _write_rejects(folder: Location, verdict: Verdict, job: Job) -> None:
+def _join_lines(step: str, count: int, target: Location, job: Job) -> None:
     """The staged files' names sort in the input's order."""
-    staged, missing = job.staged("rejects", 0).parent, verdict.plan.account.counts.rejected
+    staged = job.staged(step, 0).parent
     files = (staged / entry.path for entry in staged.walk() if not entry.path.startswith("."))
-    with (folder / layout.REJECTS).writer() as sink:
-        for lines in overlapped(lambda file: file.read(), files, staged.is_remote):
+    with target.writer() as sink:
+        for lines in overlapped(lambda file: file.read(), files if count else (), staged.is_remote):
             sink.write(lines)
-            missing -= lines.count(b"\n")
-        if missing:
-            raise FileNotFoundError(f"{staged} does not hold every reject.")
+            count -= lines.count(b"\n")
+        if count:
+            raise FileNotFoundError(f"{staged} does not hold every line.")

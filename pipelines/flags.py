@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from transforms.errors import InvalidInput
-from transforms.settings import FEATURES, MAIN, MEDIA, RUN, SPLITS, TABLES
+from transforms.settings import FEATURES, MAIN, MEDIA, REBUILDS, RUN, SPLITS, TABLES
 
 from .options import BuildOptions
 
@@ -21,7 +21,7 @@ Beam's options are passed on. Hyphens and underscores both work.
   --runner=FlinkRunner     --flink_master HOST:PORT (default: an embedded cluster)
   --runner=DataflowRunner  --project PROJECT --region REGION
 
-exit status: 0 published or submitted, 1 failed, 2 invalid usage or input, 3 refused, 4 conflict"""
+exit status: 0 published, unchanged or submitted, 1 failed, 2 invalid, 3 refused, 4 conflict"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,7 +40,7 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    titles = (MAIN, FEATURES, SPLITS, MEDIA, TABLES, RUN)
+    titles = (MAIN, FEATURES, SPLITS, MEDIA, TABLES, REBUILDS, RUN)
     groups = {title: parser.add_argument_group(title) for title in titles}
     for key, flag in BuildOptions.flags_by_key().items():
         how: dict[str, Any] = {"action": "store_true"}

@@ -3,14 +3,19 @@
 import contextlib
 import importlib
 from collections.abc import Sequence
+from dataclasses import replace
 
+from schemas import log
 from schemas.errors import DatasetError
+from transforms.changes import unchanged
 from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.outcome import Outcome, recorded, stopped
 
+from .commit import tidy
+from .history.liveness import clear_staging
 from .options import BuildOptions
-from .runners.beam_flags import peek
+from .runners.beam_flags import beam_options, only_local_flags, peek
 from .runners.run import Run, RunFailed
 
 _RUNNERS = {"direct": "local", "flink": "flink", "dataflow": "dataflow"}
@@ -29,7 +34,11 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool
         options = demo.prepare(options)
     assert options.output is not None
     try:
-        job = Job.start(options, options.output)
+        local = module == "local"
+        job = Job.start(options, options.output, runner.scratch(options.output) if local else None)
+        if local and (same := _if_unchanged(job, beam_flags)):
+            log.link_latest(job.layout)  # a crash just after publishing may have left it behind
+            return replace(same, findings=tidy(job))
         try:
             early: Outcome | None = runner.run(
                 Run(job, beam_flags, not options.no_wait, show_progress)
@@ -43,11 +52,20 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool
         return Outcome("failed", None, message=str(error))
 
 
+def _if_unchanged(job: Job, beam_flags: Sequence[str]) -> Outcome | None:
+    """A local build asks before it loads Beam. On a cluster the first step asks."""
+    same = unchanged(job)
+    if same and not only_local_flags(beam_flags):
+        beam_options(beam_flags)  # a misspelt flag of ours must not pass as "nothing changed"
+    return same
+
+
 def _after_failure(message: str, job: Job) -> Outcome:
     """A step's own outcome stands, if one was recorded."""
     outcome = stopped("failed", message, job)
     with contextlib.suppress(OSError):  # the output may be the very thing that failed
-        job.staging.remove_tree()
+        clear_staging(job, keep_surveys=True)
     with contextlib.suppress(OSError):
-        return outcome.record(job)
+        outcome = outcome.record(job)
+        clear_staging(job, keep_surveys=outcome.status == "failed")
     return outcome

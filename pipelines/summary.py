@@ -34,9 +34,11 @@ def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: st
     else:
         shares = ", ".join(f"{name} {count:,}" for name, count in outcome.splits.items())
         lines = ["", f"Published {short(outcome.path)} in {seconds:.1f} s"]
+        if outcome.status == "unchanged":
+            lines = [f"Nothing has changed since {short(outcome.path)}. --force builds anyway."]
         lines += [f"  {account_line(outcome.counts)}", f"  Splits: {shares}"]
     lines += [*finding_lines(outcome.findings), "", f"Report: {short(outcome.report)}"]
-    if outcome.status == "published":
+    if not outcome.exit_code:
         root = short(outcome.path.rsplit("/", 2)[0])
         lines += ["", "Load it:", *(f"  {line}" for line in load_lines(root, outcome.splits))]
     if is_demo:

@@ -24,8 +24,8 @@ def read_offsets(version: Location, shard: str) -> npt.NDArray[np.int64]:
     return np.loadtxt(io.BytesIO(text), dtype=np.int64, ndmin=2)
 
 
-def read_origin(version: Location, shard: str, record: int) -> Origin:
+def read_origins(version: Location, shard: str, records: npt.ArrayLike) -> list[Origin]:
     import pyarrow.parquet as pq  # slow to import, and few readers ask
 
     with (version / layout.origins_name(shard)).open() as file:
-        return Origin(**pq.ParquetFile(file).read().slice(record, 1).to_pylist()[0])
+        return [Origin(**row) for row in pq.ParquetFile(file).read().take(records).to_pylist()]

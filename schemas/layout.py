@@ -1,6 +1,7 @@
 """The one owner of file names in a dataset."""
 
 import datetime
+import re
 import secrets
 from dataclasses import dataclass
 from typing import Annotated
@@ -19,6 +20,12 @@ PARSER = "parse.py"
 REPORT_JSON = "report.json"
 REPORT_HTML = "report.html"
 REJECTS = "rejects.jsonl"
+FOLLOWED = "index/followed.jsonl"
+
+_VERSION = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{12}"
+ENTRY = r"[0-9]{8}\.json"
+# The folders under a root, and the names that they hold.
+OWN_FOLDERS = {"log": ENTRY, "versions": _VERSION, "builds": _VERSION, "cache": "[0-9a-f]{16}"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,20 @@ class Layout:
     @property
     def latest(self) -> Location:
         return self.root / "latest"
+
+    @property
+    def cache(self) -> Location:
+        return self.root / "cache"
+
+    def version_ids(self) -> list[str]:
+        """Of the folders that are there, published or not, the oldest first."""
+        return [one for one in (self.root / "versions").children() if re.fullmatch(_VERSION, one)]
+
+    def build_ids(self) -> list[str]:
+        return [one for one in (self.root / "builds").children() if re.fullmatch(_VERSION, one)]
+
+    def pruning_mark(self, version: str) -> Location:
+        return self.build(version) / "pruning"
 
     def entry(self, number: int) -> Location:
         return self.log / f"{number:08d}.json"
@@ -53,7 +74,13 @@ class Layout:
 
 def new_version() -> str:
     """An id that sorts by time, and that two builds never share."""
-    return f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+    now = datetime.datetime.now(datetime.UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 16:04x}{secrets.token_hex(4)}"
+
+
+def started_at(version: str) -> float:
+    """When the build began, in seconds since 1970."""
+    return datetime.datetime.strptime(version[:15] + "Z", "%Y%m%d-%H%M%S%z").timestamp()
 
 
 def shard_name(split: str, index: int, count: int, compression: str) -> str:

@@ -1,10 +1,13 @@
 """The log. Its highest entry names the current version, and creating the next one publishes."""
 
+import datetime
+import functools
 import re
 from dataclasses import dataclass, field
 
 from . import documents
-from .layout import Layout, PlainName
+from .layout import ENTRY, Layout, PlainName
+from .storage import DiskLocation, Location, overlapped
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,22 @@ class LogEntry:
 
 def current_entry(layout: Layout) -> LogEntry | None:
     """The highest entry, or None if nothing was published."""
-    names = (entry.path for entry in layout.log.walk())
-    numbers = [int(name[:-5]) for name in names if re.fullmatch(r"[0-9]{8}\.json", name)]
-    return documents.load(LogEntry, layout.entry(max(numbers))) if numbers else None
+    return next((documents.load(LogEntry, file) for file in _files(layout)[-1:]), None)
+
+
+def entries(layout: Layout) -> list[LogEntry]:
+    """Every entry, the oldest first."""
+    load = functools.partial(documents.load, LogEntry)
+    return list(overlapped(load, _files(layout), layout.root.is_remote))
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+
+def link_latest(layout: Layout) -> None:
+    if isinstance(layout.latest, DiskLocation) and (entry := current_entry(layout)):
+        layout.latest.link_to(layout.version(entry.version))
 
 
 def append(layout: Layout, entry: LogEntry) -> LogEntry:
@@ -31,3 +47,7 @@ def append(layout: Layout, entry: LogEntry) -> LogEntry:
     """
     file = layout.entry(entry.number)
     return entry if file.create(documents.dump(entry)) else documents.load(LogEntry, file)
+
+
+def _files(layout: Layout) -> list[Location]:
+    return [layout.log / name for name in layout.log.children() if re.fullmatch(ENTRY, name)]

@@ -65,3 +65,8 @@ class Manifest:
     fingerprint: str = ""
     libraries: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # SHA-256 of the files that readers trust
+    # What a rebuild needs to know.
+    encoder: str = ""  # a digest of the code and libraries that made it
+    follows_paths: bool = False  # so the fingerprint does not cover every file that was read
+    column_types: dict[str, str] = field(default_factory=dict)  # inferred, by case-folded name
+    cache: str = ""  # the folder under cache/ that its images' entries are in

@@ -16,10 +16,22 @@ import tensorflow as tf
 from PIL import Image
 
 from pipelines.commit import NotPublished, commit
+from pipelines.history.liveness import running
 from pipelines.options import make_options
 from schemas import DatasetError, open_dataset
 from schemas.storage import locate
-from transforms import admit, decide, encode, exchange, gate, gather, infer, listing, survey
+from transforms import (
+    admit,
+    changes,
+    decide,
+    encode,
+    exchange,
+    gate,
+    gather,
+    infer,
+    listing,
+    survey,
+)
 from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.outcome import recorded
@@ -91,7 +103,10 @@ def until_commit(job):
 
 
 def finish(job):
-    with contextlib.suppress(NotPublished):
+    if same := changes.unchanged(job):
+        return same
+    lock = contextlib.nullcontext() if job.work.root.is_remote else running(job)
+    with lock, contextlib.suppress(NotPublished):
         commit(*until_commit(job), job)
     return recorded(job)
 
@@ -139,7 +154,11 @@ def rejects(built):
 
 
 def contents(folder):
-    return {entry.path: (locate(folder) / entry.path).read() for entry in locate(folder).walk()}
+    return {
+        entry.path: (locate(folder) / entry.path).read()
+        for entry in locate(folder).walk()
+        if entry.path[-1] != "/"
+    }
 
 
 def shard_bytes(dataset):

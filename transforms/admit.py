@@ -17,6 +17,7 @@ from schemas.storage import Location, overlapped
 from . import splits
 from .arrow import valid
 from .batch import Batch
+from .changes import stage_followed
 from .encoders import Intake
 from .encoders.encoder import Profile
 from .errors import Reject
@@ -57,21 +58,23 @@ def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Survey
     step = math.ceil(job.settings.chunk_bytes / 2 / row_bytes) if extra else surveyed.stop
     starts = range(0, surveyed.stop, step)
     # On an object store, each share would have to fetch the whole batch.
-    whole = Batch.read(surveyed.file) if surveyed.file.is_remote and len(starts) > 1 else None
+    whole = Batch.read(surveyed.file(job)) if job.staging.is_remote and len(starts) > 1 else None
 
     def share(start: int) -> Surveyed:
         stop = min(start + step, surveyed.stop)
         if whole is None:
             return replace(surveyed, start=start, stop=stop, row_bytes=row_bytes)
         part = whole.slice(start, stop)
-        part.write(file := job.staged("shared", part.sequence))
-        return replace(surveyed, file=file, stop=len(part), row_bytes=row_bytes)
+        part.write(job.staged("shared", part.sequence))
+        return replace(
+            surveyed, staged=("shared", part.sequence), stop=len(part), row_bytes=row_bytes
+        )
 
     return overlapped(share, starts, whole is not None)
 
 
 def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
-    batch = Batch.read(surveyed.file).slice(surveyed.start, surveyed.stop)
+    batch = Batch.read(surveyed.file(job)).slice(surveyed.start, surveyed.stop)
     step = 8 if _file_columns(reading) & surveyed.text_columns else len(batch)
     start, pending, size = 0, [], 0
     while start < len(batch):
@@ -110,7 +113,7 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
     account = Account(
         written=int(keep.sum()),
         rejects=_stage_rejects(intake),
-        fingerprint=intake.fingerprint,
+        followed=stage_followed(intake.followed, batch.sequence, job),
         notes=intake.notes,
     )
     return Batch(batch.heading, values, batch.origins).filter(keep), account

@@ -1,6 +1,6 @@
 """The rules that choose a column's type from its tally."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from schemas.errors import quoted
 
@@ -8,8 +8,10 @@ from .cells.forms import NUMBERS, Form
 from .errors import InvalidInput, type_flag
 from .findings import Finding, Severity, count_of
 from .stats.columns import CellTally, ColumnTally
+from .stats.summary import Seen
 
 FLOAT32_EXACT, FLOAT64_EXACT = 2**24, 2**53  # past these, integers are rounded
+NUMERIC = ("int64", "float32", "float64")
 _STRAY_SHARE = 0.01
 _MISSING = (Form.NULL_WORD, Form.NAN)
 
@@ -19,6 +21,49 @@ class Inferred:
     type: str  # a dtype, "string", "bytes", "image", "array", or "list"
     item_dtype: str = ""
     finding: Finding | None = None
+    lost_paths: Seen | None = None  # they name files, of which none exists
+
+    @property
+    def name(self) -> str:
+        return f"{self.type} {self.item_dtype}".strip()
+
+    @property
+    def rank(self) -> int:
+        """Higher for a number type that holds more, and negative for other types."""
+        return NUMERIC.index(dtype) if (dtype := self.item_dtype or self.type) in NUMERIC else -1
+
+
+def settle_type(column: ColumnTally, before: str | None) -> Inferred:
+    """The column's type, which is never narrower than it was in the previous version."""
+    if before is None or column.dtypes:
+        return infer_type(column)
+    kind, _, item_dtype = before.partition(" ")
+    kept = Inferred(kind, item_dtype)
+    if not has_values(column):
+        return kept
+    try:
+        found = infer_type(column)
+    except InvalidInput:  # it asks about numbers, and the column is text
+        if before == "string":
+            return kept
+        raise
+    if before in ("image", "array") and found.lost_paths:
+        return kept
+    if before == "float32" and found.type == "int64" and column.cells.magnitude > FLOAT32_EXACT:
+        return Inferred("float64")
+    numeric = (kept.type == "list") == (found.type == "list") and kept.rank > found.rank >= 0
+    if not numeric and (before != "string" or found.type == "string"):
+        return found
+    message = (
+        f"The column stays {before}, as in the previous version, though its values would now fit "
+        f"{found.name}. To change that, give "
+        f"{type_flag(column.name)}{found.item_dtype or found.type}."
+    )
+    return replace(kept, finding=Finding("type_kept", "note", column.name, message))
+
+
+def has_values(column: ColumnTally) -> bool:
+    return column.cells.besides(*_MISSING) is not None
 
 
 def infer_type(column: ColumnTally) -> Inferred:
@@ -113,4 +158,4 @@ def _paths_not_found(column: ColumnTally, form: Form) -> Inferred:
         f"{quoted(seen.text)} at {seen.place}. Paths start from the table's folder. Fix them, or "
         f"give {type_flag(column.name)}string if text is right."
     )
-    return Inferred("string", "", Finding("paths_not_found", "warning", column.name, message))
+    return Inferred("string", "", Finding("paths_not_found", "warning", column.name, message), seen)

@@ -25,6 +25,8 @@ class Plan:
     schema: Schema
     encoders: tuple[Encoder, ...]
     cuts: Cuts | None
+    column_types: dict[str, str]
+    follows_paths: bool
     bucket_shift: int  # a sort key without this many low bits names its bucket
 
 
@@ -32,12 +34,14 @@ def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
     account, kinds = reading.account + admission.account, []
     for encoder in reading.encoders:
         profile = admission.profiles.get(encoder.name, {})
-        kinds.append(encoder.decide(profile, encoder.name in admission.optional, job))
+        before = job.heritage.kinds.get(encoder.name)
+        optional = encoder.name in admission.optional or bool(before and before.optional)
+        kinds.append(encoder.decide(profile, optional, job))
         if notes := encoder.changes(profile, kinds[-1]):
             account += Account(notes=notes)
     schema = Schema(tuple(kinds), reading.targets, reading.identifiers)
 
-    shares, cuts = job.settings.splits, job.previous_cuts
+    shares, cuts = job.settings.splits, job.heritage.cuts
     if (cuts.shares if cuts else {}) != shares or (cuts and cuts.key != reading.key):
         cuts = splits.choose_cuts(shares, reading.key, admission.digests) if shares else None
         if job.previous:
@@ -49,4 +53,12 @@ def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
 
     buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * (job.settings.num_shards or 1))
     bits = min(math.ceil(math.log2(buckets)), _MAX_BUCKET_BITS)
-    return Plan(account, schema, reading.encoders, cuts, 64 - bits)
+    return Plan(
+        account,
+        schema,
+        reading.encoders,
+        cuts,
+        reading.column_types,
+        reading.follows_paths,
+        64 - bits,
+    )

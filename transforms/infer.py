@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from schemas.errors import listed, quoted, suggestion
 
 from . import column_types as types
 from .cells.forms import Form
+from .cells.paths import meanings
+from .changes import stage_followed
 from .encoders import (
     Encoder,
     ImageEncoder,
@@ -26,7 +28,6 @@ from .stats.summary import Seen
 from .survey import Census
 
 Columns = Mapping[str, ColumnTally]
-_NUMERIC = ("int64", "float32", "float64")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Reading:
     targets: tuple[str, ...] = ()  # features
     identifiers: tuple[str, ...] = ()  # features
     key: tuple[str, ...] = ()  # columns
+    column_types: dict[str, str] = field(default_factory=dict)  # to hand down
+    follows_paths: bool = False
 
 
 def infer(census: Census, listed_account: Account, job: Job) -> Reading:
@@ -64,19 +67,34 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
         packs, [*targets, *(k for k, kind in declared.items() if kind == "drop")], columns
     )
 
+    before, unread = job.heritage.column_types, {*declared, *packed}
+    inferred = {
+        key: types.settle_type(column, before.get(key))
+        for key, column in columns.items()
+        if key not in unread and not column.roles & {"image", "label"}
+    }
+    handed_down = {key: kind for key, kind in before.items() if key not in unread}
+    for column_key, one in inferred.items():
+        if types.has_values(columns[column_key]) and not one.lost_paths:
+            handed_down[column_key] = one.name
+    # If the first of a column's lost files turns up, the next build must not say "unchanged".
+    lost = filter(None, (one.lost_paths for one in inferred.values()))
+    watched = ((file.path, None) for seen in lost for file in meanings(seen.text, seen.source, job))
+    account += Account(followed=stage_followed(watched, 2**64 - 1, job))
+
     encoders: list[Encoder] = []
-    findings: list[Finding] = []
+    findings = [one.finding for one in inferred.values() if one.finding]
     for column_key, column in columns.items():
         pack = packed.get(column_key)
         if pack is not None and column_key == packs[pack][0]:
-            encoders.append(_pack(pack, packs[pack], columns, declared, census.rows))
+            encoders.append(_pack(pack, packs[pack], columns, declared, census.rows, job))
         elif pack is None and declared.get(column_key) != "drop":
             named = column_key in (*declared, *targets, *key)
             if not named and (idle := _idle(column, account.inputs)):
                 account += Account(notes={idle: Seen(1, 0, column.first.source)})
                 continue
             kind, target = declared.get(column_key), column_key in targets
-            encoders.append(_encoder(column_key, column, kind, target, findings))
+            encoders.append(_encoder(column_key, column, kind, inferred.get(column_key), target))
             if column.rows < census.rows:
                 findings.append(_in_some_files(column, census.rows))
 
@@ -90,6 +108,8 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
         target_names,
         tuple(columns[k].name for k in own if columns[k].name in stored),
         key,
+        handed_down,
+        not any("path" in column.roles for column in columns.values()),
     )
 
 
@@ -140,13 +160,19 @@ def _packed(
 
 
 def _pack(
-    name: str, keys: tuple[str, ...], columns: Columns, declared: Mapping[str, str], rows: int
+    name: str,
+    keys: tuple[str, ...],
+    columns: Columns,
+    declared: Mapping[str, str],
+    rows: int,
+    job: Job,
 ) -> PackEncoder:
     """Takes the first of int64, float32 and float64 that suits every column."""
-    suits, dtypes = list(_NUMERIC), []
+    suits, dtypes = list(types.NUMERIC), []
     for key in keys:
         column, cells = columns[key], columns[key].cells
-        dtype = declared.get(key) or types.infer_type(column).type
+        empty = not column.dtypes and not types.has_values(column)
+        dtype = declared.get(key) or ("int64" if empty else types.infer_type(column).type)
         if dtype in ("string", "bytes", "image", "array", "list", "class"):
             odd = cells.besides(Form.INTEGER, Form.DECIMAL, Form.NULL_WORD, Form.NAN)
             raise InvalidInput(
@@ -170,22 +196,26 @@ def _pack(
                 "it, since integers past 2^53 cannot stand beside decimals or gaps.\nLeave that "
                 f"column out, or give {type_flag(name)}float64 to round it."
             )
-    dtype = declared.get(name) or suits[0]
-    if dtype not in _NUMERIC:
+    before = getattr(job.heritage.kinds.get(name), "dtype", None)
+    dtype = declared.get(name) or (before if before and before in suits else suits[0])
+    if dtype not in types.NUMERIC:
         raise InvalidInput(f"--type {name}={dtype}: a pack is int64, float32 or float64.")
     return PackEncoder(name, keys, dtype, tuple(columns[key].name for key in keys), tuple(dtypes))
 
 
 def _encoder(
-    key: str, column: ColumnTally, declared: str | None, target: bool, findings: list[Finding]
+    key: str,
+    column: ColumnTally,
+    declared: str | None,
+    inferred: types.Inferred | None,
+    target: bool,
 ) -> Encoder:
     name, keys = column.name, (key,)
     by_role = "image" if "image" in column.roles else "class" if "label" in column.roles else None
     kind, item_dtype = declared or by_role, None
     if kind is None:
-        inferred = types.infer_type(column)
+        assert inferred is not None
         kind, item_dtype = inferred.type, inferred.item_dtype
-        findings += filter(None, [inferred.finding])
         kind = "class" if target and kind == "string" else kind
     elif column.dtypes and (types.only_dtype(column) == "array") != (kind in ("image", "array")):
         if (types.only_dtype(column), kind) != ("bytes", "image"):
@@ -193,7 +223,7 @@ def _encoder(
                 f"{type_flag(name)}{kind}: {quoted(name)} came typed as {types.only_dtype(column)}"
                 ", and arrays keep their dtype and shape.\nLeave out the flag, or save it so."
             )
-    elif kind in _NUMERIC:
+    elif kind in types.NUMERIC:
         types.require_decimal_mark(column)
         item_dtype = kind if column.cells.count(Form.LIST) * 2 > column.rows else None
 
@@ -201,7 +231,9 @@ def _encoder(
         return ListEncoder(name, keys, item_dtype)
     if kind == "class":
         others = column.cells.besides(Form.INTEGER, Form.DECIMAL, Form.NULL_WORD, Form.NAN)
-        return LabelEncoder(name, keys, numeric=others is None and column.cells.span is not None)
+        return LabelEncoder(
+            name, keys, numeric=not inferred and not others and bool(column.cells.span)
+        )
     if kind == "image":
         return ImageEncoder(name, keys)
     if kind == "array":

@@ -1,51 +1,98 @@
 """What every step of one build is told."""
 
-import datetime
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
 from schemas import documents, layout, log
+from schemas.kinds import Kind
 from schemas.layout import Layout
 from schemas.log import LogEntry
 from schemas.manifest import Cuts, Manifest
+from schemas.schema import Schema
 from schemas.storage import Location, locate
 
+from .errors import InvalidInput
 from .settings import Settings
+
+# With other values of these, cells or images mean something else, and nothing is handed down.
+_TABLE_OPTIONS = ("encoding", "delimiter", "quote", "header", "column_names", "decimal", "null")
+_IMAGE_OPTIONS = ("resize", "resize_mode", "image_encoding")
+
+
+@dataclass(frozen=True)
+class Heritage:
+    """What the previous version hands down, so that a rebuild keeps its meaning."""
+
+    cuts: Cuts | None = None
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    column_types: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, version: Location, settings: Settings) -> "Heritage":
+        manifest = documents.load(Manifest, version / layout.MANIFEST)
+        recipe, features = (
+            settings.recipe(),
+            documents.load(Schema, version / layout.SCHEMA).features,
+        )
+        tables, images = (
+            all(recipe.get(name) == manifest.options.get(name) for name in names)
+            for names in (_TABLE_OPTIONS, _IMAGE_OPTIONS)
+        )
+        kinds = {f.name: f for f in features if (images if f.kind == "image" else tables)}
+        return cls(manifest.cuts, kinds, manifest.column_types if tables else {})
 
 
 @dataclass(frozen=True)
 class Job:
     settings: Settings
     layout: Layout
+    work: Layout  # whose builds/ holds the staging: the output, or a stand-in on this machine
     version: str
     folder: str  # what relative paths start from, since a worker has its own
     started: str
     previous: LogEntry | None = None
-    previous_cuts: Cuts | None = None
-    scratch: Location | None = None  # for staging, in place of the build's own folder
+    heritage: Heritage = field(default_factory=Heritage)
+    unfinished: tuple[Location, ...] = ()  # the staging of builds that may be resumed
     on_cluster: bool = False
     shared_paths: tuple[str, ...] = ()  # that a cluster's workers must be able to see
     code: str = ""  # the digest of the code that they must have
 
     @classmethod
-    def start(cls, settings: Settings, output: str) -> "Job":
+    def start(cls, settings: Settings, output: str, work: Layout | None = None) -> "Job":
         """Reads the log, once. The build will commit the next entry, or none."""
         root = Layout(locate(output))
-        entry, cuts = log.current_entry(root), None
-        if entry:
-            cuts = documents.load(Manifest, root.version(entry.version) / layout.MANIFEST).cuts
-        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-        return cls(settings, root, layout.new_version(), os.getcwd(), now, entry, cuts)
+        entry, work = log.current_entry(root), work or root
+        if entry is None:
+            _require_ours(root)
+        heritage = Heritage.of(root.version(entry.version), settings) if entry else Heritage()
+        recent = [] if settings.force else map(work.staging, work.build_ids()[-3:])
+        unfinished = tuple(staging for staging in recent if (staging / "receipts").is_folder())
+        return cls(
+            settings,
+            root,
+            work,
+            layout.new_version(),
+            os.getcwd(),
+            log.now(),
+            entry,
+            heritage,
+            unfinished,
+        )
 
     @property
     def staging(self) -> Location:
-        return self.scratch or self.layout.staging(self.version)
+        return self.work.staging(self.version)
 
     @property
     def draft(self) -> Location:
         """Where shards are written. An object store cannot move them later, as a disk can."""
         remote = self.layout.root.is_remote
         return self.layout.version(self.version) if remote else self.staging / "draft"
+
+    @property
+    def reads_remotely(self) -> bool:
+        return any("://" in path for path in self.settings.all_inputs)
 
     def staged(self, step: str, sequence: int) -> Location:
         """A step's file for the records from `sequence` on. A second try writes the same one."""
@@ -57,3 +104,16 @@ class Job:
 
     def issued_classes(self, feature: str) -> tuple[str, ...]:
         return self.previous.classes.get(feature, ()) if self.previous else ()
+
+
+def _require_ours(root: Layout) -> None:
+    """A new dataset goes only where nothing is, but for what earlier tries left."""
+    for name in root.root.children():
+        pattern = layout.OWN_FOLDERS.get(name)
+        inside = (root.root / name).children() if pattern else []
+        foreign = [f"{name}/{one}" for one in inside if not re.fullmatch(rf"\..*|{pattern}", one)]
+        if foreign or not (pattern or name.startswith(".") or name == "lost+found"):
+            raise InvalidInput(
+                f"{root.root} is not a dataset, and holds other files, such as "
+                f"{next(iter(foreign), name)}.\nGive --output a new or empty folder."
+            )

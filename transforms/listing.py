@@ -86,7 +86,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         notes["no_class_folders", None] = Seen(1, 0, inputs[0].text)
     yield Account(
         skipped=totals["skipped"],
-        fingerprint=totals["fingerprint"],
+        fingerprint=totals["fingerprint"] + file_fingerprint(" ".join(sorted(splits)), 0, ""),
         splits=frozenset(splits),
         notes=notes,
     )
@@ -187,6 +187,7 @@ def _file(one: Input, tree: Tree, entry: Entry, job: Job) -> InputFile:
         entry.path,
         one.shown(entry),
         entry.size,
+        entry.stamp,
         named=one.file is not None,
         split=one.split if named_split else _assigned(own_split or one.split, job) or None,
         label=tree.label_of(folder),

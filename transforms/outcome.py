@@ -10,7 +10,9 @@ from schemas.manifest import Counts
 from .findings import Finding
 from .job import Job
 
-Status = Literal["published", "submitted", "checked", "failed", "invalid", "refused", "conflict"]
+Status = Literal[
+    "published", "unchanged", "submitted", "checked", "failed", "invalid", "refused", "conflict"
+]
 _EXIT_CODES = {"failed": 1, "invalid": 2, "refused": 3, "conflict": 4}
 
 

@@ -84,6 +84,13 @@ def _size(value: Any) -> Any:
     return match[1], match[2] or match[1]
 
 
+def seconds(age: Any) -> float:
+    """Reads an age such as 90s, 30m, 12h or 7d."""
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])|0+(?:\.0*)?", str(age))):
+        raise ValueError(f'"{age}" should look like 30m, 12h or 7d')
+    return float(match[1] or 0) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
+
+
 def _text_encoding(name: str) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), name)
@@ -106,6 +113,7 @@ Side = Annotated[int, Field(gt=0, le=16384)]
 
 MAIN, FEATURES, SPLITS = "input and output", "features", "splits and shards"
 MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
+REBUILDS = "rebuilds"
 
 
 class Settings(BaseModel):
@@ -204,6 +212,29 @@ class Settings(BaseModel):
         Annotated[float, Field(ge=0, le=1)] | None,
         Flag(RUN, "share of inputs that may be rejected (default 0.01, and always one)", "SHARE"),
     ] = None
+    force: Annotated[
+        bool,
+        Flag(
+            REBUILDS,
+            "build even if nothing changed, and use no cache",
+            takes="nothing",
+            affects_output=False,
+        ),
+    ] = False
+    keep: Annotated[
+        PositiveInt | None,
+        Flag(REBUILDS, "then prune all but the last N versions", "N", affects_output=False),
+    ] = None
+    min_age: Annotated[
+        float,
+        BeforeValidator(seconds),
+        Flag(
+            REBUILDS,
+            "with --keep, spare what was current within this time, such as 2d",
+            "AGE",
+            affects_output=False,
+        ),
+    ] = 0
     # Large enough to hide the cost of a call, and small enough to stay near the CPU's caches.
     chunk_bytes: Annotated[
         Annotated[int, Field(gt=0, le=256 << 20)],
@@ -221,6 +252,10 @@ class Settings(BaseModel):
         if self.resize_mode != "stretch" and not self.resize:
             raise ValueError("--resize_mode needs --resize WIDTHxHEIGHT")
         return self
+
+    @property
+    def all_inputs(self) -> list[str]:
+        return [*self.input, *(path for paths in self.split_input.values() for path in paths)]
 
     @classmethod
     def flags(cls) -> dict[str, Flag]:

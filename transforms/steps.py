@@ -17,7 +17,7 @@ from apache_beam.typehints.decorators import IOTypeHints
 
 from schemas.errors import DatasetError
 
-from . import admit, decide, encode, exchange, gate, gather, infer, listing, survey
+from . import admit, changes, decide, encode, exchange, gate, gather, infer, listing, survey
 from .errors import InvalidInput
 from .job import Job
 from .outcome import stopped
@@ -123,7 +123,14 @@ class List(Step):
     """From a pipeline to chunks cut at record boundaries, and an account of the files."""
 
     def expand(self, pipeline: Any) -> tuple[PCollection, PCollection]:
-        call = beam.ParDo(Call(lambda _, job: listing.list_chunks(job), self.job))
+        def list_chunks(_: bytes, job: Job) -> Iterable[Any]:
+            # With no chunk, no later step has anything to do. A local launcher has asked already.
+            if job.on_cluster and (outcome := changes.unchanged(job)):
+                outcome.record(job)
+                return ()
+            return listing.list_chunks(job)
+
+        call = beam.ParDo(Call(list_chunks, self.job))
         listed = pipeline | beam.Impulse() | call.with_outputs("summary", main="items")
         scanned = self.spread(listed.items, survey.scan, "Scanning").items
         return self.each(scanned | beam.GroupByKey(), survey.align), listed.summary

@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from schemas.storage import Location, overlapped
 
+from . import resume
 from .batch import Batch
 from .cells.forms import Form, classify
 from .cells.paths import find_file, is_remote
+from .changes import require_unmoved
 from .job import Job
 from .sources import Chunk
 from .stats.account import Account
@@ -26,12 +28,15 @@ _PATHS = (Form.IMAGE_PATH, Form.ARRAY_PATH)
 class Surveyed:
     """Some rows of a staged batch."""
 
-    file: Location
+    staged: tuple[str, int]  # the file's step and sequence, which mean the same in any build
     start: int
     stop: int
     row_bytes: float
     text_columns: frozenset[str]
     file_bytes: dict[str, int]  # by column, the size of a typical file that it names
+
+    def file(self, job: Job) -> Location:
+        return job.staged(*self.staged)
 
     @property
     def cost(self) -> int:
@@ -47,7 +52,10 @@ class Census(Summary):
 
 def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
     """Keyed by file, so that the parts of one meet again in `align`."""
-    return [(scanned.group, scanned) for scanned in chunk.source.scan(chunk, job)]
+    try:
+        return [(scanned.group, scanned) for scanned in chunk.source.scan(chunk, job)]
+    finally:  # also after an error, of which a change would be the true cause
+        require_unmoved(chunk)
 
 
 def align(group: tuple[int, Iterable[Chunk]], job: Job) -> list[Chunk]:
@@ -55,7 +63,24 @@ def align(group: tuple[int, Iterable[Chunk]], job: Job) -> list[Chunk]:
     return chunks[0].source.align(chunks)
 
 
-def survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
+def survey(chunk: Chunk, job: Job) -> list[Surveyed | Census]:
+    results: list[Surveyed | Census] | None = resume.take_over(chunk, job)
+    if results is None:
+        try:
+            results = list(_survey(chunk, job))
+        finally:
+            require_unmoved(chunk)
+    *batches, census = results
+    assert isinstance(census, Census)
+    # What a probe for named files found may not hold later, and such chunks are quick.
+    if not any(column.cells.count(*_PATHS) for column in census.columns.values()):
+        resume.save(
+            chunk, [one.file(job) for one in batches if isinstance(one, Surveyed)], results, job
+        )
+    return results
+
+
+def _survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
     notes: Notes = {}
     columns: dict[str, ColumnTally] = {}
     inputs = rows = 0
@@ -71,7 +96,9 @@ def survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
             merge_into(columns, {key: tally})
         inputs, rows = inputs + len(batch), rows + len(whole)
         text = frozenset(key for key, cells in batch.columns.items() if cells.type == pa.string())
-        yield Surveyed(file, 0, len(batch), batch.nbytes / len(batch), text, file_bytes)
+        yield Surveyed(
+            ("surveyed", batch.sequence), 0, len(batch), batch.nbytes / len(batch), text, file_bytes
+        )
     yield Census(Account(inputs=inputs, notes=notes), columns, rows)
 
 

@@ -18,6 +18,13 @@ def peek(flags: Sequence[str], name: str, default: Any) -> Any:
     return _parsed(parser, flags)[0].value
 
 
+def only_local_flags(flags: Sequence[str]) -> bool:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--runner")
+    parser.add_argument("--direct_num_workers", type=int)
+    return not _parsed(parser, flags)[1]
+
+
 def beam_parser() -> argparse.ArgumentParser:
     """A parser with all of Beam's flags."""
     from apache_beam.options import pipeline_options

@@ -38,9 +38,7 @@ def run(request: Run) -> Outcome | None:
 def submit(request: Run) -> Any:
     """Beam's result, once the job is handed over."""
     job, flags = request.for_cluster(), request.flags
-    settings = job.settings
-    named = [*settings.input, *(path for paths in settings.split_input.values() for path in paths)]
-    for path in (*named, job.layout.root.path):
+    for path in (*job.settings.all_inputs, job.layout.root.path):
         if "://" not in path:
             raise InvalidInput(
                 f"Dataflow's workers cannot see {path}. Copy it to gs://, and give that."

@@ -17,6 +17,7 @@ from transforms.inputs import resolve_inputs
 from transforms.job import Job
 from transforms.outcome import Outcome, Status, stopped
 
+from ..history.liveness import clear_staging
 from .beam_flags import beam_options, peek, quiet
 from .flink_rest import Master
 from .flink_worker import CODE_EXPERIMENT, OTHER_VERSION
@@ -195,4 +196,4 @@ def _cancel(job: Job, master: Master | None, name: str) -> None:
             master.cancel(state)
             deadline = max(deadline, time.monotonic() + 20)
         time.sleep(0.3)
-    job.staging.remove_tree()
+    clear_staging(job, keep_surveys=True)

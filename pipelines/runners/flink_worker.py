@@ -28,7 +28,7 @@ def main() -> None:
     from apache_beam.runners.worker import sdk_worker_main
     from google.protobuf import json_format, text_format
 
-    from transforms.readiness import code_digest
+    from transforms.provenance import code_digest
 
     with grpc.insecure_channel(given.provision_endpoint) as channel:
         service = beam_provision_api_pb2_grpc.ProvisionServiceStub(channel)

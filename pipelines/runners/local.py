@@ -1,14 +1,17 @@
 """DirectRunner: Beam in this process, and the work in a pool of others."""
 
 import contextlib
+import hashlib
+import os
 import tempfile
 import traceback
-from dataclasses import replace
 
+from schemas.layout import Layout
 from schemas.storage import locate
 from transforms.errors import InvalidInput
 from transforms.workers import WorkerDied, local_pool
 
+from ..history.liveness import clear_staging, running
 from ..progress import Silent, for_stderr
 from .beam_flags import beam_options, peek, quiet
 from .run import Run, RunFailed
@@ -16,6 +19,18 @@ from .run import Run, RunFailed
 # The local runner deals work to its threads in advance. With more threads than processes, the
 # pool's queue evens out the shares.
 _THREADS_PER_WORKER = 3
+
+
+def scratch(output: str) -> Layout | None:
+    """Where a build into a store stages: the same place each time, so that it can be resumed."""
+    root = locate(output)
+    if not root.is_remote:
+        return None
+    folder = os.path.join(tempfile.gettempdir(), f"shardsmith-{os.getuid()}")
+    os.makedirs(folder, 0o700, exist_ok=True)
+    if os.lstat(folder).st_uid != os.getuid():
+        raise InvalidInput(f"{folder} belongs to another user. Remove it, or set TMPDIR.")
+    return Layout(locate(folder) / hashlib.sha256(root.path.encode()).hexdigest()[:16])
 
 
 def run(request: Run) -> None:
@@ -26,11 +41,8 @@ def run(request: Run) -> None:
         raise InvalidInput("--no_wait needs a cluster to leave the job with. Leave it out.")
     progress = for_stderr() if request.show_progress else Silent()
     with contextlib.ExitStack() as stack:
-        if job.layout.root.is_remote:
-            job = replace(
-                job, scratch=locate(stack.enter_context(tempfile.TemporaryDirectory())) / "staging"
-            )
-        stack.callback(job.staging.remove_tree)
+        stack.enter_context(running(job))
+        stack.callback(clear_staging, job, keep_surveys=True)
         pool = stack.enter_context(local_pool(job.version, workers, stack.enter_context(progress)))
         stack.enter_context(quiet())
         import apache_beam as beam

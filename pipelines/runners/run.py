@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from transforms.errors import InvalidInput
 from transforms.job import Job
-from transforms.readiness import CLOSING, OPENING, code_digest
+from transforms.provenance import code_digest
+from transforms.readiness import CLOSING, OPENING
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ class Records(Sequence[Record]):
 
     def origin(self, position: SupportsIndex) -> index.Origin:
         """The input file and line that a record was made from."""
-        return index.read_origin(self._folder, *self._find(position))
+        shard, place = self._find(position)
+        return index.read_origins(self._folder, shard, [place])[0]
 
     def _find(self, position: SupportsIndex) -> tuple[str, int]:
         rank = operator.index(position)

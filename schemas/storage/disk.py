@@ -6,10 +6,10 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO
 
-from .location import Entry, Location
+from .location import Entry, InputChanged, Location
 
 
 class DiskLocation(Location):
@@ -19,6 +19,18 @@ class DiskLocation(Location):
         except (OSError, ValueError):  # ValueError: a NUL in the name
             return None
         return _entry(self.name, status) if stat.S_ISREG(status.st_mode) else None
+
+    def fetch(self) -> tuple[bytes, Entry] | None:
+        entry = self.stat()
+        if entry is None:
+            return None
+        data = self.read()
+        if self.stat() != entry:
+            raise InputChanged(self.path)
+        return data, entry
+
+    def children(self) -> list[str]:
+        return sorted(os.listdir(self.path)) if self.is_folder() else []
 
     def is_folder(self) -> bool:
         return os.path.isdir(self.path)
@@ -56,8 +68,22 @@ class DiskLocation(Location):
         _sync(self.parent.parent.path)
         return True
 
+    def remove_files(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink((self / path).path)
+            with contextlib.suppress(OSError):  # and the folders that this has emptied
+                while path := path.rpartition("/")[0]:
+                    os.rmdir((self / path).path)
+
     def remove_tree(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
+
+    def link_file(self, target: Location) -> None:
+        """Gives this file a second name."""
+        with DiskLocation(target.path)._sibling() as temporary:
+            os.link(self.path, temporary)
+            os.replace(temporary, target.path)
 
     def link_tree(self, target: Location) -> None:
         """Gives the finished files below this folder a second name below `target`."""
@@ -75,6 +101,7 @@ class DiskLocation(Location):
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                 raise
         _sync(target.parent.path)
+        _sync(target.parent.parent.path)
 
     def link_to(self, target: Location) -> None:
         """Makes this a relative symbolic link, unless a real file or folder has its name."""
@@ -96,7 +123,10 @@ class DiskLocation(Location):
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
-    return Entry(path, status.st_size, str(status.st_mtime_ns))
+    # With the change time, which no copying tool can set back as it can the other.
+    return Entry(
+        path, status.st_size, f"{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_mtime
+    )
 
 
 def _walk(

@@ -1,7 +1,7 @@
 """What Shardsmith asks of any storage."""
 
 import abc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import BinaryIO, ClassVar, Self
@@ -14,6 +14,18 @@ class Entry:
     path: str  # relative to what was listed
     size: int
     stamp: str  # changes when the content does
+    modified: float = 0  # seconds since 1970
+
+    @property
+    def state(self) -> str:
+        return f"{self.size}:{self.stamp}"
+
+
+class InputChanged(OSError):
+    """A file changed while it was being read."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} changed while it was being read. Build again when it is finished."
 
 
 @dataclass(frozen=True)
@@ -42,10 +54,13 @@ class Location(abc.ABC):
     def stat(self) -> Entry | None:
         """This file's size and stamp, or None if it is not a file."""
 
+    @abc.abstractmethod
     def fetch(self) -> tuple[bytes, Entry] | None:
         """The whole file with its size and stamp, or None if it is not a file."""
-        entry = self.stat()
-        return (self.read(), entry) if entry else None
+
+    @abc.abstractmethod
+    def children(self) -> list[str]:
+        """The names of the files and folders in this folder, sorted."""
 
     @abc.abstractmethod
     def is_folder(self) -> bool: ...
@@ -80,6 +95,10 @@ class Location(abc.ABC):
     @abc.abstractmethod
     def create(self, data: bytes) -> bool:
         """Writes the file whole if it does not exist, and says whether it did."""
+
+    @abc.abstractmethod
+    def remove_files(self, paths: Iterable[str]) -> None:
+        """Deletes these files below this folder, if they exist."""
 
     @abc.abstractmethod
     def remove_tree(self) -> None:

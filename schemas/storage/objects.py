@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, TypeVar, cast
 
 import obstore
@@ -38,6 +38,14 @@ class ObjectLocation(Location):
             return self._get({})
         except FileNotFoundError:
             return None
+
+    def children(self) -> list[str]:
+        def names(store: Any, key: str) -> list[str]:
+            found = obstore.list_with_delimiter(store, key or None)
+            paths = [*found["common_prefixes"], *(meta["path"] for meta in found["objects"])]
+            return sorted({path.rpartition("/")[2] for path in paths if path != key})
+
+        return self._ask(names)
 
     def is_folder(self) -> bool:
         return next(self.walk(), None) is not None
@@ -84,14 +92,17 @@ class ObjectLocation(Location):
 
         return self._ask(put)
 
-    def remove_tree(self) -> None:
+    def remove_files(self, paths: Iterable[str]) -> None:
         def delete(store: Any, key: str) -> None:
-            obstore.delete(store, [f"{key}/{entry.path}" for entry in page])
+            obstore.delete(store, [f"{key}/{path}" for path in page])
 
-        entries = self.walk()
-        while page := list(itertools.islice(entries, _PAGE)):
+        rest = iter(paths)
+        while page := list(itertools.islice(rest, _PAGE)):
             with contextlib.suppress(FileNotFoundError):  # another try is deleting them too
                 self._ask(delete)
+
+    def remove_tree(self) -> None:
+        self.remove_files(entry.path for entry in self.walk())
 
     def _get(self, options: Any) -> tuple[bytes, Entry]:
         def get(store: Any, key: str) -> tuple[bytes, Entry]:
@@ -134,7 +145,8 @@ class ObjectLocation(Location):
 
 
 def _entry(path: str, meta: Any) -> Entry:
-    return Entry(path, meta["size"], (meta["e_tag"] or str(meta["last_modified"])).strip('"'))
+    modified = meta["last_modified"].timestamp()
+    return Entry(path, meta["size"], (meta["e_tag"] or str(int(modified))).strip('"'), modified)
 
 
 def _explained(error: Exception, path: str) -> OSError:

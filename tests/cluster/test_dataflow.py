@@ -22,7 +22,7 @@ from schemas.storage import locate
 from tests.cluster.store import AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN
 from tests.harness import command, start, write
 from transforms.errors import InvalidInput
-from transforms.readiness import code_digest
+from transforms.provenance import code_digest
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DRY_RUN = [
@@ -97,11 +97,11 @@ def test_the_staged_wheel_installs_and_is_the_same_code(tmp_path):
         "site",
     ]
     subprocess.run([*pip, wheel], check=True, timeout=60)
-    program = "import transforms.readiness as r; print(r.__file__, r.code_digest())"
+    program = "import transforms.provenance as r; print(r.__file__, r.code_digest())"
     said = subprocess.check_output(
         [sys.executable, "-c", program], cwd="site", text=True, timeout=60
     )
-    assert said.split() == [str(tmp_path / "site/transforms/readiness.py"), code_digest()]
+    assert said.split() == [str(tmp_path / "site/transforms/provenance.py"), code_digest()]
     assert Path("site/pipelines/report/page.html").is_file()
 
 

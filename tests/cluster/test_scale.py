@@ -44,8 +44,7 @@ def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, mon
         figures[chunks] = {"requests": len(store.requests), **sizes}
         print(chunks, "chunks:", figures[chunks])
 
-    assert (
-        figures[1000]["requests"] <= figures[100]["requests"] * 10 <= figures[10]["requests"] * 100
-    )
+    each = [figures[chunks]["requests"] / chunks for chunks in figures]
+    assert each[2] < each[1] * 1.1 and each[1] < each[0] * 1.1  # shard counts go in powers of two
     assert figures[1000]["element"] <= figures[10]["element"] * 1.2
     assert figures[1000]["whole"] < len(rows)  # bytes; every record's key would be 8 times as many

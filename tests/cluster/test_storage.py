@@ -1,5 +1,6 @@
 """Input, output and reading on S3 and GCS."""
 
+import contextlib
 import datetime
 import gzip
 import itertools
@@ -12,7 +13,7 @@ import boto3
 import numpy as np
 import pytest
 
-from pipelines import show, verify
+from pipelines import show, verify, versions
 from pipelines.commit import commit
 from schemas import open_dataset
 from schemas.storage import clients, locate
@@ -127,7 +128,7 @@ def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(bucket,
     assert clients._connect.cache_info().misses == connected
 
 
-def test_an_image_costs_one_request(bucket, store):
+def test_images_are_fetched_once_and_several_at_a_time(bucket, store):
     photos()
     upload("in", f"{bucket}/in")
     store.reset()
@@ -250,3 +251,62 @@ def test_steps_that_run_twice_at_once_change_nothing(anywhere):
     assert finish(job) == outcomes[0]  # as when a cluster starts the whole job again
     assert contents(outcomes[0].path) == published
     assert len(list(locate(f"{anywhere}/log").walk())) == 1
+
+
+@pytest.mark.timeout(400)
+def test_a_crash_at_any_request_leaves_the_last_version_and_the_next_build_mends_it(
+    bucket_name, store
+):
+    source = write("t.csv", "n,image\n1,a.png\n2,gone.png\n")
+    write("a.png", image_bytes(noise(4, 4)))
+    old = build(write("old.csv", "n\n0\n"), f"s3://{bucket_name}/seed", on_cluster=True)
+    seed, expected = contents(f"s3://{bucket_name}/seed"), shard_bytes(build(source, resize=2))
+    for survives in itertools.count():
+        output, changes = f"s3://{bucket_name}/{survives}", itertools.count()
+        for name in seed:
+            if name.startswith("log") or name.endswith(
+                (".tfrecord", "manifest.json", "schema.json")
+            ):
+                (locate(output) / name).write(seed[name])
+        dead = []
+
+        def fault(method, path, changes=changes, survives=survives, dead=dead):
+            # Only a request that changes something leaves the store in a new state.
+            if dead or (method not in ("GET", "HEAD") and next(changes) == survives):
+                dead.append(path)
+                return 403
+            return None
+
+        store.fault = fault
+        with contextlib.suppress(OSError):
+            finish(start(source, output, resize=2, on_cluster=True))
+        store.reset()
+        assert shard_bytes(open_dataset(output)) in (shard_bytes(old), expected)
+        finish(start(source, output, resize=2, on_cluster=True))
+        assert shard_bytes(open_dataset(output)) == expected and verify.main([output]) == 0
+        assert locate(f"{output}/log").children() == ["00000001.json", "00000002.json"]
+        if not dead:
+            break
+    assert survives > 15
+
+
+def test_rebuilds_on_a_store(bucket, store, capsys):
+    photos()
+    source, output = upload("in", f"{bucket}/in"), f"{bucket}/out"
+    first = build(source, output, resize=4)
+    store.reset()
+    assert finish(start(source, output, resize=4)).status == "unchanged"
+    assert len(store.requests) < 15
+
+    locate(f"{source}/cat/new.png").write(image_bytes(noise(5, 5)))
+    locate(source).remove_files(["cat/bad.png"])
+    store.reset()
+    second = build(source, output, resize=4)
+    assert [
+        path for method, path, _ in store.requests if method == "GET" and path.endswith(".png")
+    ] == [f"/{source[5:]}/cat/new.png"]
+    for arguments in (["diff"], ["rollback"], ["prune", "--keep=1"], ["path"]):
+        assert versions.main([*arguments, output]) == 0
+    printed = capsys.readouterr().out
+    assert "1 added, 0 removed" in printed and printed.endswith(first.path + "\n")
+    assert not second.folder.is_folder() and verify.main([output]) == 0

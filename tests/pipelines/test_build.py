@@ -2,10 +2,12 @@
 
 import contextlib
 import fcntl
+import functools
 import json
 import os
 import pty
 import re
+import resource
 import signal
 import struct
 import subprocess
@@ -127,7 +129,7 @@ def test_help_loads_nothing_heavy(subcommand):
 def running(source):
     """A build in the middle of its work, and all its other processes."""
     line = [sys.executable, "-m", "pipelines.build", "--input", source, "--output", "out"]
-    line += ["--chunk_bytes=20000", "--direct_num_workers=2"]
+    line += ["--chunk_bytes=60000", "--direct_num_workers=2"]
     with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as driver:
         try:
             assert driver.stderr.readline().startswith("Scanning")
@@ -170,7 +172,10 @@ def test_a_stopped_build_leaves_no_process_behind(large, how):
     assert not Path("out/log").exists()
     if how != "kill":
         assert (driver.returncode, message.strip()) == (130, "Interrupted.")
-        assert not [path for path in Path("out").rglob("*") if path.is_file()]
+        assert {path.name for path in Path("out").glob("builds/*/staging/*")} <= {
+            "receipts",
+            "surveyed",
+        }
 
 
 def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
@@ -193,3 +198,36 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
             screen += block
     os.close(ours)
     assert re.search(r"\r\w+ing: +\d+%\|.*\[\d\d:\d\d<\d\d:\d\d, +[\d.]+[kM]B/s\]", screen.decode())
+
+
+def test_after_kill_9_the_same_command_resumes_and_clears_what_was_left(large):
+    with running(large) as (driver, family):
+        while len(list(Path("out").glob("builds/*/staging/receipts/[0-9a-f]*"))) < 3:
+            time.sleep(0.01)
+        driver.kill()
+        assert_all_end(family)
+    (dead,) = Path("out/builds").iterdir()
+    witness = Path("witness")
+    witness.hardlink_to(
+        min(dead.glob("staging/surveyed/0*"), key=lambda path: path.stat().st_mtime)
+    )
+    with running(large) as (driver, _):
+        assert driver.stderr.readline().startswith("Reading")
+        assert witness.stat().st_nlink == 3  # the new build took it over
+        driver.communicate(timeout=100)
+    assert shard_bytes(open_dataset("out")) == shard_bytes(build(large))
+    assert not list(Path("out").glob("builds/*/staging"))
+
+
+def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
+    old = shard_bytes(build(write("t.csv", "n\n1\n"), "out"))
+    flags = ["--input", large, "--output", "out", "--chunk_bytes=500000"]
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
+    result = command("build", *flags, preexec_fn=limit)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert shard_bytes(open_dataset("out")) == old
+    assert {path.name for path in Path("out").glob("builds/*/staging/*")} == {
+        "receipts",
+        "surveyed",
+    }
+    assert shard_bytes(build(large, "out", chunk_bytes=500000)) == shard_bytes(build(large))

@@ -10,13 +10,12 @@ import pyarrow as pa
 
 from schemas.errors import quoted
 from schemas.kinds import Kind
-from schemas.storage import overlapped
+from schemas.storage import Entry, overlapped
 
 from ..arrow import Mask, valid
 from ..batch import Batch
-from ..cells.paths import fetch_file, is_remote
+from ..cells.paths import Read, fetch_file, is_remote
 from ..errors import Reject
-from ..hashing import file_fingerprint
 from ..job import Job
 from ..stats.features import FeatureStats
 from ..stats.summary import Notes, note
@@ -35,7 +34,7 @@ class Intake:
     job: Job
     rejects: dict[int, Reject] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
-    fingerprint: int = 0
+    followed: list[tuple[str, Entry | None]] = field(default_factory=list)
 
     def column(self, key: str) -> pa.Array:
         """The column, or missing cells if this file has none."""
@@ -57,10 +56,12 @@ class Intake:
     def note(self, code: str, feature: str, row: int, count: int = 1, text: str = "") -> None:
         note(self.notes, code, self.batch.seen(row, count, text), feature)
 
-    def load(self, key: str, make: Callable[[int, Any], T]) -> list[T | None]:
+    def load(
+        self, key: str, make: Callable[[int, Any], T], read: Read | None = None
+    ) -> list[T | None]:
         """`make(row, value)` for each value, and None for the missing and the rejected.
 
-        A path's value is the file's bytes, and `make` may raise Reject.
+        A path's value is the file's bytes, or what `read` gives for it. `make` may raise Reject.
         """
         column, made = self.column(key), {}
         rows = [row for row in np.flatnonzero(valid(column)).tolist() if row not in self.rejects]
@@ -69,14 +70,14 @@ class Intake:
         if named:
             cells = [(path, self.batch.source(row)) for path, row in zip(values, rows, strict=True)]
             remote = any(is_remote(*cell) for cell in cells)
-            values = overlapped(lambda cell: fetch_file(*cell, self.job), cells, remote)
+            values = overlapped(lambda cell: fetch_file(*cell, self.job, read), cells, remote)
         for row, value in zip(rows, values, strict=True):
+            if named:
+                self.followed += value.tried
+                value = value.content
             if isinstance(value, Reject):
                 self.reject(row, key, value)
                 continue
-            if named:
-                value, entry = value
-                self.fingerprint += file_fingerprint(column[row].as_py(), entry.size, entry.stamp)
             try:
                 made[row] = make(row, value)
             except Reject as reject:

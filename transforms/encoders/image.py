@@ -11,16 +11,20 @@ import pyarrow.compute as pc
 import xxhash
 
 from schemas.kinds import Image
+from schemas.storage import overlapped
 
 from ..arrow import buffers
 from ..batch import Batch
 from ..cells.arrays import ARRAY, shapes_of, to_array
+from ..errors import Reject
+from ..images import cache
 from ..images.prepare import Stored, conform, from_file, from_pixels
 from ..job import Job
+from ..settings import Settings
 from ..stats.features import FeatureStats, Frequencies, Moments
 from ..stats.summary import Notes
 from .encoder import Encoder, Intake, Profile
-from .tensor import profile_shapes, read_numbers
+from .tensor import covering, profile_shapes, read_numbers
 
 IMAGE = pa.struct([*ARRAY, ("format", pa.string()), ("digest", pa.uint64())])
 
@@ -30,20 +34,26 @@ class ImageEncoder(Encoder):
     reads_files = True
 
     def admit(self, intake: Intake) -> pa.Array:
-        return pa.array(intake.load(self.columns[0], functools.partial(self._load, intake)), IMAGE)
+        job, entries = intake.job, []
+        shelf = job.layout.cache / cache.shelf_name(job.settings)
 
-    def _load(self, intake: Intake, row: int, value: bytes | dict[str, Any]) -> dict[str, Any]:
-        given: Any = value
-        if isinstance(value, dict):
-            given = to_array(value)
-        elif value.startswith(np.lib.format.MAGIC_PREFIX):
-            given = read_numbers(value)
-        prepare = from_file if isinstance(given, bytes) else from_pixels
-        stored, changes = prepare(given, intake.job.settings)
-        for change in changes:
-            intake.note(change, self.name, row)
-        content = given if isinstance(given, bytes) else given.tobytes()
-        return {**vars(stored), "digest": xxhash.xxh3_64_intdigest(content)}
+        def make(row: int, value: cache.Lookup | bytes | dict[str, Any]) -> dict[str, Any]:
+            if not isinstance(value, cache.Lookup):
+                facts, data = _prepare(value, job.settings)
+            elif value.facts is not None:
+                facts, data = value.facts, value.data
+            else:
+                facts, data = _prepare(value.data, job.settings)
+                entries.append(cache.new_entry(value, facts, data))
+            if "reject" in facts:
+                raise Reject(*facts["reject"])
+            for change in facts["changes"]:
+                intake.note(change, self.name, row)
+            return {**facts, "data": data}
+
+        images = intake.load(self.columns[0], make, lambda file: cache.look_up(file, shelf, job))
+        list(overlapped(cache.put, entries, shelf.is_remote))
+        return pa.array(images, IMAGE)
 
     def identity(self, values: pa.Array) -> pa.Array:
         return pc.struct_field(values, "digest").cast(pa.string())
@@ -52,12 +62,16 @@ class ImageEncoder(Encoder):
         return profile_shapes(values, batch)
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Image:
-        """Grey, alpha and 16 bits are each kept only if every image has them."""
+        """Grey, alpha and 16 bits are each kept only if every image has, and has had, them."""
         raw = job.settings.image_encoding == "raw"
+        before = job.heritage.kinds.get(self.name)
+        before = before if isinstance(before, Image) else None
         if not profile:
-            return Image(self.name, (None, None, 3), "uint8", raw, optional)
-        height, width, channels = functools.reduce(operator.add, profile.values()).common
-        dtype = "uint8" if ("uint8", 3) in profile else "uint16"
+            return replace(before or Image(self.name, (None, None, 3), raw=raw), optional=optional)
+        shape = functools.reduce(operator.add, profile.values()).common
+        height, width, channels = covering(shape, before.shape) if before else shape
+        channels = 3 if before and before.shape[-1] == 3 else channels
+        dtype = "uint8" if ("uint8", 3) in profile else before.dtype if before else "uint16"
         return Image(self.name, (height, width, channels or 3), dtype, raw, optional)
 
     def changes(self, profile: Profile, kind: Image) -> Notes:
@@ -91,3 +105,17 @@ class ImageEncoder(Encoder):
         sizes = Moments.of(np.diff(buffers(pc.struct_field(values, "data"))[0]))
         moments = {"height": height, "width": width, "length in bytes": sizes}
         return FeatureStats(len(values), moments, Frequencies.of(pc.struct_field(values, "format")))
+
+
+def _prepare(value: bytes | dict[str, Any], settings: Settings) -> tuple[dict[str, Any], bytes]:
+    """All that is known of an image, or why it is a reject; and the bytes to store."""
+    try:
+        given: Any = to_array(value) if isinstance(value, dict) else value
+        if isinstance(given, bytes) and given.startswith(np.lib.format.MAGIC_PREFIX):
+            given = read_numbers(given)
+        stored, changes = (from_file if isinstance(given, bytes) else from_pixels)(given, settings)
+    except Reject as reject:
+        return {"reject": [reject.reason, reject.message]}, b""
+    digest = xxhash.xxh3_64_intdigest(given if isinstance(given, bytes) else given.tobytes())
+    facts = {"dtype": stored.dtype, "shape": stored.shape, "format": stored.format}
+    return {**facts, "digest": digest, "changes": changes}, stored.data

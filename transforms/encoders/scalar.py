@@ -41,8 +41,11 @@ class ScalarEncoder(Encoder):
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Scalar:
         found = (profile["values"].counts if profile else None) or {}
-        dense = found and min(found) == 0 and max(found) == len(found) - 1
-        return Scalar(self.name, self.dtype, optional, len(found) if dense else None)
+        before = job.heritage.kinds.get(self.name)
+        known = before.num_classes or 0 if isinstance(before, Scalar) and found else 0
+        classes = {*found, *range(known)}  # a class that has vanished still counts
+        dense = classes and min(classes) == 0 and max(classes) == len(classes) - 1
+        return Scalar(self.name, self.dtype, optional, len(classes) if dense else None)
 
     def measure(self, values: pa.Array) -> FeatureStats:
         return measure_scalars(values)

@@ -1,6 +1,6 @@
 """Arrays of numbers, from a column of arrays or of paths to `.npy` files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -70,9 +70,13 @@ class TensorEncoder(Encoder):
                 f"{quoted(self.name)} must have one dtype and one number of axes, but is {first}, "
                 f"and {second}.\nSave them alike."
             )
+        before = job.heritage.kinds.get(self.name)
+        before = before if isinstance(before, Tensor) else None
         if not found:
-            return Tensor(self.name, "float32", (None,), optional)
-        return Tensor(self.name, found[0][0][0], found[0][1].common, optional)
+            return replace(before or Tensor(self.name, "float32", (None,)), optional=optional)
+        (dtype, _), shapes = found[0]
+        shape = covering(shapes.common, before.shape) if before else shapes.common
+        return Tensor(self.name, dtype, shape, optional)
 
     def measure(self, values: pa.Array) -> FeatureStats:
         if not len(values):
@@ -81,6 +85,13 @@ class TensorEncoder(Encoder):
         moments = {"value": Moments.of(data.view(numpy_dtype(values[0]["dtype"].as_py())))}
         moments |= {f"axis {n}": Moments.of(sizes) for n, sizes in enumerate(shapes_of(values).T)}
         return FeatureStats(len(values), moments)
+
+
+def covering(shape: Shape, before: Shape) -> Shape:
+    """An axis that varied in the previous version still does."""
+    if len(shape) != len(before):
+        return shape
+    return tuple(None if old is None else size for size, old in zip(shape, before, strict=True))
 
 
 def read_numbers(data: bytes) -> Array:

@@ -83,6 +83,9 @@ class ListEncoder(Encoder):
     def decide(self, profile: Profile, optional: bool, job: Job) -> List:
         span = profile.get("length")
         length = span.low if span and span.low == span.high > 0 else None
+        before = job.heritage.kinds.get(self.name)
+        if isinstance(before, List) and (before.length is None or span is None):
+            length = before.length
         return List(self.name, self.dtype, length, optional)
 
     def measure(self, values: pa.Array) -> FeatureStats:

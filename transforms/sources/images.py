@@ -13,6 +13,7 @@ from .source import Chunk, Source, file_records, printable, same_folders
 
 class Images(Source):
     noun = "image"
+    reads_files = False
 
     def claims(self, path: str) -> bool:
         return suffix_of(path) in IMAGE_SUFFIXES

@@ -28,6 +28,7 @@ class InputFile:
     path: str  # relative to its input argument
     source: str  # as the user would type it
     size: int
+    stamp: str = ""
     named: bool = False  # given by its own name, not found in a folder
     split: str | None = None
     label: str | None = None
@@ -58,6 +59,7 @@ class Source(abc.ABC):
     """Recognises a format's files, cuts them into chunks, and reads a chunk as batches."""
 
     noun: ClassVar[str]  # what messages call its files
+    reads_files: ClassVar[bool] = True  # False if its records only name them
 
     @abc.abstractmethod
     def claims(self, path: str) -> bool:

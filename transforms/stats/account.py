@@ -14,10 +14,15 @@ class Account(Summary):
     written: int = 0
     rejects: dict[str, Seen] = field(default_factory=dict)  # by reason
     skipped: int = 0
-    fingerprint: int = 0
+    fingerprint: int = 0  # of the listed files
+    followed: int = 0  # files that were looked for because a record names them
     splits: frozenset[str] = frozenset()  # those that the inputs or settings call for
     notes: Notes = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def fingerprint_text(self) -> str:
+        return f"{self.fingerprint % 2**128:032x}"
 
     @property
     def counts(self) -> Counts:

@@ -1,0 +1,129 @@
+"""What each action of `versions` does, as data for `--json` and as lines for people."""
+
+import dataclasses
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from schemas import DatasetError, Manifest, documents, log, open_dataset
+from schemas import layout as names
+from schemas.errors import listed, quoted
+from schemas.layout import Layout
+from schemas.storage import locate
+from transforms.errors import place
+
+from ..report.text import number_text, size_text
+from ..summary import short
+from .diff import diff
+from .prune import prune
+from .rollback import roll_back
+
+Result = tuple[Any, list[str]]
+_SHOWN = 20
+
+
+def open_root(options: Namespace) -> Layout:
+    layout = Layout(locate(options.dataset))
+    only_failed = options.action == "prune" and layout.build_ids()
+    if log.current_entry(layout) is None and not only_failed:
+        raise DatasetError(f"No published dataset at {options.dataset}. Give a build's --output.")
+    return layout
+
+
+def _list(layout: Layout, options: Namespace) -> Result:
+    entries, rows, lines = log.entries(layout), [], []
+    for entry in entries:
+        file = layout.version(entry.version) / names.MANIFEST
+        records = documents.load(Manifest, file).counts.written if file.stat() else None
+        state = "pruned" if records is None else "current" if entry is entries[-1] else "kept"
+        row = {key: getattr(entry, key) for key in ("number", "version", "created", "action")}
+        rows.append({**row, "records": records, "state": state})
+        size = "" if records is None else f"{records:,} records"
+        line = f"{entry.number:4}  {entry.version}  {entry.created}  {entry.action:8}  {state:7}"
+        lines.append(f"{line}  {size}".rstrip())
+    return rows, lines
+
+
+def _path(layout: Layout, options: Namespace) -> Result:
+    path = open_dataset(layout.root.path).path
+    return {"path": path}, [path]
+
+
+def _rollback(layout: Layout, options: Namespace) -> Result:
+    entry = roll_back(layout, options.version and _version(layout, options.version))
+    content = {"version": entry.version, "path": layout.version(entry.version).path}
+    return content, [f"{entry.version} is the current version."]
+
+
+def _prune(layout: Layout, options: Namespace) -> Result:
+    removals = prune(layout, options.keep, options.min_age, options.dry_run)
+    verb = "Would delete" if options.dry_run else "Deleted"
+    lines = [
+        f"{verb} {one.what} {short(one.path)} ({size_text(one.num_bytes)})" for one in removals
+    ]
+    return list(map(dataclasses.asdict, removals)), lines or ["There is nothing to delete."]
+
+
+def _diff(layout: Layout, options: Namespace) -> Result:
+    entries = log.entries(layout)
+    if options.before is None and len(entries) < 2:
+        raise DatasetError("There is only one version, so nothing to compare it with.")
+    datasets = []
+    for given, default in (options.before, -2), (options.after, -1):
+        folder = layout.version(_version(layout, given) if given else entries[default].version)
+        if not (folder / names.MANIFEST).stat():
+            raise DatasetError(f"{folder.name} has been pruned, so it cannot be compared.")
+        datasets.append(open_dataset(folder.path))
+    content = diff(*datasets)
+    return content, list(_diff_lines(content))
+
+
+def _version(layout: Layout, given: str) -> str:
+    for entry in log.entries(layout):
+        if given.rstrip("/").rpartition("/")[2] in (entry.version, str(entry.number)):
+            return entry.version
+    raise DatasetError(f"There is no version {quoted(given)}. `versions list` shows them.")
+
+
+def _diff_lines(content: dict[str, Any]) -> Iterator[str]:
+    counts = ", ".join(f"{len(content[kind]):,} {kind}" for kind in ("added", "removed", "changed"))
+    yield f"{content['before']} -> {content['after']}"
+    yield f"Records: {counts}, {content['same']:,} the same"
+    sections = dict.fromkeys(("added", "removed", "changed"), _record_line)
+    for name, line in {**sections, "schema": _schema_line, "statistics": _figure_line}.items():
+        if items := content[name]:
+            yield from ("", f"{name.capitalize()}:", *(f"  {line(one)}" for one in items[:_SHOWN]))
+        if len(items) > _SHOWN:
+            yield f"  and {len(items) - _SHOWN:,} more, which --json lists"
+
+
+def _record_line(record: dict[str, Any]) -> str:
+    was = record.get("was", record)
+    split = (
+        record["split"]
+        if was["split"] == record["split"]
+        else f"{was['split']} -> {record['split']}"
+    )
+    features = f": {listed(record['features'])}" if record.get("features") else ""
+    return f"{place(record['source'], record['line'])} ({split}){features}"
+
+
+def _schema_line(change: dict[str, Any]) -> str:
+    classes = f"; new: {listed(change['new_classes'])}" if change["new_classes"] else ""
+    before, after = (change[side] or "absent" for side in ("before", "after"))
+    return f"{quoted(change['feature'])}: {before} -> {after}{classes}"
+
+
+def _figure_line(change: dict[str, Any]) -> str:
+    about = "" if change["feature"] is None else f"{quoted(change['feature'])} "
+    before, after = (number_text(change[side]) or "none" for side in ("before", "after"))
+    return f"{change['split']} {about}{change['figure']}: {before} -> {after}"
+
+
+ACTIONS: dict[str, Callable[[Layout, Namespace], Result]] = {
+    "list": _list,
+    "path": _path,
+    "diff": _diff,
+    "rollback": _rollback,
+    "prune": _prune,
+}

@@ -1,0 +1,69 @@
+"""Tells a running build from one that is over, and clears what the second sort left."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+
+from schemas import layout as names
+from schemas.layout import Layout
+from transforms.job import Job
+from transforms.resume import KEPT
+
+# A build on a cluster holds no lock, so it counts as running until it has written nothing for this.
+IDLE_SECONDS = 24 * 3600
+
+
+@contextlib.contextmanager
+def running(job: Job) -> Iterator[None]:
+    """Marks a local build by a lock, which the system drops however the process ends."""
+    folder = job.work.build(job.version).path
+    os.makedirs(folder, exist_ok=True)
+    with open(f"{folder}/.lock", "wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        os.rename(file.name, f"{folder}/lock")  # so that it is never seen unlocked
+        try:
+            yield
+        finally:
+            if not job.staging.is_folder():
+                with contextlib.suppress(OSError):
+                    os.unlink(f"{folder}/lock")
+                    os.rmdir(folder)
+
+
+def is_over(layout: Layout, version: str) -> bool:
+    if not layout.root.is_remote:
+        try:
+            with open((layout.build(version) / "lock").path, "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                return True
+        except BlockingIOError:
+            return False
+        except FileNotFoundError:
+            pass
+    if layout.result(version).stat():
+        return True
+    limit = time.time() - IDLE_SECONDS
+    files = (
+        one for folder in (layout.build(version), layout.version(version)) for one in folder.walk()
+    )
+    return names.started_at(version) < limit and all(file.modified < limit for file in files)
+
+
+def clear_staging(job: Job, keep_surveys: bool) -> None:
+    """Deletes this build's staging; but perhaps not what would let another one resume it."""
+    keep_surveys = keep_surveys and (job.staging / "receipts").is_folder()
+    for name in job.staging.children() if keep_surveys else ():
+        if name not in KEPT:
+            (job.staging / name).remove_tree()
+    if not keep_surveys:
+        job.staging.remove_tree()
+
+
+def clear_abandoned(job: Job) -> None:
+    """Deletes the staging of the last few builds, if they are over. `prune` looks at all."""
+    for version in job.work.build_ids()[-10:]:
+        staging = job.work.staging(version)
+        if version != job.version and staging.is_folder() and is_over(job.work, version):
+            staging.remove_tree()

@@ -1,0 +1,45 @@
+"""Makes an earlier version current again, by a new entry in the log."""
+
+from dataclasses import replace
+
+from schemas import DatasetError, log
+from schemas import layout as names
+from schemas.layout import Layout
+from schemas.log import LogEntry
+
+
+class Conflict(DatasetError):
+    """Someone else wrote to the log, or pruned, at the same moment."""
+
+
+def roll_back(layout: Layout, version: str | None) -> LogEntry:
+    """To `version`, or to the one that was published before the current one."""
+    entries = log.entries(layout)
+    current = entries[-1]
+    published = [entry.version for entry in entries if entry.action == "publish"]
+    if version is None:
+        earlier = published[: published.index(current.version)]
+        if not earlier:
+            raise DatasetError(f"{current.version} is the first version: there is none before it.")
+        version = earlier[-1]
+    if version == current.version:
+        return current
+    if not _is_there(layout, version):
+        raise DatasetError(f"{version} has been pruned. `versions list` shows those that remain.")
+    # The entry carries on every class id issued so far, so that the rollback frees none.
+    entry = replace(
+        current, number=current.number + 1, version=version, created=log.now(), action="rollback"
+    )
+    if log.append(layout, entry) != entry:
+        raise Conflict("Another version was published just now. Look at it, and try again.")
+    if not _is_there(layout, version):
+        log.append(layout, replace(entry, number=entry.number + 1, version=current.version))
+        log.link_latest(layout)
+        raise Conflict(f"{version} was pruned just now, so {current.version} stays current.")
+    log.link_latest(layout)
+    return entry
+
+
+def _is_there(layout: Layout, version: str) -> bool:
+    marked = layout.pruning_mark(version).stat()
+    return not marked and (layout.version(version) / names.MANIFEST).stat() is not None

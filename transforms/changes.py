@@ -1,0 +1,68 @@
+"""Tells whether a build would only make the current version again, and whether an input moved.
+
+A file counts as the same while its size and stamp are: on a disk the times of its last write and
+last change, and on a store its ETag. No file is read to find out.
+"""
+
+import json
+from collections import deque
+from collections.abc import Iterable
+
+from schemas import documents, layout
+from schemas.manifest import Manifest
+from schemas.storage import Entry, InputChanged, locate, overlapped
+
+from .job import Job
+from .listing import list_chunks
+from .outcome import Outcome
+from .provenance import encoder_digest
+from .sources import Chunk
+from .stats.account import Account
+
+
+def unchanged(job: Job) -> Outcome | None:
+    """The outcome of a build that has nothing to do; None if it has."""
+    if job.previous is None or job.settings.force:
+        return None
+    folder = job.layout.version(job.previous.version)
+    manifest = documents.load(Manifest, folder / layout.MANIFEST)
+    if (manifest.options, manifest.encoder) != (job.settings.recipe(), encoder_digest()):
+        return None
+    (listed,) = deque(list_chunks(job), maxlen=1)
+    assert isinstance(listed, Account)
+    if listed.fingerprint_text != manifest.fingerprint:
+        return None
+    sizes = {entry.path: entry.size for entry in folder.walk()}
+    shards = [shard for split in manifest.splits.values() for shard in split.shards]
+    if any(sizes.get(s.name) != s.num_bytes for s in shards) or layout.FOLLOWED not in sizes:
+        return None
+    if manifest.follows_paths:
+        with (folder / layout.FOLLOWED).open() as lines:
+            if not all(overlapped(_is_as_it_was, lines, folder.is_remote or job.reads_remotely)):
+                return None
+    splits = {name: split.num_records for name, split in manifest.splits.items()}
+    report = (folder / layout.REPORT_HTML).path
+    return Outcome("unchanged", folder.path, manifest.counts, splits, report=report)
+
+
+def stage_followed(files: Iterable[tuple[str, Entry | None]], name: int, job: Job) -> int:
+    """Stages lines of the list of files that cells named, found or not. Returns their number."""
+    lines = [json.dumps([path, entry and entry.state]) + "\n" for path, entry in files]
+    if lines:
+        job.staged("followed", name).write("".join(lines).encode(), durable=False)
+    return len(lines)
+
+
+def require_unmoved(chunk: Chunk) -> None:
+    """Raises if a file is no longer as it was listed, since its chunks may not fit together."""
+    if chunk.source.reads_files and not (chunk.is_remote and chunk.part is None):
+        for file in chunk.files:  # an object that is read in one request is always whole
+            now = file.location.stat()
+            if file.stamp and (now and now.stamp) != file.stamp:
+                raise InputChanged(file.source)
+
+
+def _is_as_it_was(line: bytes) -> bool:
+    path, state = json.loads(line)
+    entry = locate(path).stat()
+    return bool((entry and entry.state) == state)
