@@ -1,5 +1,6 @@
 """`python -m pipelines.build`: builds a dataset, and tells the user how it went."""
 
+import gc
 import json
 import signal
 import sys
@@ -17,6 +18,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None, program: str = "python -m pipelines.build") -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     started, print_json, is_demo = time.monotonic(), "--json" in arguments, False
+    gc.set_threshold(50_000)  # at the usual 700, collecting slows the loading of Beam
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:
         given, beam_flags = parse_flags(arguments, program)

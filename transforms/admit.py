@@ -55,7 +55,10 @@ def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Survey
     keys = _file_columns(reading) & surveyed.text_columns
     extra = sum(surveyed.file_bytes.get(key, 0) + _FILE_OVERHEAD for key in keys)
     row_bytes = surveyed.row_bytes + extra
-    step = math.ceil(job.settings.chunk_bytes / 2 / row_bytes) if extra else surveyed.stop
+    # Small shares keep all cores busy on a small set, but each has a cost in every later step.
+    chunk_bytes = job.settings.chunk_bytes
+    share_bytes = min(max(row_bytes * surveyed.stop / 12, chunk_bytes / 2), chunk_bytes * 4)
+    step = math.ceil(share_bytes / row_bytes) if extra else surveyed.stop
     starts = range(0, surveyed.stop, step)
     # On an object store, each share would have to fetch the whole batch.
     whole = Batch.read(surveyed.file(job)) if job.staging.is_remote and len(starts) > 1 else None
@@ -75,7 +78,7 @@ def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Survey
 
 def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
     batch = Batch.read(surveyed.file(job)).slice(surveyed.start, surveyed.stop)
-    step = 8 if _file_columns(reading) & surveyed.text_columns else len(batch)
+    step = 16 if _file_columns(reading) & surveyed.text_columns else len(batch)
     start, pending, size = 0, [], 0
     while start < len(batch):
         typed, account = _admit(batch.slice(start, start + step), reading, job)

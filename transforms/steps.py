@@ -8,6 +8,7 @@ Only descriptions of staged files, and summaries, pass between steps.
 """
 
 import functools
+import random
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -62,6 +63,23 @@ class Call(beam.DoFn):  # type: ignore[misc]
             raise
 
 
+class _Deal(beam.DoFn):  # type: ignore[misc]
+    """Gives each item a key of its own, and counts it as work to come."""
+
+    def __init__(self, version: str, step: str) -> None:
+        super().__init__()
+        self._version, self._step = version, step
+
+    def process(self, item: Any) -> Iterator[tuple[int, Any]]:
+        if pool := pool_of(self._version):
+            pool.progress.expect(self._step, item.cost)
+        yield random.getrandbits(62), item
+
+
+def _second(pair: Any) -> Any:
+    return pair[1]
+
+
 class _Merge(beam.CombineFn):  # type: ignore[misc]
     def create_accumulator(self) -> Any:
         return None
@@ -103,14 +121,15 @@ class Step(beam.PTransform):  # type: ignore[misc]
         self, items: PCollection, function: Callable[..., Any], step: str, *side_inputs: Any
     ) -> Any:
         """Heavy work, shared among all workers."""
-        version = self.job.version
-
-        def expect(item: Any) -> Any:
-            if pool := pool_of(version):
-                pool.progress.expect(step, item.cost)
-            return item
-
-        shared = items | f"count {step}" >> beam.Map(expect) | f"share {step}" >> beam.Reshuffle()
+        if self.job.on_cluster:
+            shared = items | f"share {step}" >> beam.Reshuffle()
+        else:  # what Reshuffle does, less the windowing that takes it a tenth of a second to set up
+            dealt = items | f"deal {step}" >> beam.ParDo(_Deal(self.job.version, step))
+            shared = (
+                dealt
+                | f"share {step}" >> beam.GroupByKey()
+                | f"take {step}" >> beam.FlatMap(_second)
+            )
         work = beam.ParDo(Call(function, self.job, step), *side_inputs)
         return shared | function.__name__ >> work.with_outputs("summary", main="items")
 

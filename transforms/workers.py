@@ -1,6 +1,7 @@
 """The processes that do a local build's work. They run plain functions, and never import Beam."""
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -78,6 +79,7 @@ def _collect(function: Callable[..., Iterable[Any]], *args: Any) -> list[Any]:
 def _start(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops us
     end_with(parent)
+    gc.set_threshold(50_000)
     importlib.import_module("transforms.gather")
 
 

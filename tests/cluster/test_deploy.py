@@ -1,6 +1,7 @@
 """No Docker engine or Kubernetes runs in these tests, so they check what files can show."""
 
 import importlib.metadata
+import json
 import re
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+
+from pipelines.flags import parse_flags
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,3 +48,17 @@ def test_manifests_parse_and_name_only_flinks_own_settings(name):
         known = b"".join(map(flink.read, options))
     settings = re.findall(r"-D ([\w.-]+)=", text)
     assert len(settings) > 5 and not [key for key in settings if key.encode() not in known]
+
+
+def test_the_schedulers_give_flags_and_parameters_that_exist():
+    texts = {path.name: path.read_text() for path in (ROOT / "deploy/schedule").iterdir() if path.is_file()}
+    job = yaml.safe_load(texts["cronjob.yaml"])["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+    commands = [line.split() for line in re.findall(r'shardsmith build[^"\n]*', "".join(texts.values()))]
+    assert len(commands) == 2
+    for words in (*commands, job["containers"][0]["command"]):
+        given, unknown = parse_flags(words[2:], "build")
+        assert given["keep"] == "7" and not unknown
+    body = json.loads(re.search(r"(?s)<<JSON\n(.*)\nJSON", texts["cloud_scheduler.sh"])[1])
+    known = json.loads((ROOT / "deploy/dataflow/metadata.json").read_text())["parameters"]
+    given = body["launchParameter"]["parameters"].keys() - {"sdk_container_image"}
+    assert {one["name"] for one in known if not one["isOptional"]} <= given <= {one["name"] for one in known}

@@ -99,7 +99,7 @@ def test_an_empty_split_folder_is_refused():
 def test_an_output_inside_the_input_is_not_read():
     write("in/a.csv", "n\n1\n")
     build("in", "in/out")
-    assert build("in", "in/out").manifest.counts.skipped == 0
+    assert build("in", "in/out", force=True).manifest.counts.skipped == 0
 
 
 @pytest.mark.parametrize(

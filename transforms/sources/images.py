@@ -1,6 +1,6 @@
 """Folders of images. They become a table of paths, which the image encoder follows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
@@ -8,7 +8,7 @@ from ..batch import Batch
 from ..job import Job
 from ..stats.summary import Notes
 from ..suffixes import IMAGE_SUFFIXES, suffix_of
-from .source import Chunk, Source, file_records, printable, same_folders
+from .source import Chunk, InputFile, Source, file_records, printable, same_folders
 
 
 class Images(Source):
@@ -17,6 +17,9 @@ class Images(Source):
 
     def claims(self, path: str) -> bool:
         return suffix_of(path) in IMAGE_SUFFIXES
+
+    def groups(self, files: Iterable[InputFile], budget: int) -> Iterator[tuple[InputFile, ...]]:
+        return super().groups(files, budget * 64)  # Admit shares out the real work
 
     def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
         sequence = chunk.sequence
