@@ -14,7 +14,9 @@ from transforms.checks.notes import WORDING
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/building.md", "docs/reading.md", "docs/rebuilds.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/building.md", "docs/reading.md", "docs/rebuilds.md"]
+)
 def test_the_examples_run(page):
     for n in range(10):
         write(f"photos/{n % 2}/{n}.png", image_bytes(noise(8, 8, seed=n)))
@@ -35,7 +37,11 @@ def test_the_examples_run(page):
 
 
 def test_every_finding_and_reject_is_listed():
-    source = "".join(path.read_text() for top in ("transforms", "pipelines") for path in (ROOT / top).rglob("*.py"))
+    source = "".join(
+        path.read_text()
+        for top in ("transforms", "pipelines")
+        for path in (ROOT / top).rglob("*.py")
+    )
     codes = {*re.findall(r'(?:Finding|Reject)\(\s*"(\w+)"', source), *WORDING}
     page = (ROOT / "docs/findings.md").read_text()
     assert codes == set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", page))))

@@ -99,10 +99,9 @@ def start(state: Path, port: int) -> None:
             stop(state)
             sys.exit(f"The cluster did not start. Its logs are in {state}.")
         time.sleep(0.5)
-    # The cluster has Beam's jars, so a job need not upload them.
-    jars = f"--flink_job_server_jar={JOB_SERVER} --files_to_stage={JOB_SERVER}"
+    jar = f"--flink_job_server_jar={JOB_SERVER}"
     print("Flink is running. Add these flags to a build:", file=sys.stderr)
-    print(f"--runner=FlinkRunner --flink_master=127.0.0.1:{port} {jars}")
+    print(f"--runner=FlinkRunner --flink_master=127.0.0.1:{port} {jar}")
 
 
 def task_managers(port: int) -> int:

@@ -51,9 +51,15 @@ def test_manifests_parse_and_name_only_flinks_own_settings(name):
 
 
 def test_the_schedulers_give_flags_and_parameters_that_exist():
-    texts = {path.name: path.read_text() for path in (ROOT / "deploy/schedule").iterdir() if path.is_file()}
+    texts = {
+        path.name: path.read_text()
+        for path in (ROOT / "deploy/schedule").iterdir()
+        if path.is_file()
+    }
     job = yaml.safe_load(texts["cronjob.yaml"])["spec"]["jobTemplate"]["spec"]["template"]["spec"]
-    commands = [line.split() for line in re.findall(r'shardsmith build[^"\n]*', "".join(texts.values()))]
+    commands = [
+        line.split() for line in re.findall(r'shardsmith build[^"\n]*', "".join(texts.values()))
+    ]
     assert len(commands) == 2
     for words in (*commands, job["containers"][0]["command"]):
         given, unknown = parse_flags(words[2:], "build")
@@ -61,4 +67,8 @@ def test_the_schedulers_give_flags_and_parameters_that_exist():
     body = json.loads(re.search(r"(?s)<<JSON\n(.*)\nJSON", texts["cloud_scheduler.sh"])[1])
     known = json.loads((ROOT / "deploy/dataflow/metadata.json").read_text())["parameters"]
     given = body["launchParameter"]["parameters"].keys() - {"sdk_container_image"}
-    assert {one["name"] for one in known if not one["isOptional"]} <= given <= {one["name"] for one in known}
+    assert (
+        {one["name"] for one in known if not one["isOptional"]}
+        <= given
+        <= {one["name"] for one in known}
+    )
