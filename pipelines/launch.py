@@ -45,7 +45,8 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool
             )
         except RunFailed as failure:
             return _after_failure(str(failure).rstrip(), job)
-        return early or recorded(job) or _after_failure("The job ended without a result.", job)
+        outcome = early or recorded(job) or _after_failure("The job ended without a result.", job)
+        return replace(outcome, findings=tidy(job)) if outcome.status == "unchanged" else outcome
     except DatasetError as error:
         raise InvalidInput(str(error)) from None
     except OSError as error:

@@ -1,5 +1,6 @@
 """The log. Its highest entry names the current version, and creating the next one publishes."""
 
+import contextlib
 import datetime
 import functools
 import re
@@ -37,7 +38,8 @@ def now() -> str:
 
 def link_latest(layout: Layout) -> None:
     if isinstance(layout.latest, DiskLocation) and (entry := current_entry(layout)):
-        layout.latest.link_to(layout.version(entry.version))
+        with contextlib.suppress(OSError):  # only a convenience, and some disks have no links
+            layout.latest.link_to(layout.version(entry.version))
 
 
 def append(layout: Layout, entry: LogEntry) -> LogEntry:

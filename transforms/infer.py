@@ -1,33 +1,32 @@
 """Infer: from the tallies of all rows and the user's settings to an encoder for each feature."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from schemas.errors import listed, quoted, suggestion
+from schemas.errors import quoted
 
 from . import column_types as types
 from .cells.forms import Form
 from .cells.paths import meanings
 from .changes import stage_followed
+from .column_names import Columns, find_column
 from .encoders import (
     Encoder,
     ImageEncoder,
     LabelEncoder,
     ListEncoder,
-    PackEncoder,
     ScalarEncoder,
     TensorEncoder,
 )
 from .errors import InvalidInput, type_flag
 from .findings import Finding, count_of
 from .job import Job
+from .packs import expand, pack_encoder, packed_columns
 from .stats.account import Account
 from .stats.columns import ColumnTally
 from .stats.summary import Seen
 from .survey import Census
-
-Columns = Mapping[str, ColumnTally]
 
 
 @dataclass(frozen=True)
@@ -53,41 +52,29 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
     if not census.rows:  # every record is a reject already, and the gate will say so
         return Reading(account)
     columns = dict(sorted(census.columns.items(), key=lambda item: item[1].first))
-    packs = {name: _expand(parts, columns, name) for name, parts in settings.pack.items()}
+    packs = {name: expand(parts, columns, name) for name, parts in settings.pack.items()}
     declared = {
-        name if name in packs else _find(name, columns, "--type"): kind
+        name if name in packs else find_column(name, columns, "--type"): kind
         for name, kind in settings.type.items()
     }
-    key = tuple(_find(name, columns, "--key") for name in settings.key)
+    key = tuple(find_column(name, columns, "--key") for name in settings.key)
     targets = [
-        name if name in packs else _find(name, columns, "--target") for name in settings.target
+        name if name in packs else find_column(name, columns, "--target")
+        for name in settings.target
     ]
-    targets = targets or [key for key, column in columns.items() if "label" in column.roles]
-    packed = _packed(
-        packs, [*targets, *(k for k, kind in declared.items() if kind == "drop")], columns
-    )
+    dropped = [column_key for column_key, kind in declared.items() if kind == "drop"]
+    targets = targets or [k for k, c in columns.items() if "label" in c.roles and k not in dropped]
+    packed = packed_columns(packs, [*targets, *dropped], columns)
 
-    before, unread = job.heritage.column_types, {*declared, *packed}
-    inferred = {
-        key: types.settle_type(column, before.get(key))
-        for key, column in columns.items()
-        if key not in unread and not column.roles & {"image", "label"}
-    }
-    handed_down = {key: kind for key, kind in before.items() if key not in unread}
-    for column_key, one in inferred.items():
-        if types.has_values(columns[column_key]) and not one.lost_paths:
-            handed_down[column_key] = one.name
-    # If the first of a column's lost files turns up, the next build must not say "unchanged".
-    lost = filter(None, (one.lost_paths for one in inferred.values()))
-    watched = ((file.path, None) for seen in lost for file in meanings(seen.text, seen.source, job))
-    account += Account(followed=stage_followed(watched, 2**64 - 1, job))
+    inferred, handed_down = _settle_types(columns, {*declared, *packed}, job)
+    account += Account(followed=_watch_lost_files(inferred.values(), job))
 
     encoders: list[Encoder] = []
     findings = [one.finding for one in inferred.values() if one.finding]
     for column_key, column in columns.items():
         pack = packed.get(column_key)
         if pack is not None and column_key == packs[pack][0]:
-            encoders.append(_pack(pack, packs[pack], columns, declared, census.rows, job))
+            encoders.append(pack_encoder(pack, packs[pack], columns, declared, census.rows, job))
         elif pack is None and declared.get(column_key) != "drop":
             named = column_key in (*declared, *targets, *key)
             if not named and (idle := _idle(column, account.inputs)):
@@ -113,94 +100,28 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
     )
 
 
-def _find(name: str, columns: Columns, flag: str) -> str:
-    """The key of the column that the user means."""
-    for key, column in columns.items():
-        if column.name == name:
-            return key
-    if name.strip().casefold() in columns:
-        return name.strip().casefold()
-    names = [column.name for column in columns.values()]
-    raise InvalidInput(
-        f"{flag}: {next(iter(columns.values())).first.source} has no column {quoted(name)}."
-        f"{suggestion(name, names)}\nUse one of: {listed(names)}."
-    )
+def _settle_types(
+    columns: Columns, spoken_for: set[str], job: Job
+) -> tuple[dict[str, types.Inferred], dict[str, str]]:
+    """The type of each column that needs one, and what the next build is to be told of them."""
+    before = job.heritage.column_types
+    inferred = {
+        key: types.settle_type(column, before.get(key))
+        for key, column in columns.items()
+        if key not in spoken_for and not column.roles & {"image", "label"}
+    }
+    handed_down = {key: kind for key, kind in before.items() if key not in spoken_for}
+    for key, one in inferred.items():
+        if types.has_values(columns[key]) and not one.lost_paths:
+            handed_down[key] = one.name
+    return inferred, handed_down
 
 
-def _expand(parts: Iterable[str], columns: Columns, pack: str) -> tuple[str, ...]:
-    keys: list[str] = []
-    order = list(columns)
-    for part in parts:
-        if ".." not in part or part in columns or part.casefold() in columns:
-            keys.append(_find(part, columns, "--pack"))
-            continue
-        first, last = (order.index(_find(end, columns, "--pack")) for end in part.split("..", 1))
-        if first > last:
-            raise InvalidInput(f"--pack {pack}: {quoted(part)} runs backwards. Swap its ends.")
-        keys += order[first : last + 1]
-    if not keys:
-        raise InvalidInput(f"--pack {pack} has no columns. List them, as in {pack}=A,B,C.")
-    return tuple(keys)
-
-
-def _packed(
-    packs: Mapping[str, tuple[str, ...]], taken: list[str], columns: Columns
-) -> dict[str, str]:
-    """Each packed column's pack. A column has one use, so that no target leaks into the inputs."""
-    packed: dict[str, str] = {}
-    for name, keys in packs.items():
-        for key in keys:
-            if key in packed or (key in taken and key not in packs):
-                raise InvalidInput(
-                    f"--pack {name}: the column {quoted(columns[key].name)} is already packed, "
-                    "dropped or a target. Leave it out of the pack."
-                )
-            packed[key] = name
-    return packed
-
-
-def _pack(
-    name: str,
-    keys: tuple[str, ...],
-    columns: Columns,
-    declared: Mapping[str, str],
-    rows: int,
-    job: Job,
-) -> PackEncoder:
-    """Takes the first of int64, float32 and float64 that suits every column."""
-    suits, dtypes = list(types.NUMERIC), []
-    for key in keys:
-        column, cells = columns[key], columns[key].cells
-        empty = not column.dtypes and not types.has_values(column)
-        dtype = declared.get(key) or ("int64" if empty else types.infer_type(column).type)
-        if dtype in ("string", "bytes", "image", "array", "list", "class"):
-            odd = cells.besides(Form.INTEGER, Form.DECIMAL, Form.NULL_WORD, Form.NAN)
-            raise InvalidInput(
-                f"--pack {name}: the column {quoted(column.name)} does not hold numbers"
-                + (f" ({odd.place} has {quoted(odd.text)})" if odd else "")
-                + f".\nLeave it out, or give {type_flag(column.name)}float32 to reject such rows."
-            )
-        gaps = column.rows < rows or cells.count(Form.EMPTY, Form.NULL_WORD, Form.NAN)
-        is_float = dtype.startswith("float")
-        unfit = {
-            "int64": is_float or gaps or cells.magnitude > 2**63 - (dtype == "uint64"),
-            "float32": dtype == "float64"
-            or (not is_float and cells.magnitude > types.FLOAT32_EXACT),
-            "float64": not is_float and cells.magnitude > types.FLOAT64_EXACT,
-        }
-        suits = [one for one in suits if not unfit[one]]
-        dtypes.append(dtype)
-        if not suits and name not in declared:
-            raise InvalidInput(
-                f"--pack {name}: no one type holds {quoted(column.name)} and the columns before "
-                "it, since integers past 2^53 cannot stand beside decimals or gaps.\nLeave that "
-                f"column out, or give {type_flag(name)}float64 to round it."
-            )
-    before = getattr(job.heritage.kinds.get(name), "dtype", None)
-    dtype = declared.get(name) or (before if before and before in suits else suits[0])
-    if dtype not in types.NUMERIC:
-        raise InvalidInput(f"--type {name}={dtype}: a pack is int64, float32 or float64.")
-    return PackEncoder(name, keys, dtype, tuple(columns[key].name for key in keys), tuple(dtypes))
+def _watch_lost_files(inferred: Iterable[types.Inferred], job: Job) -> int:
+    """If the first of a column's lost files turns up, the next build must not say "unchanged"."""
+    lost = filter(None, (one.lost_paths for one in inferred))
+    files = ((file.path, None) for seen in lost for file in meanings(seen.text, seen.source, job))
+    return stage_followed(files, 2**64 - 1, job)
 
 
 def _encoder(

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from schemas import documents, layout, log
+from schemas.errors import DamagedFile
 from schemas.kinds import Kind
 from schemas.layout import Layout
 from schemas.log import LogEntry
@@ -65,7 +66,15 @@ class Job:
         entry, work = log.current_entry(root), work or root
         if entry is None:
             _require_ours(root)
-        heritage = Heritage.of(root.version(entry.version), settings) if entry else Heritage()
+        heritage = Heritage()
+        try:
+            heritage = Heritage.of(root.version(entry.version), settings) if entry else heritage
+        except DamagedFile as error:
+            if not settings.force:
+                raise InvalidInput(
+                    f"The current version is damaged: {error.file}: {error.problem}.\nGo back with "
+                    "`shardsmith versions rollback`, or give --force to choose types and cuts anew."
+                ) from None
         recent = [] if settings.force else map(work.staging, work.build_ids()[-3:])
         unfinished = tuple(staging for staging in recent if (staging / "receipts").is_folder())
         return cls(

@@ -5,6 +5,7 @@ names of folders.
 """
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -95,7 +96,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
 def _is_clutter(path: str) -> bool:
     parts = path.split("/")
     hidden = any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in parts)
-    return hidden or not parts[-1] or parts[-1].lower().startswith(("readme", "~$", "_success"))
+    return hidden or bool(re.fullmatch(r"(?is)|readme(\.\w+)?|_success|~\$.*", parts[-1]))
 
 
 def _folder(path: str) -> Folder:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from typing import Any
 
 import loky
@@ -65,7 +66,13 @@ def local_pool(version: str, size: int | None, progress: Progress) -> Iterator[P
     )
     _POOLS[version] = pool = Pool(size, progress, executor)
     try:
-        executor.submit(int)
+        resource_tracker.ensure_running()  # now, since starting it would unblock signals
+        # They inherit this, so an early Ctrl-C finds them deaf. It reaches us a moment later.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            executor.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield pool
     finally:
         pool.stop()

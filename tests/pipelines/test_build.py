@@ -231,3 +231,14 @@ def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
         "surveyed",
     }
     assert shard_bytes(build(large, "out", chunk_bytes=500000)) == shard_bytes(build(large))
+
+
+def test_ctrl_c_while_the_workers_start_is_quiet(large):
+    line = [sys.executable, "-m", "pipelines.build", "--input", large, "--output", "out"]
+    with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as driver:
+        while len(family := driver.children()) < 3:
+            time.sleep(0.01)
+        time.sleep(0.05)
+        os.killpg(driver.pid, signal.SIGINT)
+        assert driver.communicate(timeout=60)[1].strip() == "Interrupted."
+        assert_all_end(family)

@@ -362,3 +362,12 @@ def test_an_output_with_someone_elses_files_is_left_alone(theirs):
     write(f"out/{theirs}", "mine")
     assert "holds other files" in invalid(tables(), output="out")
     assert contents("out") == {theirs: b"mine"}
+
+
+def test_a_lost_current_version_gets_a_remedy_that_works():
+    shutil.rmtree(table("x,y\n1,b\n", output="out", target="y").path)
+    assert "--force" in invalid("t.csv", output="out")
+    assert table("x,y\n1,a\n", output="out", target="y", force=True).schema["y"].classes == (
+        "b",
+        "a",
+    )

@@ -213,3 +213,17 @@ def test_tags_stay_text():
 @pytest.mark.parametrize("text", ["", "\n\n", "a,b\n"])
 def test_no_records_is_an_error(text):
     assert "no records" in invalid(write("t.csv", text))
+
+
+def test_a_row_with_a_stray_word_is_not_taken_for_the_header():
+    rows = "".join(f"{n},{n}.5,{n}\n" for n in range(1, 9))
+    for first in ("0,oops,7", "0,oops,oops"):
+        dataset = table(f",a,b\n{first}\n{rows}")
+        assert list(dataset.schema) == ["a", "b"]
+        assert [reject["line"] for reject in rejects(dataset)] == [2]
+
+
+@pytest.mark.parametrize("chunk_bytes", [3, 1 << 20])
+def test_a_row_of_totals_is_pointed_out(chunk_bytes):
+    dataset = table("item,n\nsum,1\npen,2\nTotal,3\n\n\n", chunk_bytes=chunk_bytes)
+    assert '"Total" at t.csv, line 4' in findings(dataset)["totals_row"]["message"]

@@ -118,3 +118,9 @@ def test_input_that_cannot_be_listed_says_why(files, inputs, said):
     for file in files:
         write(file, "n\n1\n")
     assert said in invalid(inputs)
+
+
+def test_a_folders_label_can_be_dropped_and_a_photo_is_no_readme():
+    photos("in/a/readme_1.png", "in/b/2.png")
+    dataset = build("in", type="label=drop")
+    assert (list(dataset.schema), len(dataset.numpy())) == (["image", "path"], 2)

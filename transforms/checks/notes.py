@@ -44,6 +44,10 @@ WORDING: dict[str, tuple[Severity, str]] = {
         f"The first row is a record in {_FILES}, so the columns are column_1, column_2 and so on. "
         "Name them with --column_names, or give --header yes.",
     ),
+    "totals_row": (
+        "warning",
+        "The last row starts with {text} at {place}. If it is a row of totals, remove it.",
+    ),
     "repeated_name": ("warning", "{source} repeats a column's name, so it has {detail}."),
     "spaces_trimmed": (
         "note",

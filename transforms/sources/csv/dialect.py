@@ -47,6 +47,11 @@ class _Row:
     def filled(self) -> int:
         return sum(map(bool, self.cells))
 
+    @property
+    def named(self) -> int:
+        """How complete it is as a header, where an index column may have no name."""
+        return self.filled + (not self.cells[0] and all(self.cells[1:]))
+
 
 def detect(sample: bytes, whole: bool, source: str, settings: Settings) -> Dialect | None:
     """The dialect of a file that starts with these whole lines; None if it has no rows."""
@@ -178,7 +183,8 @@ def _find_top(rows: Sequence[_Row], source: str, settings: Settings) -> tuple[in
     full = [i for i, row in enumerate(rows) if row.filled > used / 2]
     data = [i for i in full if numbers_above[i] > words_above[i] and len(rows[i].cells) >= width]
     worded = [i for i in full if words_above[i] and (not data or i <= data[0])]
-    top = max(worded[:8], key=lambda i: rows[i].filled) if worded and data else full[0]
+    worded = [i for i in worded if words_above[i] > numbers_above[i]] or worded
+    top = max(worded[:8], key=lambda i: rows[i].named) if worded and data else full[0]
     if settings.header == "yes":
         return top, True
     first_data = next(i for i, row in enumerate(rows) if len(row.cells) == width)

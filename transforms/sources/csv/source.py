@@ -5,6 +5,7 @@ So each range is scanned both ways, in parallel, and `align` follows the file fr
 """
 
 import functools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,7 @@ from .parser import parse, unclosed_quote
 from .scanner import Records, Scanner
 from .text import copy_as_utf8, head, is_utf8, line_start, reading
 
+_TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum):?")
 _MAX_CHUNK_BYTES = 1 << 30  # Arrow counts a block's bytes in 31 bits
 
 
@@ -70,6 +72,7 @@ class Aligned:
     stop: int
     line: int
     position: int  # how many records come before
+    file_records: int | None = None  # None if these are all of them
 
 
 class Csv(Source):
@@ -139,7 +142,7 @@ class Csv(Source):
             )
         if inside:
             raise unclosed_quote(source, last_line)
-        aligned = []
+        aligned, file_records = [], position
         for start, stop in zip(cuts, [*list(cuts)[1:], ranges[-1].stop], strict=True):
             line, position = cuts[start]
             if stop - start > _MAX_CHUNK_BYTES:
@@ -147,7 +150,7 @@ class Csv(Source):
                     f"{place(source, line)}: a record near here is larger than 1 GiB.\n"
                     "Look for an unclosed quote, or put large values in files of their own."
                 )
-            whole = Aligned(text, dialect, start, stop, line, position)
+            whole = Aligned(text, dialect, start, stop, line, position, file_records)
             aligned.append(Chunk(self, chunk.files, chunk.sequence + position, stop - start, whole))
         return aligned
 
@@ -193,6 +196,11 @@ def _batch(
             note(notes, code, Seen(1, sequence, file.source, None, detail))
     if parsed.trimmed:  # counted as 0, since a count of chunks would mean nothing to the user
         note(notes, "spaces_trimmed", Seen(0, sequence, file.source))
+    rows = len(parsed.lines)
+    if rows and part.file_records in (None, part.position + rows):
+        first = next(filter(None, (column[rows - 1].as_py() for column in parsed.columns)), "")
+        if _TOTALS.fullmatch(first):
+            note(notes, "totals_row", Seen(1, sequence, file.source, int(parsed.lines[-1]), first))
     names = column_keys(dialect.names)
     roles: dict[str, Role] = {key: "unnamed" for key in names if names[key] in dialect.unnamed}
     positions = np.arange(len(parsed.lines)) + part.position
