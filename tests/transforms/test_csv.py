@@ -227,3 +227,7 @@ def test_a_row_with_a_stray_word_is_not_taken_for_the_header():
 def test_a_row_of_totals_is_pointed_out(chunk_bytes):
     dataset = table("item,n\nsum,1\npen,2\nTotal,3\n\n\n", chunk_bytes=chunk_bytes)
     assert '"Total" at t.csv, line 4' in findings(dataset)["totals_row"]["message"]
+
+
+def test_numbers_above_booleans_are_a_header():
+    assert list(table("id,100022,31\na,TRUE,FALSE\nb,TRUE,TRUE\n").schema) == ["id", "100022", "31"]

@@ -176,6 +176,9 @@ def _find_top(rows: Sequence[_Row], source: str, settings: Settings) -> tuple[in
     numbers = forms.where(*_NUMERIC, Form.BOOL).reshape(-1, width)
     words = ~numbers & ~forms.where(Form.EMPTY, Form.NULL_WORD, Form.NAN).reshape(-1, width)
     lower = slice(len(rows) // 2, None)
+    bools = forms.where(Form.BOOL).reshape(-1, width)
+    misplaced = numbers & ~bools & bools[lower].all(axis=0)  # above true and false, 7 is a name
+    numbers, words = numbers & ~misplaced, words | misplaced
     numeric = numbers[lower].sum(axis=0) > words[lower].sum(axis=0)
     words_above, numbers_above = words[:, numeric].sum(axis=1), numbers[:, numeric].sum(axis=1)
 
