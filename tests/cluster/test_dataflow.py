@@ -42,7 +42,10 @@ def test_the_job_translates_from_the_command_line(bucket_name, store):
     paths = ["--input", f"gs://{bucket_name}/in", "--output", f"gs://{bucket_name}/out"]
     result = command("build", *DRY_RUN, *paths, "--label", "team=data", "--no_wait", "--json")
     assert (result.returncode, json.loads(result.stdout)["status"]) == (0, "checked"), result.stderr
-    assert len(store.requests) == 1  # the log; listing and publishing are the job's
+    # It only looked at the output: listing the input and publishing are the job's.
+    assert {(method, "prefix=out" in query) for method, _, query in store.requests} == {
+        ("GET", True)
+    }
 
 
 def test_the_pipeline_holds_every_step_and_neither_files_nor_secrets(bucket_name):
