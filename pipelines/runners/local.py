@@ -1,6 +1,7 @@
 """DirectRunner: Beam in this process, and the work in a pool of others."""
 
 import contextlib
+import errno
 import hashlib
 import os
 import tempfile
@@ -19,6 +20,7 @@ from .run import Run, RunFailed
 # The local runner deals work to its threads in advance. With more threads than processes, the
 # pool's queue evens out the shares.
 _THREADS_PER_WORKER = 3
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def scratch(output: str) -> Layout | None:
@@ -62,6 +64,11 @@ def run(request: Run) -> None:
             pipeline.run().wait_until_finish()
         except Exception as error:
             first = pool.error or error
+            if isinstance(first, OSError) and first.errno in _FULL:
+                raise RunFailed(
+                    f"{first.strerror}, under {job.work.root}.\nMake room, as `shardsmith "
+                    "versions prune` does, and run the same command: it will resume."
+                ) from None
             plain = isinstance(first, WorkerDied | OSError)
             raise RunFailed(
                 first if plain else "".join(traceback.format_exception(first))

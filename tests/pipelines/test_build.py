@@ -225,6 +225,7 @@ def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
     limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
     result = command("build", *flags, preexec_fn=limit)
     assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert "Make room" in result.stderr
     assert shard_bytes(open_dataset("out")) == old
     assert {path.name for path in Path("out").glob("builds/*/staging/*")} == {
         "receipts",
