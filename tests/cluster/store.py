@@ -10,7 +10,6 @@ import json
 import logging
 import socket
 import threading
-import time
 from urllib.parse import quote, unquote
 
 from moto.server import create_backend_app
@@ -26,14 +25,27 @@ class Store:
         self._moto = create_backend_app("s3")
         self._server = make_server("127.0.0.1", 0, self._front, threaded=True)
         self.url = f"http://127.0.0.1:{self._server.port}"
-        self._lock, self._busy = threading.Lock(), 0
+        self._lock = threading.Lock()
         self.reset()
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def reset(self):
         self.requests = []  # (method, path, query)
         self.fault = lambda method, path: None  # a status; or "drop", "cut" or "lost"
-        self.delay = self.most_at_once = 0
+        self._company, self.overlapped = None, False
+
+    def expect_at_once(self, count):
+        """Holds back reads until this many are under way, and then sets `overlapped`."""
+        self._company = threading.Barrier(count, self._release, timeout=30)
+
+    def _release(self):
+        self.overlapped, self._company = True, None
+
+    def _wait_for_company(self):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            if company := self._company:
+                company.wait()
+                company.abort()  # lets go of any that came too late to be counted
 
     def close(self):
         self._server.shutdown()
@@ -50,11 +62,9 @@ class Store:
             return [json.dumps({"access_token": GOOGLE_TOKEN, "expires_in": 3600}).encode()]
         with self._lock:
             self.requests.append((method, path, environ["QUERY_STRING"]))
-            fault, self._busy = self.fault(method, path), self._busy + 1
-            self.most_at_once = max(self.most_at_once, self._busy)
-        time.sleep(self.delay)
-        with self._lock:
-            self._busy -= 1
+            fault = self.fault(method, path)
+        if self._company and method == "GET" and not environ["QUERY_STRING"]:
+            self._wait_for_company()
 
         signed = environ.get("HTTP_AUTHORIZATION", "")
         if signed == f"Bearer {GOOGLE_TOKEN}":

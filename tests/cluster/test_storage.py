@@ -120,11 +120,12 @@ def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(bucket,
             threads.map(lambda n: locate(f"{bucket}/in/{n:04}.csv").write(b"n\n%d\n" % n), numbers)
         )
     store.reset()
-    store.delay, connected = 0.005, clients._connect.cache_info().misses
+    store.expect_at_once(5)
+    connected = clients._connect.cache_info().misses
     dataset = build(f"{bucket}/in", no_shuffle=True)
     assert [record["n"] for record in dataset.numpy()] == list(numbers)
     assert any("start-after" in query for _, _, query in store.requests)
-    assert len(store.requests) < 1100 + 10 and store.most_at_once > 4
+    assert len(store.requests) < 1100 + 10 and store.overlapped
     assert clients._connect.cache_info().misses == connected
 
 
@@ -132,12 +133,12 @@ def test_images_are_fetched_once_and_several_at_a_time(bucket, store):
     photos()
     upload("in", f"{bucket}/in")
     store.reset()
-    store.delay = 0.03
+    store.expect_at_once(5)
     build(f"{bucket}/in")
     assert [method for method, path, _ in store.requests if path.endswith(".png")].count(
         "GET"
     ) == 25
-    assert store.most_at_once > 4
+    assert store.overlapped
 
 
 def test_folder_markers_are_not_files(bucket_name):
