@@ -10,8 +10,7 @@ from dataclasses import replace
 
 from schemas import DatasetError, documents, layout, log
 from schemas.dataset import Dataset
-from schemas.exports.parser import parser_source
-from schemas.exports.tfmd import schema_pbtxt
+from schemas.exports.files import describing_files
 from schemas.manifest import Manifest, Split
 from schemas.storage import DiskLocation, Location, overlapped
 from transforms.findings import Finding
@@ -125,16 +124,13 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         verdict.plan.follows_paths and account.followed > 0,
         verdict.plan.column_types,
         shelf_name(job.settings),
+        job.settings.limit is not None,
     )
 
 
 def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> None:
     """Writes all but the shards and their index. The manifest comes last."""
-    described = {
-        layout.SCHEMA: dataset.schema.to_json(),
-        layout.SCHEMA_PBTXT: schema_pbtxt(dataset.schema).encode(),
-        layout.PARSER: parser_source(dataset.description()).encode(),
-    }
+    described = describing_files(dataset)
     for name, content in described.items():
         (draft / name).write(content)
     account = verdict.plan.account

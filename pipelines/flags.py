@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from transforms.errors import InvalidInput
-from transforms.settings import FEATURES, MAIN, MEDIA, REBUILDS, RUN, SPLITS, TABLES
+from transforms.settings.flag import (
+    FEATURES,
+    MAIN,
+    MEDIA,
+    REBUILDS,
+    RUN,
+    SPLITS,
+    TABLES,
+    VALIDATION,
+)
 
 from .options import BuildOptions
 
@@ -40,9 +49,11 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    titles = (MAIN, FEATURES, SPLITS, MEDIA, TABLES, REBUILDS, RUN)
+    titles = (MAIN, FEATURES, SPLITS, MEDIA, TABLES, VALIDATION, REBUILDS, RUN)
     groups = {title: parser.add_argument_group(title) for title in titles}
     for key, flag in BuildOptions.flags_by_key().items():
+        if flag.takes == "config":
+            continue
         how: dict[str, Any] = {"action": "store_true"}
         if flag.takes != "nothing":
             actions = {"one": "store", "many": "extend", "named": "append"}

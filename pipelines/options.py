@@ -8,14 +8,8 @@ from typing import Annotated, Any
 import pydantic
 
 from transforms.errors import InvalidInput
-from transforms.settings import MAIN, RUN, Flag, Settings
-
-
-def _path(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-Path = Annotated[str, pydantic.BeforeValidator(_path), pydantic.Field(min_length=1)]
+from transforms.settings import Settings
+from transforms.settings.flag import MAIN, RUN, Flag, Path, as_path
 
 
 class BuildOptions(Settings):
@@ -23,7 +17,13 @@ class BuildOptions(Settings):
 
     output: Annotated[
         Path | None,
-        Flag(MAIN, "the dataset's root: local, gs:// or s3://", "DIR", affects_output=False),
+        Flag(
+            MAIN,
+            "the dataset's root: local, gs:// or s3://",
+            "DIR",
+            affects_output=False,
+            is_path=True,
+        ),
     ] = None
     config: Annotated[
         Path | None,
@@ -56,7 +56,7 @@ class BuildOptions(Settings):
 def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
     """Our options, with the config file's beneath them; and the other keys as Beam flags."""
     given = {key: value for key, value in given.items() if value is not None}
-    stored = _read_config(_path(given["config"])) if "config" in given else {}
+    stored = _read_config(as_path(given["config"])) if "config" in given else {}
     ours, both = BuildOptions.flags_by_key(), {**stored, **given}
     for key in ("type", "pack", "split_input"):  # a flag overrides its own entry, not the others
         if key in stored and key in given:
@@ -127,7 +127,7 @@ def _read_config(path: str) -> dict[str, Any]:
         raise InvalidInput(f"--config {path} must hold settings, one `name: value` to a line.")
     values = {key.replace("-", "_"): value for key, value in found.items() if value != ""}
     for key, value in values.items():
-        if key in ("input", "output", "split_input"):
+        if (flag := BuildOptions.flags_by_key().get(key)) and flag.is_path:
             values[key] = _beside(os.path.dirname(path), value)
         elif value in ("true", "false") and key not in ("target", "key", "null"):
             values[key] = value == "true"

@@ -39,6 +39,7 @@ class Field:
     optional: bool = False
     shape_key: str | None = None  # an int64 list with this record's own shape
     fill: int = 0  # what stands for a missing number where None cannot
+    resample: Literal["smooth", "nearest"] | None = None  # how to resize it, if it is a picture
 
     @property
     def varies(self) -> bool:

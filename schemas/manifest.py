@@ -70,3 +70,4 @@ class Manifest:
     follows_paths: bool = False  # so the fingerprint does not cover every file that was read
     column_types: dict[str, str] = field(default_factory=dict)  # inferred, by case-folded name
     cache: str = ""  # the folder under cache/ that its images' entries are in
+    partial: bool = False  # made with --limit, so it lacks the rest of its input

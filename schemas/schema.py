@@ -9,7 +9,7 @@ import pydantic
 from . import documents
 from .errors import DatasetError, listed, quoted, suggestion
 from .fields import Field
-from .kinds import Kind, Label, Vector
+from .kinds import Kind, Label, LabelList, Vector
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Schema:
 
     features: tuple[Annotated[Kind, pydantic.Field(discriminator="kind")], ...]
     targets: tuple[str, ...] = ()
-    identifiers: tuple[str, ...] = ()  # paths and keys, which are not a model's inputs
+    identifiers: tuple[str, ...] = ()  # not a model's inputs: paths, keys, what a test set lacks
 
     def __post_init__(self) -> None:
         owners: dict[str, int] = {}
@@ -51,7 +51,11 @@ class Schema:
 
     def classes(self) -> dict[str, tuple[str, ...]]:
         """Each class label's vocabulary, in order of id."""
-        return {f.name: f.classes for f in self.features if isinstance(f, Label)}
+        return {f.name: f.classes for f in self.features if isinstance(f, Label | LabelList)}
+
+    def first_ids(self) -> dict[str, int]:
+        """The id of each class label's first class."""
+        return {f.name: f.first_id for f in self.features if isinstance(f, Label | LabelList)}
 
     def packs(self) -> dict[str, tuple[str, ...]]:
         """Each packed vector's columns, in order."""

@@ -43,7 +43,8 @@ def test_every_finding_and_reject_is_listed():
         for path in (ROOT / top).rglob("*.py")
     )
     codes = {*re.findall(r'(?:Finding|Reject)\(\s*"(\w+)"', source), *WORDING}
-    page = (ROOT / "docs/findings.md").read_text()
+    manual = "\n".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    page = "".join(re.findall(r"(?ms)^\| (?:Code|Reason) \|.*?\n(?!\|)", manual))
     assert codes == set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", page))))
 
 

@@ -21,14 +21,15 @@ from .changes import stage_followed
 from .encoders import Intake
 from .encoders.encoder import Profile
 from .errors import Reject
+from .expectations import enforce
 from .infer import Reading
 from .job import Job
+from .splits import DIGEST
 from .stats.account import Account
 from .stats.histogram import DigestCounts
 from .stats.summary import Seen, Summary, merge_into
 from .survey import Surveyed
 
-DIGEST = ""  # the column of split hashes; no feature has this name
 _FILE_OVERHEAD = 8 << 10  # opening and checking a file costs about as much as these many bytes
 _STAGED_BYTES = 32 << 20  # decoded images can be a thousand times their files
 
@@ -109,6 +110,7 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
             missing = Reject("missing_target", "the target is missing. Fill it, or remove the row.")
             for row in np.flatnonzero(~valid(values[encoder.name])).tolist():
                 intake.reject(row, encoder.columns[0], missing)
+    enforce(intake, values, reading)
     if batch.heading.split is None and reading.encoders:
         values[DIGEST] = pa.array(splits.record_digests(intake, values, reading))
     keep = np.ones(len(batch), bool)

@@ -19,7 +19,7 @@ from .errors import Reject
 from .stats.summary import Seen
 
 # What a source knows about a column that it made itself.
-Role = Literal["image", "label", "path", "unnamed"]
+Role = Literal["image", "label", "path", "unnamed", "kept"]
 
 
 @dataclass(frozen=True)

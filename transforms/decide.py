@@ -9,7 +9,6 @@ from schemas.schema import Schema
 from . import splits
 from .admit import Admission
 from .encoders import Encoder
-from .findings import Finding
 from .infer import Reading
 from .job import Job
 from .stats.account import Account
@@ -41,17 +40,10 @@ def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
             account += Account(notes=notes)
     schema = Schema(tuple(kinds), reading.targets, reading.identifiers)
 
-    shares, cuts = job.settings.splits, job.heritage.cuts
-    if (cuts.shares if cuts else {}) != shares or (cuts and cuts.key != reading.key):
-        cuts = splits.choose_cuts(shares, reading.key, admission.digests) if shares else None
-        if job.previous:
-            message = (
-                "--splits or --key is not what the previous version had, so records may have "
-                "moved between splits. Do not test on this version a model trained on that one."
-            )
-            account += Account(findings=(Finding("splits_changed", "warning", None, message),))
+    cuts, findings = splits.settle_cuts(admission.digests, reading, job)
+    account += Account(findings=findings)
 
-    buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * (job.settings.num_shards or 1))
+    buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * job.settings.most_shards)
     bits = min(math.ceil(math.log2(buckets)), _MAX_BUCKET_BITS)
     return Plan(
         account,

@@ -9,7 +9,7 @@ import pyarrow as pa
 from schemas.storage import Location
 
 from . import splits, staging
-from .admit import DIGEST, Admitted
+from .admit import Admitted
 from .arrow import Array, buffers, to_numpy
 from .batch import Batch
 from .decide import Plan
@@ -17,6 +17,7 @@ from .example import encode_records
 from .job import Job
 from .stats.features import FeatureStats
 from .stats.histogram import Histogram, bucket_of
+from .stats.measure import measure
 from .stats.summary import Summary
 
 
@@ -45,16 +46,16 @@ class Measures(Summary):
 
 def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Measures]:
     batch = Batch.read(admitted.file)
-    keys = to_numpy(batch.origins["sequence" if job.settings.no_shuffle else "shuffle"])
-    for split, rows in _by_split(batch, plan):
+    for split, rows in splits.rows_by_split(batch, plan.cuts):
+        shuffled = job.settings.shuffles(split)
+        keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
         rows = rows[np.argsort(keys[rows])]
         columns, features = [], {}
         for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
             values = encoder.encode(_take(batch.columns[kind.name], rows), kind)
             columns += [(stored, values) for stored in kind.fields()]
-            features[kind.name] = encoder.measure(
-                values.drop_null() if values.null_count else values
-            )
+            present = values.drop_null() if values.null_count else values
+            features[kind.name] = measure(present, kind.fields()[0], hasattr(kind, "classes"))
         records = encode_records(columns, len(rows))
 
         sorted_keys, origins = (
@@ -74,23 +75,12 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Measures]
         staging.write_table(file, table)
         yield Run(file, split, int(sorted_keys[0]), int(sorted_keys[-1]), records.nbytes)
 
-        if job.settings.no_shuffle:  # runs do not overlap, so each is a bucket
+        if not shuffled:  # runs do not overlap, so each is a bucket
             buckets = np.full(len(rows), sorted_keys[0])
         else:
             buckets = bucket_of(sorted_keys, plan.bucket_shift)
         histogram = Histogram.of(buckets, np.ones(len(rows), int), np.diff(buffers(records)[0]))
         yield Measures({split: SplitStats(len(rows), histogram, features)})
-
-
-def _by_split(batch: Batch, plan: Plan) -> Iterator[tuple[str, Array]]:
-    if batch.heading.split is not None:
-        yield batch.heading.split, np.arange(len(batch))
-        return
-    assert plan.cuts is not None
-    places = splits.assign(to_numpy(batch.columns[DIGEST]), plan.cuts)
-    for place, split in enumerate(plan.cuts.shares):
-        if len(rows := np.flatnonzero(places == place)):
-            yield split, rows
 
 
 def _take(values: pa.Array, rows: Array) -> pa.Array:

@@ -19,6 +19,7 @@ from .encoders import (
     ScalarEncoder,
     TensorEncoder,
 )
+from .encoders.kept import kept_encoder
 from .errors import InvalidInput, type_flag
 from .findings import Finding, count_of
 from .job import Job
@@ -81,7 +82,12 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
                 account += Account(notes={idle: Seen(1, 0, column.first.source)})
                 continue
             kind, target = declared.get(column_key), column_key in targets
-            encoders.append(_encoder(column_key, column, kind, inferred.get(column_key), target))
+            if "kept" in column.roles:
+                encoders.append(kept_encoder(column.name, column_key, column, kind, job))
+            else:
+                encoders.append(
+                    _encoder(column_key, column, kind, inferred.get(column_key), target)
+                )
             if column.rows < census.rows:
                 findings.append(_in_some_files(column, census.rows))
 
@@ -108,7 +114,7 @@ def _settle_types(
     inferred = {
         key: types.settle_type(column, before.get(key))
         for key, column in columns.items()
-        if key not in spoken_for and not column.roles & {"image", "label"}
+        if key not in spoken_for and not column.roles & {"image", "label", "kept"}
     }
     handed_down = {key: kind for key, kind in before.items() if key not in spoken_for}
     for key, one in inferred.items():

@@ -32,7 +32,6 @@ _UNREAD = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson", ".xml"), f"not delimited text. {_EXPORT}"),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".rar", ".xz"), "an archive. Unpack it."),
     **dict.fromkeys((".h5", ".hdf5", ".mat", ".pkl", ".pt"), "another tool's. Save it as .npz."),
-    **dict.fromkeys((".tfrecord", ".tfrecords"), "a TFRecord file. Give the raw data."),
 }
 
 

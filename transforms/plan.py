@@ -34,12 +34,12 @@ class ShardPlan:
     cost: int
 
 
-def shard_count(records: int, num_bytes: int, settings: Settings) -> int:
+def shard_count(split: str, records: int, num_bytes: int, settings: Settings) -> int:
     """By size it is a power of two, so that it changes seldom and most worker counts divide it."""
     by_size = 1 << max(0, math.ceil(math.log2(num_bytes / SHARD_BYTES)))
     workers = settings.train_workers
-    wanted = settings.num_shards or math.ceil(by_size / workers) * workers
-    if wanted > records >= workers and not settings.num_shards:
+    wanted = settings.shards_of(split) or math.ceil(by_size / workers) * workers
+    if wanted > records >= workers and not settings.shards_of(split):
         return records // workers * workers
     return min(wanted, records)
 
@@ -49,7 +49,7 @@ def plan_shards(split: str, histogram: Histogram, settings: Settings) -> list[Sh
     ranks = np.append(0, np.cumsum(histogram.counts))  # of each bucket's first record
     sizes = np.cumsum(histogram.sizes)
     records, num_bytes = int(ranks[-1]), int(sizes[-1])
-    count = shard_count(records, num_bytes, settings)
+    count = shard_count(split, records, num_bytes, settings)
     breaks = ranks[np.flatnonzero(np.diff(sizes // PART_BYTES)) + 1]
     shards = []
     for index in range(count):

@@ -1,7 +1,7 @@
 """Which split a record goes to: a hash of the record, and cut points that later builds keep."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +9,18 @@ import pyarrow.compute as pc
 
 from schemas.manifest import Cuts
 
-from .arrow import Array, valid
+from .arrow import Array, to_numpy, valid
+from .batch import Batch
 from .cells.forms import Spelling, plain_text
 from .encoders import ImageEncoder, Intake
 from .errors import Reject
+from .findings import Finding
 from .hashing import cell_digests
 from .infer import Reading
+from .job import Job
 from .stats.histogram import DigestCounts
 
+DIGEST = ""  # the column of split hashes; no feature has this name
 _TOP = 2**64
 
 
@@ -84,3 +88,30 @@ def assign(digests: Array, cuts: Cuts) -> Array:
     """Each record's split, as its place in `cuts.shares`."""
     points = np.array([int(point, 16) for point in cuts.points], np.uint64)
     return np.searchsorted(points, digests, side="right")
+
+
+def rows_by_split(batch: Batch, cuts: Cuts | None) -> Iterator[tuple[str, Array]]:
+    """The rows of an admitted batch that go to each split."""
+    if batch.heading.split is not None:
+        yield batch.heading.split, np.arange(len(batch))
+        return
+    assert cuts is not None
+    places = assign(to_numpy(batch.columns[DIGEST]), cuts)
+    for place, split in enumerate(cuts.shares):
+        if len(rows := np.flatnonzero(places == place)):
+            yield split, rows
+
+
+def settle_cuts(
+    counts: DigestCounts | None, reading: Reading, job: Job
+) -> tuple[Cuts | None, tuple[Finding, ...]]:
+    """The previous version's cuts, unless the options have changed."""
+    shares, cuts = job.settings.splits, job.heritage.cuts
+    if (cuts.shares if cuts else {}) == shares and not (cuts and cuts.key != reading.key):
+        return cuts, ()
+    message = (
+        "--splits or --key is not what the previous version had, so records may have "
+        "moved between splits. Do not test on this version a model trained on that one."
+    )
+    moved = (Finding("splits_changed", "warning", None, message),) if job.previous else ()
+    return choose_cuts(shares, reading.key, counts) if shares else None, moved

@@ -1,11 +1,23 @@
 """Features as the user sees them. Each kind is frozen data that lists its stored fields."""
 
-from .image import Image
-from .label import Label
+from .image import Image, Mask
+from .label import Label, LabelList
 from .scalar import Scalar
 from .tensor import Tensor
+from .timestamp import Timestamp
 from .vector import List, Vector
 
-Kind = Scalar | Label | Vector | List | Tensor | Image
+Kind = Scalar | Timestamp | Label | LabelList | Vector | List | Tensor | Image | Mask
 
-__all__ = ["Image", "Kind", "Label", "List", "Scalar", "Tensor", "Vector"]
+__all__ = [
+    "Image",
+    "Kind",
+    "Label",
+    "LabelList",
+    "List",
+    "Mask",
+    "Scalar",
+    "Tensor",
+    "Timestamp",
+    "Vector",
+]

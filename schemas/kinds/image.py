@@ -1,6 +1,6 @@
-"""A picture, read as height x width x channels."""
+"""Pictures, read as height x width x channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..fields import Field, Shape, raw_field, shape_text
@@ -16,10 +16,29 @@ class Image:
     kind: Literal["image"] = "image"
 
     def fields(self) -> tuple[Field, ...]:
-        if self.raw:
-            return (raw_field(self.name, self.dtype, self.shape, self.optional),)
         name = self.name
-        return (Field(name, name, "bytes", self.dtype, self.shape, "image", self.optional),)
+        stored = Field(name, name, "bytes", self.dtype, self.shape, "image", self.optional)
+        stored = raw_field(name, self.dtype, self.shape, self.optional) if self.raw else stored
+        return (replace(stored, resample="smooth"),)
 
     def describe(self) -> str:
         return f"{'raw image' if self.raw else 'image'} {self.dtype} {shape_text(self.shape)}"
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A class id for each pixel, stored as a PNG file."""
+
+    name: str
+    shape: Shape  # one channel, or three if colours stand for the classes
+    dtype: str = "uint8"
+    optional: bool = False
+    kind: Literal["mask"] = "mask"
+
+    def fields(self) -> tuple[Field, ...]:
+        name = self.name
+        stored = Field(name, name, "bytes", self.dtype, self.shape, "image", self.optional)
+        return (replace(stored, resample="nearest"),)
+
+    def describe(self) -> str:
+        return f"mask {self.dtype} {shape_text(self.shape)}"

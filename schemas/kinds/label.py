@@ -1,16 +1,19 @@
-"""A class, stored as its place in a vocabulary."""
+"""Classes, stored as their places in a vocabulary."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from ..fields import Field
+from ..fields import Field, list_field
 
 
 @dataclass(frozen=True)
 class Label:
+    """The id `first_id + i` stands for `classes[i]`."""
+
     name: str
     classes: tuple[str, ...]
     optional: bool = False
+    first_id: int = 0
     kind: Literal["label"] = "label"
 
     @property
@@ -21,4 +24,30 @@ class Label:
         return (Field(self.name, self.name, "int64", "int64", (), "plain", self.optional, fill=-1),)
 
     def describe(self) -> str:
-        return f"class label, {self.num_classes:,} class{'es' * (self.num_classes != 1)}"
+        return f"class label, {_vocabulary(self)}"
+
+
+@dataclass(frozen=True)
+class LabelList:
+    """Any number of classes in each record, none of them twice."""
+
+    name: str
+    classes: tuple[str, ...]
+    optional: bool = False
+    first_id: int = 0
+    kind: Literal["label_list"] = "label_list"
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.classes)
+
+    def fields(self) -> tuple[Field, ...]:
+        return (list_field(self.name, "int64", (None,), self.optional),)
+
+    def describe(self) -> str:
+        return f"list of class labels, {_vocabulary(self)}"
+
+
+def _vocabulary(label: Label | LabelList) -> str:
+    start = f", ids from {label.first_id}" if label.first_id else ""
+    return f"{label.num_classes:,} class{'es' * (label.num_classes != 1)}{start}"

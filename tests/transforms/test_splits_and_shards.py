@@ -177,7 +177,10 @@ def test_no_byte_depends_on_chunks_parts_or_the_way_of_gathering(
     ],
 )
 def test_the_shard_count_follows_size_and_workers(records, megabytes, workers, expected):
-    assert plan.shard_count(records, megabytes << 20, Settings(train_workers=workers)) == expected
+    assert (
+        plan.shard_count("train", records, megabytes << 20, Settings(train_workers=workers))
+        == expected
+    )
 
 
 def test_fewer_records_than_shards_is_a_finding():

@@ -34,7 +34,7 @@ def rejects(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
 def empty_splits(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
     for split in sorted(plan.account.splits - measures.splits.keys()):
         remedy = "Give it input that is not rejected, or leave the split out."
-        if split in job.settings.splits and plan.account.written:
+        if split in job.settings.shares and plan.account.written:
             remedy = (
                 "Identical records stay together, and a rebuild keeps its cuts. Add records, "
                 "change --splits, or name a column that tells records apart with --key."
@@ -43,9 +43,9 @@ def empty_splits(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
 
 
 def shard_counts(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
-    wanted = job.settings.num_shards or job.settings.train_workers
     for split, stats in sorted(measures.splits.items()):
-        count = shard_count(stats.records, int(stats.histogram.sizes.sum()), job.settings)
+        wanted = job.settings.shards_of(split) or job.settings.train_workers
+        count = shard_count(split, stats.records, int(stats.histogram.sizes.sum()), job.settings)
         if count < wanted:
             message = (
                 f'The split "{split}" has {count_of(count, "shard")}, not {wanted:,}, because it '

@@ -17,7 +17,6 @@ from ..batch import Batch
 from ..cells.paths import Read, fetch_file, is_remote
 from ..errors import Reject
 from ..job import Job
-from ..stats.features import FeatureStats
 from ..stats.summary import Notes, note
 
 T = TypeVar("T")
@@ -120,7 +119,3 @@ class Encoder(abc.ABC):
     def encode(self, values: pa.Array, kind: Any) -> pa.Array:
         """The values as `example.py` takes them for the kind's field. It rejects nothing."""
         return values
-
-    @abc.abstractmethod
-    def measure(self, values: pa.Array) -> FeatureStats:
-        """Statistics of encoded values, none of them null."""

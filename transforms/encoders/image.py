@@ -13,7 +13,6 @@ import xxhash
 from schemas.kinds import Image
 from schemas.storage import overlapped
 
-from ..arrow import buffers
 from ..batch import Batch
 from ..cells.arrays import ARRAY, shapes_of, to_array
 from ..errors import Reject
@@ -21,12 +20,14 @@ from ..images import cache
 from ..images.prepare import Stored, conform, from_file, from_pixels
 from ..job import Job
 from ..settings import Settings
-from ..stats.features import FeatureStats, Frequencies, Moments
 from ..stats.summary import Notes
 from .encoder import Encoder, Intake, Profile
 from .tensor import covering, profile_shapes, read_numbers
 
-IMAGE = pa.struct([*ARRAY, ("format", pa.string()), ("digest", pa.uint64())])
+# `given` is the height and width of the upright input, before any resizing.
+IMAGE = pa.struct(
+    [*ARRAY, ("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))]
+)
 
 
 @dataclass(frozen=True)
@@ -94,17 +95,15 @@ class ImageEncoder(Encoder):
             return values
         images = [value.as_py() for value in values]
         for image in filter(None, images):
-            stored = Stored(image["data"], image["dtype"], tuple(image["shape"]), image["format"])
-            image.update(vars(conform(stored, channels, kind.dtype)))
+            stored = Stored(
+                image["data"],
+                image["dtype"],
+                tuple(image["shape"]),
+                image["format"],
+                image["given"],
+            )
+            image.update(vars(conform(stored, channels, kind.dtype)), given=stored.given)
         return pa.array(images, IMAGE)
-
-    def measure(self, values: pa.Array) -> FeatureStats:
-        if not len(values):
-            return FeatureStats(0, {})
-        height, width, _ = map(Moments.of, shapes_of(values).T)
-        sizes = Moments.of(np.diff(buffers(pc.struct_field(values, "data"))[0]))
-        moments = {"height": height, "width": width, "length in bytes": sizes}
-        return FeatureStats(len(values), moments, Frequencies.of(pc.struct_field(values, "format")))
 
 
 def _prepare(value: bytes | dict[str, Any], settings: Settings) -> tuple[dict[str, Any], bytes]:
@@ -117,5 +116,10 @@ def _prepare(value: bytes | dict[str, Any], settings: Settings) -> tuple[dict[st
     except Reject as reject:
         return {"reject": [reject.reason, reject.message]}, b""
     digest = xxhash.xxh3_64_intdigest(given if isinstance(given, bytes) else given.tobytes())
-    facts = {"dtype": stored.dtype, "shape": stored.shape, "format": stored.format}
+    facts = {
+        "dtype": stored.dtype,
+        "shape": stored.shape,
+        "format": stored.format,
+        "given": stored.given,
+    }
     return {**facts, "digest": digest, "changes": changes}, stored.data

@@ -13,7 +13,7 @@ from ..batch import Batch
 from ..cells.forms import Spelling, plain_text
 from ..errors import InvalidInput, type_flag
 from ..job import Job
-from ..stats.features import FeatureStats, Frequencies
+from ..stats.features import Frequencies
 from .encoder import Encoder, Intake, Profile
 
 _MAX_CLASSES = 1_000_000  # the vocabulary travels to every worker and is in every log entry
@@ -46,9 +46,6 @@ class LabelEncoder(Encoder):
 
     def encode(self, values: pa.Array, kind: Label) -> pa.Array:
         return pc.index_in(values, pa.array(kind.classes, pa.string())).cast(pa.int64())
-
-    def measure(self, values: pa.Array) -> FeatureStats:
-        return FeatureStats(len(values), {}, Frequencies.of(values, math.inf))
 
 
 def _order(name: str) -> tuple[float, str]:

@@ -12,7 +12,7 @@ from ..cells.values import convert
 from ..errors import Reject, type_flag
 from ..job import Job
 from ..stats.columns import dtype_of
-from ..stats.features import FeatureStats, Frequencies, measure_scalars
+from ..stats.features import Frequencies
 from .encoder import Encoder, Intake, Profile
 
 NOUNS = {
@@ -46,9 +46,6 @@ class ScalarEncoder(Encoder):
         classes = {*found, *range(known)}  # a class that has vanished still counts
         dense = classes and min(classes) == 0 and max(classes) == len(classes) - 1
         return Scalar(self.name, self.dtype, optional, len(classes) if dense else None)
-
-    def measure(self, values: pa.Array) -> FeatureStats:
-        return measure_scalars(values)
 
 
 def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> pa.Array:

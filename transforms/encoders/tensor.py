@@ -6,18 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.dtypes import numpy_dtype
 from schemas.errors import quoted
 from schemas.fields import Shape
 from schemas.kinds import Tensor
 
-from ..arrow import Array, buffers, spread, to_numpy, valid
+from ..arrow import Array, spread, to_numpy, valid
 from ..batch import Batch
 from ..cells.arrays import ARRAY, arrays_column, load_array, shapes_of
 from ..errors import InvalidInput, Reject
 from ..hashing import digests
 from ..job import Job
-from ..stats.features import FeatureStats, Moments
 from ..stats.summary import Seen
 from .encoder import Encoder, Intake, Profile
 
@@ -77,14 +75,6 @@ class TensorEncoder(Encoder):
         (dtype, _), shapes = found[0]
         shape = covering(shapes.common, before.shape) if before else shapes.common
         return Tensor(self.name, dtype, shape, optional)
-
-    def measure(self, values: pa.Array) -> FeatureStats:
-        if not len(values):
-            return FeatureStats(0, {})
-        data = buffers(pc.struct_field(values, "data"))[1]
-        moments = {"value": Moments.of(data.view(numpy_dtype(values[0]["dtype"].as_py())))}
-        moments |= {f"axis {n}": Moments.of(sizes) for n, sizes in enumerate(shapes_of(values).T)}
-        return FeatureStats(len(values), moments)
 
 
 def covering(shape: Shape, before: Shape) -> Shape:

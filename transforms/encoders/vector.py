@@ -14,7 +14,6 @@ from ..cells.forms import Form, Spelling, classify
 from ..cells.values import convert, split_lists
 from ..errors import Reject, type_flag
 from ..job import Job
-from ..stats.features import FeatureStats, measure_lists
 from ..stats.summary import Span
 from .encoder import Encoder, Intake, Profile
 from .scalar import read_scalars
@@ -46,9 +45,6 @@ class PackEncoder(Encoder):
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Vector:
         return Vector(self.name, self.dtype, self.names)
-
-    def measure(self, values: pa.Array) -> FeatureStats:
-        return FeatureStats(len(values), {"value": measure_lists(values).moments["value"]})
 
 
 @dataclass(frozen=True)
@@ -87,6 +83,3 @@ class ListEncoder(Encoder):
         if isinstance(before, List) and (before.length is None or span is None):
             length = before.length
         return List(self.name, self.dtype, length, optional)
-
-    def measure(self, values: pa.Array) -> FeatureStats:
-        return measure_lists(values)

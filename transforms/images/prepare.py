@@ -1,7 +1,7 @@
 """From a file's bytes, or an array of pixels, to what is stored."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import simplejpeg
@@ -26,6 +26,7 @@ class Stored:
     dtype: str
     shape: tuple[int, ...]
     format: str  # jpeg, png or raw
+    given: tuple[int, ...] = ()  # the upright input's height and width
 
 
 def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
@@ -46,7 +47,7 @@ def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
     height, width, _ = picture.shape
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
-        return Stored(data, picture.dtype, picture.shape, form), changes
+        return Stored(data, picture.dtype, picture.shape, form, (height, width)), changes
     return _store(picture, form, settings, changes)
 
 
@@ -88,7 +89,8 @@ def _store(
         changes += ["alpha_flattened"] * (pixels.shape[-1] == 4)
         changes += ["depth_scaled"] * (pixels.dtype != np.uint8)
         pixels = _converted(pixels, 3, "uint8")
-    return _encoded(pixels, form), changes
+    given = picture.shape[1::-1] if picture.orientation > 4 else picture.shape[:2]
+    return replace(_encoded(pixels, form), given=given), changes
 
 
 def _converted(pixels: Pixels, channels: int, dtype: str) -> Pixels:

@@ -11,7 +11,9 @@ from .summary import Notes, Seen, Summary
 @dataclass(frozen=True)
 class Account(Summary):
     inputs: int = 0
+    added: int = 0
     written: int = 0
+    dropped: int = 0
     rejects: dict[str, Seen] = field(default_factory=dict)  # by reason
     skipped: int = 0
     fingerprint: int = 0  # of the listed files
@@ -27,4 +29,4 @@ class Account(Summary):
     @property
     def counts(self) -> Counts:
         rejected = sum(seen.count for seen in self.rejects.values())
-        return Counts(self.inputs, 0, self.written, rejected, 0, self.skipped)
+        return Counts(self.inputs, self.added, self.written, rejected, self.dropped, self.skipped)

@@ -1,66 +1,45 @@
-"""Everything that a user can say about a dataset. Flags, config keys and arguments share it."""
+"""What to read and how to store it."""
 
 import io
 import math
-import os
 import re
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PositiveInt,
     model_validator,
 )
+
+from .flag import (
+    FEATURES,
+    MAIN,
+    MEDIA,
+    REBUILDS,
+    RUN,
+    SPLITS,
+    TABLES,
+    CommaNames,
+    Flag,
+    Names,
+    as_list,
+    assignments,
+    comma_list,
+)
+from .tfrecords import TfRecords
+from .validation import Validation
 
 ColumnType = Literal[
     "int64", "float32", "float64", "bool", "string", "bytes", "class", "image", "array", "drop"
 ]
 
 
-@dataclass(frozen=True)
-class Flag:
-    """How a setting looks on the command line."""
-
-    group: str
-    help: str
-    metavar: str | tuple[str, ...] | None = None
-    # one: --x V; many: --x V...; named: --x NAME V..., each of the last two repeatable
-    takes: Literal["nothing", "one", "many", "named"] = "one"
-    affects_output: bool = True
-
-
-def _as_list(value: Any) -> Any:
-    values = value if isinstance(value, list | tuple) else [value]
-    return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in values]
-
-
-def _comma_list(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
-
-
-def _assignments(value: Any) -> Any:
-    """Turns `NAME=VALUE` texts into a mapping."""
-    if isinstance(value, dict):
-        return value
-    pairs: dict[str, str] = {}
-    for text in map(str, _as_list(value)):
-        name, _, assigned = text.rpartition("=")
-        if not name:
-            raise ValueError(f'"{text}" should look like NAME=VALUE')
-        if pairs.setdefault(name, assigned) != assigned:
-            raise ValueError(f'"{name}" is given twice')
-    return pairs
-
-
 def _shares(value: Any) -> Any:
     if isinstance(value, dict):
         return value
-    return _assignments([part for text in _as_list(value) for part in _comma_list(str(text))])
+    return assignments([part for text in as_list(value) for part in comma_list(str(text))])
 
 
 def _whole(shares: dict[str, float]) -> dict[str, float]:
@@ -106,32 +85,32 @@ def _delimiter(text: str) -> str:
     return text
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-CommaNames = Annotated[tuple[str, ...], BeforeValidator(_comma_list)]
 SplitName = Annotated[str, AfterValidator(_split_name)]
 Side = Annotated[int, Field(gt=0, le=16384)]
 
-MAIN, FEATURES, SPLITS = "input and output", "features", "splits and shards"
-MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
-REBUILDS = "rebuilds"
 
-
-class Settings(BaseModel):
+class Settings(Validation, TfRecords):
     """What to read and how to store it."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    input: Annotated[Names, Flag(MAIN, "files, folders or globs", "PATH", "many")] = ()
+    input: Annotated[
+        Names, Flag(MAIN, "files, folders or globs", "PATH", "many", is_path=True)
+    ] = ()
     split_input: Annotated[
         dict[SplitName, Names],
-        Flag(SPLITS, "inputs that all go to one named split", ("NAME PATH", "PATH"), "named"),
+        Flag(
+            SPLITS,
+            "inputs that all go to one named split",
+            ("NAME PATH", "PATH"),
+            "named",
+            is_path=True,
+        ),
     ] = {}
     target: Annotated[
         Names, Flag(FEATURES, "what the model predicts; text becomes a class", "COLUMN", "many")
     ] = ()
     type: Annotated[
         dict[str, ColumnType],
-        BeforeValidator(_assignments),
+        BeforeValidator(assignments),
         Flag(
             FEATURES,
             "int64, float32, float64, bool, string, bytes, class, image, array or drop",
@@ -141,7 +120,7 @@ class Settings(BaseModel):
     ] = {}
     pack: Annotated[
         dict[str, CommaNames],
-        BeforeValidator(_assignments),
+        BeforeValidator(assignments),
         Flag(FEATURES, "columns as one vector; A..C is a range", "NAME=A,B,C", "many"),
     ] = {}
 
@@ -208,9 +187,8 @@ class Settings(BaseModel):
         Flag(TABLES, "what means missing, in every column, in place of NA and ?", "TEXT", "many"),
     ] = None
 
-    max_rejects: Annotated[
-        Annotated[float, Field(ge=0, le=1)] | None,
-        Flag(RUN, "share of inputs that may be rejected (default 0.01, and always one)", "SHARE"),
+    limit: Annotated[
+        PositiveInt | None, Flag(MAIN, "only the first N inputs, for a quick try", "N")
     ] = None
     force: Annotated[
         bool,
@@ -256,6 +234,22 @@ class Settings(BaseModel):
     @property
     def all_inputs(self) -> list[str]:
         return [*self.input, *(path for paths in self.split_input.values() for path in paths)]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Of the splits that a hash fills."""
+        return self.splits
+
+    @property
+    def most_shards(self) -> int:
+        """The most that any split is asked to have."""
+        return self.num_shards or 1
+
+    def shards_of(self, split: str) -> int | None:
+        return self.num_shards
+
+    def shuffles(self, split: str) -> bool:
+        return not self.no_shuffle
 
     @classmethod
     def flags(cls) -> dict[str, Flag]:

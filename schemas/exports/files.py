@@ -1,0 +1,15 @@
+"""The files that describe a version to its readers."""
+
+from .. import layout
+from ..dataset import Dataset
+from .parser import parser_source
+from .tfmd import schema_pbtxt
+
+
+def describing_files(dataset: Dataset) -> dict[str, bytes]:
+    """Their contents, by name."""
+    return {
+        layout.SCHEMA: dataset.schema.to_json(),
+        layout.SCHEMA_PBTXT: schema_pbtxt(dataset.schema).encode(),
+        layout.PARSER: parser_source(dataset.description()).encode(),
+    }

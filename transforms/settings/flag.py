@@ -1,0 +1,63 @@
+"""What every setting is made of."""
+
+import os
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+MAIN, FEATURES, SPLITS = "input and output", "features", "splits and shards"
+MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
+REBUILDS, VALIDATION = "rebuilds", "validation"
+
+
+class Model(BaseModel):
+    """Some settings. A key that is not one of them is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a setting looks on the command line."""
+
+    group: str
+    help: str
+    metavar: str | tuple[str, ...] | None = None
+    # one: --x V; many: --x V...; named: --x NAME V..., each of the last two repeatable;
+    # config: it has no flag, being a mapping that only a config file or Python can give
+    takes: Literal["nothing", "one", "many", "named", "config"] = "one"
+    affects_output: bool = True
+    is_path: bool = False  # so in a config file, it starts from that file's folder
+
+
+def as_path(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def as_list(value: Any) -> Any:
+    values = value if isinstance(value, list | tuple) else [value]
+    return list(map(as_path, values))
+
+
+def comma_list(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+def assignments(value: Any) -> Any:
+    """Turns `NAME=VALUE` texts into a mapping."""
+    if isinstance(value, dict):
+        return value
+    pairs: dict[str, str] = {}
+    for text in map(str, as_list(value)):
+        name, _, assigned = text.rpartition("=")
+        if not name:
+            raise ValueError(f'"{text}" should look like NAME=VALUE')
+        if pairs.setdefault(name, assigned) != assigned:
+            raise ValueError(f'"{name}" is given twice')
+    return pairs
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+CommaNames = Annotated[tuple[str, ...], BeforeValidator(comma_list)]
+Path = Annotated[str, BeforeValidator(as_path), Field(min_length=1)]
