@@ -13,13 +13,18 @@ from .commit import commit
 def add_build(pipeline: Any, job: Job) -> None:
     chunks, files = pipeline | List(job)
     surveyed, census = chunks | Survey(job)
+    add_build_from(surveyed, census, files, job)
+
+
+def add_build_from(surveyed: Any, census: Any, files: Any, job: Job) -> Any:
+    """Everything after Survey. The result holds the build's one outcome."""
     reading = census | Infer(job, files)
     admitted, profiles = surveyed | Admit(job, reading)
     plan = profiles | Decide(job, reading)
     runs, measures = admitted | Encode(job, plan)
     verdict = plan | Gate(job, measures)
     shards = verdict | Assemble(job, runs)
-    verdict | Commit(job, shards)
+    return verdict | Commit(job, shards)
 
 
 class Commit(Step):
