@@ -1,0 +1,57 @@
+"""Where records and rejects came from, counted as they are admitted."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrow import single, to_numpy, valid
+from ..batch import Batch
+from ..errors import Reject
+from .spots import Rows, Spotted
+from .summary import Summary
+
+
+@dataclass(frozen=True)
+class FileTally(Summary):
+    rows: int
+    rejected: Spotted
+
+
+@dataclass(frozen=True)
+class Origins(Summary):
+    accepted: dict[str | None, int] = field(default_factory=dict)  # by split; None if undecided
+    rejects: dict[str, Spotted] = field(default_factory=dict)  # by reason
+    files: dict[str, FileTally] = field(default_factory=dict)  # of those that hold rows
+    copies: Spotted = field(default_factory=Spotted)  # that --deduplicate dropped
+
+
+def tally_origins(batch: Batch, rejects: Mapping[int, Reject]) -> Origins:
+    """A file that lies wholly in the batch and has no reject is not kept, to bound the memory."""
+    if not len(batch):
+        return Origins()
+    rows = Rows(batch)
+
+    def spotted(places: list[int]) -> Spotted:
+        found = rows.spotted(np.array(places, int))
+        spots = (replace(spot, text=rejects[spot.row].message) for spot in found.spots)
+        return Spotted(found.count, tuple(spots))
+
+    sources = single(batch.origins["source"])
+    files, in_table = to_numpy(sources.indices), valid(single(batch.origins["line"]))
+    by_reason: dict[str, list[int]] = defaultdict(list)
+    by_file: dict[int, list[int]] = defaultdict(list, {int(files[0]): [], int(files[-1]): []})
+    for row, reject in rejects.items():
+        by_reason[reject.reason].append(row)
+        by_file[int(files[row])].append(row)
+    totals = np.bincount(files[in_table], minlength=len(sources.dictionary))
+    return Origins(
+        {batch.heading.split: len(batch) - len(rejects)},
+        {reason: spotted(places) for reason, places in by_reason.items()},
+        {
+            sources.dictionary[file].as_py(): FileTally(int(totals[file]), spotted(places))
+            for file, places in by_file.items()
+            if totals[file]
+        },
+    )
