@@ -6,11 +6,14 @@ from typing import Any, NoReturn
 
 from transforms.errors import InvalidInput
 from transforms.settings.flag import (
+    CODE,
     FEATURES,
     MAIN,
     MEDIA,
+    PATHS,
     REBUILDS,
     RUN,
+    SHARDS,
     SPLITS,
     TABLES,
     VALIDATION,
@@ -49,13 +52,15 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    titles = (MAIN, FEATURES, SPLITS, MEDIA, TABLES, VALIDATION, REBUILDS, RUN)
+    titles = (MAIN, FEATURES, SPLITS, SHARDS, MEDIA, PATHS, CODE, TABLES, VALIDATION, REBUILDS, RUN)
     groups = {title: parser.add_argument_group(title) for title in titles}
     for key, flag in BuildOptions.flags_by_key().items():
         if flag.takes == "config":
             continue
         how: dict[str, Any] = {"action": "store_true"}
-        if flag.takes != "nothing":
+        if flag.takes == "optional":
+            how = {"nargs": "?", "const": True, "metavar": flag.metavar}
+        elif flag.takes != "nothing":
             actions = {"one": "store", "many": "extend", "named": "append"}
             nargs = None if flag.takes == "one" else "+"
             how = {"action": actions[flag.takes], "nargs": nargs, "metavar": flag.metavar}

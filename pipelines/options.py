@@ -2,14 +2,24 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import pydantic
 
+from schemas.errors import quoted, suggestion
 from transforms.errors import InvalidInput
 from transforms.settings import Settings
 from transforms.settings.flag import MAIN, RUN, Flag, Path, as_path
+
+_NUMBERS_AS_TEXT = pydantic.ConfigDict(coerce_numbers_to_str=True)
+# Mappings in which a flag overrides its own entry, and leaves the config's others.
+_BY_NAME = frozenset(
+    {
+        *("type", "pack", "rename", "fill", "classes", "multi_label", "path_template"),
+        *("split_input", "per_split", "severity", "threshold", "expect"),
+    }
+)
 
 
 class BuildOptions(Settings):
@@ -58,9 +68,8 @@ def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
     given = {key: value for key, value in given.items() if value is not None}
     stored = _read_config(as_path(given["config"])) if "config" in given else {}
     ours, both = BuildOptions.flags_by_key(), {**stored, **given}
-    for key in ("type", "pack", "split_input"):  # a flag overrides its own entry, not the others
-        if key in stored and key in given:
-            both[key] = {**_one(key, stored, stored), **_one(key, given, {})}
+    for key in stored.keys() & given.keys() & _BY_NAME:
+        both[key] = {**_one(key, stored[key], "the config file"), **_one(key, given[key], None)}
     from_file = {key: given["config"] for key in stored if key not in given}
     options = _validated({key: value for key, value in both.items() if key in ours}, from_file)
     if not options.is_demo and not (options.input or options.split_input):
@@ -83,10 +92,15 @@ def unknown_option(name: str, others: list[str]) -> InvalidInput:
     return InvalidInput(f"Neither Shardsmith nor Beam has an option --{name}. {hint}")
 
 
-def _one(key: str, values: Mapping[str, Any], from_file: Mapping[str, str]) -> Any:
-    return getattr(
-        _validated({key: values[key]}, {key: "the config file"} if from_file else {}), key
-    )
+def _one(key: str, value: Any, file: str | None) -> Any:
+    """One setting's value, checked on its own."""
+    field = BuildOptions.model_fields[key]
+    adapter: Any = pydantic.TypeAdapter(field.rebuild_annotation(), config=_NUMBERS_AS_TEXT)
+    try:
+        return adapter.validate_python(value)
+    except pydantic.ValidationError as errors:
+        error = errors.errors()[0]
+        raise _mistake(error, (key, *error["loc"]), file) from None
 
 
 def _validated(values: Mapping[str, Any], from_file: Mapping[str, str]) -> BuildOptions:
@@ -94,13 +108,31 @@ def _validated(values: Mapping[str, Any], from_file: Mapping[str, str]) -> Build
         return BuildOptions.model_validate(values)
     except pydantic.ValidationError as errors:
         error = errors.errors()[0]
-        message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        if not error["loc"]:
-            raise InvalidInput(f"{message}.") from None
-        key = str(error["loc"][0])
-        where = f"{from_file[key]}, {key}" if key in from_file else f"--{key}"
-        got = "" if error["type"] == "value_error" else f", not {error['input']!r}"
-        raise InvalidInput(f"{where}: {message}{got}.") from None
+        key = str(next(iter(error["loc"]), ""))
+        raise _mistake(error, error["loc"], from_file.get(key)) from None
+
+
+def _mistake(error: Mapping[str, Any], keys: Sequence[str | int], file: str | None) -> InvalidInput:
+    """Names the key, down to the one within a mapping, and what is wrong with it."""
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if not keys:
+        return InvalidInput(f"{message}.")
+    path = ".".join(str(key) for key in keys if key not in ("[key]", "plain", "with settings"))
+    where = f"{file}, {path}" if file else f"--{keys[0]}"
+    if error["type"] == "extra_forbidden":
+        known = _inner_keys(str(keys[0]))
+        hint = suggestion(str(keys[-1]), known) or f" Use one of: {', '.join(known)}."
+        return InvalidInput(f"{where}: there is no setting {quoted(str(keys[-1]))} here.{hint}")
+    if error["type"] == "missing":
+        return InvalidInput(f"{where}: {keys[-1]} is missing.")
+    got = "" if error["type"] == "value_error" else f", not {error['input']!r}"
+    return InvalidInput(f"{where}: {message}{got}.")
+
+
+def _inner_keys(key: str) -> list[str]:
+    """The keys of the mappings that a setting holds."""
+    schema = pydantic.TypeAdapter(BuildOptions.model_fields[key].annotation).json_schema()
+    return [name for model in schema["$defs"].values() for name in model.get("properties", ())]
 
 
 def _beam_flags(key: str, value: Any) -> list[str]:
@@ -128,10 +160,21 @@ def _read_config(path: str) -> dict[str, Any]:
     values = {key.replace("-", "_"): value for key, value in found.items() if value != ""}
     for key, value in values.items():
         if (flag := BuildOptions.flags_by_key().get(key)) and flag.is_path:
-            values[key] = _beside(os.path.dirname(path), value)
-        elif value in ("true", "false") and key not in ("target", "key", "null"):
+            beside = _inputs_beside if key == "input" else _beside
+            values[key] = beside(os.path.dirname(path), value)
+        elif value in ("true", "false") and key not in ("target", "key", "group_by", "null"):
             values[key] = value == "true"
     return values
+
+
+def _inputs_beside(folder: str, value: Any) -> Any:
+    """An input is a path, or a mapping in which only some values are."""
+    if isinstance(value, list):
+        return [_inputs_beside(folder, one) for one in value]
+    if not isinstance(value, dict):
+        return _beside(folder, value)
+    own = {key.replace("-", "_"): one for key, one in value.items()}
+    return {**own, **{key: _beside(folder, own[key]) for key in own.keys() & {"path", "path_root"}}}
 
 
 def _beside(folder: str, value: Any) -> Any:

@@ -27,6 +27,7 @@ from .job import Job
 from .splits import DIGEST
 from .stats.account import Account
 from .stats.histogram import DigestCounts
+from .stats.origins import tally_origins
 from .stats.summary import Seen, Summary, merge_into
 from .survey import Surveyed
 
@@ -88,7 +89,7 @@ def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted |
         start, size = start + step, size + typed.nbytes
         step = min(step * 4, max(1, int(step * _STAGED_BYTES / max(1, typed.nbytes))))
         if size >= _STAGED_BYTES or start >= len(batch):
-            yield from _stage([one for one in pending if len(one)], reading, job)
+            yield from stage([one for one in pending if len(one)], reading, job)
             pending, size = [], 0
 
 
@@ -120,6 +121,7 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
         rejects=_stage_rejects(intake),
         followed=stage_followed(intake.followed, batch.sequence, job),
         notes=intake.notes,
+        origins=tally_origins(intake.batch, intake.rejects),
     )
     return Batch(batch.heading, values, batch.origins).filter(keep), account
 
@@ -139,11 +141,14 @@ def _stage_rejects(intake: Intake) -> dict[str, Seen]:
     return reasons
 
 
-def _stage(batches: Sequence[Batch], reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
+def stage(
+    batches: Sequence[Batch], reading: Reading, job: Job, step: str = "admitted"
+) -> Iterator[Admitted | Admission]:
+    """Stages typed batches as one, and profiles its values."""
     if not batches:
         return
     batch = Batch.join(batches)
-    file = job.staged("admitted", batch.sequence)
+    file = job.staged(step, batch.sequence)
     batch.write(file)
     yield Admitted(file, batch.nbytes)
     values, digests = batch.columns, batch.columns.get(DIGEST)

@@ -5,12 +5,13 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from schemas.storage import Entry, Location
 
 from .errors import InvalidInput
 from .job import Job
+from .settings.inputs import FileSettings
 from .sources.source import printable
 
 
@@ -25,6 +26,7 @@ class Input:
     file: Entry | None = None
     pattern: tuple[str, ...] = ()
     by_folder: bool = False  # its split is its folder's name, not from --split_input
+    settings: FileSettings = field(default_factory=FileSettings)
 
     def entries(self, job: Job) -> Iterator[Entry]:
         """Its files in order of path. The output is never among them."""
@@ -55,10 +57,8 @@ class Input:
 
 
 def resolve_inputs(job: Job) -> list[Input]:
-    settings = job.settings
-    texts: list[tuple[str, str | None]] = [(text, None) for text in settings.input]
-    texts += [(text, split) for split, paths in settings.split_input.items() for text in paths]
-    inputs = [_resolve(text, split, job) for text, split in texts]
+    given = job.settings.each_input()
+    inputs = [replace(_resolve(one.path, one.split, job), settings=one) for one in given]
     covered = sorted(
         (
             f"{one.root / '/'.join([one.file.path] if one.file else one.pattern)}".rstrip("/")

@@ -1,12 +1,14 @@
 """What every setting is made of."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-MAIN, FEATURES, SPLITS = "input and output", "features", "splits and shards"
+MAIN, FEATURES, SPLITS = "input and output", "features", "splits"
+SHARDS, PATHS, CODE = "shards", "paths", "your own function"
 MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
 REBUILDS, VALIDATION = "rebuilds", "validation"
 
@@ -25,8 +27,8 @@ class Flag:
     help: str
     metavar: str | tuple[str, ...] | None = None
     # one: --x V; many: --x V...; named: --x NAME V..., each of the last two repeatable;
-    # config: it has no flag, being a mapping that only a config file or Python can give
-    takes: Literal["nothing", "one", "many", "named", "config"] = "one"
+    # optional: --x [V]; config: no flag, for a mapping that only a config file or Python can give
+    takes: Literal["nothing", "one", "many", "named", "optional", "config"] = "one"
     affects_output: bool = True
     is_path: bool = False  # so in a config file, it starts from that file's folder
 
@@ -58,6 +60,14 @@ def assignments(value: Any) -> Any:
     return pairs
 
 
+def _split_name(name: str) -> str:
+    if not re.fullmatch(SPLIT_NAME, name):
+        raise ValueError(f'"{name}" cannot name a split: use letters, digits and _')
+    return name
+
+
+SPLIT_NAME = "[A-Za-z0-9_]{1,100}"
+SplitName = Annotated[str, AfterValidator(_split_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 CommaNames = Annotated[tuple[str, ...], BeforeValidator(comma_list)]
 Path = Annotated[str, BeforeValidator(as_path), Field(min_length=1)]

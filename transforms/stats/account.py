@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from schemas.manifest import Counts
 
 from ..findings import Finding
+from .origins import Origins
 from .summary import Notes, Seen, Summary
 
 
@@ -21,6 +22,7 @@ class Account(Summary):
     splits: frozenset[str] = frozenset()  # those that the inputs or settings call for
     notes: Notes = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    origins: Origins = field(default_factory=Origins)
 
     @property
     def fingerprint_text(self) -> str:

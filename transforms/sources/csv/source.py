@@ -20,10 +20,10 @@ from ...job import Job
 from ...stats.summary import Notes, Seen, note
 from ...suffixes import COMPRESSIONS, TABLE_SUFFIXES, content_suffix, suffix_of
 from ..source import Chunk, InputFile, Source
+from ..text import copy_as_utf8, head, is_utf8, line_start, reading
 from .dialect import SAMPLE_BYTES, Dialect, detect
 from .parser import parse, unclosed_quote
 from .scanner import Records, Scanner
-from .text import copy_as_utf8, head, is_utf8, line_start, reading
 
 _TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum):?")
 _MAX_CHUNK_BYTES = 1 << 30  # Arrow counts a block's bytes in 31 bits

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from schemas.storage import Location
 
-from ...errors import InvalidInput
-from ...suffixes import COMPRESSIONS, suffix_of
-from ..source import InputFile
+from ..errors import InvalidInput
+from ..suffixes import COMPRESSIONS, suffix_of
+from .source import InputFile
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 

@@ -1,0 +1,140 @@
+"""Which features the records have, and how each is stored."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from .flag import (
+    CODE,
+    FEATURES,
+    MEDIA,
+    CommaNames,
+    Flag,
+    Model,
+    Names,
+    Path,
+    as_list,
+    as_path,
+    assignments,
+)
+
+ColumnType = Literal[
+    "int64", "float32", "float64", "bool", "string", "bytes", "timestamp", "class", "image", "mask",
+    "array", "drop",
+]  # fmt: skip
+Side = Annotated[int, Field(gt=0, le=16384)]
+
+
+def _size(value: Any) -> Any:
+    if not isinstance(value, str | int):
+        return value
+    if not (match := re.fullmatch(r"(\d+)(?:[xX\u00d7](\d+))?", str(value))):
+        raise ValueError(f'"{value}" should look like 224x224, the width first')
+    return match[1], match[2] or match[1]
+
+
+def _separators(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    return assignments([text if "=" in text else f"{text}=|" for text in map(str, as_list(value))])
+
+
+def _as_cell(value: Any) -> Any:
+    return value if isinstance(value, str) else str(value)
+
+
+def _function(value: Any) -> Any:
+    if not callable(value) and not re.fullmatch(r"(?s).+:[^\W\d]\w*", str(as_path(value))):
+        raise ValueError(f'"{value}" should look like steps.py:my_function')
+    return as_path(value)
+
+
+def function_name(function: Any) -> str:
+    named = getattr(function, "__qualname__", type(function).__qualname__)
+    return function if isinstance(function, str) else str(named)
+
+
+class Features(Model):
+    target: Annotated[
+        Names, Flag(FEATURES, "what the model predicts; text becomes a class", "COLUMN", "many")
+    ] = ()
+    type: Annotated[
+        dict[str, ColumnType],
+        BeforeValidator(assignments),
+        Flag(FEATURES, ", ".join(get_args(ColumnType)), "COLUMN=TYPE", "many"),
+    ] = {}
+    pack: Annotated[
+        dict[str, CommaNames],
+        BeforeValidator(assignments),
+        Flag(FEATURES, "columns as one vector; A..C is a range", "NAME=A,B,C", "many"),
+    ] = {}
+    rename: Annotated[
+        dict[str, Annotated[str, Field(min_length=1)]],
+        BeforeValidator(assignments),
+        Flag(FEATURES, "the key that a feature is stored under", "OLD=NEW", "many"),
+    ] = {}
+    fill: Annotated[
+        dict[str, Annotated[str, BeforeValidator(_as_cell)]],
+        BeforeValidator(assignments),
+        Flag(FEATURES, "what to store where a value is missing", "COLUMN=VALUE", "many"),
+    ] = {}
+    classes: Annotated[
+        dict[str, Path],
+        BeforeValidator(assignments),
+        Flag(FEATURES, "a label's classes, one to a line", "COLUMN=FILE", "many", is_path=True),
+    ] = {}
+    first_id: Annotated[
+        int, Field(ge=0, le=1 << 30), Flag(FEATURES, "the first class's id (default 0)", "N")
+    ] = 0
+    multi_label: Annotated[
+        dict[str, Annotated[str, Field(min_length=1)]],
+        BeforeValidator(_separators),
+        Flag(FEATURES, "several classes in a cell, as in cat|dog", "COLUMN[=SEPARATOR]", "many"),
+    ] = {}
+    saved_schema: Annotated[
+        Path | None,
+        Field(alias="schema"),  # the base class has a method of that name
+        Flag(FEATURES, "store records as this schema.json says", "FILE", is_path=True),
+    ] = None
+
+    resize: Annotated[
+        tuple[Side, Side] | None,
+        BeforeValidator(_size),
+        Flag(MEDIA, "resize every image", "WIDTHxHEIGHT"),
+    ] = None
+    resize_mode: Annotated[
+        Literal["stretch", "crop", "pad", "shorter"],
+        Flag(MEDIA, "how (default stretch)", "stretch|crop|pad|shorter"),
+    ] = "stretch"
+    image_encoding: Annotated[
+        Literal["original", "jpeg", "png", "raw"],
+        Flag(MEDIA, "how images are stored (default original)", "original|jpeg|png|raw"),
+    ] = "original"
+    image_keys: Annotated[
+        bool, Flag(MEDIA, "also store each image's height, width and format", takes="nothing")
+    ] = False
+    array_records: Annotated[
+        Literal["rows", "files"] | None,
+        Flag(MEDIA, "a record for each row of an array, or for each file", "rows|files"),
+    ] = None
+
+    transform: Annotated[
+        str | Callable[..., Any] | None,
+        BeforeValidator(_function),
+        PlainSerializer(function_name, when_used="json-unless-none"),
+        Flag(CODE, "one dict in; one, none or several out", "FILE.py:FUNCTION", is_path=True),
+    ] = None
+    transform_unit: Annotated[
+        Literal["record", "file"],
+        Flag(CODE, "with file, it gets a list of all of a file's rows", "record|file"),
+    ] = "record"
+
+    @model_validator(mode="after")
+    def _features_agree(self) -> Self:
+        if self.resize_mode != "stretch" and not self.resize:
+            raise ValueError("--resize_mode needs --resize WIDTHxHEIGHT")
+        if self.transform_unit == "file" and not self.transform:
+            raise ValueError("--transform_unit needs --transform FILE.py:FUNCTION")
+        return self
