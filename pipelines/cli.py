@@ -9,6 +9,7 @@ _COMMANDS = {
     "show": "print a dataset's splits, schema and first records",
     "verify": "check every checksum, and say where any damage is",
     "versions": "list, compare, roll back and prune a dataset's versions",
+    "doctor": "say what any TFRecord files hold, and why they will not read",
 }
 
 

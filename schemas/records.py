@@ -1,6 +1,7 @@
 """TFRecord framing: `uint64 length | crc(length) | payload | crc(payload)`, little-endian."""
 
 import contextlib
+import functools
 import gzip
 import struct
 import zlib
@@ -15,6 +16,7 @@ from .storage import Location
 HEADER = struct.Struct("<QI")
 FRAME_BYTES = HEADER.size + 4
 MAX_RECORD_BYTES = 2**31 - 1  # protobuf parses no more
+TRUSTED_BYTES = 16 << 20  # the most that is allocated on a length field's word alone
 
 
 def masked(crc: Any) -> Any:
@@ -22,6 +24,7 @@ def masked(crc: Any) -> Any:
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def header(length: int) -> bytes:
     return HEADER.pack(length, masked(google_crc32c.value(length.to_bytes(8, "little"))))
 
@@ -47,7 +50,7 @@ def read_record(stream: BinaryIO, shard: str, offset: int) -> bytes | None:
         length, _ = HEADER.unpack(head)
         if head != header(length) or length > MAX_RECORD_BYTES:
             raise DamagedShard(shard, offset, "the record's length fails its checksum")
-        payload, tail = stream.read(length), stream.read(4)
+        payload, tail = _read_what_there_is(stream, length), stream.read(4)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise DamagedShard(shard, offset, f"the gzip stream is broken ({error})") from error
     if len(tail) < 4:
@@ -55,6 +58,17 @@ def read_record(stream: BinaryIO, shard: str, offset: int) -> bytes | None:
     if int.from_bytes(tail, "little") != masked(google_crc32c.value(payload)):
         raise DamagedShard(shard, offset, "the record's content fails its checksum")
     return payload
+
+
+def _read_what_there_is(stream: BinaryIO, length: int) -> bytes:
+    """`stream.read(length)` would allocate all that a false length claims."""
+    if length <= TRUSTED_BYTES:
+        return stream.read(length)
+    blocks = []
+    while length and (block := stream.read(min(length, TRUSTED_BYTES))):
+        blocks.append(block)
+        length -= len(block)
+    return b"".join(blocks)
 
 
 def read_shard(shard: Location, compression: str) -> Iterator[bytes]:

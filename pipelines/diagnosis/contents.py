@@ -1,0 +1,96 @@
+"""Sees what one bytes value holds."""
+
+import io
+import math
+import re
+from typing import Literal, NamedTuple
+
+from google.protobuf.message import DecodeError
+from numpy.lib import format as npy
+
+from schemas.dtypes import numpy_dtype
+from schemas.example import TensorProto
+from transforms.cells.arrays import read_header
+from transforms.errors import Reject
+from transforms.images.embedded import embedded_image
+
+Sort = Literal["empty", "text", "image", "broken image", "tensor", "npy", "raw"]
+
+# TensorFlow's DataType numbers.
+_DTYPES = {
+    1: "float32",
+    2: "float64",
+    3: "int32",
+    4: "uint8",
+    5: "int16",
+    6: "int8",
+    7: "string",
+    8: "complex64",
+    9: "int64",
+    10: "bool",
+    14: "bfloat16",
+    17: "uint16",
+    18: "complex128",
+    19: "float16",
+    22: "uint32",
+    23: "uint64",
+}
+_CONTROLS = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+
+
+class Content(NamedTuple):
+    sort: Sort
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
+    format: str = ""  # of an image; or why it is broken
+    decodes: bool = False  # TensorFlow is sure to read it rightly
+    start: int = 0  # of a .npy file's values
+
+
+_EMPTY, _TEXT, _RAW = Content("empty"), Content("text"), Content("raw")
+
+
+def content_of(data: bytes) -> Content:
+    if not data:
+        return _EMPTY
+    try:
+        if picture := embedded_image(data):
+            decodes = picture.portable or picture.format == "png"
+            return Content("image", picture.dtype, picture.shape, picture.format, decodes)
+    except Reject as reject:
+        return Content("broken image", format=reject.message.partition(". ")[0])
+    return _tensor(data) or _npy(data) or (_TEXT if _is_text(data) else _RAW)
+
+
+def _is_text(data: bytes) -> bool:
+    try:
+        return not _CONTROLS.search(data) and bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _tensor(data: bytes) -> Content | None:
+    """What `tf.io.serialize_tensor` writes: a dtype, a shape, and values that fill it."""
+    if data[:3:2] != b"\x08\x12" or data[1] not in _DTYPES:
+        return None
+    try:
+        message = TensorProto.FromString(data)
+    except DecodeError:
+        return None
+    dtype, shape = _DTYPES[data[1]], tuple(axis.size for axis in message.tensor_shape.dim)
+    if dtype != "string" and (size := len(message.tensor_content)):
+        width = 2 if dtype == "bfloat16" else numpy_dtype(dtype).itemsize
+        if size != math.prod(shape) * width:
+            return None
+    return Content("tensor", dtype, shape, decodes=True) if min(shape, default=0) >= 0 else None
+
+
+def _npy(data: bytes) -> Content | None:
+    if not data.startswith(npy.MAGIC_PREFIX):
+        return None
+    try:
+        header = read_header(io.BytesIO(data), len(data))
+    except Reject:
+        return None
+    plain = not header.fortran and header.dtype.kind not in "US" and header.dtype.str[0] != ">"
+    return Content("npy", header.dtype.name, header.shape, decodes=plain, start=header.start)

@@ -1,0 +1,144 @@
+"""Reads the files once, as a stream, and counts what they hold."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from schemas.errors import quoted
+from schemas.example import parse_foreign
+from schemas.foreign import Blocks, Compression, Fault, compression_of, salvage
+from schemas.progress import Progress
+
+from .files import File
+from .tally import Place, Tally
+
+_SAMPLED_FILES = 20
+_DAMAGE_KEPT = 1000  # places; the rest are counted
+
+
+@dataclass(frozen=True)
+class Damage:
+    place: Place
+    problem: str
+    size: int = 0  # of the bytes that TensorFlow's reader cannot pass
+    feature: str | None = None
+
+
+@dataclass
+class Examined:
+    """One file."""
+
+    file: File
+    compression: Compression
+    records: int = 0  # that pass their checksums
+    damaged: int = 0
+    complete: bool = True  # False if a sample stopped short of its end
+    formats: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class Examination:
+    listed: Sequence[File]
+    files: list[Examined] = field(default_factory=list)
+    features: dict[str, Tally] = field(default_factory=dict)
+    lists: dict[str, Tally] = field(default_factory=dict)
+    others: Tally = field(default_factory=lambda: Tally(""))  # the records that are no Examples
+    damage: list[Damage] = field(default_factory=list)
+
+    @property
+    def formats(self) -> Counter[str]:
+        return sum((file.formats for file in self.files), Counter())
+
+    @property
+    def records(self) -> int:
+        return sum(file.records for file in self.files)
+
+    @property
+    def examples(self) -> int:
+        return self.records - self.others.present
+
+    @property
+    def damaged(self) -> int:
+        return sum(file.damaged for file in self.files)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.files) == len(self.listed) and all(file.complete for file in self.files)
+
+    def report(self, file: Examined, damage: Damage) -> None:
+        file.damaged += 1
+        if len(self.damage) < _DAMAGE_KEPT:
+            self.damage.append(damage)
+
+
+def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Examination:
+    """A sample is about that many records, from the starts of files spread through the list."""
+    found, limit = Examination(files), None
+    if sample:
+        files = files[:: math.ceil(len(files) / min(sample, _SAMPLED_FILES))]
+        limit = math.ceil(sample / len(files))
+    progress.expect("Reading", sum(file.size for file in files))
+    strays: list[tuple[Examined, Place]] = []
+    for file in files:
+        with file.location.open() as stream:
+            examined = Examined(file, compression_of(stream))
+            found.files.append(examined)
+            blocks, shown = Blocks(stream, examined.compression), 0
+            records = salvage(blocks)
+            for number, (offset, payload) in enumerate(itertools.islice(records, limit)):
+                where = Place(file.name, number, offset)
+                if isinstance(payload, Fault):
+                    found.report(examined, Damage(where, payload.problem, payload.size))
+                elif not _count(payload, where, examined, found) and len(strays) < _DAMAGE_KEPT:
+                    strays.append((examined, where))
+                if shown < blocks.position < file.size:
+                    progress.advance("Reading", blocks.position - shown)
+                    shown = blocks.position
+            examined.complete = next(records, None) is None
+        if file.size > shown:
+            progress.advance("Reading", file.size - shown)
+        for tally in found.features.values():
+            if tally.classes:
+                tally.classes.close_file()
+    if found.examples:  # files that hold only something else are not damaged
+        problem = "the record passes its checksums, but is not an Example"
+        found.damage += [Damage(where, problem) for _, where in strays]
+        for examined in found.files:
+            examined.damaged += examined.formats["other"]
+    return found
+
+
+def _count(payload: bytes, where: Place, file: Examined, found: Examination) -> bool:
+    """Counts a record, and says whether it is an Example or a SequenceExample."""
+    file.records += 1
+    message = parse_foreign(payload)
+    if message is None:
+        file.formats["other"] += 1
+        found.others.present += 1
+        found.others.add("bytes_list", [payload], {}, where)
+        return False
+    features, tallies = message.context.feature, found.features
+
+    def add(tally: Tally, feature: Any) -> bool:
+        if kind := feature.WhichOneof("kind"):  # TensorFlow takes one with no type for absent
+            for problem in tally.add(kind, getattr(feature, kind).value, features, where):
+                problem = f"feature {quoted(tally.key)}: {problem}"
+                found.report(file, Damage(where, problem, feature=tally.key))
+        return bool(kind)
+
+    for key in features:
+        tally = tallies.get(key) or tallies.setdefault(key, Tally(key))
+        tally.present += add(tally, features[key])
+    is_sequence = message.HasField("feature_lists")
+    file.formats["SequenceExample" if is_sequence else "Example"] += 1
+    for key, steps in message.feature_lists.feature_list.items() if is_sequence else ():
+        tally = found.lists.get(key) or found.lists.setdefault(key, Tally(key, is_list=True))
+        tally.present += 1
+        tally.steps.add(len(steps.feature), where)
+        for step in steps.feature:
+            if not add(tally, step):
+                tally.lengths.add(("", 0), where)
+    return True

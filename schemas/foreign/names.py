@@ -1,0 +1,16 @@
+"""The names that people give to TFRecord files."""
+
+import re
+
+_NAME = re.compile(
+    r"""(?isx)
+    (?: (?:.*[._-])? tf_?records? | .*\.(?:tfrec|tfr|records?) ) (?: [._-]\d+ (?:-of-\d+)? )?
+    | [^.]*-\d+-of-\d+
+    """
+)
+
+
+def named_like_records(path: str) -> bool:
+    """True of `a.tfrecord`, `a.record-00001-of-00004` and `train-00000-of-01024.gz`."""
+    name = re.sub(r"(?i)\.(gz|gzip|zlib|zz|z)$", "", path.rpartition("/")[2])
+    return bool(_NAME.fullmatch(name))

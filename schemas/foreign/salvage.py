@@ -1,0 +1,153 @@
+"""Reads every whole record of a file, going on past damage.
+
+What is found from a record's offset on depends only on the bytes from there on. So a file can be
+cut at any offset that one pass gave, and its parts read apart.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import google_crc32c
+import numpy as np
+
+from ..records import FRAME_BYTES, HEADER, MAX_RECORD_BYTES, TRUSTED_BYTES, header, masked
+from .blocks import Blocks, is_header
+
+_SEARCH_BYTES = 1 << 16  # searched at once for a header
+_INNER_RECORDS = 1000  # passed over in search of the end of a record that itself holds records
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Bytes that are not a whole record."""
+
+    problem: str
+    size: int
+
+
+class _Window:
+    """The content from some offset on. It holds only what was asked for and not yet released."""
+
+    def __init__(self, blocks: Blocks, start: int, data: bytes = b"") -> None:
+        self.blocks, self._start, self._data = blocks, start, data
+
+    @property
+    def end(self) -> int:
+        return self._start + len(self._data)
+
+    def take(self, start: int, size: int) -> bytes:
+        """Up to `size` bytes. All before `start` is released."""
+        at = start - self._start
+        if at + size > len(self._data):
+            parts, end = [self._data[at:]], self.end
+            while end < start + size and (block := next(self.blocks, b"")):
+                parts.append(block[max(0, start - end) :])
+                end += len(block)
+            self._data = b"".join(parts)
+            self._start = end - len(self._data)
+            at = start - self._start
+        return self._data[at : at + size]
+
+    def fork(self) -> "_Window":
+        """For looking ahead without releasing anything here."""
+        return _Window(self.blocks.fork(), self._start, self._data)
+
+
+def salvage(blocks: Blocks, offset: int = 0) -> Iterator[tuple[int, bytes | Fault]]:
+    """Each record's offset and checked payload, or the fault that is in its place."""
+    window = _Window(blocks, offset)
+    while head := window.take(offset, HEADER.size):
+        length = int.from_bytes(head[:8], "little")
+        sound = length <= MAX_RECORD_BYTES and head == header(length)
+        if sound and (length <= TRUSTED_BYTES or _holds(window.fork(), offset, length)):
+            frame = window.take(offset, length + FRAME_BYTES)
+            payload = frame[HEADER.size : -4]
+            whole = len(frame) == length + FRAME_BYTES
+            if whole and frame[-4:] == _trailer(google_crc32c.value(payload)):
+                yield offset, payload
+                offset += len(frame)
+                continue
+        fault = _measure(window, offset, head)
+        if not window.take(offset + fault.size, 1) and blocks.broken:
+            yield offset, Fault(blocks.broken, fault.size)
+            return
+        yield offset, fault
+        offset += fault.size
+    if blocks.broken:
+        yield offset, Fault(blocks.broken, 0)
+
+
+def _trailer(crc: int) -> bytes:
+    return int(masked(crc)).to_bytes(4, "little")
+
+
+def _holds(window: _Window, offset: int, length: int) -> bool:
+    """Whether a payload of this length passes its checksum. It is never all in memory."""
+    crc, start, stop = 0, offset + HEADER.size, offset + HEADER.size + length
+    while start < stop and (block := window.take(start, min(_SEARCH_BYTES, stop - start))):
+        crc, start = google_crc32c.extend(crc, block), start + len(block)
+    return start == stop and window.take(stop, 4) == _trailer(crc)
+
+
+def _measure(window: _Window, offset: int, head: bytes) -> Fault:
+    """Says what is wrong at `offset`, and how far it is to the next record."""
+    if len(head) < HEADER.size:
+        return Fault("the file ends inside this record", len(head))
+    length = int.from_bytes(head[:8], "little")
+    if not is_header(head):
+        size = _next_after_bad_length(window, offset) - offset
+        problem = f"the record's length fails its checksum, and the next {size:,} bytes hold none"
+        return Fault(problem + " that can be read", size)
+    stop, ahead = offset + length + FRAME_BYTES, window.fork()
+    last = ahead.take(stop - 1, 1 + HEADER.size) if length <= MAX_RECORD_BYTES else b""
+    failed = "the record's content fails its checksum"
+    if len(last) == 1 or is_header(last[1:]):
+        return Fault(failed, stop - offset)
+    # Bytes may have been lost, so that the next record starts sooner than the length says.
+    size = min(stop, next(_starts(window.fork(), offset + HEADER.size, stop))) - offset
+    if last:
+        return Fault(failed, size)
+    cut = "it is cut off, or its length is false"
+    return Fault(f"the record claims {length:,} bytes and has {size - HEADER.size:,}: {cut}", size)
+
+
+def _next_after_bad_length(window: _Window, offset: int) -> int:
+    """The next header; or a later one, if the payload up to that passes its checksum."""
+    first = next(_starts(window.fork(), offset + 1))
+    body, crc, done = window.fork(), 0, offset + HEADER.size
+    limit = offset + TRUSTED_BYTES
+    for start in itertools.islice(_starts(window.fork(), offset + 1, limit), _INNER_RECORDS):
+        if done <= start - 4 < limit:
+            crc, done = google_crc32c.extend(crc, body.take(done, start - 4 - done)), start - 4
+            if body.take(done, 4) == _trailer(crc):
+                return start
+    return first
+
+
+# A CRC is linear, so that of a length is the XOR of one entry for each of its low four bytes.
+_ZERO_CRC = google_crc32c.value(bytes(8))
+_BYTE_CRCS = np.array(
+    [
+        [google_crc32c.value((n << shift).to_bytes(8, "little")) ^ _ZERO_CRC for n in range(256)]
+        for shift in (0, 8, 16, 24)
+    ],
+    np.uint32,
+)
+
+
+def _starts(window: _Window, offset: int, stop: float = np.inf) -> Iterator[int]:
+    """The offset of each sound header, and last of the file's end or a place past `stop`."""
+    while offset < stop:
+        data = window.take(offset, _SEARCH_BYTES + HEADER.size - 1)
+        if len(data) < HEADER.size:
+            offset = window.end
+            break
+        words = np.ndarray((len(data) - 3,), "<u4", data, strides=(1,))  # one at every byte
+        places = np.flatnonzero((words[4:-4] == 0) & (words[8:] != 0))
+        crcs = np.full(len(places), _ZERO_CRC, np.uint32)
+        for lane, table in enumerate(_BYTE_CRCS):
+            crcs ^= table[np.frombuffer(data, np.uint8)[places + lane]]
+        yield from (offset + at for at in places[masked(crcs) == words[places + 8]].tolist())
+        offset += len(data) - HEADER.size + 1
+    yield offset
