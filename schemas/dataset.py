@@ -1,13 +1,19 @@
 """A published version, opened for reading."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from . import documents, layout, log
-from .errors import DatasetError, listed, quoted, suggestion
+from .errors import DatasetError
 from .manifest import Manifest, Split
+from .readers.names import keras_names
 from .readers.numpy import Records
+from .readers.partition import Remainder, share_of
+from .readers.payloads import Payloads
+from .readers.selection import Splits, select
+from .readers.view import Names, Supervised, view_of
 from .schema import Schema
 from .storage import DiskLocation, Location, locate
 
@@ -28,73 +34,191 @@ class Dataset:
     def splits(self) -> dict[str, Split]:
         return self.manifest.splits
 
-    def numpy(self, split: str = "train", *, unpack: bool = False) -> Records:
+    def numpy(
+        self,
+        split: Splits = "train",
+        *,
+        features: Names | None = None,
+        unpack: bool | Names = False,
+        decode_images: bool = True,
+        resize: tuple[int, int] | None = None,
+        multi_hot: bool = False,
+    ) -> Records:
         """The split as a sequence of dicts, without TensorFlow. A missing value is None.
 
-        With `unpack`, a packed vector comes as its columns, each under its own name.
+        `split` may be several, as a list or joined by "+". `features` picks features or packed
+        columns, and `unpack` gives packed vectors as their columns. `resize` is (height, width).
+        `multi_hot` gives a list of classes as a vector with a place for each class.
         """
-        shards = self._split(split).shards
-        packs = self.schema.packs() if unpack else {}
-        return Records(self.folder, shards, self.manifest.compression, self.schema.fields(), packs)
+        spec = self.description()
+        view = view_of(
+            spec,
+            features=features,
+            unpack=unpack,
+            decode_images=decode_images,
+            resize=resize,
+            multi_hot=multi_hot,
+        )
+        return Records(Payloads(self.folder, select(spec, split)), view)
 
     def tf(
         self,
-        split: str = "train",
+        split: Splits = "train",
         *,
         batch_size: int | None = None,
         shuffle: bool = False,
         seed: int | None = None,
-        supervised: bool = False,
-        unpack: bool = False,
+        epoch: int = 0,
+        worker: Any = None,
+        remainder: Remainder | None = None,
+        supervised: Supervised = False,
+        features: Names | None = None,
+        unpack: bool | Names = False,
+        decode_images: bool = True,
+        resize: tuple[int, int] | None = None,
+        multi_hot: bool = False,
+        varying: Literal["ragged", "pad"] | None = None,
+        stream: bool | None = None,
     ) -> Any:
         """The split as a `tf.data.Dataset` of dicts of decoded tensors, in stored order.
 
         An optional feature `age` comes as a fill value beside a boolean `age_present`.
-        `supervised` gives `(inputs, targets)`, and `unpack` a packed vector's columns by name.
-        """
-        from .readers import streamed, tf  # they import TensorFlow
+        `supervised` gives `(inputs, targets)`. The first pass is `epoch`, and each pass the next.
 
-        self._split(split)
-        remote, compression = self.folder.is_remote, self.manifest.compression
+        `worker` is `(index, count)` or a `tf.distribute.InputContext`, and all workers get the
+        same number of batches. With `shuffle` the remainder is dropped; without, it is padded, and
+        `_valid` (or a sample weight) marks the real records.
+
+        `varying` says how to batch what varies in shape. `stream` reads through Python, which is
+        the default only where TensorFlow cannot open the files. `numpy` has the other options.
+        """
+        from .readers import streamed, tf, tf_records  # they import TensorFlow
+
+        if stream is None:
+            stream = not streamed.tensorflow_opens(self.folder)
         return tf.read(
             self.description(),
-            self.path,
+            streamed.StreamedFiles(self.folder) if stream else tf_records.Files(self.path),
             split,
             batch_size=batch_size,
             shuffle=shuffle,
             seed=seed,
+            epoch=epoch,
+            worker=worker,
+            remainder=remainder,
+            varying=varying,
             supervised=supervised,
+            features=features,
             unpack=unpack,
-            open_shards=streamed.opener(self.folder, compression) if remote else None,
+            decode_images=decode_images,
+            resize=resize,
+            multi_hot=multi_hot,
         )
 
+    def torch(
+        self,
+        split: Splits = "train",
+        transform: Callable[[dict[str, Any]], Any] | None = None,
+        *,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
+        epoch: int = 0,
+        worker: tuple[int, int] | None = None,
+        remainder: Remainder | None = None,
+        supervised: Supervised = False,
+        features: Names | None = None,
+        unpack: bool | Names = False,
+        decode_images: bool = True,
+        resize: tuple[int, int] | None = None,
+        multi_hot: bool = False,
+        positions: bool = False,
+        stream: bool | None = None,
+    ) -> Any:
+        """The split as a PyTorch dataset of single records, with the values and options of `tf`.
+
+        `transform` gets each record as a dict of tensors. `worker` is `(rank, world_size)`, and
+        `batch_size` is the loader's. Call `set_epoch` before each pass. `positions` adds
+        `_position`, which `origin` takes. `stream` makes it iterable and not map-style, which is
+        the default for gzip and for object stores.
+        """
+        try:
+            from .readers import torch
+        except ModuleNotFoundError as error:
+            if error.name != "torch":
+                raise
+            raise DatasetError(
+                ".torch() needs Shardsmith's torch extra: pip install torch"
+            ) from None
+
+        spec = self.description()
+        selection = select(spec, split)
+        share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
+        view = view_of(
+            spec,
+            selection.names,
+            supervised=supervised,
+            features=features,
+            unpack=unpack,
+            decode_images=decode_images,
+            resize=resize,
+            multi_hot=multi_hot,
+            report=(self.folder / layout.REPORT_JSON).read,
+        )
+        if stream is None:
+            stream = self.folder.is_remote or selection.compression == "gzip"
+        return (torch.StreamedShare if stream else torch.IndexedShare)(
+            Payloads(self.folder, selection),
+            torch.Decoder(view, transform, share.remainder == "pad", positions),
+            share,
+            batch_size=batch_size or 1,
+            shuffle=shuffle,
+            seed=seed,
+            epoch=epoch,
+        )
+
+    def steps_per_epoch(
+        self,
+        split: Splits = "train",
+        *,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        worker: Any = None,
+        remainder: Remainder | None = None,
+    ) -> int:
+        """The steps that a worker takes in one pass of `tf` or `torch` with these options."""
+        num_records = select(self.description(), split).num_records
+        return share_of(num_records, worker, batch_size, shuffle, remainder).steps
+
+    def keras_names(self) -> dict[str, str]:
+        """The key that each feature and packed column has under `supervised`."""
+        names = [*self.schema, *(name for pack in self.schema.packs().values() for name in pack)]
+        renamed = keras_names(names)
+        return {name: renamed[name] for name in names}
+
     def description(self) -> dict[str, Any]:
-        """All that the TensorFlow reader needs to know, as plain data."""
+        """All that a reader needs to know, as plain data."""
         return {
             "fields": [documents.plain(field) for field in self.schema.fields()],
             "packs": {name: list(columns) for name, columns in self.schema.packs().items()},
             "classes": {name: list(names) for name, names in self.schema.classes().items()},
+            "first_ids": self.schema.first_ids(),
             "targets": list(self.schema.targets),
             "identifiers": list(self.schema.identifiers),
             "compression": self.manifest.compression,
-            "splits": {
-                name: {
-                    "shards": [shard.name for shard in split.shards],
-                    "num_records": split.num_records,
-                    "num_bytes": split.num_bytes,
-                    "incomplete": list(split.incomplete),
-                }
-                for name, split in self.splits.items()
-            },
+            "splits": {name: self._describe(split) for name, split in self.splits.items()},
         }
 
-    def _split(self, name: str) -> Split:
-        if name not in self.splits:
-            raise DatasetError(
-                f"{self.path} has no split {quoted(name)}.{suggestion(name, self.splits)} "
-                f"It has: {listed(self.splits)}."
-            )
-        return self.splits[name]
+    def _describe(self, split: Split) -> dict[str, Any]:
+        indexes = [layout.offsets_name(shard.name) for shard in split.shards]
+        return {
+            "shards": [shard.name for shard in split.shards],
+            "shard_records": [shard.num_records for shard in split.shards],
+            "indexes": [(name, self.manifest.files.get(name, "")) for name in indexes],
+            "num_records": split.num_records,
+            "num_bytes": split.num_bytes,
+            "incomplete": list(split.incomplete),
+        }
 
 
 def open_dataset(path: str | os.PathLike[str]) -> Dataset:

@@ -39,3 +39,31 @@ def decode_stored(data: bytes, channels: int) -> Pixels:
         if image.mode == "I;16":
             return np.repeat(np.asarray(image)[..., None], channels, axis=2)
         return np.atleast_3d(np.array(image.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels])))
+
+
+def resized(pixels: Pixels, size: tuple[int, int], resample: str) -> Pixels:
+    """What `tf.image.resize` gives, step for step in float32, rounded to the same dtype."""
+    rows, columns = (
+        (np.arange(new, dtype=np.float32) + 0.5) * (np.float32(old) / np.float32(new))
+        for old, new in zip(pixels.shape, size, strict=False)
+    )
+    if resample == "nearest":
+        picked = pixels.take(rows.astype(int), 0, mode="clip")
+        return picked.take(columns.astype(int), 1, mode="clip")
+    (above, below, down), (left, right, across) = _neighbours(rows), _neighbours(columns)
+
+    def blended(which: Pixels) -> Pixels:
+        lines = pixels.take(which, 0, mode="clip")
+        low, high = (lines.take(one, 1, mode="clip").astype(np.float32) for one in (left, right))
+        line: Pixels = low + (high - low) * across[:, None]
+        return line
+
+    top, bottom = blended(above), blended(below)
+    result: Pixels = (top + (bottom - top) * down[:, None, None] + 0.5).astype(pixels.dtype)
+    return result
+
+
+def _neighbours(centres: Pixels) -> tuple[Pixels, Pixels, Pixels]:
+    """The pixels on either side of each new pixel's centre, and the second one's weight."""
+    places = centres - 0.5
+    return np.floor(places).astype(int), np.ceil(places).astype(int), places - np.floor(places)

@@ -16,7 +16,7 @@ _TYPES = {"int64": schema_pb2.INT, "float": schema_pb2.FLOAT, "bytes": schema_pb
 def schema_pbtxt(schema: Schema) -> str:
     """The message has only three types, so our dtypes and shapes go in annotations."""
     message = schema_pb2.Schema()
-    classes = schema.classes()
+    classes, first_ids = schema.classes(), schema.first_ids()
     for field in schema.fields():
         feature = _add(message, field.key, field.wire, _num_values(field), field.optional)
         feature.annotation.tag.extend(
@@ -25,7 +25,8 @@ def schema_pbtxt(schema: Schema) -> str:
         if field.codec == "image":
             feature.image_domain.SetInParent()
         if classes.get(field.name):
-            feature.int_domain.min, feature.int_domain.max = 0, len(classes[field.name]) - 1
+            feature.int_domain.min = first_ids[field.name]
+            feature.int_domain.max = first_ids[field.name] + len(classes[field.name]) - 1
             feature.int_domain.is_categorical = True
         if field.shape_key:
             _add(message, field.shape_key, "int64", len(field.shape), field.optional)

@@ -1,22 +1,19 @@
 """Reads a split as dicts of NumPy values, with random access and without TensorFlow."""
 
-import bisect
-import itertools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
 import numpy.typing as npt
 
-from .. import index, records
 from ..dtypes import numpy_dtype
-from ..errors import DamagedShard
 from ..example import Example
 from ..fields import Field
-from ..manifest import Shard
-from ..pixels import decode_stored
-from ..storage import Location
+from ..index import Origin
+from ..pixels import decode_stored, resized
+from .payloads import Payloads
+from .view import View
 
 Record = dict[str, Any]
 
@@ -27,74 +24,71 @@ class Records(Sequence[Record]):
     Indexing a gzip shard decompresses it up to that record; iteration reads it once.
     """
 
-    def __init__(
-        self,
-        folder: Location,
-        shards: Sequence[Shard],
-        compression: str,
-        fields: Sequence[Field],
-        packs: Mapping[str, Sequence[str]],
-    ) -> None:
-        self._folder, self._shards, self._compression = folder, shards, compression
-        self._fields, self._packs = fields, packs
-        self._starts = [0, *itertools.accumulate(shard.num_records for shard in shards)]
-        self._offsets: dict[str, npt.NDArray[np.int64]] = {}
+    def __init__(self, payloads: Payloads, view: View) -> None:
+        self._payloads, self._view = payloads, view
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} records of {self._folder}>"
+        # Grain resumes from a checkpoint only if this is the same.
+        splits = "+".join(self._payloads.selection.names)
+        return f"<{len(self):,} records of {splits} in {self._payloads.folder}>"
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._payloads.selection.num_records
 
     @overload
     def __getitem__(self, position: SupportsIndex) -> Record: ...
     @overload
     def __getitem__(self, position: slice) -> list[Record]: ...
     def __getitem__(self, position: SupportsIndex | slice) -> Record | list[Record]:
-        if isinstance(position, slice):
-            return [self[one] for one in range(len(self))[position]]
-        shard, place = self._find(position)
-        if shard not in self._offsets:
-            self._offsets[shard] = index.read_offsets(self._folder, shard)
-        offset = int(self._offsets[shard][place, 0])
-        with records.open_shard(self._folder / shard, self._compression) as stream:
-            stream.seek(offset)
-            return self._decode(
-                _expected(records.read_record(stream, shard, offset), shard, offset)
-            )
+        if not isinstance(position, slice):
+            return self._decode(self._payloads.at(rank_of(position, len(self))))
+        ranks = range(len(self))[position]
+        if ranks.step != 1:
+            return [self[rank] for rank in ranks]
+        return list(map(self._decode, self._payloads.within(ranks)))
 
     def __iter__(self) -> Iterator[Record]:
-        for shard in self._shards:
-            payloads, offset = records.read_shard(self._folder / shard.name, self._compression), 0
-            for _ in range(shard.num_records):
-                payload = _expected(next(payloads, None), shard.name, offset)
-                offset += len(payload) + records.FRAME_BYTES
-                yield self._decode(payload)
+        return map(self._decode, self._payloads.within(range(len(self))))
 
-    def origin(self, position: SupportsIndex) -> index.Origin:
+    def origin(self, position: SupportsIndex) -> Origin:
         """The input file and line that a record was made from."""
-        shard, place = self._find(position)
-        return index.read_origins(self._folder, shard, [place])[0]
-
-    def _find(self, position: SupportsIndex) -> tuple[str, int]:
-        rank = operator.index(position)
-        if not -len(self) <= rank < len(self):
-            raise IndexError(f"No record {rank}: the split has {len(self):,}.")
-        rank %= len(self)
-        shard = bisect.bisect_right(self._starts, rank) - 1
-        return self._shards[shard].name, rank - self._starts[shard]
+        return self._payloads.origin(rank_of(position, len(self)))
 
     def _decode(self, payload: bytes) -> Record:
-        record = decode(payload, self._fields)
-        for name, columns in self._packs.items():
-            record.update(zip(columns, record.pop(name), strict=True))
-        return record
+        return self._view.unpack(decode_view(payload, self._view), list)
+
+
+def rank_of(position: SupportsIndex, length: int) -> int:
+    rank = operator.index(position)
+    if not -length <= rank < length:
+        raise IndexError(f"No record {rank}: there are {length:,}.")
+    return rank % length
 
 
 def decode(payload: bytes, fields: Sequence[Field]) -> Record:
     """One serialized Example as a dict."""
     stored = Example.FromString(payload).features.feature
     return {field.name: _value(field, stored) if field.key in stored else None for field in fields}
+
+
+def decode_view(payload: bytes, view: View) -> Record:
+    """The same, with each value in the form that the caller asked for. Packs stay whole."""
+    stored = Example.FromString(payload).features.feature
+    return {f.name: _viewed(view, f, stored) if f.key in stored else None for f in view.fields}
+
+
+def _viewed(view: View, field: Field, stored: Any) -> Any:
+    if view.is_encoded(field):
+        return stored[field.key].bytes_list.value[0]
+    value = _value(field, stored)
+    if view.size and field.resample:
+        return resized(value, view.size, field.resample)
+    if field.name in view.multi_hot:
+        ids = view.multi_hot[field.name]
+        vector = np.zeros(len(ids), np.float32)
+        vector[value - ids.start] = 1
+        return vector
+    return value
 
 
 def _value(field: Field, stored: Any) -> Any:
@@ -112,9 +106,3 @@ def _value(field: Field, stored: Any) -> Any:
     else:
         array = np.array(values[:], field.dtype)
     return array if field.codec == "ragged" else array.reshape(shape)[()]
-
-
-def _expected(payload: bytes | None, shard: str, offset: int) -> bytes:
-    if payload is None:
-        raise DamagedShard(shard, offset, "the file ends before its last record")
-    return payload

@@ -1,33 +1,50 @@
-"""Feeds tf.data from shards on an object store, which TensorFlow cannot always open itself."""
+"""Feeds tf.data from shards on an object store that TensorFlow cannot open itself."""
 
-from collections.abc import Callable, Iterator
+import itertools
+import os
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .. import records
 from ..storage import Location
+from .payloads import Payloads
+from .selection import Selection
+from .tf_records import Files
 
 _BLOCK_BYTES = 1 << 20  # a call into Python for each record would be 25 times slower
+_OUR_SETTINGS = ("GOOGLE_BASE_URL", "GOOGLE_SKIP_SIGNATURE")  # which TensorFlow would not follow
 
 
-def opener(folder: Location, compression: str) -> Callable[[Any], Any]:
-    """A function from a dataset of shard names to a dataset of their serialized records."""
+def tensorflow_opens(folder: Location) -> bool:
+    if not folder.is_remote:
+        return True
+    native = folder.path.startswith("gs://") and "gs" in tf.io.gfile.get_registered_schemes()
+    return native and not any(map(os.environ.get, _OUR_SETTINGS))
 
-    def blocks(name: bytes) -> Iterator[Any]:
-        block, size = [], 0
-        for payload in records.read_shard(folder / name.decode(), compression):
-            block.append(payload)
-            size += len(payload) + records.FRAME_BYTES
-            if size >= _BLOCK_BYTES:
-                yield np.array(block, object)
-                block, size = [], 0
-        yield np.array(block, object)
 
-    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-    def shard(name: Any) -> Any:
+class StreamedFiles(Files):
+    """A version's folder, through Shardsmith's own storage."""
+
+    def __init__(self, folder: Location) -> None:
+        self._location = folder
+
+    def read(self, name: str) -> bytes:
+        return (self._location / name).read()
+
+    def records(self, selection: Selection, spans: Any, to_the_end: bool) -> Any:
+        def blocks(rows: Any) -> Iterator[Any]:
+            runs = itertools.starmap(Payloads(self._location, selection).run, rows.tolist())
+            block, size = [], 0
+            for payload in itertools.chain.from_iterable(runs):
+                block.append(payload)
+                size += len(payload) + 1
+                if size >= _BLOCK_BYTES:
+                    yield np.array(block, object)
+                    block, size = [], 0
+            yield np.array(block, object)
+
         signature = tf.TensorSpec([None], tf.string)
-        return tf.data.Dataset.from_generator(blocks, args=(name,), output_signature=signature)
-
-    return lambda names: names.flat_map(shard).prefetch(4).unbatch()
+        data = tf.data.Dataset.from_generator(blocks, args=[spans], output_signature=signature)
+        return data.prefetch(16).unbatch()

@@ -1,210 +1,146 @@
 """Reads a split with tf.data.
 
-Each version's `parse.py` is a copy of this file, so it may import only TensorFlow and the
-standard library. `spec` is `Dataset.description()`.
+Each version's `parse.py` is this file joined to those that it imports, so all of them may use only
+TensorFlow, NumPy and the standard library. `spec` is `Dataset.description()`.
 """
 
-import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import tensorflow as tf
 
-_WIRES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}
-# decode_raw has no kernel for some dtypes; these have the same width.
-_READ_AS = {"uint32": tf.int32, "uint64": tf.int64}
-_PARSE_BYTES = 4 << 20  # parsed at once: enough to hide the cost of a call, and little to hold
-_SHUFFLE_BYTES = 256 << 20  # shards are shuffled already, so a window is enough
+from ..errors import DatasetError, quoted
+from ..fields import Field, shape_text
+from .partition import Remainder, share_of, whole_number
+from .selection import Splits, select
+from .tf_decode import arranged, decode_record, decodes_singly, parse_batch
+from .tf_records import Files, counted, record_blocks, traced
+from .view import VALID, View, view_of
+
+Varying = Literal["ragged", "pad"]
+
+# Parsed at once: enough to hide the cost of a call, and little to hold.
+_PARSE_BYTES, _PARSE_RECORDS = 2 << 20, 4096
+_LARGE_RECORD = 32 << 10  # from here, copying a record into a block and out costs more than a call
 
 
 def read(
     spec: dict[str, Any],
-    folder: str,
-    split: str,
+    files: Files,
+    split: Splits,
     *,
     batch_size: int | None = None,
     shuffle: bool = False,
     seed: int | None = None,
-    supervised: bool = False,
-    unpack: bool = False,
-    open_shards: Callable[[Any], Any] | None = None,
+    epoch: int = 0,
+    worker: Any = None,
+    remainder: Remainder | None = None,
+    varying: Varying | None = None,
+    **options: Any,
 ) -> Any:
-    """A tf.data.Dataset of one split's decoded records.
+    """A tf.data.Dataset of decoded records. `options` are those of `view_of`."""
+    selection = select(spec, split)
+    share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
+    view = view_of(spec, selection.names, report=lambda: files.read("report.json"), **options)
+    uneven = [field for field in view.fields if None in view.shape(field)]
+    _check_batching(view, uneven if batch_size else [], varying)
+    padded = uneven if batch_size and varying == "pad" else []
+    if share.remainder == "pad":
+        view.claim(VALID, "the mask of padded records")
 
-    `open_shards` reads a dataset of shard names, in place of TensorFlow's own file systems.
-    """
-    if split not in spec["splits"]:
-        raise ValueError(f"No split {split!r}. There are: {list(spec['splits'])}.")
-    stored = spec["splits"][split]
-    _check_request(spec, split, batch_size, supervised)
-    record_bytes = max(1, stored["num_bytes"] // stored["num_records"])
+    block = min(_PARSE_RECORDS, max(1, _PARSE_BYTES // selection.record_bytes))
+    singly = not batch_size or any(decodes_singly(view, field) for field in view.fields)
+    if batch_size and not singly:  # ragged tensors cannot be cut into batches afterwards
+        block = batch_size * (1 if uneven else max(1, block // batch_size))
+    elif selection.record_bytes > _LARGE_RECORD:
+        block = 1
+    epoch = whole_number("epoch", epoch, 0)
+    data = record_blocks(files, selection, share, block, shuffle, seed, epoch)
 
-    prefix = "" if open_shards else f"{folder}/"
-    files = tf.data.Dataset.from_tensor_slices([prefix + name for name in stored["shards"]])
-    if shuffle:
-        files = files.shuffle(len(stored["shards"]), seed=seed)
-    compression = "GZIP" if spec["compression"] == "gzip" else ""
-    data = open_shards(files) if open_shards else tf.data.TFRecordDataset(files, compression)
-    data = data.apply(tf.data.experimental.assert_cardinality(stored["num_records"]))
-    if shuffle:
-        window = min(stored["num_records"], max(2, _SHUFFLE_BYTES // record_bytes))
-        data = data.shuffle(window, seed=seed)
+    def parse(number: Any, records: Any) -> Any:
+        batch = parse_batch(view, counted(share, block, number, records))
+        if share.remainder == "pad":
+            batch[VALID] = number * block + tf.range(tf.size(records, tf.int64)) < share.size
+        return batch if singly else arranged(view, _pad_lists(view, batch, padded))
 
-    if batch_size and not any(map(_decodes_singly, spec["fields"])):
-        data = _map(data.batch(batch_size), lambda records: _parse_batch(spec, records))
+    def decode(record: dict[str, Any]) -> Any:
+        record = decode_record(view, record)
+        for field in [] if view.supervised else padded:
+            record[f"{field.name}_shape"] = tf.shape(record[field.name], tf.int64)
+        return record if padded else arranged(view, record)
+
+    whole = share.remainder != "keep"
+    if singly and block == 1:
+        data = _map(data, lambda number, records: decode(_first(parse(number, records))))
     else:
-        data = data.batch(min(256, max(1, _PARSE_BYTES // record_bytes)))
-        data = _map(data, lambda records: _parse_batch(spec, records)).unbatch()
-        data = data.apply(tf.data.experimental.assert_cardinality(stored["num_records"]))
-        data = _map(data, lambda record: _decode_record(spec, record))
-        if batch_size:
-            data = data.ragged_batch(batch_size)
-    if supervised or unpack:
-        data = _map(data, lambda record: _present(spec, record, supervised, unpack))
-    return data.prefetch(tf.data.AUTOTUNE)
+        data = _map(_map(data, parse).unbatch(), decode) if singly else _map(data, parse)
+    if batch_size and singly and padded:
+        data = _padded_batch(data, view, batch_size, whole)
+    elif batch_size and singly:
+        data = (data.ragged_batch if uneven else data.batch)(batch_size, whole)
+    elif batch_size and not uneven:
+        data = data.rebatch(batch_size, whole)
+    batches = -(-share.length // (batch_size or 1))
+    data = data.apply(tf.data.experimental.assert_cardinality(batches))
+    return data.prefetch(tf.data.AUTOTUNE).with_options(_options(worker is not None))
 
 
-def parse_record(spec: dict[str, Any], record: Any, *, unpack: bool = False) -> Any:
+def parse_record(spec: dict[str, Any], record: Any, **options: Any) -> Any:
     """One serialized Example as a dict of decoded tensors."""
-    batch = _parse_batch(spec, tf.reshape(record, [1]))
-    decoded = _decode_record(spec, {name: values[0] for name, values in batch.items()})
-    return _present(spec, decoded, False, unpack)
+    view = view_of(spec, **options)
+    batch = parse_batch(view, tf.reshape(record, [1]))
+    return arranged(view, decode_record(view, _first(batch)))
 
 
-def _check_request(
-    spec: dict[str, Any], split: str, batch_size: int | None, supervised: bool
-) -> None:
-    for field in spec["fields"]:
-        if batch_size and len(field["shape"]) > 1 and None in field["shape"]:
-            raise ValueError(
-                f"{field['name']!r} has the shape {field['shape']}, which varies, so it cannot be "
-                "batched as it is. Build images with --resize WIDTHxHEIGHT; or leave out "
-                "batch_size, and resize in .map() or use .padded_batch()."
-            )
-    if supervised and not spec["targets"]:
-        raise ValueError("supervised=True needs a target. Build with --target COLUMN.")
-    for target in spec["targets"]:
-        if supervised and target in spec["splits"][split]["incomplete"]:
-            raise ValueError(
-                f"Records of the split {split!r} lack the target {target!r}. "
-                "Read it without supervised=True."
+def _check_batching(view: View, uneven: list[Field], varying: Varying | None) -> None:
+    if varying not in (None, "ragged", "pad"):
+        raise DatasetError(f'varying is "ragged" or "pad", not {varying!r}.')
+    for field in uneven:
+        if varying == "pad":
+            view.claim(f"{field.name}_shape", f"the shape of {quoted(field.name)} before padding")
+        elif varying is None and len(field.shape) > 1:
+            resize = "resize=(HEIGHT, WIDTH), " if field.resample else ""
+            build = " Or build with --resize WIDTHxHEIGHT." if field.resample else ""
+            raise DatasetError(
+                f"{quoted(field.name)} has the shape {shape_text(field.shape)}, which varies, so "
+                f'it cannot be batched as it is. Give {resize}varying="pad" or varying="ragged".'
+                + build
             )
 
 
-def _map(data: Any, function: Callable[[Any], Any]) -> Any:
-    # No tensor steers a Python branch here, so AutoGraph would only cost time.
-    return data.map(tf.autograph.experimental.do_not_convert(function), tf.data.AUTOTUNE)
+def _first(batch: dict[str, Any]) -> dict[str, Any]:
+    return {name: rows[0] for name, rows in batch.items()}
 
 
-def _dtype(field: dict[str, Any]) -> Any:
-    return tf.string if field["dtype"] == "bytes" else tf.as_dtype(field["dtype"])
+def _padded_batch(data: Any, view: View, batch_size: int, whole: bool) -> Any:
+    fills = {name: _padding(view, name, one.dtype) for name, one in data.element_spec.items()}
+    data = data.padded_batch(batch_size, padding_values=fills, drop_remainder=whole)
+    return _map(data, lambda batch: arranged(view, batch))
 
 
-def _decodes_singly(field: dict[str, Any]) -> bool:
-    return field["codec"] == "image" or (field["codec"] == "raw" and None in field["shape"])
-
-
-def _parse_batch(spec: dict[str, Any], records: Any) -> dict[str, Any]:
-    """Decodes what can be decoded for a whole batch, and leaves the rest as strings."""
-    wanted = {}
-    for field in spec["fields"]:
-        wire = _WIRES[field["wire"]]
-        if field["optional"] or field["codec"] == "ragged":
-            wanted[field["key"]] = tf.io.RaggedFeature(wire, row_splits_dtype=tf.int64)
-        else:
-            shape = field["shape"] if field["codec"] == "plain" else []
-            wanted[field["key"]] = tf.io.FixedLenFeature(shape, wire)
-        if field["shape_key"]:
-            absent = [-1] * len(field["shape"]) if field["optional"] else None
-            wanted[field["shape_key"]] = tf.io.FixedLenFeature(
-                len(field["shape"]), tf.int64, absent
-            )
-    parsed = tf.io.parse_example(records, wanted)
-
-    batch = {}
-    for field in spec["fields"]:
-        name, values = field["name"], parsed[field["key"]]
-        if field["optional"] and field["codec"] == "ragged":
-            batch[f"{name}_present"] = parsed[field["shape_key"]][:, 0] >= 0
-        elif field["optional"]:
-            batch[f"{name}_present"] = values.row_lengths() > 0
-            values = _filled(field, values)
-        if field["codec"] in ("plain", "ragged"):
-            values = values if field["wire"] == "bytes" else tf.cast(values, _dtype(field))
-        elif not _decodes_singly(field):
-            values = _from_raw(field, values, [tf.shape(values)[0], *field["shape"]])
-        elif field["shape_key"]:
-            batch[field["shape_key"]] = parsed[field["shape_key"]]
-        batch[name] = values
+def _pad_lists(view: View, batch: dict[str, Any], padded: list[Field]) -> dict[str, Any]:
+    for field in padded:
+        lists = batch[field.name]
+        batch[field.name] = lists.to_tensor(_padding(view, field.name, lists.dtype))
+        if not view.supervised:
+            batch[f"{field.name}_shape"] = lists.row_lengths()[:, None]
     return batch
 
 
-def _filled(field: dict[str, Any], values: Any) -> Any:
-    """A dense batch, with the fill value where a record lacks the field."""
-    if field["codec"] == "plain":
-        fill = b"" if field["wire"] == "bytes" else field["fill"]
-        dense = values.to_tensor(fill, shape=[None, math.prod(field["shape"])])
-        return tf.reshape(dense, [-1, *field["shape"]])
-    size = 0 if _decodes_singly(field) else math.prod(field["shape"]) * _dtype(field).size
-    return values.to_tensor(tf.strings.reduce_join(tf.fill([size], b"\0")), shape=[None, 1])[:, 0]
+def _padding(view: View, name: str, dtype: Any) -> Any:
+    return tf.constant(-1, dtype) if name in view.labels else tf.zeros([], dtype)
 
 
-def _from_raw(field: dict[str, Any], data: Any, shape: Any) -> Any:
-    values = tf.io.decode_raw(data, _READ_AS.get(field["dtype"], _dtype(field)))
-    if field["dtype"] in _READ_AS:
-        values = tf.bitcast(values, _dtype(field))
-    return tf.reshape(values, shape)
+def _map(data: Any, function: Callable[..., Any]) -> Any:
+    return data.map(traced(function), tf.data.AUTOTUNE)
 
 
-def _decode_record(spec: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
-    """Decodes what `_parse_batch` left as strings."""
-    record = dict(record)
-    for field in spec["fields"]:
-        name = field["name"]
-        if _decodes_singly(field):
-            shape = record.pop(field["shape_key"], None)
-            present = record[f"{name}_present"] if field["optional"] else None
-            record[name] = _decode_value(field, record[name], shape, present)
-        elif field["codec"] == "ragged":
-            record[name] = tf.identity(record[name])  # a row of a ragged batch is a plain tensor
-    return record
-
-
-def _decode_value(field: dict[str, Any], data: Any, shape: Any, present: Any) -> Any:
-    def decode() -> Any:
-        if field["codec"] == "raw":
-            return _from_raw(field, data, shape)
-        channels = field["shape"][-1]
-        if field["dtype"] == "uint16":
-            return tf.io.decode_png(data, channels, tf.uint16)
-        # This op reads PNG too. Its default DCT is faster, but gives other pixels than Pillow.
-        return tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE")
-
-    def zeros() -> Any:
-        unknown = 1 if field["codec"] == "image" else 0  # image ops refuse an empty image
-        return tf.zeros([unknown if n is None else n for n in field["shape"]], _dtype(field))
-
-    value = decode() if present is None else tf.cond(present, decode, zeros)
-    return tf.ensure_shape(value, field["shape"])
-
-
-def _present(spec: dict[str, Any], record: dict[str, Any], supervised: bool, unpack: bool) -> Any:
-    """Arranges a record or a batch as the caller asked."""
-    record = dict(record)
-    targets = {name: record.pop(name) for name in spec["targets"] if supervised}
-    for name, columns in spec["packs"].items():
-        if unpack and name in record:
-            record.update(zip(columns, tf.unstack(record.pop(name), axis=-1), strict=True))
-    if not supervised:
-        return record
-    for field in spec["fields"]:
-        if field["name"] in spec["targets"] + spec["identifiers"]:
-            record.pop(field["name"], None)
-            if field["optional"]:
-                del record[f"{field['name']}_present"]
-    return _alone(record), _alone(targets)
-
-
-def _alone(values: dict[str, Any]) -> Any:
-    """A dict of one tensor is that tensor, which is what a one-input model takes."""
-    return next(iter(values.values())) if len(values) == 1 else values
+def _options(shared_out: bool) -> Any:
+    options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy
+    # Never by file, which gives workers unequal steps.
+    options.experimental_distribute.auto_shard_policy = (
+        policies.OFF if shared_out else policies.DATA
+    )
+    # The count of passes is no part of an iterator's checkpoint.
+    options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
+    return options

@@ -1,5 +1,7 @@
 """The readers, parse.py, and the other files of a version."""
 
+import ast
+import itertools
 import json
 import pickle
 import shutil
@@ -14,7 +16,8 @@ from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from schemas import DamagedShard, DatasetError, open_dataset
-from tests.harness import build, column, image_bytes, noise, same, table, write
+from tests.harness import build, column, image_bytes, noise, table, write
+from tests.schemas.made import CLASSES, assert_same
 
 ODD = "a \"b\"\n'''c/猫"
 
@@ -88,28 +91,45 @@ def test_shuffle_is_seeded_and_differs_by_epoch(dataset):
     assert epochs() == [first, second]
 
 
-def test_parse_py_needs_only_tensorflow_and_a_copied_version(dataset):
-    shutil.copytree(dataset.path, "copy")
+def test_parse_py_needs_only_tensorflow_and_a_copied_version(made):
+    dataset, records = made
+    shutil.copytree(dataset.path, "a copy [1]")
     program = """
 import pickle, sys
-sys.modules.update(schemas=None, transforms=None, pipelines=None, apache_beam=None)
-sys.path.insert(0, "copy")
-import parse
-pickle.dump(list(parse.load("train").as_numpy_iterator()), open("records", "wb"))
+sys.modules.update(schemas=None, transforms=None, pipelines=None, apache_beam=None, pydantic=None)
+sys.path.insert(0, "a copy [1]")
+import parse, tensorflow as tf
+loaded = parse.load("train+test")
+parsed = tf.data.TFRecordDataset("a copy [1]/train-00000-of-00002.tfrecord").map(parse.parse)
+share = parse.load(batch_size=2, worker=(1, 3), features="tags", multi_hot=True)
+assert len(share) == parse.steps_per_epoch(batch_size=2, worker=(1, 3)) == 1
+results = [list(data.as_numpy_iterator()) for data in (loaded, parsed, share)]
+pickle.dump((*results, parse.SPEC["classes"]["tags"]), open("records", "wb"))
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=100)
-    expected = open_dataset("copy").tf().as_numpy_iterator()
-    for record, other in zip(pickle.loads(Path("records").read_bytes()), expected, strict=True):
-        assert record.keys() == other.keys() and all(same(record[k], other[k]) for k in record)
+    loaded, parsed, (share,), classes = pickle.loads(Path("records").read_bytes())
+    assert_same(loaded, records)
+    assert_same(parsed, records[:3])
+    assert share["tags"].tolist() == [[0, 0, 0, 0], [1, 1, 0, 0]] and classes == list(CLASSES)
 
 
-def test_numpy_imports_neither_tensorflow_nor_beam(dataset):
-    program = f"""
-import sys, schemas
-assert len(list(schemas.open_dataset({dataset.path!r}).numpy())) == 10
-assert not {{"tensorflow", "apache_beam"}} & sys.modules.keys()
-"""
-    subprocess.run([sys.executable, "-c", program], check=True, timeout=100)
+def test_no_two_modules_of_parse_py_define_one_name(made):
+    top = ast.parse(Path(made[0].path, "parse.py").read_text(encoding="utf-8")).body
+    names = [node.name for node in top if hasattr(node, "name")]
+    assigned = [node for node in top if isinstance(node, ast.Assign | ast.AnnAssign)]
+    for node in itertools.chain.from_iterable(map(ast.walk, assigned)):
+        names += [node.id] if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) else []
+    assert "SPEC" in names and len(names) == len(set(names))
+
+
+def test_numpy_is_a_source_for_grain(numbers):
+    import grain
+
+    source = numbers["none"].numpy()
+    batches = grain.MapDataset.source(source).shuffle(seed=0).batch(10).to_iter_dataset()
+    seen = [n for batch in batches for n in batch["n"].tolist()]
+    assert sorted(seen) == list(range(47)) != seen
+    assert repr(source) == repr(pickle.loads(pickle.dumps(source)))
 
 
 def test_the_index_gives_each_records_place(dataset):

@@ -1,0 +1,105 @@
+"""Serialized records from any storage, by rank or in runs, with their checksums checked."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import index, records
+from ..errors import DamagedFile, DamagedShard
+from ..storage import Location
+from .partition import cut
+from .selection import Selection
+
+# A run is read in eighths, so that little is read past its end; but within these sizes.
+_LEAST_READ, _LARGEST_READ = 16 << 10, 8 << 20
+
+
+class Payloads:
+    """It holds no open file, so it is safe among threads, and to fork or pickle."""
+
+    def __init__(self, folder: Location, selection: Selection) -> None:
+        self.folder, self.selection = folder, selection
+        self._places: dict[int, npt.NDArray[np.int64]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Payloads, (self.folder, self.selection)
+
+    def at(self, rank: int) -> bytes:
+        shard, place = self._find(rank)
+        offset, size = self._place(shard, place)
+        if self.selection.compression == "gzip":
+            return next(self.run(shard, offset, 1))
+        name = self.selection.shards[shard]
+        return _record(io.BytesIO((self.folder / name).read(offset, offset + size)), name, offset)
+
+    def within(self, ranks: range) -> Iterator[bytes]:
+        for shard, own in cut(self.selection.bounds, ranks):
+            place = own.start - self.selection.bounds[shard]
+            yield from self.run(shard, self._place(shard, place)[0] if place else 0, len(own))
+
+    def run(self, shard: int, offset: int, count: int) -> Iterator[bytes]:
+        """`count` records from a byte offset. A gzip shard is decompressed from its start."""
+        name, zipped = self.selection.shards[shard], self.selection.compression == "gzip"
+        expected = count * self.selection.record_bytes + offset * zipped
+        ranges = _Ranges(self.folder / name, 0 if zipped else offset)
+        stream: Any = io.BufferedReader(ranges, min(max(expected // 8, _LEAST_READ), _LARGEST_READ))
+        if zipped:
+            stream = gzip.GzipFile(fileobj=stream)
+            try:
+                stream.seek(offset)
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise DamagedShard(name, offset, f"the gzip stream is broken ({error})") from error
+        for _ in range(count):
+            payload = _record(stream, name, offset)
+            offset += len(payload) + records.FRAME_BYTES
+            yield payload
+
+    def origin(self, rank: int) -> index.Origin:
+        shard, place = self._find(rank)
+        return index.read_origins(self.folder, self.selection.shards[shard], [place])[0]
+
+    def _find(self, rank: int) -> tuple[int, int]:
+        ((shard, _),) = cut(self.selection.bounds, range(rank, rank + 1))
+        return shard, rank - self.selection.bounds[shard]
+
+    def _place(self, shard: int, place: int) -> tuple[int, int]:
+        if shard not in self._places:
+            file = self.folder / self.selection.indexes[shard][0]
+            try:
+                self._places[shard] = self.selection.places(shard, file.read())
+            except FileNotFoundError:
+                raise DamagedFile(file.path, "the file is missing") from None
+        offset, size = self._places[shard][place].tolist()
+        return offset, size
+
+
+class _Ranges(io.RawIOBase):
+    """Reads just what it is asked for, where a store's own reader would read far ahead."""
+
+    def __init__(self, file: Location, position: int) -> None:
+        self._file, self._position, self._ended = file, position, False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._ended:
+            return 0
+        # From one byte earlier, since a store refuses a range that starts at the end.
+        back = min(1, self._position)
+        data = self._file.read(self._position - back, self._position + len(buffer))[back:]
+        buffer[: len(data)] = data
+        self._position, self._ended = self._position + len(data), len(data) < len(buffer)
+        return len(data)
+
+
+def _record(stream: BinaryIO, shard: str, offset: int) -> bytes:
+    payload = records.read_record(stream, shard, offset)
+    if payload is None:
+        raise DamagedShard(shard, offset, "the file ends before its last record")
+    return payload

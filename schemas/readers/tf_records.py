@@ -1,0 +1,151 @@
+"""A worker's serialized records as a tf.data.Dataset, a new epoch in each pass."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from .partition import Share, cut
+from .selection import Selection
+
+_SHUFFLE_BYTES = 256 << 20  # shards are shuffled already, so a window is enough
+_BUFFER_BYTES = 256 << 10  # TensorFlow's default, and so the most that is read past a share
+_EPOCHS = 1 << 31
+
+# No tensor steers a Python branch in the reader, so AutoGraph would only cost time.
+traced: Callable[[Callable[..., Any]], Any] = tf.autograph.experimental.do_not_convert
+
+
+class Files:
+    """A version's folder, through TensorFlow's own file systems."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def read(self, name: str) -> bytes:
+        with tf.io.gfile.GFile(f"{self._folder}/{name}", "rb") as file:
+            return bytes(file.read())
+
+    def records(self, selection: Selection, spans: Any, to_the_end: bool) -> Any:
+        """The records of each row of (shard, offset, count). `to_the_end`: each ends its shard."""
+        paths = tf.constant([f"{self._folder}/{name}" for name in selection.shards])
+
+        def opened(spans: Any) -> Any:
+            records = tf.raw_ops.TFRecordDatasetV2(  # tf.data.TFRecordDataset takes no offset
+                filenames=tf.gather(paths, spans[..., 0]),
+                compression_type="GZIP" if selection.compression == "gzip" else "",
+                buffer_size=_BUFFER_BYTES,
+                byte_offsets=spans[..., 1],
+            )
+            return _strings(records)
+
+        if to_the_end:  # each further step costs small records a tenth of their time
+            return opened(spans)
+        limited = traced(lambda span: opened(span).take(span[2]))
+        return tf.data.Dataset.from_tensor_slices(spans).flat_map(limited)
+
+
+def record_blocks(
+    files: Files,
+    selection: Selection,
+    share: Share,
+    block: int,
+    shuffle: bool,
+    seed: int | None,
+    epoch: int,
+) -> Any:
+    """The share in numbered vectors of `block` records. Any padding comes last."""
+    if not share.length:
+        return tf.data.Dataset.from_tensors(tf.constant([], tf.string)).take(0).enumerate()
+    spans = _span_planner(files, selection, share)
+    to_the_end = share.size > 0 and share.stop in selection.bounds and not share.dropped
+    if shuffle and seed is None and share.dropped:
+        seed = tf.random.uniform([], 0, 1 << 62, tf.int64)
+
+    def one_epoch(number: Any) -> Any:
+        plan, first = spans(number)
+        if shuffle:
+            key = tf.stack(
+                [
+                    tf.cast(0 if seed is None else seed, tf.int64),
+                    number % _EPOCHS * _EPOCHS + share.start,
+                ]
+            )
+            draws = tf.random.stateless_uniform([tf.shape(plan)[0] + 2], key, 1, 1 << 62, tf.int64)
+            plan = tf.gather(plan, tf.argsort(draws[2:]))
+        data = files.records(selection, plan, to_the_end)
+        if shuffle:
+            window = max(2, min(share.size, _SHUFFLE_BYTES // selection.record_bytes))
+            data = _shuffled(data, window, draws[0], draws[1])
+        if share.padding:
+            copies = traced(lambda one: tf.data.Dataset.from_tensors(one).repeat(share.padding))
+            data = data.concatenate(files.records(selection, first, False).flat_map(copies))
+        return data.batch(block)
+
+    numbers = tf.data.Dataset.range(1)
+    if share.dropped or (shuffle and seed is not None):
+        # An iterator counts the passes, since a strategy would mirror a variable.
+        with tf.device("CPU:0"):
+            passes = iter(tf.data.Dataset.range(epoch, _EPOCHS))
+        numbers = numbers.map(traced(lambda _: passes.get_next()))
+    elif shuffle:  # any epoch will do, and without a count the dataset can leave this process
+        numbers = tf.data.Dataset.random(rerandomize_each_iteration=True).take(1)
+    return numbers.flat_map(traced(one_epoch)).enumerate()
+
+
+def counted(share: Share, block: int, number: Any, records: Any) -> Any:
+    """The block, if it has its full size. A shard that is cut between records gives no error."""
+    full = tf.size(records, tf.int64) == tf.minimum(share.length - number * block, block)
+    problem = "A shard does not hold the records that were written. Run `shardsmith verify`."
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=full, data=[problem])]):
+        return tf.identity(records)
+
+
+def _span_planner(files: Files, selection: Selection, share: Share) -> Callable[[Any], Any]:
+    """From an epoch to rows of (shard, offset, count): all that it reads, and its first record."""
+
+    @functools.lru_cache(maxsize=1)
+    def places(shard: int) -> Any:
+        return selection.places(shard, files.read(selection.indexes[shard][0]))
+
+    def offset(rank: int) -> int:
+        ((shard, _),) = cut(selection.bounds, range(rank, rank + 1))
+        place = rank - selection.bounds[shard]
+        return int(places(shard)[place, 0]) if place else 0
+
+    owned = range(share.start, max(share.stop, share.start + 1))  # an empty share pads with one
+    parts = [
+        (shard, offset(ranks.start), ranks.start, min(ranks.stop, share.stop))
+        for shard, ranks in cut(selection.bounds, owned)
+    ]
+    gaps = [(g.start, g.stop, offset(g.stop) if g.stop < share.stop else 0) for g in share.gaps()]
+
+    def spans(epoch: Any) -> Any:
+        shards, offsets, starts, stops = tf.unstack(tf.constant(parts, tf.int64), axis=1)
+        leave, resume, resume_offset = tf.unstack(tf.constant(gaps, tf.int64)[epoch % len(gaps)])
+        before = [shards, offsets, tf.minimum(stops, leave) - starts]
+        later = tf.where(resume > starts, resume_offset, offsets)
+        after = [shards, later, stops - tf.maximum(starts, resume)]
+        plan = tf.concat([tf.stack(before, axis=1), tf.stack(after, axis=1)], axis=0)
+        return tf.boolean_mask(plan, plan[:, 2] > 0), tf.constant([(*parts[0][:2], 1)], tf.int64)
+
+    return spans
+
+
+def _shuffled(records: Any, window: int, seed: Any, seed2: Any) -> Any:
+    """Dataset.shuffle mixes in the global seed, which a resumed job may not share."""
+    shuffled = tf.raw_ops.ShuffleDataset(
+        input_dataset=tf.data.experimental.to_variant(records),
+        buffer_size=window,
+        seed=seed,
+        seed2=seed2,
+        output_types=[tf.string],
+        output_shapes=[[]],
+        reshuffle_each_iteration=False,
+    )
+    return _strings(shuffled)
+
+
+def _strings(variant: Any) -> Any:
+    return tf.data.experimental.from_variant(variant, tf.TensorSpec([], tf.string))

@@ -1,0 +1,179 @@
+"""Reads a worker's share of a split as a PyTorch dataset, without TensorFlow."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, SupportsIndex, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+import torch
+from torch.utils import data
+
+from ..dtypes import numpy_dtype
+from ..fields import Field
+from ..index import Origin
+from ..storage import overlapped
+from .numpy import Record, decode_view, rank_of
+from .partition import Share, cut, whole_number
+from .payloads import Payloads
+from .view import VALID, View
+
+T = TypeVar("T")
+
+POSITION = "_position"
+_SHUFFLE_BYTES = 64 << 20  # in each of a loader's processes; shards are shuffled already
+_HELD_BYTES = 150  # what Python adds to each record in that window
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """From a payload to what the dataset gives."""
+
+    view: View
+    transform: Callable[[Record], Any] | None
+    masks: bool
+    positions: bool
+
+    def __post_init__(self) -> None:
+        if self.masks:
+            self.view.claim(VALID, "the mask of padded records")
+        if self.positions:
+            self.view.claim(POSITION, "each record's position")
+
+    def __call__(self, payload: bytes, rank: int, valid: bool) -> Any:
+        view, record = self.view, decode_view(payload, self.view)
+        for field in view.fields:
+            name, present = field.name, record[field.name] is not None
+            if field.optional:
+                record[f"{name}_present"] = present
+            if not present:
+                record[name] = _fill(view, field)
+            if name in view.holed:
+                record[f"{name}_present"] = ~np.isnan(record[name]) & present
+                record[name] = np.where(np.isnan(record[name]), 0, record[name])
+        record = view.unpack(record, list)
+        record |= {VALID: valid} if self.masks else {}
+        record |= {POSITION: rank} if self.positions else {}
+        record = {name: _tensor(value) for name, value in record.items()}
+        if self.transform:
+            record = self.transform(record)
+        return view.arrange(record, torch.Tensor.float)
+
+
+class _Epochs:
+    """What both sorts of dataset share."""
+
+    def __init__(
+        self,
+        payloads: Payloads,
+        decoder: Decoder,
+        share: Share,
+        *,
+        batch_size: int,
+        shuffle: bool,
+        seed: int | None,
+        epoch: int,
+    ) -> None:
+        self._payloads, self._decoder, self._share = payloads, decoder, share
+        self._batch_size, self._shuffle = batch_size, shuffle
+        if shuffle and seed is None:
+            seed = int(torch.randint(1 << 62, ()))
+        self._seed = (seed or 0) % 2**64
+        # In shared memory, so that a loader's persistent processes see it change.
+        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
+        self.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        return self._share.length
+
+    def set_epoch(self, epoch: int) -> None:
+        """Call it before each pass. It picks the order, and the remainder that is dropped."""
+        self._epoch.fill_(whole_number("epoch", epoch, 0))
+
+    def origin(self, position: SupportsIndex) -> Origin:
+        """The input file and line of the record with this `_position`."""
+        return self._payloads.origin(rank_of(position, self._payloads.selection.num_records))
+
+    def _chance(self, epoch: int, part: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self._seed, epoch, self._share.start, part])
+
+
+class IndexedShare(_Epochs, data.Dataset):  # type: ignore[misc]
+    """Map-style: item i is the epoch's record i, so a loader needs no sampler."""
+
+    _order: tuple[int, npt.NDArray[np.int64]] | None = None
+
+    def __getitem__(self, item: SupportsIndex) -> Any:
+        return self.__getitems__([item])[0]
+
+    def __getitems__(self, items: Iterable[SupportsIndex]) -> list[Any]:
+        share, places = self._share, [rank_of(item, len(self)) for item in items]
+        ranks = [self._rank(place) if place < share.size else share.start for place in places]
+        payloads = overlapped(self._payloads.at, ranks, self._payloads.folder.is_remote)
+        return list(map(self._decoder, payloads, ranks, (place < share.size for place in places)))
+
+    def _rank(self, place: int) -> int:
+        epoch = int(self._epoch)
+        if self._order is None or self._order[0] != epoch:
+            ranks = np.concatenate([np.arange(r.start, r.stop) for r in self._share.ranks(epoch)])
+            if self._shuffle:
+                self._chance(epoch).shuffle(ranks)
+            self._order = epoch, ranks
+        return int(self._order[1][place])
+
+
+class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
+    """Iterable: each of a loader's processes reads its own run of whole batches, in sequence."""
+
+    def __iter__(self) -> Iterator[Any]:
+        loader, share, epoch = data.get_worker_info(), self._share, int(self._epoch)
+        part, parts = (loader.id, loader.num_workers) if loader else (0, 1)
+        batches = -(-len(self) // self._batch_size)
+        start, stop = (n * batches // parts * self._batch_size for n in (part, part + 1))
+        before, after = share.ranks(epoch)
+        mine = before[start:stop], after[max(0, start - len(before)) : max(0, stop - len(before))]
+        spans = [span for ranks in mine for _, span in cut(self._payloads.selection.bounds, ranks)]
+        if self._shuffle:
+            chance = self._chance(epoch, part)
+            spans = [spans[place] for place in chance.permutation(len(spans))]
+        found: Iterator[tuple[bytes, int]] = itertools.chain.from_iterable(
+            zip(self._payloads.within(span), span, strict=True) for span in spans
+        )
+        if self._shuffle:
+            window = max(2, _SHUFFLE_BYTES // (self._payloads.selection.record_bytes + _HELD_BYTES))
+            found = _shuffled(found, window, chance)
+        for payload, rank in found:
+            yield self._decoder(payload, rank, True)
+        if padding := range(max(start, share.size), min(stop, len(self))):
+            payload = self._payloads.at(share.start)
+            yield from (self._decoder(payload, share.start, False) for _ in padding)
+
+
+def _shuffled(items: Iterator[T], size: int, chance: np.random.Generator) -> Iterator[T]:
+    window = list(itertools.islice(items, size))
+    for item in items:
+        place = chance.integers(size)
+        yield window[place]
+        window[place] = item
+    yield from (window[place] for place in chance.permutation(len(window)))
+
+
+def _fill(view: View, field: Field) -> Any:
+    shape = view.missing_shape(field)
+    if view.is_encoded(field) or field.dtype in ("string", "bytes"):
+        return np.full(shape, "" if field.dtype == "string" else b"", object)[()]
+    dtype = "float32" if field.name in view.multi_hot else field.dtype
+    return np.full(shape, field.fill, numpy_dtype(dtype))
+
+
+def _tensor(value: Any) -> Any:
+    """Text stays as it is, since PyTorch has no tensors of it."""
+    if isinstance(value, str | bytes):
+        return value
+    array = np.asarray(value)
+    if array.dtype == object:
+        return array.tolist()
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array if array.flags.writeable else array.copy())

@@ -1,0 +1,197 @@
+"""What a caller asked to see of each record. Every reader checks and arranges it here."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..errors import DatasetError, listed, quoted, suggestion
+from ..fields import Field, Shape
+from .names import keras_names
+from .partition import whole_number
+
+Names = str | Iterable[str]
+Supervised = bool | Literal["inputs"]
+
+VALID = "_valid"  # False for a record that only pads a worker's share
+
+
+@dataclass(frozen=True)
+class View:
+    fields: tuple[Field, ...]
+    columns: dict[str, dict[str, int]]  # of each pack, the columns to give by name and their places
+    unpacked: tuple[str, ...]  # the packs that are given only as columns
+    multi_hot: dict[str, range]  # the ids of each list of classes that is read as a vector
+    labels: tuple[str, ...]
+    holed: tuple[str, ...]  # the packs whose NaN cells are to be filled and flagged
+    decode_images: bool
+    size: tuple[int, int] | None
+    supervised: Supervised
+    targets: tuple[str, ...]
+    renamed: dict[str, str]
+
+    def is_encoded(self, field: Field) -> bool:
+        return field.codec == "image" and not self.decode_images
+
+    def is_resized(self, field: Field) -> bool:
+        return bool(self.size and field.resample)
+
+    def shape(self, field: Field) -> Shape:
+        """Of one record's value, as the caller gets it."""
+        if self.is_encoded(field):
+            return ()
+        if field.name in self.multi_hot:
+            return (len(self.multi_hot[field.name]),)
+        return (*self.size, field.shape[-1]) if self.size and field.resample else field.shape
+
+    def missing_shape(self, field: Field) -> tuple[int, ...]:
+        """Of the fill that stands for a missing value."""
+        unknown = 1 if field.codec == "image" else 0  # image ops refuse an empty image
+        return tuple(unknown if size is None else size for size in self.shape(field))
+
+    def claim(self, key: str, purpose: str) -> None:
+        """Checks that a key which the reader adds would hide no feature."""
+        columns = (column for columns in self.columns.values() for column in columns)
+        if key in {*(field.name for field in self.fields), *columns}:
+            raise DatasetError(
+                f"The reader needs the key {quoted(key)} for {purpose}, and a feature has that "
+                "name. Leave it out with features=, or build with --rename."
+            )
+
+    def unpack(self, record: dict[str, Any], unstack: Callable[[Any], Any]) -> dict[str, Any]:
+        """`unstack` gives a value's slices along its last axis."""
+        record = dict(record)
+        for name, columns in self.columns.items():
+            for suffix in ("", "_present") if name in self.holed else ("",):
+                pack = record[name + suffix]
+                cells = None if pack is None else unstack(pack)
+                for column, place in columns.items():
+                    record[column + suffix] = None if cells is None else cells[place]
+                if name in self.unpacked:
+                    del record[name + suffix]
+        return record
+
+    def arrange(self, record: dict[str, Any], weigh: Callable[[Any], Any]) -> Any:
+        """The record as it is, or as Keras takes it. `weigh` turns booleans into floats."""
+        if not self.supervised:
+            return record
+        inputs = dict(record)
+        weights = (weigh(inputs.pop(VALID)),) if VALID in inputs else ()
+        targets = {name: inputs.pop(name) for name in self.targets}
+        for field in self.fields:
+            if field.optional and field.name in targets:
+                inputs.pop(f"{field.name}_present", None)
+        parts = (*(self._alone(part) for part in (inputs, targets)[: 1 + bool(targets)]), *weights)
+        return parts if len(parts) > 1 else parts[0]
+
+    def _alone(self, values: dict[str, Any]) -> Any:
+        """A dict of one tensor is that tensor, which is what a one-input model takes."""
+        if len(values) == 1:
+            return next(iter(values.values()))
+        return {self.renamed.get(name, name): value for name, value in values.items()}
+
+
+def view_of(
+    spec: dict[str, Any],
+    splits: Sequence[str] = (),
+    *,
+    features: Names | None = None,
+    unpack: bool | Names = False,
+    decode_images: bool = True,
+    resize: tuple[int, int] | None = None,
+    multi_hot: bool = False,
+    supervised: Supervised = False,
+    report: Callable[[], bytes] | None = None,
+) -> View:
+    """`spec` is `Dataset.description()`, and `report` reads the version's report.json."""
+    stored = {one["name"]: Field(**one | {"shape": tuple(one["shape"])}) for one in spec["fields"]}
+    packs, classes = spec["packs"], spec.get("classes", {})
+    known = [*stored, *(column for columns in packs.values() for column in columns)]
+    targets = _targets(spec, splits, supervised)
+    if features is not None:
+        wanted = _known(features, known, "feature")
+    else:
+        wanted = set(stored) - set(spec["targets"] + spec["identifiers"] if supervised else ())
+    opened = _known(packs if unpack is True else unpack or (), packs, "packed vector")
+    opened = (opened & wanted) - set(targets)
+    columns = {
+        name: chosen
+        for name, pack in packs.items()
+        if (chosen := {c: n for n, c in enumerate(pack) if name in opened or c in wanted})
+    }
+    wanted.update(targets)
+    fields = tuple(field for name, field in stored.items() if name in wanted or name in columns)
+    if not fields:
+        raise DatasetError(f"No feature is left to read. Give features= some of: {listed(known)}.")
+
+    lists = [f.name for f in fields if multi_hot and f.name in classes and f.shape]
+    firsts = {name: spec["first_ids"][name] for name in lists}
+    floats = [f.name for f in fields if f.name in packs and f.dtype.startswith("float")]
+    floats = [name for name in floats if supervised and name not in targets]
+    view = View(
+        fields,
+        columns,
+        tuple(name for name in columns if name in opened or name not in wanted),
+        {name: range(first, first + len(classes[name])) for name, first in firsts.items()},
+        tuple(classes),
+        _holed(floats, report()) if floats and report else (),
+        decode_images,
+        None if resize is None else _size(resize, fields, decode_images),
+        supervised,
+        targets,
+        keras_names(known) if supervised else {},
+    )
+    for name in view.holed:
+        for flagged in (name, *columns.get(name, ())):
+            view.claim(f"{flagged}_present", f"the empty cells of {quoted(name)}")
+    return view
+
+
+def _known(names: Names, known: Iterable[str], noun: str) -> set[str]:
+    asked, there = [names] if isinstance(names, str) else list(names), dict.fromkeys(known)
+    for name in asked:
+        if name not in there:
+            raise DatasetError(
+                f"No {noun} {quoted(name)}.{suggestion(name, there)} "
+                f"There are: {listed(there) or 'none'}."
+            )
+    return set(asked)
+
+
+def _targets(
+    spec: dict[str, Any], splits: Sequence[str], supervised: Supervised
+) -> tuple[str, ...]:
+    if supervised not in (False, True, "inputs"):
+        raise DatasetError(f'supervised is True, False or "inputs", not {supervised!r}.')
+    if not supervised or supervised == "inputs":
+        return ()
+    if not spec["targets"]:
+        raise DatasetError("supervised=True needs a target. Build with --target COLUMN.")
+    for split in splits:
+        for target in spec["targets"]:
+            if target in spec["splits"][split]["incomplete"]:
+                raise DatasetError(
+                    f"Records of the split {quoted(split)} lack the target {quoted(target)}. "
+                    'Read it without supervised=True, or with supervised="inputs" to predict.'
+                )
+    return tuple(spec["targets"])
+
+
+def _holed(packs: Sequence[str], report: bytes) -> tuple[str, ...]:
+    """One NaN would make a model's loss NaN. Only the report says which packs hold any."""
+    findings = json.loads(report)["findings"]
+    found = {finding["feature"] for finding in findings if finding["code"] == "missing_in_pack"}
+    return tuple(name for name in packs if name in found)
+
+
+def _size(resize: Any, fields: Sequence[Field], decode_images: bool) -> tuple[int, int]:
+    if not isinstance(resize, tuple | list) or len(resize) != 2:
+        raise DatasetError(f"resize is (height, width), not {resize!r}.")
+    if not decode_images:
+        raise DatasetError("An image must be decoded to be resized. Drop resize or decode_images.")
+    if not any(field.resample for field in fields):
+        raise DatasetError(
+            "resize applies to images and masks, and none is read. To have an array taken as "
+            "one, build with --type NAME=image."
+        )
+    return whole_number("The height", resize[0], 1), whole_number("The width", resize[1], 1)
