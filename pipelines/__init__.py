@@ -7,13 +7,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import BuildError, build_dataset
+    from transforms import Reject
 
-__all__ = ["BuildError", "build_dataset"]
+    from .api import BuildError, build_dataset
+    from .ptransform import BuildDataset
+
+__all__ = ["BuildDataset", "BuildError", "Reject", "build_dataset"]
+_MODULES = {"BuildDataset": ".ptransform", "Reject": "transforms"}
 
 
 def __getattr__(name: str) -> Any:
     # On demand, so that `--help` need not wait for NumPy and Arrow.
     if name in __all__:
-        return getattr(importlib.import_module(".api", __name__), name)
+        return getattr(importlib.import_module(_MODULES.get(name, ".api"), __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

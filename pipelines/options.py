@@ -131,7 +131,7 @@ def _mistake(error: Mapping[str, Any], keys: Sequence[str | int], file: str | No
 
 def _inner_keys(key: str) -> list[str]:
     """The keys of the mappings that a setting holds."""
-    schema = pydantic.TypeAdapter(BuildOptions.model_fields[key].annotation).json_schema()
+    schema = pydantic.TypeAdapter(BuildOptions.model_fields[key].rebuild_annotation()).json_schema()
     return [name for model in schema["$defs"].values() for name in model.get("properties", ())]
 
 

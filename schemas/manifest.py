@@ -51,6 +51,8 @@ class Cuts:
     key: tuple[str, ...]
     # Where each split but the first begins. In hex, since many JSON readers round 64-bit numbers.
     points: tuple[str, ...]
+    stratum: str | None = None  # the column of --stratify
+    classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's own points
 
 
 @dataclass(frozen=True)

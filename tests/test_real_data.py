@@ -82,7 +82,7 @@ def test_an_unlabelled_test_table_joins_the_training_table(data):
     dataset = build(split_input=inputs, target="Survived")
     assert set(column(dataset, "Survived", "test")) == {None}
     assert set(column(dataset, "Survived")) == {0, 1}
-    assert findings(dataset)["column_in_some_files"]["feature"] == "Survived"
+    assert findings(dataset)["unlabelled_split"]["feature"] == "Survived"
     with pytest.raises(ValueError, match="lack the target"):
         dataset.tf("test", supervised=True)
 

@@ -11,22 +11,23 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemas.storage import Location, overlapped
 
 from . import splits
-from .arrow import valid
+from .arrow import to_numpy, valid
 from .batch import Batch
 from .changes import stage_followed
+from .cuts import SPLIT, Hashes
 from .encoders import Intake
-from .encoders.encoder import Profile
+from .encoders.encoder import Profile, by_need
 from .errors import Reject
 from .expectations import enforce
 from .infer import Reading
 from .job import Job
-from .splits import DIGEST
+from .saved_schema import reject_misfits
 from .stats.account import Account
-from .stats.histogram import DigestCounts
 from .stats.origins import tally_origins
 from .stats.summary import Seen, Summary, merge_into
 from .survey import Surveyed
@@ -48,7 +49,7 @@ class Admission(Summary):
     account: Account
     profiles: dict[str, Profile] = field(default_factory=dict)
     optional: frozenset[str] = frozenset()
-    digests: DigestCounts | None = None
+    digests: Hashes | None = None
     num_bytes: int = 0
 
 
@@ -98,22 +99,24 @@ def _file_columns(reading: Reading) -> set[str]:
 
 
 def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
-    intake = Intake(batch, job)
-    for row in np.flatnonzero(~batch.accepted).tolist():
-        intake.rejects[row] = Reject(
-            *(batch.origins[c][row].as_py() for c in ("reason", "message"))
-        )
-    values: dict[str, pa.Array] = {}
-    # Files come last, so that none is loaded for a record that a cell has already ruled out.
-    for encoder in sorted(reading.encoders, key=lambda encoder: encoder.reads_files):
-        values[encoder.name] = encoder.admit(intake)
-        if encoder.is_target and encoder.columns[0] in batch.columns:
-            missing = Reject("missing_target", "the target is missing. Fill it, or remove the row.")
-            for row in np.flatnonzero(~valid(values[encoder.name])).tolist():
-                intake.reject(row, encoder.columns[0], missing)
+    batch = _with_empty_lists(batch, reading.parents)
+    intake, saved = Intake(batch, job, batch.rejects()), job.supplied.schema
+    values = intake.values
+    for encoder in by_need(reading.encoders):
+        values[encoder.name] = found = encoder.admit(intake)
+        if (fill := reading.fills.get(encoder.name)) is not None:
+            values[encoder.name] = pc.if_else(pc.is_null(found, nan_is_null=True), fill, found)
+        if saved:
+            may_lack = saved[encoder.name].optional or encoder.name in (
+                *saved.targets,
+                *saved.identifiers,
+            )
+            reject_misfits(intake, encoder, saved[encoder.name], may_lack)
     enforce(intake, values, reading)
-    if batch.heading.split is None and reading.encoders:
-        values[DIGEST] = pa.array(splits.record_digests(intake, values, reading))
+    undecided = batch.heading.split is None and reading.encoders
+    placing = splits.placing_columns(intake, reading) if undecided else {}
+    _require_targets(intake, placing.get(SPLIT), reading)
+    values = {**{encoder.name: values[encoder.name] for encoder in reading.encoders}, **placing}
     keep = np.ones(len(batch), bool)
     keep[list(intake.rejects)] = False
     account = Account(
@@ -124,6 +127,31 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
         origins=tally_origins(intake.batch, intake.rejects),
     )
     return Batch(batch.heading, values, batch.origins).filter(keep), account
+
+
+def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
+    """A list of no objects is an empty list of each of their keys."""
+    columns = dict(batch.columns)
+    for key, parent in parents.items():
+        if parent in columns and (key not in columns or columns[key].type == pa.string()):
+            columns[key] = pc.coalesce(*(columns[k] for k in (key, parent) if k in columns))
+    return replace(batch, columns=columns)
+
+
+def _require_targets(intake: Intake, named: pa.Array | None, reading: Reading) -> None:
+    """`named` has each row's own split. A table may leave its test rows unlabelled."""
+    excused = np.zeros(len(intake.batch), bool)
+    if named is not None and reading.rules.naming is not None:
+        excused = to_numpy(pc.starts_with(named, "test").fill_null(False))
+    remedy = "Fill it, remove the row, or give --fill."
+    missing = Reject("missing_target", f"the target is missing. {remedy}")
+    for encoder in reading.encoders:
+        if (
+            encoder.is_target
+            and (encoder.name, intake.batch.heading.split) not in reading.unlabelled
+        ):
+            for row in np.flatnonzero(~valid(intake.values[encoder.name]) & ~excused).tolist():
+                intake.reject(row, encoder.columns[0], missing)
 
 
 def _stage_rejects(intake: Intake) -> dict[str, Seen]:
@@ -151,7 +179,7 @@ def stage(
     file = job.staged(step, batch.sequence)
     batch.write(file)
     yield Admitted(file, batch.nbytes)
-    values, digests = batch.columns, batch.columns.get(DIGEST)
+    values = batch.columns
     yield Admission(
         Account(),
         {
@@ -159,6 +187,6 @@ def stage(
             for encoder in reading.encoders
         },
         frozenset(name for name, column in values.items() if column.null_count),
-        None if digests is None else DigestCounts.of(digests.to_numpy()),
+        Hashes.of(batch, step, job),
         batch.nbytes,
     )

@@ -56,3 +56,9 @@ def spread(values: pa.Array, present: Mask) -> pa.Array:
     if len(values) == len(present):
         return values
     return values.take(pa.array(np.cumsum(present) - 1, mask=~present))
+
+
+def regrouped(items: pa.Array, lengths: Array, present: Mask) -> pa.Array:
+    """Lists of these lengths, and null where `present` is false."""
+    ends = np.append(0, np.cumsum(lengths, dtype=np.int64))
+    return pa.LargeListArray.from_arrays(ends, items, mask=pa.array(~present))

@@ -14,12 +14,13 @@ from schemas.storage import Location
 
 from . import staging
 from .arrow import Array, Mask, single, valid
-from .cells.forms import Spelling
+from .cells.forms import LITERAL, Spelling
 from .errors import Reject
 from .stats.summary import Seen
 
-# What a source knows about a column that it made itself.
-Role = Literal["image", "label", "path", "unnamed", "kept"]
+# What a source knows about a column. A `file` is a path from a template; `lists` are nested ones;
+# a `label` is a class folder, and a `target` is what takes its place.
+Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "kept"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Heading:
     split: str | None = None  # None leaves it to --splits
     spelling: Spelling = field(default_factory=Spelling)
     roles: dict[str, Role] = field(default_factory=dict)
+    root: str | None = None  # where paths in cells start, if not at their table's folder
+    date_order: str | None = None
+    sparse: bool = False  # records have their own keys, so an absent column says nothing
+    dtypes: dict[str, list[str]] = field(default_factory=dict)  # of values that became cells
 
 
 @dataclass(frozen=True)
@@ -70,13 +75,32 @@ class Batch:
         columns = {key: column.filter(mask) for key, column in self.columns.items()}
         return Batch(self.heading, columns, self.origins.filter(mask))
 
+    def rejects(self) -> dict[int, Reject]:
+        """The source's, by row."""
+        rows = np.flatnonzero(~self.accepted)
+        found = self.origins.select(["reason", "message"]).take(rows).to_pylist()
+        return {row: Reject(**one) for row, one in zip(rows.tolist(), found, strict=True)}
+
+    def rejecting(self, rejects: Mapping[int, Reject]) -> "Batch":
+        if not rejects:
+            return self
+        reasons, messages = _reject_columns({**self.rejects(), **rejects}, len(self))
+        origins = pa.Table.from_arrays(
+            [*self.origins.columns[:-2], reasons, messages], schema=_ORIGINS
+        )
+        return Batch(self.heading, self.columns, origins)
+
     def source(self, row: int) -> str:
         return str(self.origins["source"][row].as_py())
+
+    def base(self, row: int) -> str:
+        """A file, or a folder and "/", that this row's paths are relative to."""
+        return f"{self.heading.root}/" if self.heading.root else self.source(row)
 
     def seen(self, row: int, count: int = 1, text: str = "") -> Seen:
         """A sighting whose first example is this row."""
         sequence, line = (self.origins[name][row].as_py() for name in ("sequence", "line"))
-        return Seen(int(count), sequence, self.source(row), line, text[:200])
+        return Seen(int(count), sequence, self.source(row), line, text.removeprefix(LITERAL)[:200])
 
     def write(self, file: Location) -> None:
         sources = single(self.origins["source"])
@@ -133,21 +157,24 @@ def make_origins(
 ) -> pa.Table:
     """Origins of consecutive records. `sources` names one file for all, or one for each."""
     rows = len(shuffle)
-    indices = np.arange(rows, dtype=np.int32) if len(sources) > 1 else np.zeros(rows, np.int32)
-    reasons, messages = pa.nulls(rows, pa.string()), pa.nulls(rows, pa.string())
-    if rejects:
-        found = [rejects.get(row) for row in range(rows)]
-        reasons = pa.array([reject and reject.reason for reject in found], pa.string())
-        messages = pa.array([reject and reject.message for reject in found], pa.string())
+    names = pa.array(sources, pa.string())
+    one_for_all = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), names)
     columns = [
-        pa.DictionaryArray.from_arrays(indices, pa.array(sources, pa.string())),
+        names.dictionary_encode() if len(sources) > 1 else one_for_all,
         pa.nulls(rows, pa.int64()) if lines is None else lines,
         np.arange(rows, dtype=np.uint64) + np.uint64(sequence),
         shuffle,
-        reasons,
-        messages,
+        *_reject_columns(rejects, rows),
     ]
     return pa.Table.from_arrays(columns, schema=_ORIGINS)
+
+
+def _reject_columns(rejects: Mapping[int, Reject], rows: int) -> tuple[pa.Array, pa.Array]:
+    if not rejects:
+        return pa.nulls(rows, pa.string()), pa.nulls(rows, pa.string())
+    found = [rejects.get(row) for row in range(rows)]
+    reasons = pa.array([reject and reject.reason for reject in found], pa.string())
+    return reasons, pa.array([reject and reject.message for reject in found], pa.string())
 
 
 def column_keys(names: Sequence[str]) -> dict[str, str]:

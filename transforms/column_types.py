@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass, replace
 
-from schemas.errors import quoted
+import numpy as np
 
-from .cells.forms import NUMBERS, Form
+from schemas.errors import quoted
+from schemas.fields import NUMBER_DTYPES
+
+from .cells.forms import LISTS, NUMBERS, TIMES, Form
+from .cells.times import ORDERS
 from .errors import InvalidInput, type_flag
 from .findings import Finding, Severity, count_of
 from .stats.columns import CellTally, ColumnTally
 from .stats.summary import Seen
+from .time_types import date_order
 
 FLOAT32_EXACT, FLOAT64_EXACT = 2**24, 2**53  # past these, integers are rounded
 NUMERIC = ("int64", "float32", "float64")
@@ -18,32 +23,33 @@ _MISSING = (Form.NULL_WORD, Form.NAN)
 
 @dataclass(frozen=True)
 class Inferred:
-    type: str  # a dtype, "string", "bytes", "image", "array", or "list"
-    item_dtype: str = ""
+    type: str  # a dtype, "string", "bytes", "timestamp", "image", "array", "list" or "grid"
+    detail: str = ""  # the dtype of a list's or grid's items, or a timestamp's unit
     finding: Finding | None = None
     lost_paths: Seen | None = None  # they name files, of which none exists
+    order: str | None = None  # of day, month and year
 
     @property
     def name(self) -> str:
-        return f"{self.type} {self.item_dtype}".strip()
+        return " ".join(filter(None, (self.type, self.detail, self.order)))
 
     @property
     def rank(self) -> int:
         """Higher for a number type that holds more, and negative for other types."""
-        return NUMERIC.index(dtype) if (dtype := self.item_dtype or self.type) in NUMERIC else -1
+        return NUMERIC.index(dtype) if (dtype := self.detail or self.type) in NUMERIC else -1
 
 
 def settle_type(column: ColumnTally, before: str | None) -> Inferred:
     """The column's type, which is never narrower than it was in the previous version."""
     if before is None or column.dtypes:
         return infer_type(column)
-    kind, _, item_dtype = before.partition(" ")
-    kept = Inferred(kind, item_dtype)
-    if not has_values(column):
+    kind, detail, *_ = [*before.split(), ""]
+    kept = Inferred(kind, detail, order=order_in(before))
+    if not has_values(column) or (kind in ("list", "grid") and is_hollow(column)):
         return kept
     try:
-        found = infer_type(column)
-    except InvalidInput:  # it asks about numbers, and the column is text
+        found = infer_type(column, kept.order)
+    except InvalidInput:  # it asks about numbers or dates, and the column is text
         if before == "string":
             return kept
         raise
@@ -51,13 +57,15 @@ def settle_type(column: ColumnTally, before: str | None) -> Inferred:
         return kept
     if before == "float32" and found.type == "int64" and column.cells.magnitude > FLOAT32_EXACT:
         return Inferred("float64")
-    numeric = (kept.type == "list") == (found.type == "list") and kept.rank > found.rank >= 0
+    numeric = (
+        kept.type == found.type or not (kept.detail or found.detail)
+    ) and kept.rank > found.rank >= 0
     if not numeric and (before != "string" or found.type == "string"):
         return found
     message = (
         f"The column stays {before}, as in the previous version, though its values would now fit "
         f"{found.name}. To change that, give "
-        f"{type_flag(column.name)}{found.item_dtype or found.type}."
+        f"{type_flag(column.name)}{NUMERIC[found.rank] if found.rank >= 0 else found.type}."
     )
     return replace(kept, finding=Finding("type_kept", "note", column.name, message))
 
@@ -66,18 +74,31 @@ def has_values(column: ColumnTally) -> bool:
     return column.cells.besides(*_MISSING) is not None
 
 
-def infer_type(column: ColumnTally) -> Inferred:
+def is_hollow(column: ColumnTally) -> bool:
+    """Whether it holds nothing but empty lists."""
+    return not (column.dtypes or column.items.forms or column.cells.besides(Form.LIST))
+
+
+def order_in(handed_down: str | None) -> str | None:
+    return next((word for word in (handed_down or "").split() if word in ORDERS), None)
+
+
+def infer_type(column: ColumnTally, order: str | None = None) -> Inferred:
     """A few odd cells do not change a column's type: they will be rejects."""
-    if column.dtypes:
-        return Inferred(only_dtype(column))
     cells = column.cells
+    if column.dtypes and column.dtypes.keys() != {"string"}:
+        return typed_as(column)
     for form, kind in (Form.IMAGE_PATH, "image"), (Form.ARRAY_PATH, "array"):
         if cells.count(form) > _others(cells, form):
             return Inferred(kind) if column.files_found else _paths_not_found(column, form)
+    if column.dtypes:
+        return typed_as(column)
     if _nearly_all(cells, Form.BOOL):
         return Inferred("bool")
-    if _nearly_all(cells, Form.LIST) and _nearly_all(column.items, Form.INTEGER, Form.DECIMAL):
-        return Inferred("list", number_dtype(column.items))
+    if _nearly_all(cells, *TIMES):
+        return Inferred("timestamp", "us", order=date_order(column, order))
+    if _nearly_all(cells, *LISTS) and (found := _list_type(column)):
+        return found
     require_decimal_mark(column)
     if _nearly_all(cells, *NUMBERS) and not cells.count(Form.CODE):
         if cells.count(Form.DECIMAL) or not cells.count(Form.HUGE):
@@ -94,15 +115,49 @@ def number_dtype(cells: CellTally) -> str:
     return "float64" if cells.magnitude > FLOAT32_EXACT else "float32"
 
 
-def only_dtype(column: ColumnTally) -> str:
-    """The dtype of a typed column, which is never changed to suit another file."""
-    (dtype, seen), *others = sorted(column.dtypes.items(), key=lambda item: item[1].sequence)
-    if others:
+def _list_type(column: ColumnTally) -> Inferred | None:
+    """An empty list fits every type."""
+    items, flat = column.items, column.ranks.get(1, 0)
+    texts, grids = column.cells.count(Form.TEXT_LIST), column.cells.count(Form.GRID)
+    most = max(texts, grids, flat)
+    if not most or texts + grids + flat - most > max(1, _STRAY_SHARE * most):
+        return None
+    if texts == most:
+        return Inferred("list", "string")
+    kind = "grid" if grids == most else "list"
+    if _nearly_all(items, Form.INTEGER, Form.DECIMAL):
+        return Inferred(kind, number_dtype(items))
+    return Inferred(kind, "bool") if _nearly_all(items, Form.BOOL) else None
+
+
+def typed_as(column: ColumnTally) -> Inferred:
+    """The type of a column that came typed. Files that differ get one that holds them all."""
+    found = sorted(column.dtypes.items(), key=lambda item: item[1].sequence)
+    kinds, _, details = zip(*(dtype.rpartition(" ") for dtype, _ in found), strict=True)
+    cells, numbers = column.cells, all(detail in NUMBER_DTYPES for detail in details)
+    if numbers and not any(kinds) and cells.count(Form.DECIMAL) and "float" not in "".join(details):
+        details += ("float64",)  # a function gave NumPy's integers, and Python's decimals
+    widest = None
+    if len(set(details)) == 1:
+        widest = details[0]
+    elif set(kinds) == {"timestamp"}:
+        widest = max(details, key=("s", "ms", "us", "ns").index)
+    elif numbers:
+        widest = np.result_type(*details).name
+        widest = None if "float" in widest and cells.magnitude > FLOAT64_EXACT else widest
+    (dtype, seen), (other, there) = found[0], found[-1]
+    if dtype in ("array", "bytes") and len(found) == 1 and (odd := cells.besides(*_MISSING)):
+        widest, other, there = None, quoted(odd.text), odd
+    if widest is None or len(set(kinds)) > 1:
         raise InvalidInput(
-            f"{quoted(column.name)} is {dtype} in {seen.source}, and {others[0][0]} in "
-            f"{others[0][1].source}.\nSave it with one dtype and one number of axes."
+            f"{quoted(column.name)} is {dtype} in {seen.source}, and {other} in {there.source}.\n"
+            "Give it one dtype and one number of axes."
         )
-    return dtype
+    message = (
+        f"It is {dtype} in {seen.source} and {other} in {there.source}, so {widest} holds both."
+    )
+    finding = Finding("dtype_widened", "note", column.name, message) if len(found) > 1 else None
+    return Inferred(kinds[0] or widest, widest if kinds[0] else "", finding)
 
 
 def require_decimal_mark(column: ColumnTally) -> None:
@@ -131,6 +186,10 @@ def _nearly_all(cells: CellTally, *forms: Form) -> bool:
 def _why_text(column: ColumnTally) -> Inferred:
     """Text needs no comment, unless the user may have expected numbers."""
     cells, alike = column.cells, (*NUMBERS, Form.CODE, Form.UNSETTLED, Form.QUANTITY)
+    for sort, forms, remedy in ("date", TIMES, "timestamp"), ("list", LISTS, "float32"):
+        if cells.count(*forms) > _others(cells, *forms) and not is_hollow(column):
+            unread = cells.besides(*forms, *_MISSING) or column.items.besides(*NUMBERS)
+            return _mostly(column, sort, unread or next(iter(cells.forms.values())), remedy)
     odd, flag = cells.besides(*NUMBERS, *_MISSING), type_flag(column.name)
     if odd is None or cells.count(*alike) <= _others(cells, *alike):
         return Inferred("string")
@@ -145,6 +204,16 @@ def _why_text(column: ColumnTally) -> Inferred:
         f"a number; the first is {quoted(odd.text)} at {odd.place}. Fix them, or give "
         f"{flag}float32 to reject their rows, or {flag}string if text is right.",
     )
+
+
+def _mostly(column: ColumnTally, sort: str, odd: Seen, remedy: str) -> Inferred:
+    flag = type_flag(column.name)
+    message = (
+        f"The column is text, because not every cell is a {sort} like the others; see "
+        f"{quoted(odd.text)} at {odd.place}. Fix them, or give {flag}{remedy} to reject their "
+        f"rows, or {flag}string if text is right."
+    )
+    return Inferred("string", "", Finding("kept_as_text", "warning", column.name, message))
 
 
 def _text(column: ColumnTally, severity: Severity, message: str) -> Inferred:

@@ -12,8 +12,15 @@ from .arrow import Array, to_numpy
 
 def shuffle_keys(seed: int, path: str, positions: Array) -> Array:
     """SplitMix64's outputs at `positions`, from the state XXH3-64(path, seed)."""
-    state = np.uint64(xxhash.xxh3_64_intdigest(path.encode(errors="surrogateescape"), seed))
-    key = state + (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return split_mix(
+        xxhash.xxh3_64_intdigest(path.encode(errors="surrogateescape"), seed), positions
+    )
+
+
+def split_mix(state: int, positions: Array) -> Array:
+    key = np.uint64(state) + (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return key ^ (key >> np.uint64(31))

@@ -1,32 +1,33 @@
 """Infer: from the tallies of all rows and the user's settings to an encoder for each feature."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from schemas.errors import quoted
+import pyarrow as pa
+
+from schemas.errors import listed, quoted
 
 from . import column_types as types
 from .cells.forms import Form
 from .cells.paths import meanings
 from .changes import stage_followed
-from .column_names import Columns, find_column
-from .encoders import (
-    Encoder,
-    ImageEncoder,
-    LabelEncoder,
-    ListEncoder,
-    ScalarEncoder,
-    TensorEncoder,
-)
-from .encoders.kept import kept_encoder
-from .errors import InvalidInput, type_flag
+from .choose import Chosen, choose_encoder
+from .column_names import Columns
+from .encoders import Encoder, ImageEncoder, MaskEncoder, PackEncoder
+from .encoders.encoder import value_of
+from .encoders.image_key import ImageKeyEncoder, image_keys
+from .errors import InvalidInput
 from .findings import Finding, count_of
 from .job import Job
-from .packs import expand, pack_encoder, packed_columns
+from .limits import MAX_COLUMNS, too_many_columns
+from .packs import pack_encoder, packed_columns
+from .requests import Finder, Requests, resolve
+from .saved_schema import wants_image_keys, with_schema
+from .split_rules import SplitRules, split_rules
 from .stats.account import Account
 from .stats.columns import ColumnTally
-from .stats.summary import Seen
+from .stats.summary import Notes, Seen
 from .survey import Census
 
 
@@ -38,134 +39,236 @@ class Reading:
     encoders: tuple[Encoder, ...] = ()
     targets: tuple[str, ...] = ()  # features
     identifiers: tuple[str, ...] = ()  # features
-    key: tuple[str, ...] = ()  # columns
+    rules: SplitRules = field(default_factory=SplitRules)
     column_types: dict[str, str] = field(default_factory=dict)  # to hand down
     follows_paths: bool = False
+    fills: dict[str, pa.Scalar] = field(default_factory=dict)  # by feature
+    unlabelled: frozenset[tuple[str, str | None]] = frozenset()  # a target, and a split without it
+    parents: dict[str, str] = field(default_factory=dict)  # `a.b` is empty where `a` is `[]`
 
 
-def infer(census: Census, listed_account: Account, job: Job) -> Reading:
-    account, settings = census.account + listed_account, job.settings
+def require_records(account: Account) -> None:
     if not account.inputs:
         raise InvalidInput(
             "The input has no records: its files are empty, or hold only a header.\n"
             "Check --input. If a file's one row is a record, give --header no."
         )
+    if account.dropped == account.inputs + account.added:
+        raise InvalidInput(
+            "The function returned nothing for every record. Return each one's dict."
+        )
+
+
+def infer(census: Census, listed_account: Account, job: Job) -> Reading:
+    account, schema = census.account + listed_account, job.supplied.schema
+    require_records(account)
     if not census.rows:  # every record is a reject already, and the gate will say so
         return Reading(account)
-    columns = dict(sorted(census.columns.items(), key=lambda item: item[1].first))
-    packs = {name: expand(parts, columns, name) for name, parts in settings.pack.items()}
-    declared = {
-        name if name in packs else find_column(name, columns, "--type"): kind
-        for name, kind in settings.type.items()
+    if not census.columns:
+        raise InvalidInput("The records are all empty. Give each at least one value.")
+    if len(census.columns) > MAX_COLUMNS:
+        raise too_many_columns("The input")
+    columns, parents = _without_husks(
+        census.in_order() if job.ordered else dict(sorted(census.columns.items()))
+    )
+    find = Finder(columns, job)
+    requests = resolve(columns, find, job)
+    rules = split_rules(columns, requests, find, job)
+    findings: list[Finding] = []
+    if schema:
+        columns, requests, others = with_schema(columns, requests, schema, job)
+        message = f"Left out, because the schema does not have them: {listed(others)}."
+        findings += [Finding("not_in_schema", "warning", None, message)] * bool(others)
+
+    idle = {
+        key: _idle(c, account.inputs) for key, c in columns.items() if key not in requests.named
     }
-    key = tuple(find_column(name, columns, "--key") for name in settings.key)
-    targets = [
-        name if name in packs else find_column(name, columns, "--target")
-        for name in settings.target
-    ]
-    dropped = [column_key for column_key, kind in declared.items() if kind == "drop"]
-    targets = targets or [k for k, c in columns.items() if "label" in c.roles and k not in dropped]
-    packed = packed_columns(packs, [*targets, *dropped], columns)
+    notes: Notes = {
+        code: Seen(1, 0, columns[key].first.source) for key, code in idle.items() if code
+    }
+    chosen = dict(
+        _choose({k: c for k, c in columns.items() if not idle.get(k)}, requests, census, job)
+    )
+    encoders = _finish({key: one.encoder for key, one in chosen.items()}, columns, requests, job)
+    names = {key: encoder.name for key, encoder in encoders.items()}
+    for key, one in chosen.items():
+        findings += (replace(finding, feature=names[key]) for finding in one.findings)
 
-    inferred, handed_down = _settle_types(columns, {*declared, *packed}, job)
-    account += Account(followed=_watch_lost_files(inferred.values(), job))
-
-    encoders: list[Encoder] = []
-    findings = [one.finding for one in inferred.values() if one.finding]
-    for column_key, column in columns.items():
-        pack = packed.get(column_key)
-        if pack is not None and column_key == packs[pack][0]:
-            encoders.append(pack_encoder(pack, packs[pack], columns, declared, census.rows, job))
-        elif pack is None and declared.get(column_key) != "drop":
-            named = column_key in (*declared, *targets, *key)
-            if not named and (idle := _idle(column, account.inputs)):
-                account += Account(notes={idle: Seen(1, 0, column.first.source)})
-                continue
-            kind, target = declared.get(column_key), column_key in targets
-            if "kept" in column.roles:
-                encoders.append(kept_encoder(column.name, column_key, column, kind, job))
-            else:
-                encoders.append(
-                    _encoder(column_key, column, kind, inferred.get(column_key), target)
-                )
-            if column.rows < census.rows:
-                findings.append(_in_some_files(column, census.rows))
-
-    target_names = tuple(dict.fromkeys(t if t in packs else columns[t].name for t in targets))
-    _check(encoders, target_names, job)
-    own = [k for k, column in columns.items() if "path" in column.roles or k in key]
-    stored = {encoder.name for encoder in encoders}
+    targets = tuple(names[key] for key in requests.targets)
+    unlabelled = _unlabelled(columns, requests, names, census, job)
+    findings += _absences(columns, requests, names, census, unlabelled)
+    partial = {key for key in names if not schema and _lacking(key, columns, requests, census)}
+    aside = (requests.identifiers | partial) - {*requests.targets}
+    everything = _in_order(encoders.values(), job)
+    own_files = any("path" in column.roles for column in columns.values())
+    others_files = any(
+        e.reads_files and "image" not in columns[k].roles for k, e in encoders.items()
+    )
+    inferred = {key: one.handed_down for key, one in chosen.items() if one.handed_down}
+    declared = requests.declared
     return Reading(
-        account + Account(findings=tuple(findings)),
-        tuple(replace(encoder, is_target=encoder.name in target_names) for encoder in encoders),
-        target_names,
-        tuple(columns[k].name for k in own if columns[k].name in stored),
-        key,
-        handed_down,
-        not any("path" in column.roles for column in columns.values()),
+        account
+        + Account(
+            followed=_watch_lost_files(chosen.values(), job),
+            notes=notes,
+            findings=tuple(f for f in findings if f not in account.findings),
+        ),
+        everything,
+        targets,
+        (
+            *(name for key, name in names.items() if key in aside),
+            *(encoder.name for encoder in everything if isinstance(encoder, ImageKeyEncoder)),
+        ),
+        rules,
+        {**{k: t for k, t in job.heritage.column_types.items() if k not in declared}, **inferred},
+        not own_files or others_files or job.supplied.code is not None,
+        {
+            names[key]: value_of(encoders[key], text, f"--fill {columns[key].name}", job)
+            for key, text in requests.fills.items()
+            if key in encoders and not isinstance(encoders[key], PackEncoder)
+        },
+        unlabelled,
+        parents,
     )
 
 
-def _settle_types(
-    columns: Columns, spoken_for: set[str], job: Job
-) -> tuple[dict[str, types.Inferred], dict[str, str]]:
-    """The type of each column that needs one, and what the next build is to be told of them."""
-    before = job.heritage.column_types
-    inferred = {
-        key: types.settle_type(column, before.get(key))
-        for key, column in columns.items()
-        if key not in spoken_for and not column.roles & {"image", "label", "kept"}
+def _without_husks(columns: Columns) -> tuple[Columns, dict[str, str]]:
+    """Leaves out `a` if it is only ever null or `[]`, and other records have `a.b`."""
+    empty = {key for key, c in columns.items() if c.is_sparse and types.is_hollow(c)}
+    parents = {
+        key: key[:at]
+        for key in (columns if empty else ())
+        for at, letter in enumerate(key)
+        if letter == "." and key[:at] in empty
     }
-    handed_down = {key: kind for key, kind in before.items() if key not in spoken_for}
-    for key, one in inferred.items():
-        if types.has_values(columns[key]) and not one.lost_paths:
-            handed_down[key] = one.name
-    return inferred, handed_down
+    husks = set(parents.values())
+    return {key: column for key, column in columns.items() if key not in husks}, parents
 
 
-def _watch_lost_files(inferred: Iterable[types.Inferred], job: Job) -> int:
-    """If the first of a column's lost files turns up, the next build must not say "unchanged"."""
-    lost = filter(None, (one.lost_paths for one in inferred))
-    files = ((file.path, None) for seen in lost for file in meanings(seen.text, seen.source, job))
-    return stage_followed(files, 2**64 - 1, job)
+def _choose(
+    columns: Columns, requests: Requests, census: Census, job: Job
+) -> Iterator[tuple[str, Chosen]]:
+    """By a column's key or a pack's name, in the input's order."""
+    declared = requests.declared
+    dropped = [key for key, kind in declared.items() if kind == "drop"]
+    packed = packed_columns(requests.packs, [*requests.targets, *dropped], columns)
+    for key, column in columns.items():
+        if (pack := packed.get(key)) is None and declared.get(key) != "drop":
+            before = job.heritage.column_types.get(key)
+            yield key, choose_encoder(key, column, requests.wishes[key], before, job)
+        elif pack is not None and key == (keys := requests.packs[pack])[0]:
+            if pack in columns and pack not in packed and declared.get(pack) != "drop":
+                raise InvalidInput(f"Two features would be named {quoted(pack)}. Rename the pack.")
+            encoder = pack_encoder(pack, keys, columns, declared, requests.fills, census.rows, job)
+            yield pack, Chosen(encoder)
 
 
-def _encoder(
-    key: str,
-    column: ColumnTally,
-    declared: str | None,
-    inferred: types.Inferred | None,
-    target: bool,
-) -> Encoder:
-    name, keys = column.name, (key,)
-    by_role = "image" if "image" in column.roles else "class" if "label" in column.roles else None
-    kind, item_dtype = declared or by_role, None
-    if kind is None:
-        assert inferred is not None
-        kind, item_dtype = inferred.type, inferred.item_dtype
-        kind = "class" if target and kind == "string" else kind
-    elif column.dtypes and (types.only_dtype(column) == "array") != (kind in ("image", "array")):
-        if (types.only_dtype(column), kind) != ("bytes", "image"):
-            raise InvalidInput(
-                f"{type_flag(name)}{kind}: {quoted(name)} came typed as {types.only_dtype(column)}"
-                ", and arrays keep their dtype and shape.\nLeave out the flag, or save it so."
-            )
-    elif kind in types.NUMERIC:
-        types.require_decimal_mark(column)
-        item_dtype = kind if column.cells.count(Form.LIST) * 2 > column.rows else None
-
-    if item_dtype:
-        return ListEncoder(name, keys, item_dtype)
-    if kind == "class":
-        others = column.cells.besides(Form.INTEGER, Form.DECIMAL, Form.NULL_WORD, Form.NAN)
-        return LabelEncoder(
-            name, keys, numeric=not inferred and not others and bool(column.cells.span)
+def _finish(
+    encoders: dict[str, Encoder], columns: Columns, requests: Requests, job: Job
+) -> dict[str, Encoder]:
+    """Gives each its stored name, and tells each mask its images."""
+    renames = requests.renames
+    for key in requests.targets:
+        if key not in encoders:
+            name = columns[key].name if key in columns else key
+            raise InvalidInput(f"The target {quoted(name)} is dropped. Keep it, or name another.")
+    named = {
+        key: replace(one, name=renames.get(key, one.name), is_target=key in requests.targets)
+        for key, one in encoders.items()
+    }
+    images = tuple(one.name for one in named.values() if isinstance(one, ImageEncoder))
+    for key, one in named.items():
+        if isinstance(one, MaskEncoder):
+            named[key] = replace(one, images=images)
+        elif isinstance(one, PackEncoder):
+            parts = (renames.get(k, name) for k, name in zip(one.columns, one.names, strict=True))
+            named[key] = replace(one, names=tuple(parts))
+    settings = job.settings
+    pictures = any(isinstance(one, ImageEncoder | MaskEncoder) for one in named.values())
+    asked = settings.resize or settings.image_encoding != "original" or settings.image_keys
+    if asked and not pictures:
+        raise InvalidInput(
+            "--resize, --image_encoding and --image_keys need images, and the input has none.\n"
+            "If a column holds their paths or pixels, give --type COLUMN=image."
         )
-    if kind == "image":
-        return ImageEncoder(name, keys)
-    if kind == "array":
-        return TensorEncoder(name, keys)
-    return ScalarEncoder(name, keys, kind, declared=declared is not None)
+    return named
+
+
+def _in_order(encoders: Iterable[Encoder], job: Job) -> tuple[Encoder, ...]:
+    """With each image's keys after it; and in a saved schema's order, if there is one."""
+    everything: list[Encoder] = []
+    schema = job.supplied.schema
+    for encoder in encoders:
+        keyed = job.settings.image_keys or wants_image_keys(schema)
+        is_image = isinstance(encoder, ImageEncoder)
+        everything += [encoder, *(image_keys(encoder.name) if keyed and is_image else ())]
+    if not everything:
+        raise InvalidInput("Every column is dropped. Keep at least one.")
+    for name, uses in Counter(encoder.name for encoder in everything).items():
+        if uses > 1:
+            raise InvalidInput(f"Two features would be named {quoted(name)}. Rename one of them.")
+    by_name = {encoder.name: encoder for encoder in everything}
+    return tuple(by_name[name] for name in schema) if schema else tuple(everything)
+
+
+def _unlabelled(
+    columns: Columns, requests: Requests, names: dict[str, str], census: Census, job: Job
+) -> frozenset[tuple[str, str | None]]:
+    """A split may lack a target if none of its records has one, and it is not for training."""
+    splits = census.splits if job.supplied.schema else census.splits - {None, "train", "training"}
+    return frozenset(
+        (names[key], split)
+        for key in requests.targets
+        for split in splits
+        if key in columns and split not in columns[key].filled_in and key not in requests.fills
+    )
+
+
+def _lacking(key: str, columns: Columns, requests: Requests, census: Census) -> bool:
+    """Whether some split does not have the column, so that no model can count on it."""
+    keys = requests.packs.get(key, (key,))
+    return any(census.splits - columns[k].splits and k not in requests.fills for k in keys)
+
+
+def _absences(
+    columns: Columns,
+    requests: Requests,
+    names: dict[str, str],
+    census: Census,
+    unlabelled: frozenset[tuple[str, str | None]],
+) -> Iterator[Finding]:
+    for target, split in sorted(unlabelled, key=str):
+        message = f"The split {quoted(split or 'train')} has no labels. Read it without them."
+        yield Finding("unlabelled_split", "note", target, message)
+    for key, column in columns.items():
+        if key not in names or key in (*requests.targets, *requests.fills) or not column.rows:
+            continue
+        if others := sorted(split or "train" for split in census.splits - column.splits):
+            message = (
+                f"The split {quoted(others[0])} does not have it, so supervised=True leaves it "
+                "out of the inputs. If it should be there, check its name."
+            )
+            yield Finding("column_in_some_splits", "note", names[key], message)
+        elif column.rows < census.rows and not column.is_sparse:
+            message = (
+                f"It is optional, because it is in {column.first.source} but not in the files of "
+                f"{count_of(census.rows - column.rows, 'other record')}. If it should be, check "
+                "their names."
+            )
+            yield Finding("column_in_some_files", "warning", names[key], message)
+
+
+def _watch_lost_files(chosen: Iterable[Chosen], job: Job) -> int:
+    """If the first of a column's lost files turns up, the next build must not say "unchanged"."""
+    roots = {f"{one.path_root}/" for one in job.settings.each_input() if one.path_root}
+    files = (
+        (file.path, None)
+        for seen in filter(None, (one.lost_paths for one in chosen))
+        for base in (seen.source, *sorted(roots))
+        for file in meanings(seen.text, base, job)
+        if not file.stat()
+    )
+    return stage_followed(files, 2**64 - 1, job)
 
 
 def _idle(column: ColumnTally, inputs: int) -> tuple[str, str] | None:
@@ -179,30 +282,3 @@ def _idle(column: ColumnTally, inputs: int) -> tuple[str, str] | None:
     if column.first.index == 0 and counts and cells.count(Form.INTEGER) == column.rows:
         return "index_column_dropped", column.name
     return None
-
-
-def _in_some_files(column: ColumnTally, rows: int) -> Finding:
-    message = (
-        f"It is optional, because it is in {column.first.source} but not in the files of "
-        f"{count_of(rows - column.rows, 'other record')}. If it should be, check their names."
-    )
-    return Finding("column_in_some_files", "warning", column.name, message)
-
-
-def _check(encoders: list[Encoder], targets: tuple[str, ...], job: Job) -> None:
-    names = [encoder.name for encoder in encoders]
-    if not names:
-        raise InvalidInput("Every column is dropped. Keep at least one.")
-    for name, uses in Counter(names).items():
-        if uses > 1:
-            raise InvalidInput(f"Two features would be named {quoted(name)}. Rename one of them.")
-    for name in targets:
-        if name not in names:
-            raise InvalidInput(f"The target {quoted(name)} is dropped. Keep it, or name another.")
-    settings = job.settings
-    has_images = any(isinstance(encoder, ImageEncoder) for encoder in encoders)
-    if not has_images and (settings.resize or settings.image_encoding != "original"):
-        raise InvalidInput(
-            "--resize and --image_encoding need images, and the input has none.\nIf a column "
-            "holds their paths or pixels, give --type COLUMN=image."
-        )

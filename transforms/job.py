@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from schemas import documents, layout, log
 from schemas.errors import DamagedFile
@@ -15,9 +15,20 @@ from schemas.storage import Location, locate
 
 from .errors import InvalidInput
 from .settings import Settings
+from .supplied import Supplied
 
 # With other values of these, cells or images mean something else, and nothing is handed down.
-_TABLE_OPTIONS = ("encoding", "delimiter", "quote", "header", "column_names", "decimal", "null")
+_TABLE_OPTIONS = (
+    "encoding",
+    "delimiter",
+    "quote",
+    "header",
+    "column_names",
+    "decimal",
+    "null",
+    "transform",
+)
+_SPLIT_OPTIONS = ("split_column", "split_at")
 _IMAGE_OPTIONS = ("resize", "resize_mode", "image_encoding")
 
 
@@ -28,20 +39,31 @@ class Heritage:
     cuts: Cuts | None = None
     kinds: dict[str, Kind] = field(default_factory=dict)
     column_types: dict[str, str] = field(default_factory=dict)
+    first_ids: dict[str, int] = field(default_factory=dict)
+    splitting: bool | None = None  # whether it had these options for splits; None if there is none
 
     @classmethod
-    def of(cls, version: Location, settings: Settings) -> "Heritage":
+    def of(cls, root: Layout, entry: LogEntry, settings: Settings) -> "Heritage":
+        """A version made with --limit is passed over, for the one before it."""
+        version = root.version(entry.version)
         manifest = documents.load(Manifest, version / layout.MANIFEST)
-        recipe, features = (
-            settings.recipe(),
-            documents.load(Schema, version / layout.SCHEMA).features,
-        )
-        tables, images = (
+        for earlier in reversed(log.entries(root)) if manifest.partial else ():
+            version = root.version(earlier.version)
+            if manifest.partial and (version / layout.MANIFEST).stat():
+                manifest = documents.load(Manifest, version / layout.MANIFEST)
+                if not manifest.partial:
+                    return cls.of(root, earlier, settings)
+        if manifest.partial:
+            return cls()
+        recipe, schema = settings.recipe(), documents.load(Schema, version / layout.SCHEMA)
+        tables, images, splitting = (
             all(recipe.get(name) == manifest.options.get(name) for name in names)
-            for names in (_TABLE_OPTIONS, _IMAGE_OPTIONS)
+            for names in (_TABLE_OPTIONS, _IMAGE_OPTIONS, _SPLIT_OPTIONS)
         )
-        kinds = {f.name: f for f in features if (images if f.kind == "image" else tables)}
-        return cls(manifest.cuts, kinds, manifest.column_types if tables else {})
+        pictures = ("image", "mask")
+        kinds = {f.name: f for f in schema.features if (images if f.kind in pictures else tables)}
+        types = manifest.column_types if tables else {}
+        return cls(manifest.cuts, kinds, types, schema.first_ids(), splitting)
 
 
 @dataclass(frozen=True)
@@ -58,6 +80,8 @@ class Job:
     on_cluster: bool = False
     shared_paths: tuple[str, ...] = ()  # that a cluster's workers must be able to see
     code: str = ""  # the digest of the code that they must have
+    supplied: Supplied = field(default_factory=Supplied)
+    ordered: bool = True  # False for a PCollection, whose features then go by name
 
     @classmethod
     def start(cls, settings: Settings, output: str, work: Layout | None = None) -> "Job":
@@ -66,15 +90,23 @@ class Job:
         entry, work = log.current_entry(root), work or root
         if entry is None:
             _require_ours(root)
-        heritage = Heritage()
+        heritage, supplied = Heritage(), Supplied.of(settings)
+        if code := supplied.code:  # so an edit to it is a change of options
+            where = f"{os.path.basename(code.file)}:" if code.file else ""
+            settings = settings.model_copy(
+                update={"transform": f"{where}{code.name}@{code.digest}"}
+            )
         try:
-            heritage = Heritage.of(root.version(entry.version), settings) if entry else heritage
+            heritage = Heritage.of(root, entry, settings) if entry else heritage
         except DamagedFile as error:
             if not settings.force:
                 raise InvalidInput(
                     f"The current version is damaged: {error.file}: {error.problem}.\nGo back with "
                     "`shardsmith versions rollback`, or give --force to choose types and cuts anew."
                 ) from None
+        if supplied.schema:
+            kinds = {feature.name: feature for feature in supplied.schema.features}
+            heritage = replace(heritage, kinds=kinds)
         recent = [] if settings.force else map(work.staging, work.build_ids()[-3:])
         unfinished = tuple(staging for staging in recent if (staging / "receipts").is_folder())
         return cls(
@@ -87,6 +119,7 @@ class Job:
             entry,
             heritage,
             unfinished,
+            supplied=supplied,
         )
 
     @property

@@ -18,18 +18,27 @@ from .folders import SPLIT_NAMES, Folder, Tree, read_tree
 from .hashing import file_fingerprint
 from .inputs import Input, resolve_inputs
 from .job import Job
+from .metadata import NAMES, Metadata
 from .sources import SOURCES, Chunk, InputFile, Source
+from .sources.extras import HIVE_FOLDER, from_path
+from .sources.first import first_of
+from .sources.source import printable
 from .stats.account import Account
-from .stats.summary import Notes, Seen, note
+from .stats.summary import Notes, Seen, merge_into, note
 from .suffixes import content_suffix
 
 _DEPTH = 6  # no deeper folder is a split or a class
-_TABLES = SOURCES[0]
+_TABLES, _JSON, _IMAGES = (
+    next(s for s in SOURCES if s.claims(n)) for n in ("a.csv", "a.jsonl", "a.png")
+)
 _EXPORT = "Export it as CSV."
 _UNREAD = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods", ".numbers"), f"a workbook. {_EXPORT}"),
-    **dict.fromkeys((".parquet", ".feather", ".arrow", ".orc", ".avro"), f"binary. {_EXPORT}"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson", ".xml"), f"not delimited text. {_EXPORT}"),
+    **dict.fromkeys(
+        (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"), f"a workbook. {_EXPORT}"
+    ),
+    **dict.fromkeys((".feather", ".arrow", ".orc", ".avro"), "binary. Export it as Parquet."),
+    **dict.fromkeys((".xml", ".html", ".pdf", ".docx"), f"not a table. {_EXPORT}"),
+    **dict.fromkeys((".db", ".sqlite", ".sav", ".dta", ".sas7bdat", ".rds"), f"binary. {_EXPORT}"),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".rar", ".xz"), "an archive. Unpack it."),
     **dict.fromkeys((".h5", ".hdf5", ".mat", ".pkl", ".pt"), "another tool's. Save it as .npz."),
 }
@@ -43,11 +52,23 @@ class _Shape:
     folders: dict[Source | None, set[Folder]] = field(default_factory=dict)
     counts: Counter[Source | None] = field(default_factory=Counter)
     examples: dict[Source | None, str] = field(default_factory=dict)
-    any_suffix: bool = False  # the user named files that no source claims: they are tables
+    any_suffix: bool = (
+        False  # no source claims the files, but the user named them, or they are JSON
+    )
+    metadata: Metadata = field(default_factory=Metadata)
+
+    def add(self, entry: Entry) -> None:
+        source = self.source_of(entry.path)
+        self.folders.setdefault(source, set()).add(_folder(entry.path))
+        self.counts[source] += not entry.path.endswith("/")
+        if self.input.file or not _is_clutter(entry.path):
+            self.examples.setdefault(source, self.input.shown(entry))
 
     def source_of(self, path: str) -> Source | None:
         if not self.input.file and _is_clutter(path):
             return None
+        if self.any_suffix and content_suffix(path) == ".json":
+            return _JSON
         if self.any_suffix:
             return _TABLES if self.input.names(path) else None
         return next((source for source in SOURCES if source.claims(path)), None)
@@ -61,32 +82,53 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     trees = [_tree(shape, source) for shape in shapes]
     notes: Notes = {}
     totals: Counter[str] = Counter()
-    splits = {*job.settings.splits, *job.settings.split_input}
+    splits = {
+        *job.settings.expected_splits,
+        *(one.split for one in job.settings.each_input() if one.split),
+    }
+    splits -= {"train"} - job.settings.expected_splits if _is_divided("train", job) else set()
     for one, tree in zip(inputs, trees, strict=True):
         if one.by_folder or not one.split:
             splits |= {_assigned(split, job) for split in tree.splits or [one.split]} - {""}
 
     def files(shape: _Shape, tree: Tree) -> Iterator[InputFile]:
+        metadata = shape.metadata
         for entry in shape.input.entries(job):
             if entry.path.endswith("/"):
                 continue
-            if (found := shape.source_of(entry.path)) is source:
-                file = _file(shape.input, tree, entry, job)
-                totals["fingerprint"] += file_fingerprint(file.source, entry.size, entry.stamp)
-                yield file
-            else:
+            found, shown = shape.source_of(entry.path), shape.input.shown(entry)
+            if found is not source and entry.path not in metadata.files:
                 totals["skipped"] += 1
                 code = "other_data_skipped" if found else "files_skipped"
-                note(notes, code, Seen(1, totals["skipped"], shape.input.shown(entry)))
+                note(notes, code, Seen(1, totals["skipped"], shown))
+                continue
+            totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
+            if entry.path in metadata.rows and found is source:
+                yield from metadata.described(_file(shape.input, tree, entry, job))
+            elif found is source and entry.path not in metadata.companions:
+                if metadata.files:
+                    note(notes, "not_in_metadata", Seen(1, 0, shown))
+                yield _file(shape.input, tree, entry, job)
+        merge_into(notes, metadata.notes)
+        for path in sorted(metadata.rows):  # rows whose image was not found become rejects
+            yield from metadata.described(_file(shape.input, tree, Entry(path, 0, ""), job))
 
     streams = [files(shape, tree) for shape, tree in zip(shapes, trees, strict=True)]
-    yield from source.cut(heapq.merge(*streams, key=lambda file: file.path), job)
+    merged = heapq.merge(*streams, key=lambda file: file.path)
+    if limit := job.settings.limit:
+        notes["partial_dataset", None] = Seen(limit, 0, "")
+        yield (first := first_of(source, merged, limit))
+        splits -= {split for split, records in first.part.records.items() if not records}
+    else:
+        yield from source.cut(merged, job)
     flat = not any(tree.labelled for tree in trees)
     if source.noun == "image" and flat and len({one.root for one in inputs if not one.split}) > 1:
         notes["no_class_folders", None] = Seen(1, 0, inputs[0].text)
     yield Account(
         skipped=totals["skipped"],
-        fingerprint=totals["fingerprint"] + file_fingerprint(" ".join(sorted(splits)), 0, ""),
+        fingerprint=totals["fingerprint"]
+        + job.supplied.fingerprint
+        + file_fingerprint(" ".join(sorted(splits)), 0, ""),
         splits=frozenset(splits),
         notes=notes,
     )
@@ -99,7 +141,8 @@ def _is_clutter(path: str) -> bool:
 
 
 def _folder(path: str) -> Folder:
-    return tuple(path.split("/")[:-1][:_DEPTH])
+    """Without Hive's folders, which are features."""
+    return tuple(name for name in path.split("/")[:-1] if not HIVE_FOLDER.fullmatch(name))[:_DEPTH]
 
 
 def _with_own_splits(inputs: list[Input]) -> list[Input]:
@@ -115,12 +158,19 @@ def _with_own_splits(inputs: list[Input]) -> list[Input]:
 
 def _shape(one: Input, job: Job, any_suffix: bool = False) -> _Shape:
     shape = _Shape(one, any_suffix=any_suffix)
+    tables = []  # that may describe images
     for entry in one.entries(job):
-        source = shape.source_of(entry.path)
-        shape.folders.setdefault(source, set()).add(_folder(entry.path))
-        shape.counts[source] += not entry.path.endswith("/")
-        if one.file or not _is_clutter(entry.path):
-            shape.examples.setdefault(source, one.shown(entry))
+        if entry.path.rpartition("/")[2].lower() in NAMES and shape.source_of(entry.path):
+            tables.append(entry)
+        else:
+            shape.add(entry)
+    for entry in tables:
+        file, source = (
+            _file(one, Tree(0, frozenset(), frozenset()), entry, job, False),
+            shape.source_of(entry.path),
+        )
+        if not (_IMAGES in shape.folders and source and shape.metadata.add(file, source, job)):
+            shape.add(entry)
     if any(shape.folders):
         return shape
     example = shape.examples.get(None)
@@ -128,7 +178,11 @@ def _shape(one: Input, job: Job, any_suffix: bool = False) -> _Shape:
         raise InvalidInput(
             f"Shardsmith cannot read {example}: it is {_UNREAD[content_suffix(example)]}"
         )
-    if example and not any_suffix and (one.file or one.pattern):
+    if (
+        example
+        and not any_suffix
+        and (one.file or one.pattern or content_suffix(example) == ".json")
+    ):
         return _shape(one, job, any_suffix=True)
     others = f"It has {count_of(shape.counts[None], 'other file')}, such as {example}. " * bool(
         example
@@ -145,7 +199,7 @@ def _choose_source(shapes: Sequence[_Shape]) -> Source:
     for shape in shapes:
         found = [source for source in shape.folders if source]
         commonest = max(found, key=shape.counts.__getitem__)
-        if len(found) > 1 and commonest is not _TABLES:
+        if len(found) > 1 and not commonest.is_table:
             tree = _tree(shape, commonest)
             if len({tree.label_of(folder) for folder in shape.folders[commonest]} - {None}) > 1:
                 found = [commonest]
@@ -162,15 +216,25 @@ def _choose_source(shapes: Sequence[_Shape]) -> Source:
 
 def _tree(shape: _Shape, source: Source) -> Tree:
     one, idle = shape.input, shape.folders.get(None, set())
-    return read_tree(one.text, shape.folders[source], idle, own_splits=one.split is None)
+    tree = read_tree(one.text, shape.folders[source], idle, own_splits=one.split is None)
+    one_class = len({tree.label_of(folder) for folder in shape.folders[source]} - {None}) < 2
+    if one.settings.path_pattern or (shape.metadata.files and one_class):
+        return replace(tree, labelled=frozenset())  # its folders are not classes
+    return tree
+
+
+def _is_divided(split: str, job: Job) -> bool:
+    """Whether the settings divide an input that is named as for training."""
+    settings = job.settings
+    alone = all(one.split for one in settings.each_input())
+    return split == "train" and settings.divides and bool(alone or settings.folds)
 
 
 def _assigned(split: str | None, job: Job) -> str:
-    """The split of a split folder, or "" if --splits decides: it divides the training folder."""
-    shares = job.settings.splits
-    if shares and split in (None, "train", "training"):
+    """The split of a split folder, or "" for a training folder that the settings divide."""
+    if job.settings.divides and split in (None, "train", "training"):
         return ""
-    if split in shares:
+    if split in job.settings.expected_splits:
         raise InvalidInput(
             f'The input has its own "{split}" folder, and --splits would fill that split too.\n'
             "Leave out --splits, or give the parts of the training folder other names."
@@ -178,18 +242,24 @@ def _assigned(split: str | None, job: Job) -> str:
     return split or "train"
 
 
-def _file(one: Input, tree: Tree, entry: Entry, job: Job) -> InputFile:
+def _file(one: Input, tree: Tree, entry: Entry, job: Job, has_records: bool = True) -> InputFile:
     folder = _folder(entry.path)
     own_split = tree.split_of(folder)
-    named_split = one.split and not one.by_folder
+    named_split = one.split and not one.by_folder and not _is_divided(one.split, job)
+    shown, pattern = one.shown(entry), one.settings.path_pattern if has_records else None
+    is_plain = not pattern and "=" not in f"{one.root.name}/{entry.path}"
     return InputFile(
         one.root / entry.path,
         entry.path,
-        one.shown(entry),
+        shown,
         entry.size,
         entry.stamp,
         named=one.file is not None,
         split=one.split if named_split else _assigned(own_split or one.split, job) or None,
         label=tree.label_of(folder),
         among_classes=own_split in tree.labelled,
+        settings=one.settings,
+        extras=None
+        if is_plain
+        else from_path(shown, printable(one.root.path), printable(entry.path), pattern),
     )

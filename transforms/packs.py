@@ -7,7 +7,8 @@ from schemas.errors import quoted
 from . import column_types as types
 from .cells.forms import Form
 from .column_names import Columns, find_column
-from .encoders import PackEncoder
+from .encoders import PackEncoder, ScalarEncoder
+from .encoders.encoder import value_of
 from .errors import InvalidInput, type_flag
 from .job import Job
 
@@ -51,6 +52,7 @@ def pack_encoder(
     keys: tuple[str, ...],
     columns: Columns,
     declared: Mapping[str, str],
+    fills: Mapping[str, str],
     rows: int,
     job: Job,
 ) -> PackEncoder:
@@ -60,7 +62,17 @@ def pack_encoder(
         column, cells = columns[key], columns[key].cells
         empty = not column.dtypes and not types.has_values(column)
         dtype = declared.get(key) or ("int64" if empty else types.infer_type(column).type)
-        if dtype in ("string", "bytes", "image", "array", "list", "class"):
+        if dtype in (
+            "string",
+            "bytes",
+            "image",
+            "array",
+            "list",
+            "class",
+            "mask",
+            "grid",
+            "timestamp",
+        ):
             odd = cells.besides(Form.INTEGER, Form.DECIMAL, Form.NULL_WORD, Form.NAN)
             raise InvalidInput(
                 f"--pack {name}: the column {quoted(column.name)} does not hold numbers"
@@ -68,7 +80,8 @@ def pack_encoder(
                 + f".\nLeave it out, or give {type_flag(column.name)}float32 to reject such rows."
             )
         gaps = column.rows < rows or cells.count(Form.EMPTY, Form.NULL_WORD, Form.NAN)
-        is_float = dtype.startswith("float")
+        gaps = gaps and key not in fills
+        is_float = dtype.startswith("float") or not fills.get(key, "0").lstrip("+-").isalnum()
         unfit = {
             "int64": is_float or gaps or cells.magnitude > 2**63 - (dtype == "uint64"),
             "float32": dtype == "float64"
@@ -87,4 +100,9 @@ def pack_encoder(
     dtype = declared.get(name) or (before if before and before in suits else suits[0])
     if dtype not in types.NUMERIC:
         raise InvalidInput(f"--type {name}={dtype}: a pack is int64, float32 or float64.")
-    return PackEncoder(name, keys, dtype, tuple(columns[key].name for key in keys), tuple(dtypes))
+    names, values = tuple(columns[key].name for key in keys), []
+    for key, own in zip(keys, dtypes, strict=True):
+        alone = ScalarEncoder(columns[key].name, (key,), "bool" if own == "bool" else dtype)
+        flag = f"--fill {alone.name}"
+        values.append(value_of(alone, fills[key], flag, job).as_py() if key in fills else None)
+    return PackEncoder(name, keys, dtype, names, tuple(dtypes), tuple(values))

@@ -1,6 +1,5 @@
-"""Which split a record goes to: a hash of the record, and cut points that later builds keep."""
+"""Which split a record goes to: the one that its own value names, or by a hash and cut points."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -9,49 +8,103 @@ import pyarrow.compute as pc
 
 from schemas.manifest import Cuts
 
+from . import staging
 from .arrow import Array, to_numpy, valid
 from .batch import Batch
 from .cells.forms import Spelling, plain_text
-from .encoders import ImageEncoder, Intake
+from .cuts import DIGEST, SPLIT, STRATUM, StratifiedCuts, assign, settle_cuts
+from .encoders import Encoder, ImageEncoder, Intake
 from .errors import Reject
-from .findings import Finding
 from .hashing import cell_digests
 from .infer import Reading
-from .job import Job
-from .stats.histogram import DigestCounts
+from .settings.flag import SPLIT_NAME
 
-DIGEST = ""  # the column of split hashes; no feature has this name
-_TOP = 2**64
+__all__ = ["DIGEST", "content_digests", "placing_columns", "rows_by_split", "settle_cuts"]
 
 
-def record_digests(intake: Intake, values: Mapping[str, pa.Array], reading: Reading) -> Array:
-    """Hashes each record's key; or else its image; or else its cells without the target."""
-    rows, own = len(intake.batch), {}
-    for encoder in reading.encoders:
-        if (identity := encoder.identity(values[encoder.name])) is not None:
-            own[encoder.columns[0]] = identity
+def placing_columns(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
+    """What `rows_by_split` needs, for a batch whose file has no split of its own."""
+    rules, columns = reading.rules, {}
+    if rules.naming is not None:
+        columns[SPLIT] = _named(intake, rules.naming)
+    elif rules.ordering is not None:
+        columns[SPLIT] = _ordered(intake, rules.ordering, rules.starts)
+    if not intake.job.settings.shares:
+        return columns
+    if SPLIT in columns:  # the shares divide what would be for training
+        for_training = pc.is_in(columns[SPLIT], pa.array(["train", "training"]))
+        columns[SPLIT] = pc.if_else(for_training, None, columns[SPLIT])
+    if rules.hashed:
+        columns[DIGEST] = pa.array(_key_digests(intake, reading))
+    elif DIGEST in intake.batch.columns:  # of the input that the user's function made it from
+        columns[DIGEST] = intake.batch.columns[DIGEST]
+    else:
+        columns[DIGEST] = pa.array(content_digests(intake, reading))
+    if rules.stratum is not None:
+        columns[STRATUM] = _as_key(intake, rules.stratum, _identities(intake, reading)).fill_null(
+            ""
+        )
+    return columns
 
-    def cell(key: str) -> pa.Array:
-        return own[key] if key in own else _plain(intake, key)
 
-    if reading.key:
-        keys = {key: cell(key) for key in reading.key}
-        missing = Reject("missing_key", "the key is missing, so the record has no split. Fill it.")
-        for key in keys:
-            if intake.column(key).type == pa.string():  # as a key, NA is Namibia
-                keys[key] = pc.coalesce(keys[key], intake.column(key))
-            for row in np.flatnonzero(~valid(keys[key])).tolist():
-                intake.reject(row, key, missing)
-        return cell_digests(keys, rows)
+def _named(intake: Intake, key: str) -> pa.Array:
+    names = pc.ascii_lower(pc.utf8_trim_whitespace(_as_key(intake, key, {})))
+    unfit = ~to_numpy(pc.match_substring_regex(names, f"^{SPLIT_NAME}$").fill_null(False))
+    _reject_missing(intake, key, names)
+    message = "cannot name a split. Use letters, digits and _."
+    intake.reject_where(unfit, key, lambda cell: Reject("bad_split", f"{cell} {message}"))
+    return names
 
+
+def _ordered(
+    intake: Intake, encoder: Encoder, starts: tuple[tuple[str, pa.Scalar], ...]
+) -> pa.Array:
+    aside = Intake(intake.batch, intake.job, intake.rejects)  # its notes are the feature's to make
+    values = encoder.admit(aside)
+    values = pc.if_else(pc.is_null(values, nan_is_null=True), None, values)
+    _reject_missing(intake, encoder.columns[0], values)
+    passed = sum(to_numpy(pc.greater_equal(values, at).fill_null(False)) for _, at in starts)
+    return pa.array(["train", *(name for name, _ in starts)]).take(passed)
+
+
+def _reject_missing(intake: Intake, key: str, values: pa.Array) -> None:
+    missing = Reject("missing_key", "the value is missing, so the record has no split. Fill it.")
+    for row in np.flatnonzero(~valid(values)).tolist():
+        intake.reject(row, key, missing)
+
+
+def _identities(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
+    found = ((e, e.identity(intake.values[e.name])) for e in reading.encoders)
+    return {encoder.columns[0]: text for encoder, text in found if text is not None}
+
+
+def _key_digests(intake: Intake, reading: Reading) -> Array:
+    own = _identities(intake, reading)
+    keys = {key: _as_key(intake, key, own) for key in reading.rules.hashed}
+    for key, cells in keys.items():
+        _reject_missing(intake, key, cells)
+    return cell_digests(keys, len(intake.batch))
+
+
+def _as_key(intake: Intake, key: str, own: Mapping[str, pa.Array]) -> pa.Array:
+    """Here NA is Namibia."""
+    cells = own[key] if key in own else _plain(intake, key)
+    is_text = intake.column(key).type in (pa.string(), pa.large_string())
+    return pc.coalesce(cells, intake.column(key).cast(pa.string())) if is_text else cells
+
+
+def content_digests(intake: Intake, reading: Reading) -> Array:
+    """Hashes each record's image; or else its cells without the target."""
+    rows, own = len(intake.batch), _identities(intake, reading)
     inputs = [encoder for encoder in reading.encoders if not encoder.is_target]
     images = sorted(e.columns[0] for e in inputs if isinstance(e, ImageEncoder))
     image = pc.coalesce(*(own[key] for key in images), pa.nulls(rows, pa.string()))
     digests = cell_digests({"": image}, rows) if images else np.zeros(rows, np.uint64)
     if image.null_count:
         roles = intake.batch.heading.roles
-        columns = [key for e in inputs for key in e.columns if roles.get(key) != "path"]
-        digests = np.where(valid(image), digests, cell_digests({k: cell(k) for k in columns}, rows))
+        keys = [key for e in inputs for key in e.columns if roles.get(key) != "path"]
+        cells = {key: own[key] if key in own else _plain(intake, key) for key in keys}
+        digests = np.where(valid(image), digests, cell_digests(cells, rows))
     return digests
 
 
@@ -59,35 +112,10 @@ def _plain(intake: Intake, key: str) -> pa.Array:
     cells = intake.column(key)
     if pa.types.is_large_binary(cells.type):
         return pa.array([value and value.hex() for value in cells.to_pylist()], pa.string())
+    if pa.types.is_nested(cells.type):
+        return pa.array([v if v is None else repr(v) for v in cells.to_pylist()], pa.string())
     spelling = intake.batch.heading.spelling if cells.type == pa.string() else Spelling()
     return plain_text(cells.cast(pa.string()), spelling)
-
-
-def choose_cuts(
-    shares: Mapping[str, float], key: tuple[str, ...], counts: DigestCounts | None
-) -> Cuts:
-    """Cuts that give these records their shares, and otherwise lie where the shares put them."""
-    total = sum(shares.values())
-    ends = [share / total for share in itertools.accumulate(shares.values())][:-1]
-    points = [int(end * _TOP) for end in ends]
-    if counts is not None:
-        keys = counts.histogram.keys
-        below = np.append(0, np.cumsum(counts.histogram.counts))  # records before each bucket
-        bucket = 0
-        for number, end in enumerate(ends):
-            nearest = int(np.abs(below - end * below[-1]).argmin())
-            # Each split gets a bucket, for as long as there are any.
-            bucket = min(len(keys), max(bucket + 1, min(nearest, len(keys) - len(ends) + number)))
-            low = int(keys[bucket - 1]) + (1 << counts.shift)
-            high = int(keys[bucket]) if bucket < len(keys) else _TOP - 1
-            points[number] = min(max(points[number], low), high)
-    return Cuts(dict(shares), key, tuple(f"{point:016x}" for point in points))
-
-
-def assign(digests: Array, cuts: Cuts) -> Array:
-    """Each record's split, as its place in `cuts.shares`."""
-    points = np.array([int(point, 16) for point in cuts.points], np.uint64)
-    return np.searchsorted(points, digests, side="right")
 
 
 def rows_by_split(batch: Batch, cuts: Cuts | None) -> Iterator[tuple[str, Array]]:
@@ -95,23 +123,32 @@ def rows_by_split(batch: Batch, cuts: Cuts | None) -> Iterator[tuple[str, Array]
     if batch.heading.split is not None:
         yield batch.heading.split, np.arange(len(batch))
         return
-    assert cuts is not None
-    places = assign(to_numpy(batch.columns[DIGEST]), cuts)
-    for place, split in enumerate(cuts.shares):
+    names, places = [*(cuts.shares if cuts else ())], np.zeros(len(batch), np.int64)
+    if isinstance(cuts, StratifiedCuts):
+        places = _stratified(batch, cuts)
+    elif cuts:
+        places = assign(to_numpy(batch.columns[DIGEST]), cuts.points)
+    if (named := batch.columns.get(SPLIT)) is not None:
+        names += sorted({*pc.unique(named.drop_null()).to_pylist()} - {*names})
+        places = to_numpy(pc.coalesce(pc.index_in(named, pa.array(names)).cast("int64"), places))
+    for place, split in enumerate(names):
         if len(rows := np.flatnonzero(places == place)):
             yield split, rows
 
 
-def settle_cuts(
-    counts: DigestCounts | None, reading: Reading, job: Job
-) -> tuple[Cuts | None, tuple[Finding, ...]]:
-    """The previous version's cuts, unless the options have changed."""
-    shares, cuts = job.settings.splits, job.heritage.cuts
-    if (cuts.shares if cuts else {}) == shares and not (cuts and cuts.key != reading.key):
-        return cuts, ()
-    message = (
-        "--splits or --key is not what the previous version had, so records may have "
-        "moved between splits. Do not test on this version a model trained on that one."
-    )
-    moved = (Finding("splits_changed", "warning", None, message),) if job.previous else ()
-    return choose_cuts(shares, reading.key, counts) if shares else None, moved
+def _stratified(batch: Batch, cuts: StratifiedCuts) -> Array:
+    digests, strata = to_numpy(batch.columns[DIGEST]), batch.columns[STRATUM]
+    if cuts.mixed is not None:
+        mixed = staging.read_table(cuts.mixed)
+        known = to_numpy(mixed["digest"])
+        at = np.minimum(np.searchsorted(known, digests), len(known) - 1)
+        strata = pc.if_else(
+            known[at] == digests, mixed["stratum"].take(at).combine_chunks(), strata
+        )
+    encoded, places = strata.dictionary_encode(), np.zeros(len(batch), np.int64)
+    codes = to_numpy(encoded.indices)
+    order = np.argsort(codes, kind="stable")
+    runs = np.split(order, np.cumsum(np.bincount(codes))[:-1])
+    for name, rows in zip(encoded.dictionary.to_pylist(), runs, strict=True):
+        places[rows] = assign(digests[rows], cuts.classes.get(name, cuts.points))
+    return places

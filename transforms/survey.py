@@ -11,7 +11,7 @@ from schemas.storage import Location, overlapped
 
 from . import resume
 from .batch import Batch
-from .cells.forms import Form, classify
+from .cells.forms import PATHS, classify_text, unmarked
 from .cells.paths import find_file, is_remote
 from .changes import require_unmoved
 from .job import Job
@@ -21,7 +21,7 @@ from .stats.columns import ColumnTally, tally_column
 from .stats.summary import Notes, Summary, merge_into
 
 _PROBES = 8  # files whose sizes stand for a column's, in sharing out the work
-_PATHS = (Form.IMAGE_PATH, Form.ARRAY_PATH)
+_TEXT = (pa.string(), pa.large_string())
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Census(Summary):
     account: Account
     columns: dict[str, ColumnTally] = field(default_factory=dict)
     rows: int = 0  # that the source did not reject
+    splits: frozenset[str | None] = frozenset()  # of those rows; None is undecided
+
+    def in_order(self) -> dict[str, ColumnTally]:
+        return dict(sorted(self.columns.items(), key=lambda item: item[1].first))
 
 
 def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
@@ -73,7 +77,7 @@ def survey(chunk: Chunk, job: Job) -> list[Surveyed | Census]:
     *batches, census = results
     assert isinstance(census, Census)
     # What a probe for named files found may not hold later, and such chunks are quick.
-    if not any(column.cells.count(*_PATHS) for column in census.columns.values()):
+    if not any(column.cells.count(*PATHS) for column in census.columns.values()):
         resume.save(
             chunk, [one.file(job) for one in batches if isinstance(one, Surveyed)], results, job
         )
@@ -82,41 +86,67 @@ def survey(chunk: Chunk, job: Job) -> list[Surveyed | Census]:
 
 def _survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
     notes: Notes = {}
+    source, inputs = chunk.source, 0
+    read = source.read(chunk, job, notes)
+    batches = (whole for batch in read for whole in source.complete(batch, chunk, job))
+    for result in stage_batches(batches, "surveyed", job):
+        if isinstance(result, Surveyed):
+            inputs += result.stop
+            yield result
+        else:
+            yield result + Census(Account(inputs=inputs, notes=notes))
+
+
+def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Surveyed | Census]:
+    """Each staged batch, and last a census of them all."""
     columns: dict[str, ColumnTally] = {}
-    inputs = rows = 0
-    for batch in _joined(chunk.source.read(chunk, job, notes)):
-        file, whole = job.staged("surveyed", batch.sequence), batch.filter(batch.accepted)
-        batch.write(file)
-        file_bytes = {}
-        for index, key in enumerate(whole.columns if len(whole) else ()):
+    rows, splits = 0, set()
+    for batch in _joined(batches, job.settings.chunk_bytes):
+        whole, file_bytes = batch.filter(batch.accepted), {}
+        for index, key in enumerate(whole.heading.names if len(whole) else ()):
             tally = tally_column(whole, key, index)
-            if tally.cells.count(*_PATHS) and (sizes := _file_sizes(whole, key, job)):
+            if tally.cells.count(*PATHS) and (sizes := _file_sizes(whole, key, job)):
                 file_bytes[key] = sum(sizes) // len(sizes)
                 tally = replace(tally, files_found=1)
             merge_into(columns, {key: tally})
-        inputs, rows = inputs + len(batch), rows + len(whole)
-        text = frozenset(key for key, cells in batch.columns.items() if cells.type == pa.string())
-        yield Surveyed(
-            ("surveyed", batch.sequence), 0, len(batch), batch.nbytes / len(batch), text, file_bytes
-        )
-    yield Census(Account(inputs=inputs, notes=notes), columns, rows)
+        rows += len(whole)
+        splits |= {batch.heading.split} if len(whole) else set()
+        _without_marks(batch).write(job.staged(step, batch.sequence))
+        text = frozenset(key for key, cells in batch.columns.items() if cells.type in _TEXT)
+        row_bytes = (batch.nbytes or len(batch)) / len(batch)
+        yield Surveyed((step, batch.sequence), 0, len(batch), row_bytes, text, file_bytes)
+    yield Census(Account(), columns, rows, frozenset(splits))
 
 
-def _joined(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _joined(batches: Iterable[Batch], budget: int) -> Iterator[Batch]:
     """Joins like batches of small files, since each costs a call for every column."""
 
     def likeness(batch: Batch) -> object:
         return batch.heading, [(key, column.type) for key, column in batch.columns.items()]
 
     for _, run in itertools.groupby(filter(len, batches), likeness):
-        yield Batch.join(list(run))
+        pending, size = [], 0
+        for batch in run:
+            pending.append(batch)
+            if (size := size + batch.nbytes) >= budget:
+                yield Batch.join(pending)
+                pending, size = [], 0
+        if pending:
+            yield Batch.join(pending)
+
+
+def _without_marks(batch: Batch) -> Batch:
+    if not batch.heading.spelling.marked:
+        return batch
+    columns = {k: unmarked(c) if c.type == pa.string() else c for k, c in batch.columns.items()}
+    return replace(batch, columns=columns)
 
 
 def _file_sizes(batch: Batch, key: str, job: Job) -> list[int]:
     """The sizes of a few files that the column names. It is empty only if none exists."""
-    cells = batch.columns[key]
-    rows = np.flatnonzero(classify(cells, batch.heading.spelling).where(*_PATHS)).tolist()
-    named = ((cells[row].as_py(), batch.source(row)) for row in rows)
-    remote = is_remote(cells[rows[0]].as_py(), batch.source(rows[0]))
+    cells = _without_marks(batch).columns[key]
+    rows = np.flatnonzero(classify_text(cells).where(*PATHS)).tolist()
+    named = ((cells[row].as_py(), batch.base(row)) for row in rows)
+    remote = is_remote(cells[rows[0]].as_py(), batch.base(rows[0]))
     found = overlapped(lambda cell: find_file(*cell, job), named, remote)
     return [entry.size for entry in itertools.islice(filter(None, found), _PROBES)]

@@ -10,6 +10,7 @@ import traceback
 from schemas.layout import Layout
 from schemas.storage import locate
 from transforms.errors import InvalidInput
+from transforms.shaping.code import TransformFailed
 from transforms.workers import WorkerDied, local_pool
 
 from ..history.liveness import clear_staging, running
@@ -69,7 +70,7 @@ def run(request: Run) -> None:
                     f"{first.strerror}, under {job.work.root}.\nMake room, as `shardsmith "
                     "versions prune` does, and run the same command: it will resume."
                 ) from None
-            plain = isinstance(first, WorkerDied | OSError)
+            plain = isinstance(first, WorkerDied | TransformFailed | OSError)
             raise RunFailed(
                 first if plain else "".join(traceback.format_exception(first))
             ) from None

@@ -224,9 +224,11 @@ def test_a_row_with_a_stray_word_is_not_taken_for_the_header():
 
 
 @pytest.mark.parametrize("chunk_bytes", [3, 1 << 20])
-def test_a_row_of_totals_is_pointed_out(chunk_bytes):
+def test_a_row_of_totals_is_a_reject(chunk_bytes):
     dataset = table("item,n\nsum,1\npen,2\nTotal,3\n\n\n", chunk_bytes=chunk_bytes)
-    assert '"Total" at t.csv, line 4' in findings(dataset)["totals_row"]["message"]
+    assert [(one["reason"], one["line"]) for one in rejects(dataset)] == [("totals_row", 4)]
+    assert column(dataset, "item") == ["sum", "pen"]
+    assert column(table("word\nadd\nsum\n"), "word") == ["add", "sum"]
 
 
 def test_numbers_above_booleans_are_a_header():

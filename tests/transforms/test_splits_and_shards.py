@@ -20,8 +20,8 @@ from tests.harness import (
     write,
 )
 from transforms import exchange, plan
+from transforms.cuts import assign, choose_points
 from transforms.settings import Settings
-from transforms.splits import assign, choose_cuts
 from transforms.stats.histogram import DigestCounts
 
 SPLITS = "train=0.8,test=0.2"
@@ -61,7 +61,7 @@ def test_shares_hold_past_the_exact_limit_in_any_order_of_merging():
     for merged in (sum(parts[1:], parts[0]), sum(parts[-2::-1], parts[-1])):
         assert merged.shift == whole.shift > 0
         assert np.array_equal(merged.histogram.counts, whole.histogram.counts)
-    cuts = choose_cuts({"train": 0.8, "test": 0.2}, (), whole)
+    cuts = choose_points({"train": 0.8, "test": 0.2}, whole)
     assert abs(np.count_nonzero(assign(digests, cuts)) - 120_000) <= 8
 
 
@@ -90,7 +90,7 @@ def test_a_rebuild_keeps_cuts_and_class_ids():
     dataset = build(["t.csv", rows(500, "u.csv", 50, "a")], "out", splits=SPLITS, target="label")
     assert all(before[split] < members(dataset)[split] for split in before)
     assert dataset.schema["label"].classes == ("y0", "y1", "y2", "a0", "a1", "a2")
-    assert not findings(dataset)
+    assert "splits_changed" not in findings(dataset)
     assert "splits_changed" in findings(build("t.csv", "out", splits="train=0.5,test=0.5"))
 
 

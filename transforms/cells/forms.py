@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 from ..arrow import Array, Mask, buffers, spread, to_numpy, valid
 from ..suffixes import IMAGE_SUFFIXES
+from .lists import read_grid, read_texts
+from .times import may_be_times, read_times
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Spelling:
 
     decimal: str = "."  # or ","; "" if the file does not show which
     null_words: bool = True  # whether NA and its kin are missing among numbers
+    marked: bool = False  # whether some cells start with LITERAL
 
 
 class Form(enum.IntEnum):
@@ -36,9 +39,28 @@ class Form(enum.IntEnum):
     LIST = enum.auto()
     IMAGE_PATH = enum.auto()
     ARRAY_PATH = enum.auto()
+    TEXT_LIST = enum.auto()
+    GRID = enum.auto()  # lists within a list
+    TIME = enum.auto()  # it means the same in every order of day, month and year
+    # Dates that only these orders can read. The values count up as bits of `times.ORDERS`.
+    DMY = enum.auto()
+    MDY = enum.auto()
+    DMY_MDY = enum.auto()
+    YMD = enum.auto()
+    DMY_YMD = enum.auto()
+    MDY_YMD = enum.auto()
+    DMY_MDY_YMD = enum.auto()
 
 
 NUMBERS = (Form.INTEGER, Form.HUGE, Form.DECIMAL)
+LISTS = (Form.LIST, Form.TEXT_LIST, Form.GRID)
+PATHS = (Form.IMAGE_PATH, Form.ARRAY_PATH)
+TIMES = tuple(form for form in Form if form >= Form.TIME)
+MISSING = (Form.EMPTY, Form.NULL_WORD, Form.NAN)
+
+# Before a cell, it says that "12" came as text, so that it is tallied as a word. No CSV cell holds
+# it, and Survey takes it off.
+LITERAL = "\0"
 
 
 @dataclass(frozen=True)
@@ -46,6 +68,7 @@ class Forms:
     codes: Array  # a Form for each cell
     numbers: pa.Array  # each number or code as Arrow can cast it; null for other cells
     values: pa.Array | None = None  # `numbers` as int64 or float64, if that came free
+    grouped: int | None = None  # the first cell whose thousands are marked
 
     def where(self, *forms: Form) -> Mask:
         wanted = np.zeros(len(Form), bool)
@@ -81,6 +104,7 @@ _WORD_STARTS = _byte_set(bytes({ord(word[0]) for word in _WORDS}))
 _LONGEST_WORD = max(map(len, _WORDS))
 # With the first bytes of the minus sign, currency signs and full-width digits.
 _NUMBER_STARTS = _byte_set(b"0123456789+-.,$(\xc2\xe2\xef")
+_TIME_STARTS = _byte_set(b"0123456789ADFJMNOSTWadfjmnostw")
 _DIGITS = _byte_set(b"0123456789")
 
 _SPACES = " \u00a0\u202f"
@@ -120,26 +144,81 @@ def classify(cells: pa.Array, spelling: Spelling) -> Forms:
     named = (codes == Form.NAN) | (codes == Form.DECIMAL)
 
     numbers = pa.nulls(len(cells), pa.string())
-    candidates = (codes == Form.WORD) & _NUMBER_STARTS[first]
+    candidates, grouped = (codes == Form.WORD) & _NUMBER_STARTS[first], None
+    forms = None
+    if candidates.any() and not candidates.all():
+        forms = _plain_numbers(cells.filter(candidates), spelling)
+    unread = (codes == Form.WORD) & ~candidates if forms else codes == Form.WORD
+    if len(rows := np.flatnonzero(unread & _TIME_STARTS[first] & (lengths >= 6))):
+        rows = rows[may_be_times(cells, rows)]
+        codes[rows] = _time_forms(cells if len(rows) == len(cells) else cells.take(rows))
+        candidates &= codes == Form.WORD
     if candidates.any():
         some = cells.filter(candidates)
-        forms = _plain_numbers(some, spelling) or _any_numbers(some, spelling)
+        forms = forms or _plain_numbers(some, spelling) or _any_numbers(some, spelling)
         codes[candidates], numbers = forms.codes, spread(forms.numbers, candidates)
+        if forms.grouped is not None:
+            grouped = int(np.flatnonzero(candidates)[forms.grouped])
     if named.any():
         numbers = pc.if_else(named, pc.utf8_ltrim(cells, "+"), numbers)
 
     words = (codes == Form.WORD) | (codes == Form.QUANTITY)
     last = data.take(offsets[1:] - 1, mode="clip")
-    codes[words & (first == ord("[")) & (last == ord("]"))] = Form.LIST
-    dotted = (data.take(offsets[1:] - 4, mode="clip") == 46) | (
-        data.take(offsets[1:] - 5, mode="clip") == 46
-    )
-    rows = np.flatnonzero(words & dotted)
-    if len(rows):
+    if len(rows := np.flatnonzero(words & (first == ord("[")) & (last == ord("]")))):
+        codes[rows] = _list_forms(cells.take(rows))
+    _find_paths(cells, words, codes)
+    return Forms(codes, numbers, grouped=grouped)
+
+
+def classify_text(texts: pa.Array) -> Forms:
+    """For values that came typed as text, which stay text unless they name files."""
+    codes = valid(texts).astype(np.uint8)
+    _find_paths(texts, valid(texts), codes)
+    return Forms(codes, pa.nulls(len(texts), pa.string()))
+
+
+def marked(texts: pa.Array) -> pa.Array:
+    """Texts as cells, with LITERAL before those that would pass for something else."""
+    kept = classify(texts, Spelling()).where(Form.WORD, Form.NULL_WORD, *TIMES, *PATHS)
+    kept = (kept & ~to_numpy(pc.starts_with(texts, LITERAL).fill_null(False))) | ~valid(texts)
+    if kept.all():
+        return texts
+    return pc.if_else(kept, texts, pc.binary_join_element_wise(LITERAL, texts, ""))
+
+
+def unmarked(cells: pa.Array) -> pa.Array:
+    marks = pc.starts_with(cells, LITERAL)
+    if not pc.any(marks).as_py():
+        return cells
+    return pc.if_else(marks, pc.utf8_slice_codeunits(cells, 1), cells)
+
+
+def _find_paths(cells: pa.Array, among: Mask, codes: Array) -> None:
+    offsets, data = buffers(cells)
+    rows = np.flatnonzero(among & (np.diff(offsets) > 4))
+    ends = offsets[1:][rows]
+    if len(rows := rows[(data[ends - 4] == ord(".")) | (data[ends - 5] == ord("."))]):
         some = cells.take(rows)
         codes[rows[_matches(some, _IMAGE_PATH)]] = Form.IMAGE_PATH
         codes[rows[_matches(some, _FILE.format(r"\.npy"))]] = Form.ARRAY_PATH
-    return Forms(codes, numbers)
+
+
+def _time_forms(cells: pa.Array) -> Array:
+    if not len(cells):
+        return np.zeros(0, np.uint8)
+    times = read_times(cells)
+    both_ways = times.agreed & (times.orders & 3 == 3)  # so 05/05/2026 says nothing of the order
+    forms = np.where(both_ways, Form.TIME, Form.TIME + times.orders)
+    return np.where(times.orders == 0, Form.WORD, forms)
+
+
+def _list_forms(cells: pa.Array) -> Array:
+    """Of cells in brackets. Whether a plain list holds numbers is for its items to show."""
+    codes = np.full(len(cells), Form.LIST, np.uint8)
+    for form, start, read in (Form.TEXT_LIST, "['\"]", read_texts), (Form.GRID, r"\[", read_grid):
+        rows = np.flatnonzero(_matches(cells, rf"^\[\s*{start}"))
+        codes[rows] = [form if read(cell) else Form.WORD for cell in cells.take(rows).to_pylist()]
+    return codes
 
 
 def plain_text(cells: pa.Array, spelling: Spelling) -> pa.Array:
@@ -156,7 +235,7 @@ def plain_text(cells: pa.Array, spelling: Spelling) -> pa.Array:
         plain = pc.coalesce(spread(some, padded), plain)
     if (bools := forms.where(Form.BOOL)).any():
         plain = pc.if_else(bools, pc.ascii_lower(plain), plain)
-    absent = forms.where(Form.EMPTY, Form.NULL_WORD, Form.NAN)
+    absent = forms.where(*MISSING)
     return pc.if_else(absent, None, plain) if absent.any() else plain
 
 
@@ -174,6 +253,7 @@ def _plain_numbers(cells: pa.Array, spelling: Spelling) -> Forms | None:
     if marks.translate(None, allowed):
         return None
     try:
+        cells[:16].cast(pa.float64())  # a failing cast is slow, and dates have got this far
         values = cells.cast(pa.float64() if marks else pa.int64())
     except pa.ArrowInvalid:
         return None
@@ -196,7 +276,9 @@ def _any_numbers(cells: pa.Array, spelling: Spelling) -> Forms:
     codes[point | comma] = Form.UNSETTLED
 
     grouping = "." if spelling.decimal == "," else ","
-    text = pc.replace_substring_regex(cells.filter(is_number), f"^\\+|[{grouping}{_SPACES}']", "")
+    text, marks = cells.filter(is_number), f"[{grouping}{_SPACES}']"
+    grouped = next(map(int, np.flatnonzero(is_number)[_matches(text, marks)]), None)
+    text = pc.replace_substring_regex(text, f"^\\+|{marks}", "")
     text = pc.replace_substring(pc.replace_substring(text, ",", "."), "\u2212", "-")
     found = np.where(_matches(text, "^-?[0-9]+$"), Form.INTEGER, Form.DECIMAL)
     values = to_numpy(text.cast(pa.float64()))
@@ -207,7 +289,7 @@ def _any_numbers(cells: pa.Array, spelling: Spelling) -> Forms:
     too_large = (found == Form.DECIMAL) & np.isinf(values)
     found[too_large] = Form.WORD
     codes[is_number] = found
-    return Forms(codes, spread(pc.if_else(too_large, None, text), is_number))
+    return Forms(codes, spread(pc.if_else(too_large, None, text), is_number), grouped=grouped)
 
 
 def _matches(cells: pa.Array, pattern: str) -> Mask:

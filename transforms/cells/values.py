@@ -18,7 +18,7 @@ class Converted:
 
 
 def convert(cells: pa.Array, dtype: str, spelling: Spelling) -> Converted:
-    """Reads cells as int64, float32, float64 or bool."""
+    """Reads cells as bools, or as numbers of any dtype that Arrow has."""
     forms = classify(cells, spelling)
     missing = forms.where(Form.EMPTY, Form.NULL_WORD, Form.NAN)
     if dtype == "bool":
@@ -27,8 +27,8 @@ def convert(cells: pa.Array, dtype: str, spelling: Spelling) -> Converted:
         values = pc.if_else(pc.or_(true, false), true, None)
     elif dtype == "int64" and forms.values is not None and forms.values.type == pa.int64():
         values = forms.values
-    elif dtype == "int64":
-        values = _integers(forms.numbers, forms.where(*NUMBERS, Form.CODE))
+    elif "int" in dtype:
+        values = _integers(forms.numbers, forms.where(*NUMBERS, Form.CODE), dtype)
     else:
         values = forms.numbers.cast(dtype)  # straight from text, since two roundings can differ
         if pc.any(infinite := pc.is_inf(values)).as_py():
@@ -40,25 +40,14 @@ def convert(cells: pa.Array, dtype: str, spelling: Spelling) -> Converted:
     return Converted(values, ~missing & ~valid(values))
 
 
-def split_lists(cells: pa.Array) -> pa.Array:
-    """The items of cells such as `[1, 2]` or `[1 2]`, as lists of cells."""
-    inner = pc.ascii_trim_whitespace(pc.utf8_slice_codeunits(cells, 1, -1))
-    commas = pc.if_else(
-        pc.match_substring(inner, ","), inner, pc.replace_substring_regex(inner, r"\s+", ",")
-    )
-    lists = pc.split_pattern(pc.if_else(pc.equal(inner, ""), None, commas), ",")
-    items = pc.ascii_trim_whitespace(lists.values)
-    return pa.ListArray.from_arrays(lists.offsets, items, mask=cells.is_null())
-
-
-def _integers(numbers: pa.Array, is_number: Mask) -> pa.Array:
-    """Takes 7, 007 and 7.0, but neither 7.5 nor what is past int64."""
+def _integers(numbers: pa.Array, is_number: Mask, dtype: str) -> pa.Array:
+    """Takes 7, 007 and 7.0, but neither 7.5 nor what is past the dtype."""
     text = pc.replace_substring_regex(numbers.filter(is_number), r"\.0*$", "")
-    text = pc.if_else(pc.match_substring_regex(text, "^-?0*[0-9]{1,19}$"), text, None)
+    text = pc.if_else(pc.match_substring_regex(text, "^-?0*[0-9]{1,20}$"), text, None)
     wide = text.cast(pa.decimal128(38))
-    bounds = pa.array([-(2**63), 2**63 - 1]).cast(wide.type)
+    bounds = pa.array([str(np.iinfo(dtype).min), str(np.iinfo(dtype).max)]).cast(wide.type)
     fits = pc.and_(pc.greater_equal(wide, bounds[0]), pc.less_equal(wide, bounds[1]))
-    return spread(pc.if_else(fits, wide, None).cast(pa.int64()), is_number)
+    return spread(pc.if_else(fits, wide, None).cast(dtype), is_number)
 
 
 def _first_rounded(text: pa.Array, values: pa.Array, exact: pa.Array | None) -> int | None:

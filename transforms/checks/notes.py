@@ -44,9 +44,27 @@ WORDING: dict[str, tuple[Severity, str]] = {
         f"The first row is a record in {_FILES}, so the columns are column_1, column_2 and so on. "
         "Name them with --column_names, or give --header yes.",
     ),
-    "totals_row": (
+    "partial_dataset": (
+        "note",
+        "This dataset is partial: --limit took at most {inputs}. A full build inherits nothing "
+        "from it.",
+    ),
+    "not_in_metadata": (
         "warning",
-        "The last row starts with {text} at {place}. If it is a row of totals, remove it.",
+        f"The metadata has no row for {_FILES}, so their values are missing. Add the rows.",
+    ),
+    "short_year": (
+        "warning",
+        "Years of two digits are taken to be from 1969 to 2068 in {cells}, such as {text} at "
+        "{place}. If some are not, write them in full.",
+    ),
+    "time_rounded": (
+        "note",
+        "Times such as {text} at {place} are cut to microseconds. For text, give {flag}string.",
+    ),
+    "lossy_mask": (
+        "warning",
+        f"JPEG has blurred the ids of {_IMAGES}. Save the masks as PNG from their source.",
     ),
     "repeated_name": ("warning", "{source} repeats a column's name, so it has {detail}."),
     "spaces_trimmed": (
@@ -90,6 +108,9 @@ def noted(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
             text=quoted(seen.text),
             detail=seen.text,
             flag=type_flag(feature or ""),
-            **{f"{noun}s": count_of(seen.count, noun) for noun in ("file", "image", "cell")},
+            **{
+                f"{noun}s": count_of(seen.count, noun)
+                for noun in ("file", "image", "cell", "input")
+            },
         )
         yield Finding(code, severity, feature, message)

@@ -1,19 +1,26 @@
 """One encoder for each kind of feature."""
 
 from .encoder import Encoder, Intake
+from .grid import GridEncoder
 from .image import ImageEncoder
-from .label import LabelEncoder
+from .label import LabelEncoder, LabelListEncoder
+from .mask import MaskEncoder
 from .scalar import ScalarEncoder
 from .tensor import TensorEncoder
+from .timestamp import TimeEncoder
 from .vector import ListEncoder, PackEncoder
 
 __all__ = [
     "Encoder",
+    "GridEncoder",
     "ImageEncoder",
     "Intake",
     "LabelEncoder",
+    "LabelListEncoder",
     "ListEncoder",
+    "MaskEncoder",
     "PackEncoder",
     "ScalarEncoder",
     "TensorEncoder",
+    "TimeEncoder",
 ]

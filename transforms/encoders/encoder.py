@@ -13,9 +13,9 @@ from schemas.kinds import Kind
 from schemas.storage import Entry, overlapped
 
 from ..arrow import Mask, valid
-from ..batch import Batch
+from ..batch import Batch, Heading, make_origins
 from ..cells.paths import Read, fetch_file, is_remote
-from ..errors import Reject
+from ..errors import InvalidInput, Reject
 from ..job import Job
 from ..stats.summary import Notes, note
 
@@ -34,6 +34,7 @@ class Intake:
     rejects: dict[int, Reject] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
     followed: list[tuple[str, Entry | None]] = field(default_factory=list)
+    values: dict[str, pa.Array] = field(default_factory=dict)  # of the features admitted so far
 
     def column(self, key: str) -> pa.Array:
         """The column, or missing cells if this file has none."""
@@ -43,9 +44,14 @@ class Intake:
     def reject(self, row: int, key: str, reject: Reject) -> None:
         """Rejects a record for its value in a column. The first reason stands."""
         heading, message = self.batch.heading, reject.message
-        if key in heading.names and heading.roles.get(key, "unnamed") == "unnamed":
+        if key in heading.names and not self._is_own_file(key):
             message = f"column {quoted(heading.names[key])}: {message}"
         self.rejects.setdefault(row, Reject(reject.reason, message).as_sentence())
+
+    def _is_own_file(self, key: str) -> bool:
+        """Whether the record is a file, and the column is that file, its class or its path."""
+        roles = self.batch.heading.roles
+        return roles.get(key) in ("image", "label", "path") and "path" in roles.values()
 
     def reject_where(self, rows: Mask, key: str, reject: Callable[[str], Reject]) -> None:
         """`reject` gets the cell, quoted."""
@@ -67,7 +73,7 @@ class Intake:
         values: Iterable[Any] = (column[row].as_py() for row in rows)
         named = column.type == pa.string() or column.type == pa.large_string()
         if named:
-            cells = [(path, self.batch.source(row)) for path, row in zip(values, rows, strict=True)]
+            cells = [(path, self.batch.base(row)) for path, row in zip(values, rows, strict=True)]
             remote = any(is_remote(*cell) for cell in cells)
             values = overlapped(lambda cell: fetch_file(*cell, self.job, read), cells, remote)
         for row, value in zip(rows, values, strict=True):
@@ -80,7 +86,7 @@ class Intake:
             try:
                 made[row] = make(row, value)
             except Reject as reject:
-                said = named and not self.batch.heading.roles.get(key)
+                said = named and not self._is_own_file(key)
                 prefix = f"{quoted(column[row].as_py(), 200)}: " if said else ""
                 self.reject(row, key, Reject(reject.reason, prefix + reject.message))
         return [made.get(row) for row in range(len(column))]
@@ -91,6 +97,7 @@ class Encoder(abc.ABC):
     """One feature's share of Admit, Decide and Encode."""
 
     reads_files: ClassVar[bool] = False
+    reads_features: ClassVar[bool] = False  # so it comes after the others
 
     name: str
     columns: tuple[str, ...]  # the keys of the columns that it is made from
@@ -119,3 +126,22 @@ class Encoder(abc.ABC):
     def encode(self, values: pa.Array, kind: Any) -> pa.Array:
         """The values as `example.py` takes them for the kind's field. It rejects nothing."""
         return values
+
+
+def by_need(encoders: Iterable[Encoder]) -> list[Encoder]:
+    """Files come late, so that none is loaded for a record that a cell has already ruled out."""
+    return sorted(encoders, key=lambda encoder: (encoder.reads_features, encoder.reads_files))
+
+
+def value_of(encoder: Encoder, text: str, flag: str, job: Job) -> pa.Scalar:
+    """What a cell with this text would give, for a value that the user has typed after a flag."""
+    origins = make_origins([flag], None, 0, np.zeros(1, np.uint64), {})
+    heading = Heading(dict.fromkeys(encoder.columns, encoder.name))
+    intake = Intake(Batch(heading, dict.fromkeys(encoder.columns, pa.array([text])), origins), job)
+    if encoder.reads_files:
+        raise InvalidInput(f"{flag}: the column names files, so it takes no such value.")
+    value = encoder.admit(intake)[0]
+    if intake.rejects or not value.is_valid:
+        problem = intake.rejects[0].message if intake.rejects else f"{quoted(text)} is no value."
+        raise InvalidInput(f"{flag}: {problem}")
+    return value

@@ -1,38 +1,58 @@
-"""Class labels, and their vocabulary."""
+"""Class labels, one or several in a record, and their vocabulary."""
 
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.errors import quoted
-from schemas.kinds import Label
+from schemas.errors import quoted, suggestion
+from schemas.kinds import Label, LabelList
 
+from ..arrow import regrouped, to_numpy, valid
 from ..batch import Batch
-from ..cells.forms import Spelling, plain_text
-from ..errors import InvalidInput, type_flag
+from ..cells.forms import Form, Spelling, classify, plain_text
+from ..cells.lists import read_texts, split_lists
+from ..errors import InvalidInput, Reject, type_flag
 from ..job import Job
 from ..stats.features import Frequencies
 from .encoder import Encoder, Intake, Profile
 
 _MAX_CLASSES = 1_000_000  # the vocabulary travels to every worker and is in every log entry
+_SUGGESTED_AMONG = 1000  # past this, finding a close name would slow each reject
 
 
 @dataclass(frozen=True)
 class LabelEncoder(Encoder):
     numeric: bool = False  # so 1 and 1.0 are one class, and NA is missing
+    classes: tuple[str, ...] = ()  # all that are allowed, in order; or none, to find them
+    first_id: int = 0
 
     def admit(self, intake: Intake) -> pa.Array:
         cells = intake.column(self.columns[0])
         spelling = intake.batch.heading.spelling if cells.type == pa.string() else Spelling()
         names = cells.cast(pa.string())
-        return plain_text(names, spelling) if self.numeric else names
+        names = plain_text(names, spelling) if self.numeric else names
+        self._reject_unknown(intake, names, np.arange(len(names)))
+        return names
+
+    def _reject_unknown(self, intake: Intake, names: pa.Array, rows: np.ndarray) -> None:
+        if not self.classes:
+            return
+        unknown = valid(names) & ~to_numpy(pc.is_in(names, pa.array(self.classes, pa.string())))
+        for name, row in zip(names.filter(unknown).to_pylist(), rows[unknown], strict=True):
+            close = suggestion(name, self.classes) if len(self.classes) <= _SUGGESTED_AMONG else ""
+            message = f"{quoted(name)} is not in the list of classes.{close} Fix it, or add it."
+            intake.reject(int(row), self.columns[0], Reject("unknown_class", message))
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return {"names": Frequencies.of(values.drop_null(), _MAX_CLASSES)}
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Label:
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Label | LabelList:
+        return Label(self.name, self._vocabulary(profile, job), optional, self.first_id)
+
+    def _vocabulary(self, profile: Profile, job: Job) -> tuple[str, ...]:
         names = profile["names"].counts if profile else {}
         if names is None:
             raise InvalidInput(
@@ -40,12 +60,63 @@ class LabelEncoder(Encoder):
                 f"ones, so they are not classes.\nKeep them with {type_flag(self.name)}string."
             )
         issued = job.issued_classes(self.name)
-        return Label(
-            self.name, (*issued, *sorted(names.keys() - set(issued), key=_order)), optional
+        shared = min(len(issued), len(self.classes))
+        before = job.heritage.first_ids.get(self.name, self.first_id)
+        if issued[:shared] != self.classes[:shared] or before != self.first_id:
+            raise InvalidInput(
+                f"The classes of {quoted(self.name)} would get other ids than earlier versions "
+                "gave them, and a trained model would mix them up.\nKeep their order and "
+                "--first_id, and add new classes at the end; or build into a new --output."
+            )
+        found = (
+            self.classes[shared:] if self.classes else sorted(names.keys() - {*issued}, key=_order)
         )
+        return (*issued, *found)
 
-    def encode(self, values: pa.Array, kind: Label) -> pa.Array:
-        return pc.index_in(values, pa.array(kind.classes, pa.string())).cast(pa.int64())
+    def encode(self, values: pa.Array, kind: Label | LabelList) -> pa.Array:
+        places = pc.index_in(values, pa.array(kind.classes, pa.string())).cast(pa.int64())
+        return pc.add(places, kind.first_id) if kind.first_id else places
+
+
+@dataclass(frozen=True)
+class LabelListEncoder(LabelEncoder):
+    separator: str | None = None  # None if the cells are lists in brackets
+
+    def admit(self, intake: Intake) -> pa.Array:
+        lists = self._lists(intake)
+        names, rows = lists.flatten().cast(pa.string()), to_numpy(pc.list_parent_indices(lists))
+        names = pc.utf8_trim_whitespace(names)
+        codes = to_numpy(names.dictionary_encode().indices.fill_null(-1))
+        keep = np.zeros(len(names), bool)
+        keep[np.unique(rows.astype(np.int64) << 32 | codes + 1, return_index=True)[1]] = True
+        keep &= to_numpy(pc.not_equal(names, "").fill_null(False))
+        names, rows = names.filter(keep), rows[keep]
+        self._reject_unknown(intake, names, rows)
+        return regrouped(names, np.bincount(rows, minlength=len(lists)), valid(lists))
+
+    def _lists(self, intake: Intake) -> pa.Array:
+        cells = intake.column(self.columns[0])
+        if pa.types.is_large_list(cells.type):
+            return cells
+        cells = cells.cast(pa.string())
+        forms = classify(cells, intake.batch.heading.spelling)
+        lists = pc.split_pattern(cells, self.separator or "\0")
+        if (plain := forms.where(Form.LIST)).any():
+            lists = pc.if_else(plain, split_lists(pc.if_else(plain, cells, None)), lists)
+        if (texts := forms.where(Form.TEXT_LIST)).any():
+            read = [c and read_texts(c) for c in pc.if_else(texts, cells, None).to_pylist()]
+            lists = pc.if_else(texts, pa.array(read, lists.type), lists)
+        return lists
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return super().profile(values.flatten(), batch)
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> LabelList:
+        return LabelList(self.name, self._vocabulary(profile, job), optional, self.first_id)
+
+    def encode(self, values: pa.Array, kind: Label | LabelList) -> pa.Array:
+        lengths = to_numpy(pc.list_value_length(values).fill_null(0))
+        return regrouped(super().encode(values.flatten(), kind), lengths, valid(values))
 
 
 def _order(name: str) -> tuple[float, str]:

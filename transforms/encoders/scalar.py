@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemas.kinds import Scalar
 
 from ..batch import Batch
 from ..cells.forms import Spelling
-from ..cells.values import convert
+from ..cells.values import Converted, convert
 from ..errors import Reject, type_flag
 from ..job import Job
 from ..stats.columns import dtype_of
@@ -20,7 +22,9 @@ NOUNS = {
     "float32": "a float32 number",
     "float64": "a number",
     "bool": "true or false",
+    "string": "UTF-8 text",
 }
+_TEXT_TYPES = {"string": pa.large_string(), "bytes": pa.large_binary()}
 MAX_CLASSES = 100_000  # past this, an integer target is a quantity
 
 
@@ -50,27 +54,40 @@ class ScalarEncoder(Encoder):
 
 def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> pa.Array:
     """A column as values of `dtype`. Lost digits are noted under the feature `noted_as`."""
-    cells, spelling = intake.column(key), intake.batch.heading.spelling
-    if dtype in ("string", "bytes"):
-        as_text = cells if pa.types.is_large_binary(cells.type) else cells.cast(pa.large_string())
-        return as_text.cast(pa.large_string() if dtype == "string" else pa.large_binary())
+    cells = intake.column(key)
     if key not in intake.batch.columns:
-        return pa.nulls(len(cells), dtype)
-    if cells.type != pa.string():
-        if dtype_of(cells.type) == dtype:
-            return cells
-        if pa.types.is_floating(cells.type) or pa.types.is_boolean(cells.type):
-            cells = cells.cast(pa.float64())  # prints every digit that the value has
-        cells, spelling = cells.cast(pa.string()), Spelling()
-    converted = convert(cells, dtype, spelling)
+        return pa.nulls(len(cells), _TEXT_TYPES.get(dtype, dtype))
+    converted = as_dtype(cells, dtype, intake.batch.heading.spelling)
     flag = type_flag(intake.batch.heading.names[key])
     remedy = f"Fix the cell, or read the column as text with {flag}string."
+    remedy = f"Keep the column as it is with {flag}bytes." if dtype == "string" else remedy
+    noun = NOUNS.get(dtype, dtype)
     intake.reject_where(
-        converted.unfit,
-        key,
-        lambda cell: Reject("wrong_type", f"{cell} is not {NOUNS[dtype]}. {remedy}"),
+        converted.unfit, key, lambda cell: Reject("wrong_type", f"{cell} is not {noun}. {remedy}")
     )
     if converted.rounded is not None and noted_as:
         code = "precision_lost" if dtype == "float32" else "integer_rounded"
-        intake.note(code, noted_as, converted.rounded, 0, cells[converted.rounded].as_py())
+        intake.note(code, noted_as, converted.rounded, 0, str(cells[converted.rounded].as_py()))
     return converted.values
+
+
+def as_dtype(values: pa.Array, dtype: str, spelling: Spelling) -> Converted:
+    """Cells, or values that came typed. Those change type only by way of their exact spelling."""
+    fits = np.zeros(len(values), bool)
+    if dtype_of(values.type) == dtype and values.type != pa.string():
+        return Converted(values, fits)
+    if dtype == "string" and pa.types.is_large_binary(values.type):
+        found = values.to_pylist()
+        unfit = np.array(
+            [bool(v) and v.decode(errors="replace").encode() != v for v in found], bool
+        )
+        return Converted(pc.if_else(unfit, None, values).cast(pa.large_string()), unfit)
+    if dtype in _TEXT_TYPES:
+        return Converted(values.cast(pa.large_string()).cast(_TEXT_TYPES[dtype]), fits)
+    if values.type == pa.string():
+        return convert(values, dtype, spelling)
+    if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
+        values = values.cast(pa.float64())  # prints every digit that the value has
+    elif pa.types.is_timestamp(values.type):
+        values = values.cast(pa.int64())
+    return convert(values.cast(pa.string()), dtype, Spelling())

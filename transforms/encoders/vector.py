@@ -8,15 +8,15 @@ import pyarrow.compute as pc
 
 from schemas.kinds import List, Vector
 
-from ..arrow import to_numpy, valid
+from ..arrow import regrouped, to_numpy, valid
 from ..batch import Batch
-from ..cells.forms import Form, Spelling, classify
-from ..cells.values import convert, split_lists
+from ..cells.forms import MISSING, Form, Forms, Spelling, classify
+from ..cells.lists import read_texts, split_lists
 from ..errors import Reject, type_flag
 from ..job import Job
 from ..stats.summary import Span
 from .encoder import Encoder, Intake, Profile
-from .scalar import read_scalars
+from .scalar import as_dtype, read_scalars
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,15 @@ class PackEncoder(Encoder):
     dtype: str
     names: tuple[str, ...]
     dtypes: tuple[str, ...]  # that each column has on its own
+    fills: tuple[float | None, ...] = ()
 
     def admit(self, intake: Intake) -> pa.Array:
         packed = np.empty((len(intake.batch), len(self.columns)), self.dtype)
         for place, (key, own) in enumerate(zip(self.columns, self.dtypes, strict=True)):
             values = read_scalars(intake, key, "bool" if own == "bool" else self.dtype, self.name)
+            if self.fills and self.fills[place] is not None:
+                gaps = pc.is_null(values, nan_is_null=True)
+                values = pc.if_else(gaps, pa.scalar(self.fills[place]).cast(values.type), values)
             gaps = ~valid(values)
             gaps[list(intake.rejects)] = False
             if gaps.any() and self.dtype == "int64":
@@ -50,15 +54,20 @@ class PackEncoder(Encoder):
 @dataclass(frozen=True)
 class ListEncoder(Encoder):
     dtype: str
+    declared: bool = False  # so the user needs no note about lost digits
 
     def admit(self, intake: Intake) -> pa.Array:
         key = self.columns[0]
-        cells = intake.column(key)
-        forms = classify(cells, intake.batch.heading.spelling)
-        lists = split_lists(pc.if_else(forms.where(Form.LIST), cells, None))
-        items, owners = lists.flatten(), to_numpy(pc.list_parent_indices(lists))
-        converted = convert(items, self.dtype, Spelling())
-        unfit = ~forms.where(Form.LIST, Form.EMPTY, Form.NULL_WORD, Form.NAN)
+        lists = cells = intake.column(key)
+        unfit = np.zeros(len(cells), bool)
+        if not pa.types.is_large_list(cells.type):
+            cells = cells.cast(pa.string())
+            forms = classify(cells, intake.batch.heading.spelling)
+            lists = self._split(cells, forms)
+            unfit = ~valid(lists) & ~forms.where(*MISSING)
+        lengths = to_numpy(pc.list_value_length(lists).fill_null(0))
+        items, owners = lists.flatten(), np.repeat(np.arange(len(lists)), lengths)
+        converted = as_dtype(items, self.dtype, Spelling())
         unfit[owners[~valid(converted.values)]] = True
         remedy = f"Fix the cell, or read the column as text with {type_flag(self.name)}string."
         intake.reject_where(
@@ -66,11 +75,19 @@ class ListEncoder(Encoder):
             key,
             lambda cell: Reject("wrong_type", f"{cell} is not a list of {self.dtype}. {remedy}"),
         )
-        if (rounded := converted.rounded) is not None and self.dtype == "float32":
-            intake.note(
-                "precision_lost", self.name, int(owners[rounded]), 0, items[rounded].as_py()
-            )
-        return pa.ListArray.from_arrays(lists.offsets, converted.values, mask=lists.is_null())
+        rounded = None if self.declared else converted.rounded
+        if rounded is not None and self.dtype == "float32":
+            text = str(items[rounded].as_py())
+            intake.note("precision_lost", self.name, int(owners[rounded]), 0, text)
+        return regrouped(converted.values, lengths, valid(lists))
+
+    def _split(self, cells: pa.Array, forms: Forms) -> pa.Array:
+        """Null where the cell is no list of the right sort."""
+        if self.dtype not in ("string", "bytes"):
+            return split_lists(pc.if_else(forms.where(Form.LIST), cells, None))
+        lists = pc.if_else(forms.where(Form.LIST, Form.TEXT_LIST), cells, None).to_pylist()
+        texts = [cell and (read_texts(cell) if cell[1:-1].strip() else []) for cell in lists]
+        return pa.array(texts, pa.large_list(pa.string()))
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         low, high = pc.min_max(pc.list_value_length(values)).as_py().values()

@@ -1,7 +1,9 @@
 """Decodes every other format, through Pillow. The format comes from the bytes, not the name."""
 
+import contextlib
 import io
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from schemas.errors import DatasetError
 from schemas.pixels import Pixels, color16_codecs, is_color16_png
 
+from ..cells.arrays import load_array
 from ..errors import Reject
 from .picture import Picture, check_size, damaged
 
@@ -19,11 +22,20 @@ _GREY = ("1", "L")
 
 
 def read_other(data: bytes) -> Picture:
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        return _from_array(load_array(data))
+    with decoding(data):
+        return _read(data)
+
+
+@contextlib.contextmanager
+def decoding(data: bytes) -> Iterator[None]:
+    """Turns what a decoder raises into a reject."""
     if not data:
         raise damaged("the file is empty")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _read(data)
+            yield
     except UnidentifiedImageError:
         raise Reject(
             "unsupported_image",
@@ -36,12 +48,29 @@ def read_other(data: bytes) -> Picture:
         raise damaged(error) from None
 
 
-def _read(data: bytes) -> Picture:
+def open_image(data: bytes) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
     check_size(*image.size)
-    form = (image.format or "").lower()
-    if form == "png":  # decoding alone skips the checksums that TensorFlow insists on
+    if image.format == "PNG":  # decoding alone skips the checksums that TensorFlow insists on
         Image.open(io.BytesIO(data), formats=_FORMATS).verify()
+    return image
+
+
+def orientation_of(image: Image.Image) -> int:
+    turned = image.getexif().get(ExifTags.Base.Orientation)
+    return turned if isinstance(turned, int) and 1 <= turned <= 8 else 1
+
+
+def _from_array(pixels: Pixels) -> Picture:
+    shape = (*pixels.shape, 1) if pixels.ndim == 2 else pixels.shape
+    if len(shape) != 3 or shape[2] not in (1, 3, 4) or pixels.dtype.name not in ("uint8", "uint16"):
+        raise Reject("unsupported_image", f"{pixels.dtype.name} {pixels.shape} is not an image.")
+    return Picture("raw", shape, pixels.dtype.name, 1, False, pixels.reshape(shape))
+
+
+def _read(data: bytes) -> Picture:
+    image = open_image(data)
+    form = (image.format or "").lower()
     if is_color16_png(data):
         pixels = color16_codecs().png_decode(data)
         portable = pixels.shape[-1] != 2 and "transparency" not in image.info
@@ -59,9 +88,7 @@ def _read(data: bytes) -> Picture:
     pixels = np.atleast_3d(pixels)
     if pixels.shape[-1] == 2:  # grey with alpha, which TensorFlow has no shape for
         pixels = pixels[..., [0, 0, 0, 1]]
-    turned = image.getexif().get(ExifTags.Base.Orientation)
-    orientation = turned if isinstance(turned, int) and 1 <= turned <= 8 else 1
-    return Picture(form, pixels.shape, pixels.dtype.name, orientation, portable, pixels)
+    return Picture(form, pixels.shape, pixels.dtype.name, orientation_of(image), portable, pixels)
 
 
 def _is_color16_tiff(image: Image.Image) -> bool:

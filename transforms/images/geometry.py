@@ -19,7 +19,7 @@ def least_scale(size: Size, orientation: int, target: Size, mode: str) -> float:
     return min(scales) if mode == "pad" else max(scales)
 
 
-def shaped(picture: Picture, target: Size | None, mode: str) -> Pixels:
+def shaped(picture: Picture, target: Size | None, mode: str, nearest: bool = False) -> Pixels:
     """The picture upright, and resized if there is a target."""
     assert picture.pixels is not None
     if target is None:
@@ -37,7 +37,7 @@ def shaped(picture: Picture, target: Size | None, mode: str) -> Pixels:
     # A reduced decode rounds its size up, so the true picture ends inside its last pixels.
     left, top = (width - kept[0]) / 2, (height - kept[1]) / 2
     box = [edge * picture.scale for edge in (left, top, width - left, height - top)]
-    pixels = _upright(_resized(picture.pixels, size, box), picture.orientation)
+    pixels = _upright(_resized(picture.pixels, size, box, nearest), picture.orientation)
     if mode != "pad":
         return pixels
     rows, columns = target[1] - pixels.shape[0], target[0] - pixels.shape[1]
@@ -56,10 +56,12 @@ def _upright(pixels: Pixels, orientation: int) -> Pixels:
     return pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
 
 
-def _resized(pixels: Pixels, size: Size, box: list[float]) -> Pixels:
+def _resized(pixels: Pixels, size: Size, box: list[float], nearest: bool) -> Pixels:
+    method = Image.Resampling.NEAREST if nearest else Image.Resampling.BICUBIC
+
     def resize(plane: Pixels) -> Pixels:
         area = box[0], box[1], box[2], box[3]
-        return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BICUBIC, area))
+        return np.asarray(Image.fromarray(plane).resize(size, method, area))
 
     if pixels.dtype == np.uint8:
         return np.atleast_3d(resize(pixels[..., 0] if pixels.shape[-1] == 1 else pixels))

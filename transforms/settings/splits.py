@@ -121,6 +121,12 @@ class Splitting(Model):
         return bool(self.shares or self.split_column or self.split_at)
 
     @property
+    def expected_splits(self) -> frozenset[str]:
+        """Those that these settings promise to fill."""
+        before = ["train"] if self.starts and not self.shares else []
+        return frozenset([*self.shares, *before, *self.starts])
+
+    @property
     def most_shards(self) -> int:
         """The most that any split is asked to have."""
         return max(

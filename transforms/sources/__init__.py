@@ -3,8 +3,11 @@
 from .arrays import Arrays
 from .csv import Csv
 from .images import Images
+from .json_lines import JsonLines
+from .parquet import Parquet
 from .source import Chunk, InputFile, Source
+from .spooled import Spooled
 
-SOURCES: tuple[Source, ...] = (Csv(), Images(), Arrays())
+SOURCES: tuple[Source, ...] = (Csv(), JsonLines(), Parquet(), Images(), Arrays(), Spooled())
 
 __all__ = ["SOURCES", "Chunk", "InputFile", "Source"]

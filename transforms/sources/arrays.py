@@ -21,6 +21,7 @@ from ..cells.arrays import Header, load_array, read_header, rows_column
 from ..errors import InvalidInput, Reject
 from ..hashing import shuffle_keys
 from ..job import Job
+from ..limits import check_record_size
 from ..stats.summary import Notes
 from ..suffixes import ARRAY_SUFFIXES, suffix_of
 from .source import GROUP_BITS, Chunk, InputFile, Source, file_records, printable
@@ -76,6 +77,8 @@ class Arrays(Source):
         columns = tuple(_columns(chunk, job))
         rows = _common_length(columns)
         row_bytes = max(1, sum(column.header.num_bytes for column in columns) // max(1, rows))
+        with _whole_input(chunk.files[0]):
+            check_record_size(row_bytes)
         step = min(_MAX_ROWS, max(1, job.settings.chunk_bytes // row_bytes))
         parts = [Rows(columns, at, min(rows, at + step)) for at in range(0, max(1, rows), step)]
         return [
@@ -122,8 +125,12 @@ def _members(file: InputFile) -> Iterator[Iterator[tuple[str, IO[bytes], int]]]:
 
 
 def _load(file: InputFile) -> dict[str, Array]:
+    arrays, total = {}, 0
     with _members(file) as members:
-        return {name: load_array(stream.read()) for name, stream, _ in members}
+        for name, stream, size in members:
+            check_record_size(total := total + size)
+            arrays[name] = load_array(stream.read())
+    return arrays
 
 
 def _headers(file: InputFile) -> dict[str, Header]:

@@ -3,7 +3,7 @@
 import abc
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,11 +15,14 @@ from ..batch import Batch, Heading, Role, column_keys, make_origins
 from ..errors import InvalidInput, Reject
 from ..hashing import shuffle_keys
 from ..job import Job
+from ..limits import check_record_size
+from ..settings.inputs import FileSettings
 from ..stats.summary import Notes
+from .extras import Extras, with_extras, with_paths
 
 # A record's sequence number is its group's number, then this many bits for its place there.
 GROUP_BITS = 40
-_MAX_GROUP_FILES = 2048  # keeps a chunk's description to a few hundred kB
+MAX_GROUP_FILES = 2048  # keeps a chunk's description to a few hundred kB
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class InputFile:
     split: str | None = None
     label: str | None = None
     among_classes: bool = False  # other files of its split are in class folders
+    settings: FileSettings = field(default_factory=FileSettings, repr=False)
+    extras: Extras | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Source(abc.ABC):
 
     noun: ClassVar[str]  # what messages call its files
     reads_files: ClassVar[bool] = True  # False if its records only name them
+    is_table: ClassVar[bool] = False  # so its files may name others, which are not input
 
     @abc.abstractmethod
     def claims(self, path: str) -> bool:
@@ -82,6 +88,26 @@ class Source(abc.ABC):
     def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
         """The chunk's records in order. What the user should hear of goes in `notes`."""
 
+    def complete(self, batch: Batch, chunk: Chunk, job: Job) -> Iterator[Batch]:
+        """A batch that `read` gave, with what its files' paths and settings add."""
+        if not len(batch):
+            return
+        files = chunk.files
+        if len(files) > 1 and not self.is_table and batch.origins["line"].null_count:
+            files = files[batch.sequence - chunk.sequence :][: len(batch)]  # a record for each
+        else:
+            source = batch.source(0)
+            files = (next((file for file in files if file.source == source), files[0]),)
+        for part in with_extras(batch, [(file.extras, file.settings) for file in files]):
+            templates = files[(part.sequence - batch.sequence) % len(files)].settings.path_template
+            yield with_paths(part, templates, dict(job.settings.type)) if templates else part
+
+    def head(self, chunks: list[Chunk], records: int, job: Job, notes: Notes) -> Iterator[Batch]:
+        """Reads one group's chunks in turn. The caller may stop after this many records."""
+        aligned = self.align([scanned for chunk in chunks for scanned in self.scan(chunk, job)])
+        for chunk in sorted(aligned, key=lambda chunk: chunk.sequence):
+            yield from self.read(chunk, job, notes)
+
     def alone(self, file: InputFile, budget: int) -> bool:
         return file.size > budget
 
@@ -91,7 +117,7 @@ class Source(abc.ABC):
         size = 0
         for file in files:
             cost = budget + 1 if self.alone(file, budget) else file.size
-            if group and (size + cost > budget or len(group) == _MAX_GROUP_FILES):
+            if group and (size + cost > budget or len(group) == MAX_GROUP_FILES):
                 yield tuple(group)
                 group, size = [], 0
             group.append(file)
@@ -119,6 +145,10 @@ def file_records(
         elif file.among_classes and file.label is None:
             message = "The file is beside the class folders, so it has no class. Move it into one."
             rejects[row] = Reject("no_class", message)
+        try:
+            check_record_size(file.size)
+        except Reject as reject:
+            rejects[row] = reject.as_sentence()
     if files[0].among_classes:
         own["label"] = pa.array([printable(file.label or "") for file in files], pa.large_string())
     own["path"] = pa.array([printable(file.path) for file in files], pa.large_string())

@@ -1,49 +1,192 @@
-"""A table's file as UTF-8 bytes, and its lines."""
+"""What the formats that are lines of text share: decoding, and cutting between lines."""
 
+import abc
 import codecs
 import contextlib
 import io
 import re
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from schemas.storage import Location
 
+from ..batch import Batch
 from ..errors import InvalidInput
+from ..job import Job
+from ..limits import FREE_UNPACKED_BYTES, MAX_ROW_BYTES, MAX_UNPACKED_RATIO, row_too_long
+from ..stats.summary import Notes
 from ..suffixes import COMPRESSIONS, suffix_of
-from .source import InputFile
+from .source import Chunk, InputFile, Source
 
 _LINE_END = re.compile(rb"\r\n?|\n")
+_BLOCK = 1 << 20
+# What a file is, by its first bytes, when its name says that it is a table.
+_SIGNATURES = {
+    b"PK\x03\x04": "a workbook or a zip archive. Export it as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Export it as CSV",
+    b"PAR1\x15": "Parquet. End its name in .parquet",
+    b"%PDF-": "a PDF. Give the table that it was made from",
+    b"SQLite format 3": "an SQLite database. Export the table as CSV",
+    b"\x1f\x8b\x08": "compressed. End its name in .gz",
+    b"\x28\xb5\x2f\xfd": "compressed. End its name in .zst",
+    b"BZh91AY&SY": "compressed. End its name in .bz2",
+}
 
 
-def is_utf8(encoding: str) -> bool:
-    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+@dataclass(frozen=True)
+class Range:
+    """Bytes of a file, cut without looking."""
+
+    start: int
+    stop: int
+    is_head: bool = False  # the file is to be read as if it ended here
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file as UTF-8, or a copy of it that is, and the ranges of it that are to be scanned."""
+
+    file: Location
+    size: int
+    source: str
+    ranges: list[Range]
+    is_whole: bool = True
+
+    def line_start(self, offset: int) -> int:
+        """The first start of a line at or after `offset`, or the end of the file."""
+        if offset <= 0:
+            return 0
+        at, step = offset - 1, 1 << 14
+        while at < self.size:
+            if at - offset > MAX_ROW_BYTES:
+                raise row_too_long(f"{self.source}, byte {offset:,}")
+            block = self.file.read(at, at + step + 1)  # one more, to see the LF after a CR
+            if (match := _LINE_END.search(block)) and match.start() < step:
+                return at + match.end()
+            at, step = at + step, min(step * 4, 1 << 22)
+        return self.size
+
+    def line_ranges(self) -> Iterator[tuple[int, int]]:
+        return ((self.line_start(one.start), self.line_start(one.stop)) for one in self.ranges)
+
+
+class TextSource(Source):
+    """A small file is read whole. A large one is scanned in ranges, and then aligned."""
+
+    is_table = True
+
+    def alone(self, file: InputFile, budget: int) -> bool:
+        return file.size > budget or suffix_of(file.path) in COMPRESSIONS
+
+    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
+        step = job.settings.chunk_bytes
+        for chunk in super().cut(files, job):
+            file = chunk.files[0]
+            if not self.alone(file, step):
+                yield chunk
+            elif _needs_copy(file):
+                yield replace(chunk, part=Range(0, file.size))
+            else:
+                for start in range(0, file.size, step):
+                    stop = min(start + step, file.size)
+                    yield replace(chunk, cost=stop - start, part=Range(start, stop))
+
+    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+        if chunk.part is None:
+            return [chunk]
+        file, part, step = chunk.files[0], chunk.part, job.settings.chunk_bytes
+        text = Text(file.location, file.size, file.source, [part])
+        with reading(file):
+            if part.is_head or _needs_copy(file):
+                copy = job.staged("utf8", chunk.sequence)
+                size, is_whole = _copy_as_utf8(file, copy, part.stop if part.is_head else None)
+                ranges = [Range(start, start + step) for start in range(0, max(1, size), step)]
+                text = Text(copy, size, file.source, ranges, is_whole)
+            elif not part.start:
+                _require_text(file.location.read(0, 16), file)
+            return list(self.scan_text(chunk, text, job))
+
+    @abc.abstractmethod
+    def scan_text(self, chunk: Chunk, text: Text, job: Job) -> Iterator[Chunk]:
+        """A chunk for each of the text's ranges."""
+
+    def head(self, chunks: list[Chunk], records: int, job: Job, notes: Notes) -> Iterator[Batch]:
+        """Unpacks and scans ever longer starts of the file, until one has the records."""
+        chunk, size = chunks[0], 2 * _BLOCK
+        while chunk.part is not None:
+            scanned = self.scan(replace(chunk, part=Range(0, size, is_head=True)), job)
+            aligned = sorted(self.align(scanned), key=lambda one: one.sequence)
+            copied = job.staged("utf8", chunk.sequence).stat()
+            is_whole = copied is None or copied.size < size
+            if is_whole or self.count(aligned) > records:
+                return (batch for one in aligned for batch in self.read(one, job, notes))
+            size *= 4
+        return self.read(chunk, job, notes)
+
+    @abc.abstractmethod
+    def count(self, aligned: list[Chunk]) -> int:
+        """The records in one file's chunks."""
 
 
 @contextlib.contextmanager
-def reading(file: InputFile, encoding: str) -> Iterator[None]:
+def reading(file: InputFile) -> Iterator[None]:
     """Words the errors that opening and decoding a table can give."""
     try:
         yield
     except UnicodeError as error:
         raise InvalidInput(
-            f"{file.source} is not {encoding} text ({getattr(error, 'reason', error)}).\n"
+            f"{file.source} is not {file.settings.encoding} text "
+            f"({getattr(error, 'reason', error)}).\n"
             "Name its encoding with --encoding, such as cp1252, utf-16 or shift_jis."
         ) from None
     except (FileNotFoundError, PermissionError) as error:
         raise InvalidInput(f"{file.source} cannot be read: {error.strerror}.") from None
 
 
-def copy_as_utf8(file: InputFile, encoding: str, copy: Location) -> None:
-    """Decompresses and decodes a file that cannot be read in ranges as it is."""
-    compression = COMPRESSIONS.get(suffix_of(file.path))
-    with reading(file, encoding), file.location.open() as raw, copy.writer(durable=False) as sink:
+def whole_text(file: InputFile) -> bytes:
+    data = file.location.read()
+    _require_text(data, file)
+    return data.decode(file.settings.encoding).encode()
+
+
+def head(data: bytes, offset: int) -> bytes:
+    """The data up to the first start of a line at or after `offset`."""
+    match = _LINE_END.search(data, offset - 1)
+    return data[: match.end()] if match else data
+
+
+def _require_text(start: bytes, file: InputFile) -> None:
+    for signature, sort in _SIGNATURES.items():
+        if start.startswith(signature):
+            raise InvalidInput(f"Shardsmith cannot read {file.source} as text: it is {sort}.")
+
+
+def _needs_copy(file: InputFile) -> bool:
+    is_utf8 = codecs.lookup(file.settings.encoding).name in ("utf-8", "utf-8-sig")
+    return suffix_of(file.path) in COMPRESSIONS or not is_utf8
+
+
+def _copy_as_utf8(file: InputFile, copy: Location, enough: int | None) -> tuple[int, bool]:
+    """Unpacks and decodes a file, or its lines up to `enough` bytes. Says how much, and if all."""
+    compression, size = COMPRESSIONS.get(suffix_of(file.path)), 0
+    most = max(FREE_UNPACKED_BYTES, file.size * MAX_UNPACKED_RATIO)
+    if not compression:
+        _require_text(file.location.read(0, 16), file)
+    with file.location.open() as raw, copy.writer(durable=False) as sink:
         stream = pa.CompressedInputStream(raw, compression) if compression else raw
-        text = io.TextIOWrapper(stream, encoding, newline="")
+        text = io.TextIOWrapper(stream, file.settings.encoding, newline="")
         try:
-            shutil.copyfileobj(text, codecs.getwriter("utf-8")(sink), 1 << 20)
+            while block := text.read(_BLOCK):
+                size += sink.write(block.encode())
+                if enough and size >= enough:
+                    return size + sink.write(text.readline(MAX_ROW_BYTES).encode()), False
+                if size > most:
+                    raise InvalidInput(
+                        f"{file.source} unpacks to over {MAX_UNPACKED_RATIO} times its size.\n"
+                        "If that is right, unpack it first."
+                    )
         except OSError as error:
             if error.errno or not compression:  # the disk's fault, not the file's
                 raise
@@ -51,22 +194,4 @@ def copy_as_utf8(file: InputFile, encoding: str, copy: Location) -> None:
                 f"{file.source} is cut off or is not {compression} data ({error}).\n"
                 "Fetch or compress it again."
             ) from None
-
-
-def line_start(text: Location, offset: int, size: int) -> int:
-    """The first start of a line at or after `offset`, or the end of the file."""
-    if offset <= 0:
-        return 0
-    at, step = offset - 1, 1 << 14
-    while at < size:
-        block = text.read(at, at + step + 1)  # one more, to see the LF after a CR
-        if (match := _LINE_END.search(block)) and match.start() < step:
-            return at + match.end()
-        at, step = at + step, min(step * 4, 1 << 24)
-    return size
-
-
-def head(data: bytes, offset: int) -> bytes:
-    """The data up to the first start of a line at or after `offset`."""
-    match = _LINE_END.search(data, offset - 1)
-    return data[: match.end()] if match else data
+    return size, True

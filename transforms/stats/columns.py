@@ -1,6 +1,7 @@
 """What a column holds, counted over every row, before any type is chosen."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,13 @@ import pyarrow.compute as pc
 from ..arrow import Array, to_numpy
 from ..batch import Batch, Role
 from ..cells.arrays import ARRAY
-from ..cells.forms import NUMBERS, Form, classify
-from ..cells.values import split_lists
+from ..cells.forms import NUMBERS, Form, Forms, classify, classify_text
+from ..cells.lists import grid_items, read_grid, split_lists
+from ..cells.times import ORDERS
 from .summary import Seen, Span, Summary
+
+_DTYPES = {pa.large_string(): "string", pa.large_binary(): "bytes", ARRAY: "array"}
+_DTYPES |= {pa.float32(): "float32", pa.float64(): "float64"}
 
 
 @dataclass(frozen=True, order=True)
@@ -31,6 +36,7 @@ class Appearance:
 class CellTally(Summary):
     forms: dict[Form, Seen] = field(default_factory=dict)
     span: Span | None = None  # of the finite numbers
+    grouped: Seen | None = None  # a number whose thousands are marked
 
     def count(self, *forms: Form) -> int:
         return sum(self.forms[form].count for form in forms if form in self.forms)
@@ -54,6 +60,10 @@ class ColumnTally(Summary):
     items: CellTally = field(default_factory=CellTally)  # of the cells that are lists
     dtypes: dict[str, Seen] = field(default_factory=dict)  # of values that came typed
     files_found: int = 0  # positive if some cell names a file that exists
+    ranks: dict[int, int] = field(default_factory=dict)  # cells, by how deep their lists go
+    splits: frozenset[str | None] = frozenset()  # that have the column; None is undecided
+    filled_in: frozenset[str | None] = frozenset()  # those in which it has a value
+    is_sparse: int = 0  # positive if its records have their own keys
 
     @property
     def name(self) -> str:
@@ -64,38 +74,75 @@ def tally_column(batch: Batch, key: str, index: int) -> ColumnTally:
     """Tallies a batch that has no rejects."""
     column, role = batch.columns[key], batch.heading.roles.get(key)
     first = Appearance(batch.sequence, index, batch.heading.names[key], batch.source(0))
-    known = first, len(batch), frozenset([role] if role else [])
-    if column.type != pa.string():
-        dtypes = {dtype_of(column.type): batch.seen(0, len(batch))}
-        return ColumnTally(*known, CellTally(span=_span(column)), dtypes=dtypes)
+    split, dtypes = frozenset([batch.heading.split]), batch.heading.dtypes.get(key, [])
+    tally = ColumnTally(first, len(batch), frozenset([role] if role else []), splits=split)
+    if column.type == pa.string():
+        tally = _with_cells(tally, column, batch)
+        filled = tally.cells.besides(Form.NULL_WORD, Form.NAN) is not None
+    else:
+        dtypes, filled = [dtype_of(column.type)], True
+        is_text = column.type == pa.large_string() and role is None
+        paths = _sightings(classify_text(column), column, batch) if is_text else {}
+        tally = replace(tally, cells=CellTally(paths, _span(column)))
+    return replace(
+        tally,
+        dtypes={dtype: batch.seen(0, len(batch)) for dtype in dtypes},
+        filled_in=split if filled and column.null_count < len(column) else frozenset(),
+        is_sparse=batch.heading.sparse,
+    )
+
+
+def _with_cells(tally: ColumnTally, column: pa.Array, batch: Batch) -> ColumnTally:
     cells, codes = _tally_cells(column, batch)
-    if Form.LIST not in cells.forms:
-        return ColumnTally(*known, cells)
-    rows = np.flatnonzero(codes == Form.LIST)
-    lists = split_lists(column.take(rows))
-    items, _ = _tally_cells(lists.flatten(), batch, rows[to_numpy(pc.list_parent_indices(lists))])
-    return ColumnTally(*known, cells, items)
+    items, ranks = CellTally(), Counter[int]()
+    if Form.LIST in cells.forms:
+        rows = np.flatnonzero(codes == Form.LIST)
+        lists = split_lists(column.take(rows))
+        owners = rows[to_numpy(pc.list_parent_indices(lists))]
+        items, ranks[1] = _tally_cells(lists.flatten(), batch, owners)[0], len(np.unique(owners))
+    if Form.GRID in cells.forms:
+        rows = np.flatnonzero(codes == Form.GRID)
+        grids = list(filter(None, map(read_grid, column.take(rows).to_pylist())))
+        found, owners = grid_items(grids)
+        items += _tally_cells(found, batch, rows[owners])[0]
+        ranks.update(len(grid.shape) for grid in grids)
+    return replace(tally, cells=cells, items=items, ranks=dict(+ranks))
 
 
 def dtype_of(kind: pa.DataType) -> str:
     """Our name for the type of a column that came typed."""
-    names = {pa.large_string(): "string", pa.large_binary(): "bytes", ARRAY: "array"}
-    names |= {pa.float32(): "float32", pa.float64(): "float64"}
-    return names.get(kind) or str(kind)
+    if pa.types.is_large_list(kind):
+        return f"list {dtype_of(kind.value_type)}"
+    if pa.types.is_timestamp(kind):
+        return f"timestamp {kind.unit}"
+    return _DTYPES.get(kind) or str(kind)
+
+
+def _sightings(
+    forms: Forms, cells: pa.Array, batch: Batch, rows: Array | None = None
+) -> dict[Form, Seen]:
+    """`rows` gives each cell's row, if the cells are the items of lists."""
+    seen = {}
+    for code in np.flatnonzero(np.bincount(forms.codes)).tolist():
+        matches = forms.codes == code
+        first = int(matches.argmax())
+        row = first if rows is None else int(rows[first])
+        count = int(np.count_nonzero(matches))
+        seen[Form(code)] = batch.seen(row, count, cells[first].as_py() or "")
+    return seen
 
 
 def _tally_cells(
     cells: pa.Array, batch: Batch, rows: Array | None = None
 ) -> tuple[CellTally, Array]:
     forms = classify(cells, batch.heading.spelling)
-    seen = {}
-    for code in np.flatnonzero(np.bincount(forms.codes)).tolist():
-        matches = forms.codes == code
-        first = int(matches.argmax())
-        row = first if rows is None else int(rows[first])
-        seen[Form(code)] = batch.seen(
-            row, int(np.count_nonzero(matches)), cells[first].as_py() or ""
-        )
+    if order := batch.heading.date_order:  # so no date is in doubt
+        open_dates = forms.codes > Form.TIME
+        fits = (forms.codes[open_dates] - Form.TIME) >> ORDERS.index(order) & 1
+        forms.codes[open_dates] = np.where(fits, Form.TIME, Form.WORD)
+    seen, grouped = _sightings(forms, cells, batch, rows), None
+    if forms.grouped is not None and rows is None:
+        grouped = batch.seen(forms.grouped, 0, cells[forms.grouped].as_py())
     if forms.values is not None:
         return CellTally(seen, _span(forms.values)), forms.codes
     spans = [
@@ -108,7 +155,7 @@ def _tally_cells(
         if form in seen
     ]
     known = [span for span in spans if span]
-    return CellTally(seen, sum(known[1:], known[0]) if known else None), forms.codes
+    return CellTally(seen, sum(known[1:], known[0]) if known else None, grouped), forms.codes
 
 
 def _span(values: pa.Array) -> Span | None:

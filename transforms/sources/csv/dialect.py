@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from schemas.errors import listed, quoted
 
-from ...cells.forms import NUMBER_PATTERNS, NUMBERS, Form, Spelling, classify
+from ...cells.forms import LISTS, NUMBER_PATTERNS, NUMBERS, TIMES, Form, Spelling, classify
 from ...errors import InvalidInput, place
-from ...settings import Settings
+from ...limits import MAX_COLUMNS, too_many_columns
+from ...settings.inputs import FileSettings
 from .scanner import Scanner, Syntax
 
 SAMPLE_BYTES = 1 << 20  # holds the header and some rows of even a very wide table
@@ -53,7 +54,7 @@ class _Row:
         return self.filled + (not self.cells[0] and all(self.cells[1:]))
 
 
-def detect(sample: bytes, whole: bool, source: str, settings: Settings) -> Dialect | None:
+def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> Dialect | None:
     """The dialect of a file that starts with these whole lines; None if it has no rows."""
     skipped = len(codecs.BOM_UTF8) * sample.startswith(codecs.BOM_UTF8)
     lines = sample[skipped:].splitlines(keepends=True)
@@ -70,6 +71,9 @@ def detect(sample: bytes, whole: bool, source: str, settings: Settings) -> Diale
         if not whole:
             raise InvalidInput(f"{source} starts with {len(sample):,} blank bytes. Remove them.")
         return None
+
+    if max(len(row.cells) for row in rows) > MAX_COLUMNS:
+        raise too_many_columns(source)
 
     top, has_header = _find_top(rows, source, settings)
     body = rows[top + has_header :]
@@ -142,7 +146,7 @@ def _regularity(rows: Sequence[_Row]) -> float:
     return sum(len(row.cells) == width for row in rows) / len(rows) if width > 1 else 0
 
 
-def _delimiter(lines: Sequence[str], settings: Settings) -> str:
+def _delimiter(lines: Sequence[str], settings: FileSettings) -> str:
     head = "".join(lines[: _SAMPLE_ROWS * 2])
     candidates = [delimiter for delimiter in _DELIMITERS if delimiter in head]
     if len(candidates) > 1:
@@ -155,7 +159,9 @@ def _delimiter(lines: Sequence[str], settings: Settings) -> str:
     return candidates[0] if mostly else ","
 
 
-def _quote(sample: bytes, lines: Sequence[str], delimiter: str, settings: Settings) -> str | None:
+def _quote(
+    sample: bytes, lines: Sequence[str], delimiter: str, settings: FileSettings
+) -> str | None:
     """Quotes are text only if they break the grammar, and the rows are regular without them."""
     if settings.quote:
         return None if settings.quote == "none" else settings.quote
@@ -167,7 +173,7 @@ def _quote(sample: bytes, lines: Sequence[str], delimiter: str, settings: Settin
     return None if _regularity(_rows(lines, Syntax(delimiter, None))) == 1 else '"'
 
 
-def _find_top(rows: Sequence[_Row], source: str, settings: Settings) -> tuple[int, bool]:
+def _find_top(rows: Sequence[_Row], source: str, settings: FileSettings) -> tuple[int, bool]:
     """The table's first row, below any title, and whether it is a header."""
     width = _commonest_width(rows)
     grid = [(row.cells + [""] * width)[:width] for row in rows]
@@ -176,6 +182,9 @@ def _find_top(rows: Sequence[_Row], source: str, settings: Settings) -> tuple[in
     numbers = forms.where(*_NUMERIC, Form.BOOL).reshape(-1, width)
     words = ~numbers & ~forms.where(Form.EMPTY, Form.NULL_WORD, Form.NAN).reshape(-1, width)
     lower = slice(len(rows) // 2, None)
+    times = forms.where(*TIMES).reshape(-1, width)
+    times &= times[lower].any(axis=0)  # a date above dates is a value, and above others a name
+    numbers, words = numbers | times, words & ~times
     bools = forms.where(Form.BOOL).reshape(-1, width)
     misplaced = numbers & ~bools & bools[lower].all(axis=0)  # above true and false, 7 is a name
     numbers, words = numbers & ~misplaced, words | misplaced
@@ -201,7 +210,7 @@ def _find_top(rows: Sequence[_Row], source: str, settings: Settings) -> tuple[in
         return min(top, first_data), False
 
     below = [row.cells for row in rows[top + 1 :] if row.cells != names]
-    paths = forms.where(Form.IMAGE_PATH, Form.ARRAY_PATH, Form.LIST).reshape(-1, width)
+    paths = forms.where(Form.IMAGE_PATH, Form.ARRAY_PATH, *LISTS).reshape(-1, width)
     counted = [name for name, is_number in zip(grid[top], numbers[top], strict=True) if is_number]
     if not numbers_above[top] and not paths[top].any():
         if not any(n and row[i : i + 1] == [n] for row in below for i, n in enumerate(names)):

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from ...arrow import Array, binary, buffers, single, spread
 from ...errors import InvalidInput, Reject, place
-from ...settings import Settings
+from ...settings.inputs import FileSettings
 from .dialect import Dialect
 from .scanner import Records, Scanner
 
@@ -33,7 +33,7 @@ def unclosed_quote(source: str, line: int) -> InvalidInput:
     )
 
 
-def parse(data: bytes, line: int, dialect: Dialect, source: str, settings: Settings) -> Parsed:
+def parse(data: bytes, line: int, dialect: Dialect, source: str, settings: FileSettings) -> Parsed:
     """Parses UTF-8 bytes that start with a record on line `line`, and end with one."""
     data.decode()  # raises unless it is UTF-8
     scanner = Scanner(data, dialect.syntax)

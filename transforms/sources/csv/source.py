@@ -4,37 +4,30 @@ A range of a file that starts a line is either inside quotes or outside, and can
 So each range is scanned both ways, in parallel, and `align` follows the file from its top.
 """
 
-import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from schemas.errors import quoted
 from schemas.storage import Location, overlapped
 
 from ...batch import Batch, Heading, Role, column_keys, make_origins
-from ...errors import InvalidInput, place
+from ...errors import Reject, place
 from ...hashing import shuffle_keys
 from ...job import Job
+from ...limits import MAX_ROW_BYTES, row_too_long
 from ...stats.summary import Notes, Seen, note
-from ...suffixes import COMPRESSIONS, TABLE_SUFFIXES, content_suffix, suffix_of
-from ..source import Chunk, InputFile, Source
-from ..text import copy_as_utf8, head, is_utf8, line_start, reading
+from ...suffixes import TABLE_SUFFIXES, content_suffix
+from ..source import Chunk, InputFile
+from ..text import Text, TextSource, head, reading, whole_text
 from .dialect import SAMPLE_BYTES, Dialect, detect
 from .parser import parse, unclosed_quote
 from .scanner import Records, Scanner
 
 _TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum):?")
-_MAX_CHUNK_BYTES = 1 << 30  # Arrow counts a block's bytes in 31 bits
-
-
-@dataclass(frozen=True)
-class Range:
-    """Bytes of a file, cut without looking."""
-
-    start: int
-    stop: int
+_DIGIT = re.compile("[0-9]")
 
 
 @dataclass(frozen=True)
@@ -60,6 +53,7 @@ class Scanned:
     start: int
     stop: int
     outcomes: tuple[Outcome, Outcome]  # from outside quotes, and from inside
+    is_whole: bool  # else the text is only the start of the file
 
 
 @dataclass(frozen=True)
@@ -75,51 +69,28 @@ class Aligned:
     file_records: int | None = None  # None if these are all of them
 
 
-class Csv(Source):
+class Csv(TextSource):
     noun = "table"
 
     def claims(self, path: str) -> bool:
         return content_suffix(path) in TABLE_SUFFIXES
 
-    def alone(self, file: InputFile, budget: int) -> bool:
-        return file.size > budget or suffix_of(file.path) in COMPRESSIONS
+    def scan_text(self, chunk: Chunk, text: Text, job: Job) -> Iterator[Chunk]:
+        file = chunk.files[0]
+        sample = text.file.read(0, text.line_start(SAMPLE_BYTES))
+        dialect = detect(sample, len(sample) == text.size, file.source, file.settings)
+        if dialect is None:
+            yield replace(chunk, files=(), part=None)
+            return
+        for ends in text.line_ranges():
+            start, stop = (max(dialect.start, end) for end in ends)
+            scanner = Scanner(text.file.read(start, stop), dialect.syntax)
+            outcomes = Outcome.of(scanner.records(False)), Outcome.of(scanner.records(True))
+            part = Scanned(text.file, dialect, start, stop, outcomes, text.is_whole)
+            yield replace(chunk, part=part)
 
-    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
-        step = job.settings.chunk_bytes
-        for chunk in super().cut(files, job):
-            file = chunk.files[0]
-            if not self.alone(file, step):
-                yield chunk
-            elif _needs_copy(file, job):
-                yield replace(chunk, part=Range(0, file.size))
-            else:
-                for start in range(0, file.size, step):
-                    stop = min(start + step, file.size)
-                    yield replace(chunk, cost=stop - start, part=Range(start, stop))
-
-    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
-        if chunk.part is None:
-            return [chunk]
-        file, step = chunk.files[0], job.settings.chunk_bytes
-        text, size, ranges = file.location, file.size, [chunk.part]
-        if _needs_copy(file, job):
-            text = job.staged("utf8", chunk.sequence)
-            copy_as_utf8(file, job.settings.encoding, text)
-            size = entry.size if (entry := text.stat()) else 0
-            ranges = [Range(start, start + step) for start in range(0, max(1, size), step)]
-        with reading(file, job.settings.encoding):
-            line_at = functools.partial(line_start, text, size=size)
-            sample = text.read(0, line_at(SAMPLE_BYTES))
-            dialect = detect(sample, len(sample) == size, file.source, job.settings)
-            if dialect is None:
-                return [replace(chunk, files=(), part=None)]
-            scanned = []
-            for part in ranges:
-                start, stop = (max(dialect.start, line_at(at)) for at in (part.start, part.stop))
-                scanner = Scanner(text.read(start, stop), dialect.syntax)
-                outcomes = Outcome.of(scanner.records(False)), Outcome.of(scanner.records(True))
-                scanned.append(replace(chunk, part=Scanned(text, dialect, start, stop, outcomes)))
-        return scanned
+    def count(self, aligned: list[Chunk]) -> int:
+        return aligned[-1].part.file_records if aligned and aligned[-1].part else 0
 
     def align(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         chunk = chunks[0]
@@ -140,36 +111,37 @@ class Csv(Source):
                 line + found.num_lines,
                 position + found.records,
             )
-        if inside:
+        if inside and ranges[0].is_whole:
             raise unclosed_quote(source, last_line)
+        end = ranges[-1].stop
+        if inside:  # the start of a file ends within a record, so its last range is left out
+            end, (_, position) = cuts.popitem()
         aligned, file_records = [], position
-        for start, stop in zip(cuts, [*list(cuts)[1:], ranges[-1].stop], strict=True):
+        longest = MAX_ROW_BYTES + max(part.stop - part.start for part in ranges)
+        for start, stop in zip(cuts, [*list(cuts)[1:], end], strict=False):
             line, position = cuts[start]
-            if stop - start > _MAX_CHUNK_BYTES:
-                raise InvalidInput(
-                    f"{place(source, line)}: a record near here is larger than 1 GiB.\n"
-                    "Look for an unclosed quote, or put large values in files of their own."
-                )
+            if stop - start > longest:
+                raise row_too_long(place(source, line))
             whole = Aligned(text, dialect, start, stop, line, position, file_records)
             aligned.append(Chunk(self, chunk.files, chunk.sequence + position, stop - start, whole))
         return aligned
 
     def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
-        sequence, settings = chunk.sequence, job.settings
+        sequence = chunk.sequence
 
         def fetch(file: InputFile) -> bytes:
-            with reading(file, settings.encoding):
+            with reading(file):
                 if chunk.part:
                     return bytes(chunk.part.text.read(chunk.part.start, chunk.part.stop))
-                return file.location.read().decode(settings.encoding).encode()
+                return whole_text(file)
 
         for file, data in zip(
             chunk.files, overlapped(fetch, chunk.files, chunk.is_remote), strict=True
         ):
-            with reading(file, settings.encoding):
+            with reading(file):
                 if not (part := chunk.part):
                     sample = head(data, SAMPLE_BYTES)
-                    dialect = detect(sample, len(sample) == len(data), file.source, settings)
+                    dialect = detect(sample, len(sample) == len(data), file.source, file.settings)
                     if dialect is None:
                         note(notes, "empty_file", Seen(1, sequence, file.source))
                         continue
@@ -182,25 +154,19 @@ class Csv(Source):
             yield batch
 
 
-def _needs_copy(file: InputFile, job: Job) -> bool:
-    return suffix_of(file.path) in COMPRESSIONS or not is_utf8(job.settings.encoding)
-
-
 def _batch(
     data: bytes, part: Aligned, file: InputFile, sequence: int, job: Job, notes: Notes
 ) -> Batch:
     dialect = part.dialect
-    parsed = parse(data, part.line, dialect, file.source, job.settings)
+    parsed = parse(data, part.line, dialect, file.source, file.settings)
     if part.start == dialect.start:
         for code, detail in dialect.notes:
             note(notes, code, Seen(1, sequence, file.source, None, detail))
     if parsed.trimmed:  # counted as 0, since a count of chunks would mean nothing to the user
         note(notes, "spaces_trimmed", Seen(0, sequence, file.source))
-    rows = len(parsed.lines)
-    if rows and part.file_records in (None, part.position + rows):
-        first = next(filter(None, (column[rows - 1].as_py() for column in parsed.columns)), "")
-        if _TOTALS.fullmatch(first):
-            note(notes, "totals_row", Seen(1, sequence, file.source, int(parsed.lines[-1]), first))
+    last, rejects = len(parsed.lines) - 1, parsed.rejects
+    if last >= 0 and part.file_records in (None, part.position + last + 1):
+        rejects = {**_totals([column[last].as_py() for column in parsed.columns], last), **rejects}
     names = column_keys(dialect.names)
     roles: dict[str, Role] = {key: "unnamed" for key in names if names[key] in dialect.unnamed}
     positions = np.arange(len(parsed.lines)) + part.position
@@ -208,5 +174,14 @@ def _batch(
     return Batch(
         Heading(names, file.split, dialect.spelling, roles),
         dict(zip(names, parsed.columns, strict=True)),
-        make_origins([file.source], parsed.lines, sequence, keys, parsed.rejects),
+        make_origins([file.source], parsed.lines, sequence, keys, rejects),
     )
+
+
+def _totals(cells: list[str | None], row: int) -> dict[int, Reject]:
+    """A reject for a table's last row, if it is a word such as Total before numbers."""
+    first, *rest = [cell for cell in cells if cell] or [""]
+    if not _TOTALS.fullmatch(first) or not any(_DIGIT.search(cell) for cell in rest):
+        return {}
+    message = f"The last row starts with {quoted(first)}, so it is taken for totals. Remove it; "
+    return {row: Reject("totals_row", f"{message}or, if it is a record, move it up.")}

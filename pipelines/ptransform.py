@@ -1,0 +1,50 @@
+"""The build, as a step of the user's own Beam pipeline."""
+
+from dataclasses import replace
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.typehints.decorators import IOTypeHints
+
+from transforms.errors import InvalidInput
+from transforms.job import Job
+from transforms.shaping.spool import SOURCE
+from transforms.shaping.steps import Spool
+from transforms.steps import Survey
+
+from .graph import add_build_from
+from .options import make_options, unknown_option
+
+_NEED_ORDER = ("no_shuffle", "limit", "transform", "split_input")
+
+
+class BuildDataset(beam.PTransform):  # type: ignore[misc]
+    """Publishes a PCollection of dicts as a dataset, and gives a PCollection of its one Outcome.
+
+        records | BuildDataset("out/cells", target="label", splits={"train": 0.8, "test": 0.2})
+
+    Values are numbers, text, bytes, dates, lists, NumPy arrays, PIL images or paths of files.
+    The options are those of `build_dataset`. A build that publishes nothing fails the pipeline.
+    """
+
+    def __init__(self, output: Any, **options: Any) -> None:
+        super().__init__()
+        self.options, unknown = make_options({**options, "input": SOURCE, "output": output})
+        if unknown:
+            raise unknown_option(unknown[0].lstrip("-").partition("=")[0], [])
+        for name in _NEED_ORDER:
+            if getattr(self.options, name):
+                raise InvalidInput(
+                    f"A PCollection has no order and no files, so {name} does not apply to it.\n"
+                    "Do that in your own pipeline, or use split_column."
+                )
+
+    def default_type_hints(self) -> Any:
+        return IOTypeHints.empty()
+
+    def expand(self, records: Any) -> Any:
+        assert self.options.output is not None
+        job = replace(Job.start(self.options, self.options.output), on_cluster=True, ordered=False)
+        chunks, files = records | Spool(job)
+        surveyed, census = chunks | Survey(job)
+        return add_build_from(surveyed, census, files, job)

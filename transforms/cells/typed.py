@@ -1,0 +1,183 @@
+"""Turns an Arrow table of any types into the few that a batch holds, with no value changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.errors import quoted
+
+from ..arrow import Array, binary, regrouped, single, spread, to_numpy, valid
+from ..batch import Role, column_keys
+from ..errors import InvalidInput, Reject, type_flag
+from ..limits import MAX_COLUMNS, too_many_columns
+from ..settings import Settings
+from ..settings.inputs import BLANK
+from .arrays import ARRAY, rows_column
+
+_types = pa.types
+
+
+@dataclass
+class Flattened:
+    names: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, pa.Array] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
+    rejects: dict[int, Reject] = field(default_factory=dict)
+
+
+def dropped_names(settings: Settings) -> frozenset[str]:
+    """The columns that need not be read, case-folded."""
+    named = (*settings.key, *settings.group_by, *settings.split_at, settings.split_column or "")
+    templates = (text for one in settings.each_input() for text in one.path_template.values())
+    used = {name.casefold() for name in (*named, str(settings.stratify))}
+    used |= {name.casefold() for text in templates for name in BLANK.findall(text)}
+    dropped = {name.casefold() for name, kind in settings.type.items() if kind == "drop"}
+    return frozenset(() if settings.transform else dropped - used)
+
+
+def flatten_table(table: pa.Table, source: str, dropped: frozenset[str]) -> Flattened:
+    """A struct's fields become `a.b`. `dropped` names, case-folded, may be of any type."""
+    found = [
+        leaf
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        for leaf in _leaves(name or "unnamed", single(column), dropped)
+    ]
+    if len(found) > MAX_COLUMNS:
+        raise too_many_columns(source)
+    names = [name for name, _ in found]
+    flat = Flattened(column_keys(names))
+    if len(flat.names) < len(found):
+        twice = next(name for n, name in enumerate(names) if name in names[:n])
+        raise InvalidInput(f"{source} has two columns named {quoted(twice)}. Rename one of them.")
+    for key, (name, values) in zip(flat.names, found, strict=True):
+        if _is_image(values.type):
+            flat.columns[key] = pc.struct_field(values, "bytes").cast(pa.large_binary())
+            flat.roles[key] = "image"
+            absent = valid(values) & ~valid(flat.columns[key])
+            message = f"{quoted(name)} holds only a path. Save the table with its images' bytes."
+            _reject(flat, absent, Reject("missing_file", f"Column {message}"))
+        elif (column := _column(name, values, flat)) is not None:
+            flat.columns[key] = column
+            if _is_list(values.type) and column.type == ARRAY:
+                flat.roles[key] = "lists"
+        else:
+            raise InvalidInput(
+                f"{source}: the column {quoted(name)} is {values.type}, which no feature can hold."
+                f"\nSave it as another type, or leave it out with {type_flag(name)}drop."
+            )
+    return flat
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _is_image(kind: pa.DataType) -> bool:
+    """As Hugging Face stores one."""
+    return bool(_types.is_struct(kind)) and set(kind.names) == {"bytes", "path"}
+
+
+def _leaves(name: str, values: pa.Array, dropped: frozenset[str]) -> Iterator[tuple[str, pa.Array]]:
+    kind = values.type
+    if name.casefold() in dropped:
+        yield name, pa.nulls(len(values))
+    elif isinstance(kind, pa.FixedShapeTensorType):
+        yield name, values
+    elif isinstance(kind, pa.BaseExtensionType):
+        yield from _leaves(name, values.storage, dropped)
+    elif _types.is_dictionary(kind):
+        yield from _leaves(name, values.dictionary_decode(), dropped)
+    elif _types.is_map(kind):
+        pairs = pa.struct({"key": kind.key_type, "value": kind.item_type})
+        yield from _leaves(name, values.cast(pa.list_(pairs)), dropped)
+    elif _types.is_struct(kind) and not _is_image(kind):
+        for part, inner in zip(kind.names, values.flatten(), strict=True):
+            yield from _leaves(f"{name}.{part}", inner, dropped)
+    elif _is_list(kind):
+        for inner_name, items in _leaves(name, values.flatten(), dropped):
+            yield inner_name, values if items.type == kind.value_type else _like(values, items)
+    else:
+        yield name, values
+
+
+def _like(lists: pa.Array, items: pa.Array) -> pa.Array:
+    """Other items in lists of the same lengths."""
+    return regrouped(items, _lengths(lists), valid(lists))
+
+
+def _lengths(lists: pa.Array) -> Array:
+    return to_numpy(pc.list_value_length(lists).fill_null(0)).astype(np.int64)
+
+
+def _column(name: str, values: pa.Array, flat: Flattened) -> pa.Array | None:
+    kind = values.type
+    if isinstance(kind, pa.FixedShapeTensorType):
+        present = values.drop_null()
+        rows = rows_column(present.to_numpy_ndarray()) if len(present) else pa.nulls(0, ARRAY)
+        return spread(rows, valid(values))
+    if _types.is_float16(kind):
+        return spread(rows_column(to_numpy(values.drop_null())), valid(values))
+    if _types.is_decimal(kind):  # its digits are exact, like those of a cell
+        return pa.array([v if v is None else f"{v:f}" for v in values.to_pylist()], pa.string())
+    if _types.is_null(kind):
+        return values.cast(pa.string())
+    return _lists(name, values, flat) if _is_list(kind) else _scalars(values)
+
+
+def _scalars(values: pa.Array) -> pa.Array | None:
+    kind = values.type
+    if _types.is_integer(kind) or _types.is_boolean(kind) or kind in (pa.float32(), pa.float64()):
+        return values
+    if kind in (pa.string(), pa.large_string(), pa.string_view()) or _types.is_time(kind):
+        return values.cast(pa.large_string())
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        return values.cast(pa.large_binary())
+    if _types.is_fixed_size_binary(kind):
+        return values.cast(pa.large_binary())
+    if _types.is_timestamp(kind) or _types.is_date(kind):  # a zone is only for display
+        return values.cast(pa.timestamp(getattr(kind, "unit", "us")))
+    return values.cast(pa.int64()) if _types.is_duration(kind) else None
+
+
+def _lists(name: str, lists: pa.Array, flat: Flattened) -> pa.Array | None:
+    """Lists of scalars stay lists, and lists of lists become arrays."""
+    rows, items = len(lists), lists.flatten()
+    owners, shape = np.repeat(np.arange(rows), _lengths(lists)), [_lengths(lists)]
+    broken = np.zeros(rows, bool)
+    while _is_list(items.type):
+        lengths, size = _lengths(items), np.zeros(rows, np.int64)
+        size[owners] = lengths
+        broken[owners[(size[owners] != lengths) | ~valid(items)]] = True
+        owners, items, shape = np.repeat(owners, lengths), items.flatten(), [*shape, size]
+    if _types.is_null(items.type):  # how empty lists come, if nothing states their type
+        return pc.if_else(pc.equal(pc.list_value_length(lists), 0), "[]", None)
+    broken[owners[~valid(items)]] = True
+    is_number = _types.is_integer(items.type) or _types.is_floating(items.type)
+    is_number = is_number or _types.is_boolean(items.type)
+    if (len(shape) > 1 and not is_number) or _types.is_timestamp(items.type):
+        return None
+    message = (
+        f"Column {quoted(name)}: its lists have a gap, or differ in length within the record. "
+        f"Fill or pad them, or leave the column out with {type_flag(name)}drop."
+    )
+    _reject(flat, broken, Reject("wrong_type", message))
+    if len(shape) == 1 and not _types.is_float16(items.type):
+        scalars = None if _types.is_date(items.type) else _scalars(items)
+        return None if scalars is None else _like(lists, scalars)
+    numbers = to_numpy(pc.coalesce(items, pa.scalar(0).cast(items.type)))
+    ends = np.append(0, np.cumsum(np.bincount(owners, minlength=rows))) * numbers.itemsize
+    shapes = pa.FixedSizeListArray.from_arrays(np.column_stack(shape).ravel(), len(shape))
+    parts = [
+        binary(ends, numbers.view(np.uint8)),
+        pa.repeat(numbers.dtype.name, rows),
+        shapes.cast(pa.list_(pa.int64())),
+    ]
+    return pa.StructArray.from_arrays(parts, fields=list(ARRAY), mask=lists.is_null())
+
+
+def _reject(flat: Flattened, rows: Array, reject: Reject) -> None:
+    for row in np.flatnonzero(rows).tolist():
+        flat.rejects.setdefault(row, reject)

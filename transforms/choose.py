@@ -1,0 +1,170 @@
+"""Chooses one column's encoder, from its tally and from what the user says of it."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import pyarrow as pa
+
+from schemas.errors import quoted
+from schemas.kinds.timestamp import Unit
+
+from . import column_types as types
+from .cells.forms import LISTS, MISSING, TIMES, Form, Spelling, plain_text
+from .encoders import (
+    Encoder,
+    GridEncoder,
+    ImageEncoder,
+    LabelEncoder,
+    LabelListEncoder,
+    ListEncoder,
+    MaskEncoder,
+    ScalarEncoder,
+    TensorEncoder,
+    TimeEncoder,
+)
+from .encoders.kept import kept_encoder
+from .errors import InvalidInput, type_flag
+from .findings import Finding, count_of
+from .job import Job
+from .stats.columns import ColumnTally
+from .stats.summary import Seen
+from .time_types import date_order, dates_read
+
+_FILES: dict[str, type[Encoder]] = {
+    "image": ImageEncoder,
+    "mask": MaskEncoder,
+    "array": TensorEncoder,
+}
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the settings, or a saved schema, say of one column."""
+
+    type: str | None = None
+    is_target: bool = False
+    detail: str = ""  # a timestamp's unit, or the dtype of a list's or a tensor's items
+    separator: str | None = None
+    classes: tuple[str, ...] = ()
+    first_id: int = 0
+
+
+@dataclass(frozen=True)
+class Chosen:
+    encoder: Encoder
+    findings: tuple[Finding, ...] = ()
+    handed_down: str | None = None  # for the next build, if the type was inferred
+    lost_paths: Seen | None = None
+
+
+def choose_encoder(
+    key: str, column: ColumnTally, wishes: Wishes, before: str | None, job: Job
+) -> Chosen:
+    """`before` is the type that was inferred for the previous version."""
+    if "kept" in column.roles:
+        return Chosen(kept_encoder(column.name, key, column, wishes.type, job))
+    kind = wishes.type or _by_role(column, wishes)
+    if kind is not None:
+        found = _declared(column, kind, wishes, before)
+        return Chosen(_encoder(key, column, found, wishes, True), _conversions(column, found))
+    found = types.settle_type(column, before)
+    findings = ((found.finding,) if found.finding else ()) + _conversions(column, found)
+    known = types.has_values(column) and not found.lost_paths and not column.dtypes
+    encoder = _encoder(key, column, found, wishes, False)
+    return Chosen(encoder, findings, found.name if known else None, found.lost_paths)
+
+
+def _by_role(column: ColumnTally, wishes: Wishes) -> str | None:
+    if wishes.separator or wishes.classes or "label" in column.roles:
+        return "class"
+    if "file" in column.roles and column.cells.count(Form.ARRAY_PATH):
+        return "array"
+    return "image" if column.roles & {"image", "file"} else None
+
+
+def _declared(column: ColumnTally, kind: str, wishes: Wishes, before: str | None) -> types.Inferred:
+    came = types.typed_as(column) if column.dtypes else None
+    if came and not _can_become(came, kind):
+        raise InvalidInput(
+            f"{type_flag(column.name)}{kind}: {quoted(column.name)} came typed as {came.name}, "
+            "and cannot become that.\nLeave out the flag, or save it so."
+        )
+    cells, items = column.cells, column.items
+    listed = came.type == "list" if came else cells.count(*LISTS) * 2 > _filled(column)
+    if kind == "timestamp":
+        unit = wishes.detail or (came.detail if came and came.type == kind else "us")
+        return types.Inferred(kind, unit, order=date_order(column, types.order_in(before)))
+    if kind == "list":
+        return types.Inferred(kind, wishes.detail)
+    if kind == "array" and listed and not came:
+        return types.Inferred("grid", wishes.detail or types.number_dtype(items))
+    if kind in types.NUMERIC and not came:
+        types.require_decimal_mark(column)
+        if cells.count(Form.GRID) and listed:
+            return types.Inferred("grid", kind)
+    if listed and (kind in ("class", "bool", *types.NUMERIC) or (came and kind != "array")):
+        return types.Inferred("list", kind)
+    return types.Inferred(kind)
+
+
+def _filled(column: ColumnTally) -> int:
+    return seen.count if (seen := column.cells.besides(*MISSING)) else 0
+
+
+def _can_become(came: types.Inferred, kind: str) -> bool:
+    if came.type in ("array", "grid"):
+        return kind in _FILES
+    if came.type == "list":
+        return kind not in (*_FILES, "timestamp")
+    if came.type == "bytes":
+        return kind in (*_FILES, "bytes", "string")
+    return kind != "list" and (came.type == "string" or kind not in _FILES)
+
+
+def _encoder(
+    key: str, column: ColumnTally, found: types.Inferred, wishes: Wishes, declared: bool
+) -> Encoder:
+    name, keys, kind = column.name, (key,), found.type
+    texts_to_predict = wishes.is_target and not declared and "string" in (kind, found.detail)
+    if kind == "class" or found.detail == "class" or texts_to_predict:
+        if kind == "list" or wishes.separator:
+            return LabelListEncoder(
+                name, keys, False, wishes.classes, wishes.first_id, wishes.separator
+            )
+        others = column.cells.besides(Form.INTEGER, Form.DECIMAL, *MISSING)
+        numeric = declared and not others and bool(column.cells.span)
+        given = pa.array(wishes.classes, pa.string())
+        numeric = numeric and plain_text(given, Spelling()).equals(given)
+        return LabelEncoder(name, keys, numeric, wishes.classes, wishes.first_id)
+    if kind == "list":
+        return ListEncoder(name, keys, found.detail, declared)
+    if kind == "grid" or (kind == "array" and "lists" in column.roles):
+        ranks = column.ranks or {1: 0}
+        return GridEncoder(name, keys, found.detail, max(sorted(ranks), key=ranks.__getitem__))
+    if kind == "timestamp":
+        return TimeEncoder(name, keys, cast(Unit, found.detail), found.order, declared)
+    if kind in _FILES:
+        return _FILES[kind](name, keys)
+    return ScalarEncoder(name, keys, kind, declared)
+
+
+def _conversions(column: ColumnTally, found: types.Inferred) -> tuple[Finding, ...]:
+    """Notes on cells that are not stored as they are spelt."""
+    notes, cells = [], column.cells
+    if found.type == "timestamp" and cells.count(*TIMES):
+        notes.append(dates_read(column, found.order))
+    if found.type not in (*types.NUMERIC, "bool", "timestamp", "list", "grid"):
+        return ()
+    if seen := cells.forms.get(Form.NULL_WORD):
+        message = (
+            f"Read as missing: {count_of(seen.count, 'cell')}, such as {quoted(seen.text)} at "
+            f"{seen.place}. To choose the words for that, give --null."
+        )
+        notes.append(Finding("read_as_missing", "note", column.name, message))
+    if seen := cells.grouped:
+        message = (
+            f"Thousands are marked, as in {quoted(seen.text)} at {seen.place}. If that is a "
+            "decimal mark, give --decimal."
+        )
+        notes.append(Finding("thousands_marked", "note", column.name, message))
+    return tuple(notes)

@@ -1,0 +1,34 @@
+"""How large input may be. Each limit is far past what real data needs, and is checked early."""
+
+from schemas.records import MAX_RECORD_BYTES
+
+from .errors import InvalidInput, Reject
+
+MAX_COLUMNS = 100_000  # a table of gene expression has 60,000
+MAX_ROW_BYTES = 64 << 20  # so also of a cell; reading a row can take twenty times its size
+MAX_NESTING = 64
+# Past the first size, a file may unpack to this many times its own. gzip cannot reach 1,033.
+FREE_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 256 << 20, 500
+
+
+def too_many_columns(place: str) -> InvalidInput:
+    return InvalidInput(
+        f"{place} has over {MAX_COLUMNS:,} columns.\nCheck the separator and the line ends; or "
+        "put the values in one list, or in a .npy file."
+    )
+
+
+def row_too_long(place: str) -> InvalidInput:
+    return InvalidInput(
+        f"{place}: a row here is larger than {MAX_ROW_BYTES >> 20} MiB.\nLook for an unclosed "
+        "quote or lost line ends; or put large values in files of their own."
+    )
+
+
+def check_record_size(num_bytes: int) -> None:
+    if num_bytes > MAX_RECORD_BYTES:
+        raise Reject(
+            "record_size",
+            f"a record would have {num_bytes:,} bytes, and TensorFlow parses at most 2 GiB. Cut "
+            "it into rows or tiles.",
+        )

@@ -1,0 +1,1 @@
+"""Records from the user's code: a function over the input, or data that is in Python already."""

@@ -1,0 +1,155 @@
+"""JSON Lines: an object on each line."""
+
+import codecs
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from schemas.errors import quoted
+from schemas.storage import Location, overlapped
+
+from ..batch import Batch, make_origins
+from ..cells.objects import Rows, flatten, too_deep
+from ..errors import InvalidInput, Reject, place
+from ..hashing import shuffle_keys
+from ..job import Job
+from ..stats.summary import Notes, Seen, note
+from ..suffixes import content_suffix
+from .source import Chunk, InputFile
+from .text import Text, TextSource, reading, whole_text
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Whole lines of a file."""
+
+    text: Location
+    start: int
+    stop: int
+    num_lines: int
+    num_records: int
+    line: int = 1
+    position: int = 0  # how many records come before
+
+
+class JsonLines(TextSource):
+    noun = "JSON Lines file"
+
+    def claims(self, path: str) -> bool:
+        return content_suffix(path) in (".jsonl", ".ndjson")
+
+    def scan_text(self, chunk: Chunk, text: Text, job: Job) -> Iterator[Chunk]:
+        for start, stop in text.line_ranges():
+            lines = _lines(text.file.read(start, stop), start)
+            records = sum(1 for line in lines if line.strip())
+            yield replace(chunk, part=Lines(text.file, start, stop, len(lines), records))
+
+    def align(self, chunks: Sequence[Chunk]) -> list[Chunk]:
+        if chunks[0].part is None:
+            return list(chunks)
+        aligned, line, position = [], 1, 0
+        for chunk in sorted(chunks, key=lambda chunk: (chunk.part.start, chunk.part.stop)):
+            part: Lines = replace(chunk.part, line=line, position=position)
+            cost = part.stop - part.start
+            aligned.append(replace(chunk, sequence=chunk.sequence + position, cost=cost, part=part))
+            line, position = line + part.num_lines, position + part.num_records
+        return [chunk for chunk in aligned if chunk.part.num_records] or aligned[:1]
+
+    def count(self, aligned: list[Chunk]) -> int:
+        return sum(chunk.part.num_records for chunk in aligned)
+
+    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+        sequence, part = chunk.sequence, chunk.part
+
+        def fetch(file: InputFile) -> list[bytes]:
+            with reading(file):
+                data = part.text.read(part.start, part.stop) if part else whole_text(file)
+                data.decode()  # raises unless it is UTF-8
+                return _lines(data, part.start if part else 0)
+
+        for file, lines in zip(
+            chunk.files, overlapped(fetch, chunk.files, chunk.is_remote), strict=True
+        ):
+            line, position = (part.line, part.position) if part else (1, 0)
+            numbered = [(n, text) for n, text in enumerate(lines, line) if text.strip()]
+            if not numbered:
+                note(notes, "empty_file", Seen(1, sequence, file.source))
+            elif not position:
+                _require_lines(file, *numbered[0])
+            for batch in _batches(numbered, file, position, sequence, job):
+                sequence += len(batch)
+                yield batch
+
+
+def _lines(data: bytes, offset: int) -> list[bytes]:
+    return (data if offset else data.removeprefix(codecs.BOM_UTF8)).splitlines()
+
+
+def _require_lines(file: InputFile, line: int, text: bytes) -> None:
+    if text.strip() == b"{" or text.lstrip().startswith(b"["):
+        raise InvalidInput(
+            f"{place(file.source, line)}: this is a JSON document, and JSON Lines has one whole "
+            "object on each line.\nConvert it, as with: jq -c '.[]' IN.json > OUT.jsonl"
+        )
+
+
+def _batches(
+    numbered: list[tuple[int, bytes]], file: InputFile, position: int, sequence: int, job: Job
+) -> Iterator[Batch]:
+    rows, lines, rejects = Rows(file.source), [], {}
+    nulls = frozenset(file.settings.null or ())
+    for line, text in numbered:
+        try:
+            record = _record(text)
+            if nulls:
+                record = {
+                    k: None if type(v) is str and v in nulls else v for k, v in record.items()
+                }
+        except Reject as reject:
+            record, rejects[rows.count] = {}, reject
+        rows.add(record)
+        lines.append(line)
+        if rows.is_full or line == numbered[-1][0]:
+            heading, columns = rows.finish(file.split)
+            spelling = replace(heading.spelling, null_words=file.settings.null is None)
+            keys = shuffle_keys(job.settings.seed, file.path, np.arange(rows.count) + position)
+            origins = make_origins([file.source], np.array(lines), sequence, keys, rejects)
+            yield Batch(replace(heading, spelling=spelling), columns, origins)
+            position, sequence = position + rows.count, sequence + rows.count
+            rows, lines, rejects = Rows(file.source), [], {}
+
+
+def _record(line: bytes) -> dict[str, Any]:
+    try:
+        found = _DECODER.decode(line.decode())
+        if b"\\ud" in line or b"\\uD" in line:  # half of a surrogate pair is no text
+            json.dumps(found, ensure_ascii=False).encode()
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        problem = str(error).replace("line 1 ", "").partition(" (char")[0]
+        raise Reject("bad_json", f"The line is not valid JSON ({problem}). Fix it.") from None
+    if not isinstance(found, dict):
+        raise Reject("bad_json", 'The line is not an object. Write it like {"name": 1}.')
+    return flatten(found)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        twice = next(name for name, value in pairs if found.pop(name, pairs) is pairs)
+        raise Reject("repeated_key", f"Two values are named {quoted(twice)}. Rename one of them.")
+    return found
+
+
+def _decimal(text: str) -> float:
+    if math.isinf(value := float(text)):
+        raise ValueError(f"{text} is past float64")
+    return value
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_decimal)
