@@ -82,10 +82,10 @@ def _reshape(match: re.Match[str], case: Case) -> Answers:
     if not have or not want or have == want:
         return
     raws = case.holding("raw")
-    dtypes = [one for feature in raws if exact for one in _wrong_dtype(feature, have, want)]
-    yield from dtypes
-    if dtypes:
-        return
+    for widths in ((1, 4, 8), (2,)) if exact else ():  # few decode as a 2-byte type by mistake
+        if dtypes := [one for f in raws for one in _wrong_dtype(f, have, want, widths)]:
+            yield from dtypes
+            return
     for feature in raws:
         yield from _wrong_shape(feature, have, want)
     for feature in case.holding("image", "tensor", "npy"):
@@ -101,7 +101,7 @@ def _reshape(match: re.Match[str], case: Case) -> Answers:
             yield _about(feature, cause, spec_line(feature))
 
 
-def _wrong_dtype(feature: Feature, have: int, want: int) -> Answers:
+def _wrong_dtype(feature: Feature, have: int, want: int, widths: Sequence[int]) -> Answers:
     """The bytes that are `have` values of one width are `want` values of their own."""
     raw = feature.raw
     for guess in raw.guesses[:1] if raw.dtype_is_clear else raw.guesses:
@@ -110,7 +110,7 @@ def _wrong_dtype(feature: Feature, have: int, want: int) -> Answers:
         sizes = feature.tally.sizes.counts
         batched = len(sizes) == 1 and 0 < min(sizes) < total <= 4096 * min(sizes)
         fits = total in sizes or (batched and raw.dtype_is_clear and total % min(sizes) == 0)
-        if not rest and width in (1, 2, 4, 8) and fits:
+        if not rest and width in widths and fits:
             family = "float" if "float" in guess.dtype or guess.dtype == "uint8" else "int"
             used = "uint8" if width == 1 else f"{family}{8 * width}"
             holds = "holds" if raw.dtype_is_clear else "seems to hold"

@@ -84,7 +84,9 @@ def _dtype_scores(data: Array, unit: int) -> tuple[dict[str, float], bool]:
             dtype: 1.0 for dtype in ("uint8", "float32", "float64") if unit >= WIDTHS[dtype]
         }, False
     data = words.reshape(-1)
-    bits = np.unpackbits(words, axis=1).mean(axis=0)
+    # A sign bit and its copies are set half of the time, as noise is; but they are set together.
+    bytewise = np.stack([words, words ^ (words >> 1)], axis=-1).reshape(len(words), -1)
+    bits = np.unpackbits(bytewise, axis=1).mean(axis=0)
     noise = max(0.08, 2.5 / math.sqrt(len(words)))
     period = unit
     while period > 1 and np.abs(np.subtract(*bits.reshape(2, -1))).max() < noise:

@@ -99,17 +99,27 @@ def _measure(window: _Window, offset: int, head: bytes) -> Fault:
         size = _next_after_bad_length(window, offset) - offset
         problem = f"the record's length fails its checksum, and the next {size:,} bytes hold none"
         return Fault(problem + " that can be read", size)
+    # Bytes may have been lost, so that the next record starts sooner than the length says.
     stop, ahead = offset + length + FRAME_BYTES, window.fork()
     last = ahead.take(stop - 1, 1 + HEADER.size) if length <= MAX_RECORD_BYTES else b""
     failed = "the record's content fails its checksum"
     if len(last) == 1 or is_header(last[1:]):
-        return Fault(failed, stop - offset)
-    # Bytes may have been lost, so that the next record starts sooner than the length says.
+        return Fault(failed, _run_up_to(window, offset + HEADER.size, stop) - offset)
     size = min(stop, next(_starts(window.fork(), offset + HEADER.size, stop))) - offset
     if last:
         return Fault(failed, size)
     cut = "it is cut off, or its length is false"
     return Fault(f"the record claims {length:,} bytes and has {size - HEADER.size:,}: {cut}", size)
+
+
+def _run_up_to(window: _Window, offset: int, stop: int) -> int:
+    """Where a run of records starts that ends just at `stop`, as none inside a payload does."""
+    first, end, heads = stop, offset - 1, window.fork()
+    for start in _starts(window.fork(), offset, stop):
+        if end <= start < stop:
+            first = first if start == end else start
+            end = start + int.from_bytes(heads.take(start, 8), "little") + FRAME_BYTES
+    return first if end == stop else stop
 
 
 def _next_after_bad_length(window: _Window, offset: int) -> int:

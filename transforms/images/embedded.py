@@ -2,6 +2,13 @@
 
 import re
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.pixels import PNG_SIGNATURE
+
+from ..arrow import Mask, to_numpy
 from ..errors import Reject
 from .formats import read_other
 from .jpeg import SIGNATURE, read_jpeg
@@ -13,6 +20,13 @@ _MARKS = re.compile(
     | RIFF....WEBP | BM....\0\0\0\0..\0\0[\x0c-\x7c]\0\0\0"""
 )
 _TIFF = (b"II*\0", b"MM\0*")
+
+
+def may_be_images(values: pa.Array) -> Mask:
+    """Which binary values start like a JPEG or PNG file."""
+    starts = (to_numpy(pc.starts_with(values, mark)) for mark in (SIGNATURE, PNG_SIGNATURE))
+    found: Mask = np.logical_or(*starts)
+    return found
 
 
 def embedded_image(data: bytes) -> Picture | None:

@@ -7,7 +7,8 @@ from .json_lines import JsonLines
 from .parquet import Parquet
 from .source import Chunk, InputFile, Source
 from .spooled import Spooled
+from .tfrecords import TfRecords
 
-SOURCES: tuple[Source, ...] = (Csv(), JsonLines(), Parquet(), Images(), Arrays(), Spooled())
+SOURCES: tuple[Source, ...] = (Csv(), JsonLines(), Parquet(), Images(), Arrays(), TfRecords(), Spooled())
 
 __all__ = ["SOURCES", "Chunk", "InputFile", "Source"]

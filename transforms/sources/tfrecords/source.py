@@ -1,0 +1,185 @@
+"""Cuts TFRecord files between records, and reads the chunks.
+
+Only a reader that starts at the top knows where the records are, above all after damage. So Scan
+goes through each file once, which is quick, and the parsing is shared out.
+"""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from schemas.example import parse_foreign
+from schemas.foreign import Blocks, Fault, compression_of, named_like_records, salvage
+from schemas.storage import Location, overlapped
+
+from ...batch import Batch, Heading, Role, make_origins
+from ...errors import InvalidInput, Reject, place
+from ...folders import SPLIT_NAMES
+from ...hashing import shuffle_keys
+from ...job import Job
+from ...stats.summary import Notes, Seen, note
+from ..source import Chunk, InputFile, Source
+from .columns import Columns
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive records of one file. A damaged stretch counts as one."""
+
+    content: Location  # the file, or a copy that is not compressed
+    broken: str | None  # why that copy ends early
+    offset: int
+    position: int  # how many records come before
+    count: int
+    cost: int
+
+
+class TfRecords(Source):
+    noun = "TFRecord file"
+
+    def claims(self, path: str) -> bool:
+        return named_like_records(path)
+
+    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
+        return super().cut(_with_splits_apart(files, job), job)
+
+    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+        def pieces(number: int) -> list[Piece]:
+            copy = job.staged("inflated", chunk.sequence + number)
+            return list(_pieces(chunk.files[number], copy, job.settings.chunk_bytes))
+
+        chunks: list[Chunk] = []
+        sequence, found = (
+            chunk.sequence,
+            overlapped(pieces, range(len(chunk.files)), chunk.is_remote),
+        )
+        for file, parts in zip(chunk.files, found, strict=True):
+            for piece in parts:
+                if not chunks or chunks[-1].cost + piece.cost > job.settings.chunk_bytes:
+                    chunks.append(Chunk(self, (), sequence, 0, ()))
+                last = chunks[-1]
+                chunks[-1] = replace(
+                    last,
+                    files=(*last.files, file),
+                    cost=last.cost + piece.cost,
+                    part=(*last.part, piece),
+                )
+                sequence += max(1, piece.count)  # no two chunks may start at one number
+        return chunks
+
+    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+        sequence, fetched = chunk.sequence, overlapped(_records, chunk.part, chunk.is_remote)
+        for file, piece, records in zip(chunk.files, chunk.part, fetched, strict=True):
+            if not piece.count:
+                note(notes, "empty_file", Seen(1, sequence, file.source))
+            yield from _batches(records, file, piece.position, sequence, job)
+            sequence += max(1, piece.count)
+
+
+def _with_splits_apart(files: Iterable[InputFile], job: Job) -> Iterator[InputFile]:
+    """Refuses to pour `train-…` and `test-…` into one split, unless the user asked for it."""
+    first: dict[str, tuple[str, InputFile]] = {}
+    for file in files:
+        named = SPLIT_NAMES.intersection(re.split(r"[^a-z]+", file.path.lower()))
+        if len(named) == 1 and file.split and file.split not in job.settings.split_input:
+            (name,) = named
+            other, earlier = first.setdefault(file.split, (name, file))
+            if other != name:
+                raise InvalidInput(
+                    f"{place(earlier.source, None)} and {place(file.source, None)} are named for "
+                    f'different splits, and both would go to "{file.split}".\nName each split, as '
+                    f"in --split_input {other} PATH --split_input {name} PATH; or divide them anew "
+                    "with --splits."
+                )
+        yield file
+
+
+def _pieces(file: InputFile, copy: Location, budget: int) -> Iterator[Piece]:
+    """At least one, even of an empty file."""
+    content, broken = file.location, None
+    try:
+        stream = file.location.open()
+    except PermissionError:
+        raise InvalidInput(f"{place(file.source, None)} may not be read. Allow it.") from None
+    with stream:
+        if (compression := compression_of(stream)) != "none":
+            blocks = Blocks(stream, compression)
+            with copy.writer(durable=False) as writer:
+                for block in blocks:
+                    writer.write(block)
+            content, broken = copy, blocks.broken
+    with content.open() as stream:
+        start = first = count = 0
+        for offset, _ in salvage(Blocks(stream, "none", 0, broken)):
+            if offset - start >= budget:
+                yield Piece(content, broken, start, first, count - first, offset - start)
+                start, first = offset, count
+            count += 1
+        yield Piece(content, broken, start, first, count - first, stream.seek(0, 2) - start)
+
+
+def _records(piece: Piece) -> list[tuple[int, bytes | Fault]]:
+    with piece.content.open() as stream:
+        blocks = Blocks(stream, "none", piece.offset, piece.broken)
+        return list(itertools.islice(salvage(blocks, piece.offset), piece.count))
+
+
+def _batches(
+    records: list[tuple[int, bytes | Fault]],
+    file: InputFile,
+    position: int,
+    sequence: int,
+    job: Job,
+) -> Iterator[Batch]:
+    """One batch, or more if a feature changes its type on the way."""
+    columns, start = Columns(), 0
+    rejects: dict[int, Reject] = {}
+
+    def batch() -> Batch:
+        values, positions = columns.finish(), np.arange(columns.rows) + position + start
+        roles: dict[str, Role] = dict.fromkeys(values, "kept")
+        keys = shuffle_keys(job.settings.seed, file.path, positions)
+        return Batch(
+            # Keys that differ only in letter case are different features here.
+            Heading({key: key for key in values}, file.split, roles=roles),
+            values,
+            make_origins([file.source], positions, sequence + start, keys, rejects),
+        )
+
+    for row, (offset, payload) in enumerate(records):
+        try:
+            features = _features(payload, offset, file, position + row)
+        except Reject as reject:
+            features, rejects[columns.rows] = {}, reject
+        if not columns.add(features):
+            yield batch()
+            columns, start, rejects = Columns(), row, {}
+            columns.add(features)
+    if columns.rows:
+        yield batch()
+
+
+def _features(payload: bytes | Fault, offset: int, file: InputFile, position: int) -> Any:
+    if isinstance(payload, Fault):
+        nothing = offset == 0 and payload.size == file.size
+        remedy = "Restore the file from a copy" + ", if it is a TFRecord file at all" * nothing
+        raise Reject("damaged_record", f"At offset {offset}, {payload.problem}. {remedy}.")
+    message = parse_foreign(payload)
+    if message is None:
+        text = f"The record at offset {offset} is not a tf.train.Example. Write it as one."
+        raise Reject("not_an_example", text)
+    if message.feature_lists.feature_list:
+        raise InvalidInput(
+            f"{place(file.source, None)}, record {position}, is a SequenceExample, and a build "
+            "writes only Examples.\n`shardsmith doctor --code` gives a reader for such files."
+        )
+    if "" in message.context.feature:
+        raise InvalidInput(
+            f"{place(file.source, None)}, record {position}, has a feature with an empty name.\n"
+            "Write the files with a name for it."
+        )
+    return message.context.feature
