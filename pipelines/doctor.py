@@ -22,11 +22,11 @@ def main(
     from .diagnosis.features import features_of
     from .diagnosis.files import find_files
     from .diagnosis.shards import judge
-    from .progress import for_stderr
+    from .progress import Silent, for_stderr
 
     message = sys.stdin.read() if options.error == "-" else options.error
     try:
-        with for_stderr() as progress:
+        with Silent() if options.sample else for_stderr() as progress:
             found = examine(find_files(options.files), options.sample, progress)
         if options.code and not found.records and not found.damaged:
             raise DatasetError("The files hold no records, so there is nothing to parse.")

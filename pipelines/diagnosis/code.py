@@ -135,6 +135,8 @@ def _decoding(feature: Feature) -> Iterator[str]:
     elif feature.always and feature.length == 1 and not has_gaps and not feature.tally.is_list:
         if feature.holds == "raw" and not feature.raw.shape_is_clear:
             yield from (about, *(f"# {sentence}" for sentence in verdict(feature)))
+        elif feature.holds != "raw":
+            yield about
         yield line
     else:
         yield f"{about} Not every record has just one, so decode each `data` in it with:"

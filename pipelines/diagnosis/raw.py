@@ -21,6 +21,7 @@ WIDTHS |= {"float32": 4, "int32": 4, "float64": 8, "int64": 8}
 _FLOAT_RANGES = {"float16": (1e-4, 3e3), "bfloat16": (1e-6, 1e4)}  # of values that people store
 _CHANNEL_ODDS = {1: 1.0, 3: 1.0, 4: 0.7, 2: 0.4}
 _ENOUGH_BYTES = 256  # not zero; fewer show no pattern
+_LIKELY = 0.2  # the most that a dtype scores whose width the bits speak against
 _LISTED = 4
 
 Axis = int | str  # a size, -1 for whatever is left, or the feature that holds one or several
@@ -61,7 +62,8 @@ def rank(tally: Tally) -> RawArray:
     guesses.sort(key=lambda guess: -guess.score)
     best, *others = [g for g in guesses if g.score >= guesses[0].score / 10][:_LISTED]
     named = isinstance(best.shape[0], str)
-    clear = (telling or named) and all(best.score >= 2 * other.score for other in others)
+    likely = best.score > _LIKELY
+    clear = likely and (telling or named) and all(best.score >= 2 * other.score for other in others)
     if named or len(sizes) > 1 or not tally.specimens:
         return RawArray((best, *others), clear, clear and named, sizing)
     shapes, seen = _shapes(tally, best.dtype)
@@ -120,6 +122,8 @@ def _looks(data: Array, dtype: str) -> float:
         share = float(sane.sum() / max(1, np.count_nonzero(sizes)))
         if bfloat and sane.any():  # float16 read this way spreads over eight times the octaves
             share *= 1.05 if np.log2(sizes[sane & ~gaps]).std() < 3 else 0.8
+        if dtype == "float16":  # large values are unusual, and no more than that
+            return max(share**4, 0.4 * float((sizes[sizes != 0] > low).mean()) ** 4)
         return share**4
     signed = data.view(f"<i{WIDTHS[dtype]}").astype(np.float64)
     if WIDTHS[dtype] > 2:

@@ -129,7 +129,10 @@ class BytesEncoder(ListsEncoder):
                 picture = embedded_image(items[item].as_py())
             except Reject as reject:
                 remedy = f" To keep it, give {type_flag(self.name)}bytes."
-                _reject(intake, self, owners[item], Reject(reject.reason, reject.message + remedy))
+                if reject.reason == "bad_image":  # a sound one that we cannot decode stays bytes
+                    _reject(
+                        intake, self, owners[item], Reject("bad_image", reject.message + remedy)
+                    )
                 continue
             if picture and picture.portable:
                 facts[owners[item]] = {name: getattr(picture, name) for name in _FACTS.names}
