@@ -1,5 +1,6 @@
 """Sees what one bytes value holds."""
 
+import functools
 import io
 import math
 import re
@@ -35,6 +36,7 @@ _DTYPES = {
     22: "uint32",
     23: "uint64",
 }
+_SHORT_BYTES = 100  # such values are mostly categories, which repeat
 _CONTROLS = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 
 
@@ -51,6 +53,10 @@ _EMPTY, _TEXT, _RAW = Content("empty"), Content("text"), Content("raw")
 
 
 def content_of(data: bytes) -> Content:
+    return _short(data) if len(data) <= _SHORT_BYTES else _content_of(data)
+
+
+def _content_of(data: bytes) -> Content:
     if not data:
         return _EMPTY
     try:
@@ -60,6 +66,9 @@ def content_of(data: bytes) -> Content:
     except Reject as reject:
         return Content("broken image", format=reject.message.partition(". ")[0])
     return _tensor(data) or _npy(data) or (_TEXT if _is_text(data) else _RAW)
+
+
+_short = functools.lru_cache(maxsize=1 << 12)(_content_of)
 
 
 def _is_text(data: bytes) -> bool:

@@ -12,7 +12,8 @@ from .sizes import Sizing, names_an_axis, sizings
 
 K = TypeVar("K", bound=Hashable)
 
-_MOST_CLASSES = 2000
+_MOST_CLASSES = 25_000  # ImageNet-21k has fewer
+_LONGEST_CLASS = 100  # bytes
 _SPECIMEN_BYTES = 1 << 18  # of one value: some rows of even a large image
 _SPECIMENS = 256  # at most, and fewer once they have this many bytes:
 _ALL_SPECIMEN_BYTES = 1 << 20
@@ -52,6 +53,19 @@ class Classes:
     changes: int = 0  # between one record and the next
     last: Any = None
 
+    def add(self, value: Any, length: int) -> bool:
+        """Counts a record's first value, and says whether the feature may still be a label."""
+        if value != self.last:
+            self.changes, self.last = self.changes + (self.last is not None), value
+        try:
+            self.in_file[value] += 1
+        except KeyError:
+            self.in_file[value] = 1
+            many = max(len(self.in_file), len(self.totals)) > _MOST_CLASSES
+            if many or (isinstance(value, bytes) and len(value) > _LONGEST_CLASS):
+                return False
+        return length == 1
+
     def close_file(self) -> None:
         records = sum(self.in_file.values())
         for value, count in self.in_file.items():
@@ -79,8 +93,8 @@ class Tally:
         """Counts one list of values, and returns what is broken in them."""
         length = len(values)
         self.lengths.add((kind, length), where)
-        if self.classes and length:
-            self._add_class(self.classes, kind, values)
+        if self.classes and length and not self.classes.add(values[0], length):
+            self.classes = None
         return self.add_bytes(values, features, where) if kind == "bytes_list" else []
 
     def add_bytes(self, values: Iterable[bytes], features: Any, where: Place) -> list[str]:
@@ -104,13 +118,3 @@ class Tally:
                 self.specimens.append((size, data[start : start + _SPECIMEN_BYTES]))
                 self._specimen_bytes += min(size, _SPECIMEN_BYTES)
         return broken
-
-    def _add_class(self, classes: Classes, kind: str, values: Any) -> None:
-        value = values[0]
-        many = max(len(classes.in_file), len(classes.totals)) > _MOST_CLASSES
-        if many or len(values) > 1 or (kind == "bytes_list" and len(value) > 100):
-            self.classes = None
-            return
-        classes.in_file[value] = classes.in_file.get(value, 0) + 1
-        if value != classes.last:
-            classes.changes, classes.last = classes.changes + (classes.last is not None), value
