@@ -147,11 +147,13 @@ class BytesEncoder(ListsEncoder):
             for item, row in enumerate(owners):
                 if not _is_utf8(items[item : item + 1]):
                     _reject(intake, self, row, wrong)
+        if intake.job.supplied.code:  # the user's function is given these, and nothing is kept
+            return lists
         images = pa.array(map(facts.get, range(len(lists))), _FACTS)
         return pa.StructArray.from_arrays([lists, images], ["lists", "image"], mask=lists.is_null())
 
     def identity(self, values: pa.Array) -> pa.Array:
-        lists = pc.struct_field(values, "lists")
+        lists = pc.struct_field(values, "lists") if pa.types.is_struct(values.type) else values
         return _joined(lists, pa.array(map(_name_of, to_numpy(lists.flatten())), pa.string()))
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:

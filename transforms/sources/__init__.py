@@ -9,6 +9,14 @@ from .source import Chunk, InputFile, Source
 from .spooled import Spooled
 from .tfrecords import TfRecords
 
-SOURCES: tuple[Source, ...] = (Csv(), JsonLines(), Parquet(), Images(), Arrays(), TfRecords(), Spooled())
+SOURCES: tuple[Source, ...] = (
+    Csv(),
+    JsonLines(),
+    Parquet(),
+    Images(),
+    Arrays(),
+    TfRecords(),
+    Spooled(),
+)
 
 __all__ = ["SOURCES", "Chunk", "InputFile", "Source"]

@@ -145,7 +145,7 @@ def _batches(
         keys = shuffle_keys(job.settings.seed, file.path, positions)
         return Batch(
             # Keys that differ only in letter case are different features here.
-            Heading({key: key for key in values}, file.split, roles=roles),
+            Heading({key: key for key in values}, file.split, roles=roles, sparse=True),
             values,
             make_origins([file.source], positions, sequence + start, keys, rejects),
         )
