@@ -131,11 +131,12 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
 
 def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
     """A list of no objects is an empty list of each of their keys."""
-    columns = dict(batch.columns)
+    columns, names = dict(batch.columns), dict(batch.heading.names)
     for key, parent in parents.items():
         if parent in columns and (key not in columns or columns[key].type == pa.string()):
             columns[key] = pc.coalesce(*(columns[k] for k in (key, parent) if k in columns))
-    return replace(batch, columns=columns)
+            names.setdefault(key, key)
+    return Batch(replace(batch.heading, names=names), columns, batch.origins)
 
 
 def _require_targets(intake: Intake, named: pa.Array | None, reading: Reading) -> None:

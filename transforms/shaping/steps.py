@@ -11,13 +11,13 @@ from apache_beam.pvalue import AsList, AsSingleton
 from schemas.storage import Location
 
 from ..batch import Batch
-from ..infer import require_records
+from ..errors import InvalidInput
 from ..job import Job
 from ..sources import Chunk, InputFile
 from ..sources.source import GROUP_BITS
 from ..sources.spooled import SUFFIX, Spooled
 from ..stats.account import Account
-from ..steps import PCollection, Step, _with_summary
+from ..steps import Call, PCollection, Step, _with_summary
 from . import arguments, spool, transform
 
 # Each bundle's records are held as Python objects, so a batch of images must be far smaller.
@@ -43,8 +43,9 @@ class Spool(Step):
             _BUNDLE_BYTES, _BUNDLE_BYTES, element_size_fn=_weight, record_metrics=False
         )
         files = self.each(bundles, _save)
-        start = records.pipeline | beam.Impulse()
-        return self.each(start, _chunks, AsList(files)), self.once(start, _account, AsList(files))
+        call = beam.ParDo(Call(_chunks, self.job), AsList(files))
+        listed = records.pipeline | beam.Impulse() | call.with_outputs("summary", main="items")
+        return listed.items, listed.summary
 
 
 def _weight(record: Any) -> int:
@@ -70,15 +71,12 @@ def _save(records: list[Any], job: Job) -> Iterator[tuple[Location, int]]:
         yield file, batch.nbytes
 
 
-def _chunks(_: bytes, files: Iterable[tuple[Location, int]], job: Job) -> Iterator[Chunk]:
-    split = None if job.settings.divides else "train"
+def _chunks(_: bytes, files: Iterable[tuple[Location, int]], job: Job) -> Iterator[Chunk | Account]:
+    split, number = None if job.settings.divides else "train", -1
     for number, (file, size) in enumerate(sorted(files, key=lambda one: one[0].path)):
         own = InputFile(file, file.name, spool.SOURCE, size, split=split)
         yield Chunk(Spooled(), (own,), number << GROUP_BITS, size)
-
-
-def _account(_: bytes, files: list[tuple[Location, int]], job: Job) -> Account:
-    if not files:
-        require_records(Account())
+    if number < 0:
+        raise InvalidInput("The PCollection has no records.")
     # No later build can tell whether the records are the same, so none says "unchanged".
-    return Account(fingerprint=secrets.randbits(128), splits=job.settings.expected_splits)
+    yield Account(fingerprint=secrets.randbits(128), splits=job.settings.expected_splits)

@@ -102,6 +102,7 @@ class TextSource(Source):
             if part.is_head or _needs_copy(file):
                 copy = job.staged("utf8", chunk.sequence)
                 size, is_whole = _copy_as_utf8(file, copy, part.stop if part.is_head else None)
+                step = min(step, _BLOCK) if part.is_head else step
                 ranges = [Range(start, start + step) for start in range(0, max(1, size), step)]
                 text = Text(copy, size, file.source, ranges, is_whole)
             elif not part.start:

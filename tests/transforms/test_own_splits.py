@@ -1,0 +1,127 @@
+"""Splits by a column, by time, by group and by class."""
+
+from collections import Counter
+
+import pytest
+
+from tests.harness import build, column, findings, invalid, refused, rejects, table, write
+from transforms import cuts
+
+
+def rows(header, make, count):
+    return write("t.csv", header + "\n" + "".join(f"{make(n)}\n" for n in range(count)))
+
+
+def by_split(dataset, name):
+    return {split: [r[name] for r in dataset.numpy(split)] for split in dataset.splits}
+
+
+def test_a_column_names_each_records_split():
+    text = "n,part,y\n1,Train,a\n2,val,b\n3,TEST,\n4,no good,a\n5,,a\n6,train,\n"
+    dataset = table(text, split_column="part", target="y", max_rejects=1)
+    assert by_split(dataset, "n") == {"train": [1], "test": [3], "val": [2]}
+    assert [one["reason"] for one in rejects(dataset)] == [
+        "bad_split",
+        "missing_key",
+        "missing_target",
+    ]
+    assert dataset.schema.identifiers == ("part",)
+    source = rows("n,part", lambda n: f"{n},{'test' if n < 5 else 'train'}", 25)
+    divided = build(source, split_column="part", splits="train=0.75,val=0.25", type="part=drop")
+    assert {s: len(ns) for s, ns in by_split(divided, "n").items()} == {
+        "train": 15,
+        "test": 5,
+        "val": 5,
+    }
+    assert "--group_by" in invalid(rows("n,m", lambda n: f"{n},1", 200), split_column="n")
+
+
+def test_the_future_never_leaks_into_training():
+    source = rows("day,n", lambda n: f"{n + 1}/1/2024,{n + 1}", 30)
+    dataset = build(
+        source, split_at=["day", "test=2024-01-25", "val=2024-01-20"], no_shuffle=True, output="out"
+    )
+    assert by_split(dataset, "n") == {
+        "train": [*range(1, 20)],
+        "test": [*range(25, 31)],
+        "val": [*range(20, 25)],
+    }
+    moved = build(source, split_at="n=20", no_shuffle=True, output="out")
+    assert by_split(moved, "n")["test"] == [*range(20, 31)] and "splits_changed" in findings(moved)
+    assert '"soon" is not a date' in invalid(source, split_at="day=soon")
+    assert refused(source, split_at="n=99").findings[0].code == "empty_split"
+
+
+def test_folds_divide_what_is_for_training_and_keep_groups_whole():
+    source = rows("patient,n", lambda n: f"p{n // 4},{n}", 400)
+    dataset = build(source, folds=4, splits="train=0.8,test=0.2", group_by="patient")
+    patients = by_split(dataset, "patient")
+    assert {s: len(ps) for s, ps in patients.items()} == dict.fromkeys(
+        ["fold_0", "fold_1", "fold_2", "fold_3", "test"], 80
+    )
+    assert sum(len(set(ps)) for ps in patients.values()) == 100
+
+
+@pytest.mark.parametrize("chunk_bytes", [700, 1 << 20])
+def test_stratifying_gives_a_rare_class_its_shares_and_rebuilds_move_nothing(
+    chunk_bytes, monkeypatch
+):
+    monkeypatch.setattr(cuts, "_PASS_ROWS", chunk_bytes // 4)
+    options = {
+        "target": "y",
+        "folds": 5,
+        "stratify": True,
+        "output": "out",
+        "chunk_bytes": chunk_bytes,
+    }
+    first = build(rows("n,y", lambda n: f"{n},{int(n % 50 == 0)}", 500), **options)
+    assert [Counter(ys) for ys in by_split(first, "y").values()] == [{0: 98, 1: 2}] * 5
+    grown = build(
+        rows("n,y", lambda n: f"{n},{int(n % 50 == 0) if n < 550 else 2}", 600), **options
+    )
+    before, after = by_split(first, "n"), by_split(grown, "n")
+    assert all({*before[fold]} <= {*after[fold]} for fold in before)
+    assert [Counter(ys)[2] for ys in by_split(grown, "y").values()] == [10] * 5
+
+
+def test_a_group_takes_its_commonest_classes_cuts_and_is_never_divided():
+    source = rows("g,y,n", lambda n: f"{n // 3},{'ab'[(n < 30) == (n % 3 > 0)]},{n}", 120)
+    dataset = build(
+        source, stratify="y", group_by="g", splits="train=0.8,test=0.2", chunk_bytes=100
+    )
+    groups = {split: set(found) for split, found in by_split(dataset, "g").items()}
+    assert not groups["train"] & groups["test"]
+    assert Counter(group < 10 for group in groups["test"]) == {True: 2, False: 6}
+
+
+def test_many_small_classes_still_give_the_shares():
+    source = rows("n,y", lambda n: f"{n},c{n // 7}", 700)
+    dataset = build(source, target="y", stratify=True, splits="train=0.8,test=0.2")
+    tested = Counter(by_split(dataset, "y")["test"])
+    assert len(tested) == 100 and abs(tested.total() - 140) <= 2
+    assert "needs classes" in invalid(
+        rows("n,y", lambda n: f"{n},{n}.5", 9), target="y", stratify=True, folds=2
+    )
+
+
+def test_shares_that_cannot_be_met_are_a_finding():
+    dataset = build(rows("a,b", lambda n: f"{n % 2},1", 100), splits="train=0.8,test=0.2")
+    assert "--key" in findings(dataset)["split_size_off"]["message"]
+
+
+def test_an_unlabelled_test_input_leaves_the_target_required_in_training():
+    train = write("train.csv", "x,only,y\n1,5,a\n2,6,\n3,7,b\n")
+    for test in "x\n4\n", "x,y\n4,\n":
+        dataset = build(
+            split_input={"train": train, "test": write("test.csv", test)},
+            target="y",
+            no_shuffle=True,
+        )
+        assert [one["line"] for one in rejects(dataset)] == [3] and column(
+            dataset, "y", "test"
+        ) == [None]
+        assert [(int(x), int(y)) for x, y in dataset.tf("train", supervised=True)] == [
+            (1, 0),
+            (3, 1),
+        ]
+    assert rejects(refused([train, "test.csv"], target="y"))[0]["source"] == "test.csv"
