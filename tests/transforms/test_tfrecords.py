@@ -200,10 +200,30 @@ def test_the_config_states_a_raw_arrays_dtype_and_shape():
         ({"raw_arrays": {"raw": {"dtype": "uint8", "shape": [-1, -1]}}}, "one may be -1"),
         ({"type": {"raw": "array"}}, "under raw_arrays"),
         ({"type": {"n": "float32"}}, "stay as they are"),
+        ({"pack": "v=n"}, "stay as they are"),
     ],
 )
 def test_a_setting_that_does_not_fit_is_an_error(options, said):
     assert said in invalid(write_records("t.tfrecord", [{"n": 1, "raw": b"\0"}]), **options)
+
+
+def test_the_settings_that_need_one_value_in_each_record():
+    def record(n):
+        own = {"n": n, "label": n % 2, "part": b"test" if n > 5 else b"train", "ids": [n, n]}
+        return own | {"image": image_bytes(noise(2, 2, seed=n))} | ({"age": 0.5} if n else {})
+
+    plain = kept(list(map(record, range(8))))
+    assert column(build("t.tfrecord", no_shuffle=True, fill="age=7"), "age") == [7] + [0.5] * 7
+    for options in ({"split_at": "n=6"}, {"split_column": "part"}):
+        assert new(build("t.tfrecord", no_shuffle=True, **options), "test") == new(plain)[6:]
+    halves = build("t.tfrecord", target="label", stratify=True, splits="train=0.5,test=0.5")
+    assert sorted(column(halves, "label")) == [0, 0, 1, 1]
+
+    odd = [{"n": [1, 2]}, {"ids": [1]}, {"image": b"text"}, {"part": b"\xff"}]
+    records = [*map(record, range(8)), *(record(1) | one for one in odd)]
+    checked = kept(records, schema=f"{plain.path}/schema.json", max_rejects=1)
+    assert [reject["line"] for reject in rejects(checked)] == [8, 9, 10, 11]
+    assert (checked.schema, shard_bytes(checked)) == (plain.schema, shard_bytes(plain))
 
 
 def test_a_declared_type_decides_what_is_a_reject():

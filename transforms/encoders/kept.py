@@ -49,28 +49,64 @@ def kept_encoder(
     name: str, key: str, column: ColumnTally, declared: str | None, job: Job
 ) -> Encoder:
     """A feature that comes as several types takes the commonest, unless it is declared."""
-    seen = {wire: column.dtypes.get(dtype_of(kind)) for wire, kind in _LISTS.items()}
-    wires = Counter({wire: one.count for wire, one in seen.items() if one})
-    layout = job.settings.raw_arrays.get(name) or job.settings.raw_arrays.get(key)
-    asked = declared or ("array" if layout else None)
-    usual = wires.most_common(1)[0][0] if wires else "bytes"
-    wire = _STORED_AS.get(asked) if asked else usual
-    if wire is None or (wires and wire not in wires):
-        setting = f"{type_flag(name)}{declared}" if declared else "raw_arrays"
-        raise InvalidInput(
-            f"{setting}: {quoted(name)} is stored as {usual}, and values from TFRecord files stay "
-            "as they are.\nLeave out the setting."
-        )
-    if (asked == "array") != bool(layout):
+    settings, schema = job.settings, job.supplied.schema
+    saved = (
+        schema[stored] if schema and (stored := settings.rename.get(name, name)) in schema else None
+    )
+    declared = saved.dtype if isinstance(saved, List) and declared == "list" else declared
+    layout = settings.raw_arrays.get(name)
+    if not layout and isinstance(saved, Tensor) and saved.shape.count(None) < 2:
+        layout = RawArray(dtype=saved.dtype, shape=tuple(size or -1 for size in saved.shape))
+    wire = _wire(name, column, declared or ("array" if layout else None))
+    if (declared == "array") != bool(layout) and declared:
         raise InvalidInput(
             f"{type_flag(name)}{declared}: a raw array needs its dtype and shape, and no other "
             "type.\nLeave out the flag, and give them under raw_arrays in the config file."
         )
     if layout:
         return RawEncoder(name, (key,), layout)
+    strata = settings.target if settings.stratify is True else [settings.stratify]
+    single = {*settings.fill, *settings.split_at, *strata} & {name, settings.rename.get(name, name)}
+    if declared != "image" and (isinstance(saved, Scalar) or (single and not job.supplied.code)):
+        return SingleEncoder(name, (key,), declared or ("string" if wire == "bytes" else wire))
     if wire == "bytes":
         return BytesEncoder(name, (key,), wire, declared)
     return ListsEncoder(name, (key,), wire)
+
+
+def _wire(name: str, column: ColumnTally, asked: str | None) -> str:
+    seen = {wire: column.dtypes.get(dtype_of(kind)) for wire, kind in _LISTS.items()}
+    wires = Counter({wire: one.count for wire, one in seen.items() if one})
+    usual = wires.most_common(1)[0][0] if wires else "bytes"
+    wire = _STORED_AS.get(asked) if asked else usual
+    if wire is None or (wires and wire not in wires):
+        raise InvalidInput(
+            f"{quoted(name)} is stored as {usual} and cannot become {asked}: values from TFRecord "
+            "files stay as they are.\nLeave out that setting, or change them with --transform."
+        )
+    return wire
+
+
+@dataclass(frozen=True)
+class SingleEncoder(ScalarEncoder):
+    """A feature that the settings need as one value in each record."""
+
+    def admit(self, intake: Intake) -> pa.Array:
+        if intake.column(self.columns[0]).type == pa.string():  # absent, or typed after a flag
+            return super().admit(intake)
+        lists = _lists(intake, self, _STORED_AS[self.dtype])
+        lengths = to_numpy(pc.list_value_length(lists).fill_null(1))
+        for row in np.flatnonzero(lengths != 1).tolist():
+            wrong = f"it has {lengths[row]:,} values, and must have one. Write it so."
+            _reject(intake, self, row, Reject("wrong_type", wrong))
+        fits = valid(lists) & (lengths == 1)
+        if self.dtype == "string":
+            fits[_reject_binary(intake, self, lists)] = False
+        items = lists.filter(fits).flatten()
+        return spread(items.cast(pa.large_string()) if self.dtype == "string" else items, fits)
+
+    def identity(self, values: pa.Array) -> pa.Array:
+        return spread(_texts(values.drop_null()), valid(values))
 
 
 @dataclass(frozen=True)
@@ -83,7 +119,8 @@ class ListsEncoder(Encoder):
         return _lists(intake, self, self.wire)
 
     def identity(self, values: pa.Array) -> pa.Array:
-        return _joined(values, values.flatten().cast(pa.string()))
+        lists = _lists_in(values)
+        return pc.binary_join(_regrouped(lists, _texts(lists.flatten())), "\x1e")
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         low, high = pc.min_max(pc.list_value_length(values)).as_py().values()
@@ -142,29 +179,28 @@ class BytesEncoder(ListsEncoder):
             message = "it is not one JPEG or PNG that every reader decodes alike. Convert it."
             for row in set(np.flatnonzero(valid(lists)).tolist()) - facts.keys():
                 _reject(intake, self, row, Reject("unsupported_image", message))
-        elif self.declared == "string" and not _is_utf8(items):
-            wrong = Reject("wrong_type", f"it is not UTF-8. Give {type_flag(self.name)}bytes.")
-            for item, row in enumerate(owners):
-                if not _is_utf8(items[item : item + 1]):
-                    _reject(intake, self, row, wrong)
-        if intake.job.supplied.code:  # the user's function is given these, and nothing is kept
+        elif self.declared == "string":
+            _reject_binary(intake, self, lists)
+        if not looked_at or intake.job.supplied.code:  # the user's function is given the lists
             return lists
-        images = pa.array(map(facts.get, range(len(lists))), _FACTS)
-        return pa.StructArray.from_arrays([lists, images], ["lists", "image"], mask=lists.is_null())
-
-    def identity(self, values: pa.Array) -> pa.Array:
-        lists = pc.struct_field(values, "lists") if pa.types.is_struct(values.type) else values
-        return _joined(lists, pa.array(map(_name_of, to_numpy(lists.flatten())), pa.string()))
+        images = pa.array(map(facts.get, range(len(lists))), _FACTS).flatten()
+        names = ["lists", *_FACTS.names]
+        absent = images[0].is_null() if self.declared else lists.is_null()
+        return pa.StructArray.from_arrays([lists, *images], names, mask=absent)
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
-        lists, images = pc.struct_field(values, "lists"), pc.struct_field(values, "image")
+        lists = _lists_in(values)
         items = lists.flatten()
         is_text = _is_utf8(items) and not _CONTROLS.search(buffers(items)[1].data)
-        return super().profile(lists, batch) | {
-            "binary": int(not is_text),
-            "not images": images.null_count - values.null_count,
-            "images": profile_shapes(images, batch),
-        }
+        profile = super().profile(lists, batch) | {"binary": int(not is_text)}
+        if pa.types.is_struct(values.type):
+            is_image = pc.struct_field(values, "format").is_valid()
+            profile["not images"] = is_image.false_count - values.null_count
+            facts = pa.StructArray.from_arrays(
+                values.flatten()[1:], _FACTS.names, mask=pc.invert(is_image)
+            )
+            profile["images"] = profile_shapes(facts, batch)
+        return profile
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Kind:
         before = job.heritage.kinds.get(self.name)
@@ -179,10 +215,10 @@ class BytesEncoder(ListsEncoder):
         return kind
 
     def encode(self, values: pa.Array, kind: Kind) -> pa.Array:
-        lists = pc.struct_field(values, "lists")
+        lists = _lists_in(values)
         if isinstance(kind, Image):
-            data, facts = spread(lists.flatten(), valid(lists)), pc.struct_field(values, "image")
-            parts, names = [data, *facts.flatten()], ["data", *_FACTS.names]
+            data = spread(lists.flatten(), valid(lists))
+            parts, names = [data, *values.flatten()[1:]], ["data", *_FACTS.names]
             return pa.StructArray.from_arrays(parts, names, mask=values.is_null())
         if kind.fields()[0].dtype == "string":
             items = lists.flatten().cast(pa.large_string())
@@ -302,17 +338,36 @@ def _is_utf8(items: pa.Array) -> bool:
     return True
 
 
-def _name_of(value: bytes) -> str:
-    if len(value) > _LONGEST_IDENTITY:
-        return xxhash.xxh3_128_hexdigest(value)
-    return value.decode(errors="backslashreplace")
+def _reject_binary(intake: Intake, encoder: Encoder, lists: pa.Array) -> list[int]:
+    """Rejects the records whose values are not UTF-8, and returns their rows."""
+    if _is_utf8(items := lists.flatten()):
+        return []
+    owners = to_numpy(pc.list_parent_indices(lists)).tolist()
+    rows = [row for item, row in enumerate(owners) if not _is_utf8(items[item : item + 1])]
+    wrong = Reject("wrong_type", f"it is not UTF-8. Give {type_flag(encoder.name)}bytes.")
+    for row in rows:
+        _reject(intake, encoder, row, wrong)
+    return rows
+
+
+def _lists_in(values: pa.Array) -> pa.Array:
+    return pc.struct_field(values, "lists") if pa.types.is_struct(values.type) else values
+
+
+def _texts(items: pa.Array) -> pa.Array:
+    """What stands for each item in a split's hash."""
+    if pa.types.is_primitive(items.type):
+        return items.cast(pa.string())
+    texts = (
+        xxhash.xxh3_128_hexdigest(item)
+        if len(item) > _LONGEST_IDENTITY
+        else item.decode(errors="backslashreplace")
+        for item in to_numpy(items.cast(pa.large_binary()))
+    )
+    return pa.array(texts, pa.string())
 
 
 def _regrouped(lists: pa.Array, items: pa.Array) -> pa.Array:
     """Lists of the same lengths, with other items."""
     ends = np.append(0, np.cumsum(to_numpy(pc.list_value_length(lists).fill_null(0))))
     return pa.LargeListArray.from_arrays(ends, items, mask=lists.is_null())
-
-
-def _joined(lists: pa.Array, texts: pa.Array) -> pa.Array:
-    return pc.binary_join(_regrouped(lists, texts), "\x1e")

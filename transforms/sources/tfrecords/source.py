@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from schemas.example import parse_foreign
 from schemas.foreign import Blocks, Fault, compression_of, named_like_records, salvage
@@ -45,6 +46,13 @@ class TfRecords(Source):
         return named_like_records(path)
 
     def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
+        settings = job.settings
+        changed = settings.pack or settings.resize or settings.image_encoding != "original"
+        if changed and not settings.transform:
+            raise InvalidInput(
+                "--pack, --resize and --image_encoding do not apply to TFRecord files, whose keys "
+                "and values stay as they are.\nLeave them out, or change the values in --transform."
+            )
         return super().cut(_with_splits_apart(files, job), job)
 
     def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
@@ -142,6 +150,9 @@ def _batches(
     def batch() -> Batch:
         values, positions = columns.finish(), np.arange(columns.rows) + position + start
         roles: dict[str, Role] = dict.fromkeys(values, "kept")
+        if (naming := job.settings.split_column) in values and not job.settings.transform:
+            values[naming] = _split_names(values[naming])
+            del roles[naming]
         keys = shuffle_keys(job.settings.seed, file.path, positions)
         return Batch(
             # Keys that differ only in letter case are different features here.
@@ -161,6 +172,16 @@ def _batches(
             columns.add(features)
     if columns.rows:
         yield batch()
+
+
+def _split_names(lists: pa.Array) -> pa.Array:
+    """As an ordinary column, in which a record has a name only if it has just one value."""
+    if lists.type == pa.null():
+        return pa.nulls(len(lists), pa.string())
+    found = [one[0] if one and len(one) == 1 else None for one in lists.to_pylist()]
+    if lists.type.value_type != pa.large_binary():
+        return pa.array(found, lists.type.value_type)
+    return pa.array([one and one.decode(errors="replace") for one in found], pa.large_string())
 
 
 def _features(payload: bytes | Fault, offset: int, file: InputFile, position: int) -> Any:
