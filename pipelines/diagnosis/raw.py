@@ -48,6 +48,8 @@ def rank(tally: Tally) -> RawArray:
     unit = math.gcd(*sizes, 8)
     data = np.frombuffer(b"".join(part for _, part in tally.specimens), np.uint8)
     sizing = min(tally.sizings or (), key=lambda s: _preference(s, tally.key), default=None)
+    if sizing and sizing.misses * 2 >= sum(tally.sizes.counts.values()):
+        sizing = None  # it fitted the first record by chance
     fitting = sizing if sizing and not sizing.misses else None
     scores, telling = _dtype_scores(data, unit)
     guesses = []
