@@ -34,7 +34,8 @@ def commit(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     outcome = recorded(job)
     if outcome is None:
         try:
-            outcome = _refuse(verdict, job) if verdict.refused else _publish(verdict, written, job)
+            publishes = verdict.status == "published"
+            outcome = _publish(verdict, written, job) if publishes else _only_report(verdict, job)
             outcome = outcome.record(job)
         except OSError:  # another try may have finished, and cleared the staging under this one
             if (outcome := recorded(job)) is None:
@@ -59,13 +60,17 @@ def tidy(job: Job) -> tuple[Finding, ...]:
     return ()
 
 
-def _refuse(verdict: Verdict, job: Job) -> Outcome:
+def _only_report(verdict: Verdict, job: Job) -> Outcome:
+    """For a build that is refused, or that was only to be checked."""
     folder, counts = job.layout.build(job.version), verdict.plan.account.counts
-    _join_lines("rejects", counts.rejected, folder / layout.REJECTS, job)
+    _list_losses(folder, verdict, job)
     write_report(folder, verdict, None, job)
     errors = "\n".join(f.message for f in verdict.findings if f.severity == "error")
     report = (folder / layout.REPORT_HTML).path
-    return Outcome("refused", folder.path, counts, {}, verdict.findings, report, errors)
+    if verdict.refused:
+        return Outcome("refused", folder.path, counts, {}, verdict.findings, report, errors)
+    splits = {name: stats.records for name, stats in verdict.splits()}
+    return Outcome("checked", folder.path, counts, splits, verdict.findings, report)
 
 
 def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
@@ -133,22 +138,34 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
     described = describing_files(dataset)
     for name, content in described.items():
         (draft / name).write(content)
-    account = verdict.plan.account
-    _join_lines("rejects", account.counts.rejected, draft / layout.REJECTS, job)
-    _join_lines("followed", account.followed, draft / layout.FOLLOWED, job)
+    _list_losses(draft, verdict, job)
+    _join_lines(["followed"], verdict.plan.account.followed, draft / layout.FOLLOWED, job)
     write_report(draft, verdict, dataset.manifest, job)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in described.items()}
     manifest = replace(dataset.manifest, files={**hashes, **dataset.manifest.files})
     (draft / layout.MANIFEST).write(documents.dump(manifest))
 
 
-def _join_lines(step: str, count: int, target: Location, job: Job) -> None:
-    """The staged files' names sort in the input's order."""
-    staged = job.staged(step, 0).parent
-    files = (staged / entry.path for entry in staged.walk() if not entry.path.startswith("."))
+def _list_losses(folder: Location, verdict: Verdict, job: Job) -> None:
+    account = verdict.plan.account
+    _join_lines(["rejects", "repeats"], account.counts.rejected, folder / layout.REJECTS, job)
+    if job.settings.deduplicate:
+        _join_lines(["duplicates"], account.origins.copies.count, folder / layout.DUPLICATES, job)
+
+
+def _join_lines(steps: Sequence[str], count: int, target: Location, job: Job) -> None:
+    """Each step's staged files have names that sort in the input's order."""
+    staged = job.staging
+    files = (
+        staged / step / entry.path
+        for step in steps
+        if (staged / step).is_folder()
+        for entry in (staged / step).walk()
+        if not entry.path.startswith(".")
+    )
     with target.writer() as sink:
         for lines in overlapped(lambda file: file.read(), files if count else (), staged.is_remote):
             sink.write(lines)
             count -= lines.count(b"\n")
         if count:
-            raise FileNotFoundError(f"{staged} does not hold every line.")
+            raise FileNotFoundError(f"{staged / steps[0]} does not hold every line.")

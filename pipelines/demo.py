@@ -16,7 +16,8 @@ from .options import BuildOptions
 FOLDER = "shardsmith-demo"
 _CORNERS = {"triangle": 3, "square": 4, "hexagon": 6}
 _COLORS = {"red": (214, 69, 65), "green": (60, 160, 90), "blue": (65, 105, 225)}
-_ROWS, _SIDE = 303, 48  # three are bad, which is just within the default --max_rejects
+_ROWS, _SIDE = 303, 96  # three are bad, which is just within the default --max_rejects
+_COPIES = range(290, 298)  # each repeats an earlier row with a coarser JPEG, to be found out
 
 
 def prepare(options: BuildOptions) -> BuildOptions:
@@ -37,22 +38,26 @@ def _files() -> dict[str, bytes]:
     chance, files, table = random.Random(0), {}, io.StringIO()
     rows = csv.writer(table)
     rows.writerow(["image", "shape", "color", "radius", "turns", "filled", "outline"])
+    drawn = []
     for number in range(_ROWS):
         shape, color = chance.choice(list(_CORNERS)), chance.choice(list(_COLORS))
-        radius, filled = round(chance.uniform(10, 21), 1), chance.random() < 0.7
+        radius, filled = round(chance.uniform(16, 34), 1), chance.random() < 0.7
         angles = (
             chance.uniform(0, math.tau) + np.arange(_CORNERS[shape]) * math.tau / _CORNERS[shape]
         )
-        outline = (_SIDE / 2 + radius * np.column_stack([np.cos(angles), np.sin(angles)])).astype(
-            "f4"
-        )
-        picture = Image.new("RGB", (_SIDE, _SIDE), "white")
+        middle = [chance.uniform(radius, _SIDE - radius) for _ in "xy"]
+        outline = (middle + radius * np.column_stack([np.cos(angles), np.sin(angles)])).astype("f4")
+        tints = bytes(chance.randrange(190, 256) for _ in range(4 * 4 * 3))
+        picture = Image.frombytes("RGB", (4, 4), tints).resize((_SIDE, _SIDE))
         ink = _COLORS[color]
-        ImageDraw.Draw(picture).polygon(outline.ravel().tolist(), ink if filled else None, ink, 2)
+        ImageDraw.Draw(picture).polygon(outline.ravel().tolist(), ink if filled else None, ink, 4)
+        drawn.append((picture, shape, color, radius, filled, outline))
+        if number in _COPIES:
+            picture, shape, color, radius, filled, outline = drawn[number - _COPIES.start]
 
         image_name, outline_name = f"images/{number:03d}.jpg", f"outlines/{number:03d}.npy"
         image_file, outline_file = io.BytesIO(), io.BytesIO()
-        picture.save(image_file, "JPEG", quality=90)
+        picture.save(image_file, "JPEG", quality=40 if number in _COPIES else 90)
         np.save(outline_file, outline)
         files[image_name], files[outline_name] = image_file.getvalue(), outline_file.getvalue()
         turns = chance.randrange(12) if chance.random() < 0.9 else None

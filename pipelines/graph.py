@@ -5,7 +5,7 @@ from typing import Any
 from apache_beam.pvalue import AsList
 
 from transforms.job import Job
-from transforms.steps import Admit, Assemble, Decide, Encode, Gate, Infer, List, Step, Survey
+from transforms.steps import Admit, Assemble, Decide, Encode, Gate, Infer, List, Sift, Step, Survey
 
 from .commit import commit
 
@@ -20,6 +20,8 @@ def add_build_from(surveyed: Any, census: Any, files: Any, job: Job) -> Any:
     """Everything after Survey. The result holds the build's one outcome."""
     reading = census | Infer(job, files)
     admitted, profiles = surveyed | Admit(job, reading)
+    if job.settings.sifts:
+        admitted, profiles = admitted | Sift(job, profiles, reading)
     plan = profiles | Decide(job, reading)
     runs, measures = admitted | Encode(job, plan)
     verdict = plan | Gate(job, measures)

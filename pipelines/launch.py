@@ -9,6 +9,7 @@ from schemas import log
 from schemas.errors import DatasetError
 from transforms.changes import unchanged
 from transforms.errors import InvalidInput
+from transforms.gate import check_settings
 from transforms.job import Job
 from transforms.outcome import Outcome, recorded, stopped
 
@@ -36,6 +37,7 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool
     try:
         local = module == "local"
         job = Job.start(options, options.output, runner.scratch(options.output) if local else None)
+        check_settings(job)
         if local and (same := _if_unchanged(job, beam_flags)):
             log.link_latest(job.layout)  # a crash just after publishing may have left it behind
             return replace(same, findings=tidy(job))

@@ -16,19 +16,22 @@ _HEADLINES = {
     "failed": "The build failed. ",
     "invalid": "Error: ",
     "conflict": "Conflict: ",
-    "submitted": "",
-    "checked": "",
 }
 
 
 def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: str) -> str:
-    if outcome.status in _HEADLINES:
-        return _HEADLINES[outcome.status] + outcome.message
-    assert outcome.path is not None and outcome.report is not None
+    if outcome.path is None or outcome.report is None:
+        return _HEADLINES.get(outcome.status, "") + outcome.message
     if outcome.status == "refused":
         lines = [
             "",
             "Refused: nothing was published.",
+            f"  {account_line(outcome.counts, 'accepted')}",
+        ]
+    elif outcome.status == "checked":
+        lines = [
+            "",
+            "Checked: the data passes, and nothing was published.",
             f"  {account_line(outcome.counts, 'accepted')}",
         ]
     else:
@@ -38,7 +41,7 @@ def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: st
             lines = [f"Nothing has changed since {short(outcome.path)}. --force builds anyway."]
         lines += [f"  {account_line(outcome.counts)}", f"  Splits: {shares}"]
     lines += [*finding_lines(outcome.findings), "", f"Report: {short(outcome.report)}"]
-    if not outcome.exit_code:
+    if outcome.status in ("published", "unchanged"):
         root = short(outcome.path.rsplit("/", 2)[0])
         lines += ["", "Load it:", *(f"  {line}" for line in load_lines(root, outcome.splits))]
     if is_demo:
@@ -49,8 +52,9 @@ def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: st
 
 def account_line(counts: Counts, kept: str = "written") -> str:
     skipped = f"; {count_of(counts.skipped, 'file')} skipped" * bool(counts.skipped)
-    inputs = count_of(counts.inputs, "input")
-    return f"{inputs}: {counts.written:,} {kept}, {counts.rejected:,} rejected{skipped}"
+    inputs = count_of(counts.inputs, "input") + f" and {counts.added:,} added" * bool(counts.added)
+    dropped = f", {counts.dropped:,} dropped" * bool(counts.dropped)
+    return f"{inputs}: {counts.written:,} {kept}, {counts.rejected:,} rejected{dropped}{skipped}"
 
 
 def load_lines(root: str, splits: Iterable[str]) -> list[str]:

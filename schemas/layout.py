@@ -20,6 +20,8 @@ PARSER = "parse.py"
 REPORT_JSON = "report.json"
 REPORT_HTML = "report.html"
 REJECTS = "rejects.jsonl"
+DUPLICATES = "duplicates.jsonl"
+STATISTICS = "statistics.pb"
 FOLLOWED = "index/followed.jsonl"
 
 _VERSION = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{12}"

@@ -32,6 +32,8 @@ from transforms import (
     listing,
     survey,
 )
+from transforms.copies import sift
+from transforms.copies.piles import Block, Pile
 from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.outcome import recorded
@@ -65,7 +67,9 @@ def start(input=None, output=None, on_cluster=False, **options):
     output = output or f"out{next(_NUMBERS)}"
     options, unknown = make_options({"input": input, "output": output, **options})
     assert not unknown
-    return replace(Job.start(options, options.output), on_cluster=on_cluster)
+    job = replace(Job.start(options, options.output), on_cluster=on_cluster)
+    gate.check_settings(job)
+    return job
 
 
 def _step(function, items, *known):
@@ -82,6 +86,11 @@ def _grouped(pairs):
     return list(groups.items())
 
 
+def piled(items):
+    blocks = [(one.pile, one) for one in reversed(items) if isinstance(one, Block)]
+    return list(map(Pile.of, _grouped(blocks)))
+
+
 def until_commit(job):
     """The graph's functions in its order. Beam would add a second to each of hundreds of builds."""
     chunks, files = _step(listing.list_chunks, [job])
@@ -90,8 +99,16 @@ def until_commit(job):
     reading = infer.infer(census, files, job)
     shares, _ = _step(admit.share_out, surveyed, reading, job)
     admitted, admission = _step(admit.admit, shares, reading, job)
+    if job.settings.sifts:
+        before = sift.before_sifting(admission)
+        claims, _ = _step(sift.claim, admitted, before, reading, job)
+        settled, _ = _step(sift.settle, piled(claims), job)
+        admitted, admission = _step(sift.give_way, piled(settled), reading, job)
+        admission = merged(before, admission)
     plan = decide.decide(admission, reading, job)
-    runs, measures = _step(encode.encode, admitted, plan, job)
+    encoded, measures = _step(encode.encode, admitted, plan, job)
+    runs = [one for one in encoded if isinstance(one, encode.Run)]
+    measures = merged(measures, _step(encode.compare, piled(encoded), job)[1])
     verdict = gate.gate(plan, measures, job)
     shards = gate.shards_to_write(verdict, job)
     if not job.on_cluster:

@@ -7,11 +7,15 @@ last change, and on a store its ETag. No file is read to find out.
 import json
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from schemas import documents, layout
+from schemas.errors import DamagedFile
 from schemas.manifest import Manifest
-from schemas.storage import Entry, InputChanged, locate, overlapped
+from schemas.storage import Entry, InputChanged, Location, locate, overlapped
 
+from .baseline import find_baseline
+from .findings import Finding
 from .job import Job
 from .listing import list_chunks
 from .outcome import Outcome
@@ -19,10 +23,24 @@ from .provenance import encoder_digest
 from .sources import Chunk
 from .stats.account import Account
 
+# Findings that a version cannot have beside itself.
+_SINCE_PREVIOUS = {
+    *("schema_change", "new_class", "volume_change", "drift", "drift_unchecked", "splits_changed"),
+}
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """Part of `report.json`."""
+
+    findings: tuple[Finding, ...]
+    accepted: tuple[str, ...] = ()
+    baseline: str | None = None
+
 
 def unchanged(job: Job) -> Outcome | None:
     """The outcome of a build that has nothing to do; None if it has."""
-    if job.previous is None or job.settings.force:
+    if job.previous is None or job.settings.force or job.settings.check:
         return None
     folder = job.layout.version(job.previous.version)
     manifest = documents.load(Manifest, folder / layout.MANIFEST)
@@ -40,6 +58,8 @@ def unchanged(job: Job) -> Outcome | None:
         with (folder / layout.FOLLOWED).open() as lines:
             if not all(overlapped(_is_as_it_was, lines, folder.is_remote or job.reads_remotely)):
                 return None
+    if not _verdict_stands(folder, job):
+        return None
     splits = {name: split.num_records for name, split in manifest.splits.items()}
     report = (folder / layout.REPORT_HTML).path
     return Outcome("unchanged", folder.path, manifest.counts, splits, report=report)
@@ -60,6 +80,22 @@ def require_unmoved(chunk: Chunk) -> None:
             now = file.location.stat()
             if file.stamp and (now and now.stamp) != file.stamp:
                 raise InputChanged(file.source)
+
+
+def _verdict_stands(folder: Location, job: Job) -> bool:
+    """Whether the version would pass today's gate. If it may not, a build will tell."""
+    settings = job.settings
+    try:
+        report = documents.load(_Judged, folder / layout.REPORT_JSON)
+    except DamagedFile:
+        return False
+    baseline = find_baseline(job) if settings.baseline else None
+    compared = baseline and documents.load(Manifest, baseline / layout.MANIFEST).version
+    if compared not in (None, folder.name, report.baseline):
+        return False
+    errors = {f.code for f in report.findings if settings.strict and f.severity == "warning"}
+    errors = (errors | set(report.accepted)) - set(settings.accept)
+    return not (errors if settings.baseline else errors - _SINCE_PREVIOUS)
 
 
 def _is_as_it_was(line: bytes) -> bool:

@@ -1,8 +1,10 @@
 """Decide: everything that needs all records in view. Its plan is all that Encode is told."""
 
+import functools
 import math
 from dataclasses import dataclass
 
+from schemas.kinds import Image, Label, LabelList, Scalar
 from schemas.manifest import Cuts
 from schemas.schema import Schema
 
@@ -27,6 +29,23 @@ class Plan:
     column_types: dict[str, str]
     follows_paths: bool
     bucket_shift: int  # a sort key without this many low bits names its bucket
+
+    @functools.cached_property
+    def image(self) -> str | None:
+        """The feature that shows what a record is: the first image that is not a target."""
+        images = (kind.name for kind in self.schema.features if isinstance(kind, Image))
+        return next((name for name in images if name not in self.schema.targets), None)
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """The targets that are one class, number or text, or a list of classes."""
+        kinds = map(self.schema.__getitem__, self.schema.targets)
+        return [kind.name for kind in kinds if isinstance(kind, Label | LabelList | Scalar)]
+
+    def expected_records(self, split: str) -> float:
+        """About how many a split will have; 0 if there is no telling."""
+        accepted, shares = self.account.origins.accepted, self.cuts.shares if self.cuts else {}
+        return accepted.get(split, 0) + accepted.get(None, 0) * shares.get(split, 0)
 
 
 def decide(admission: Admission, reading: Reading, job: Job) -> Plan:

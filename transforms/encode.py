@@ -12,12 +12,17 @@ from . import splits, staging
 from .admit import Admitted
 from .arrow import Array, buffers, to_numpy
 from .batch import Batch
+from .copies import exact, near
+from .copies.pairs import Pairs
+from .copies.piles import Block, Dealer, Pile
 from .decide import Plan
 from .example import encode_records
 from .job import Job
 from .stats.features import FeatureStats
 from .stats.histogram import Histogram, bucket_of
-from .stats.measure import measure
+from .stats.identity import hash_values
+from .stats.measure import Meter, Sampling
+from .stats.spots import Rows
 from .stats.summary import Summary
 
 
@@ -42,20 +47,30 @@ class SplitStats(Summary):
 @dataclass(frozen=True)
 class Measures(Summary):
     splits: dict[str, SplitStats] = field(default_factory=dict)
+    copies: dict[str, Pairs] = field(default_factory=dict)  # by the code of their finding
 
 
-def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Measures]:
+def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | Measures]:
     batch = Batch.read(admitted.file)
     for split, rows in splits.rows_by_split(batch, plan.cuts):
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
         rows = rows[np.argsort(keys[rows])]
-        columns, features = [], {}
+        own, encoded, columns, features, hashes = (
+            Rows(batch, rows, split, admitted.file),
+            {},
+            [],
+            {},
+            {},
+        )
+        sampling = Sampling.of(plan.expected_records(split), plan.schema.features)
+        meter = Meter(own, sampling, job.settings.resize is not None, plan.image is not None)
         for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
             values = encoder.encode(_take(batch.columns[kind.name], rows), kind)
             columns += [(stored, values) for stored in kind.fields()]
-            present = values.drop_null() if values.null_count else values
-            features[kind.name] = measure(present, kind.fields()[0], hasattr(kind, "classes"))
+            encoded[kind.name], hashes[kind.name] = values, hash_values(values)
+            features[kind.name] = meter.measure(values, hashes[kind.name], kind)
+        yield from _ledgers(own, encoded, hashes, plan, job)
         records = encode_records(columns, len(rows))
 
         sorted_keys, origins = (
@@ -81,6 +96,26 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Measures]
             buckets = bucket_of(sorted_keys, plan.bucket_shift)
         histogram = Histogram.of(buckets, np.ones(len(rows), int), np.diff(buffers(records)[0]))
         yield Measures({split: SplitStats(len(rows), histogram, features)})
+
+
+def compare(pile: Pile, job: Job) -> list[Measures]:
+    """Searches one pile of what `encode` dealt for copies."""
+    search = near.search if pile.id[0] == "looks" else exact.search
+    return [Measures(copies=search(pile))]
+
+
+def _ledgers(
+    rows: Rows, values: dict[str, pa.Array], hashes: dict[str, Array], plan: Plan, job: Job
+) -> Iterator[Block]:
+    dealer, total = Dealer(job, rows.file, rows.batch.sequence, rows.split), plan.account.written
+    features = exact.compared(plan.encoders, rows.batch.heading)
+    ledger = exact.ledger(rows, hashes, features, plan.image, plan.labels)
+    yield from dealer.by_key("contents", ledger, total)
+    wanted = job.settings.severity.get("near_duplicate_across_splits") != "off"
+    if wanted and plan.image and plan.expected_records(rows.split or "") != total:
+        images = values[plan.image]
+        if images.type.get_field_index("outline") >= 0:
+            yield from dealer.by_key("looks", near.ledger(rows, images), total * near.FILINGS)
 
 
 def _take(values: pa.Array, rows: Array) -> pa.Array:

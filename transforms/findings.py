@@ -1,9 +1,18 @@
 """What a build tells the user about their data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A record that shows what a finding is about."""
+
+    source: str
+    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -14,7 +23,26 @@ class Finding:
     severity: Severity
     feature: str | None
     message: str
+    examples: tuple[Example, ...] = ()
+
+
+class _Placed(Protocol):
+    @property
+    def source(self) -> str: ...
+    @property
+    def line(self) -> int | None: ...
+
+
+def examples_of(records: Iterable[_Placed]) -> tuple[Example, ...]:
+    return tuple(dict.fromkeys(Example(record.source, record.line) for record in records))
 
 
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def percent(share: float) -> str:
+    """Never 0% for some, nor 100% for not all."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.0%}" if 0.1 <= share <= 0.99 or share in (0, 1) else f"{share:.1%}"

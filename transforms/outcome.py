@@ -1,11 +1,13 @@
 """How a build ended. A step writes it to `builds/ID/result.json`, and the launcher reads it."""
 
 import dataclasses
+import html
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from schemas import documents
 from schemas.manifest import Counts
+from schemas.storage import locate
 
 from .findings import Finding
 from .job import Job
@@ -34,6 +36,15 @@ class Outcome:
         """What `--json` prints."""
         fields = dataclasses.asdict(self)
         return {"status": self.status, "path": self.path, **fields["counts"], **fields}
+
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the report, in a frame that keeps its styles to itself."""
+        if self.report is None or (found := locate(self.report).fetch()) is None:
+            return None
+        return (
+            f'<iframe srcdoc="{html.escape(found[0].decode())}" sandbox="allow-scripts" '
+            'title="Report" style="width: 100%; height: 48rem; border: 0"></iframe>'
+        )
 
     def record(self, job: Job) -> "Outcome":
         """Stores this unless the build has an outcome already, and returns the one that stands."""

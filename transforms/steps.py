@@ -19,6 +19,8 @@ from apache_beam.typehints.decorators import IOTypeHints
 from schemas.errors import DatasetError
 
 from . import admit, changes, decide, encode, exchange, gate, gather, infer, listing, survey
+from .copies import sift
+from .copies.piles import Block, Pile, PileId
 from .errors import InvalidInput
 from .job import Job
 from .outcome import stopped
@@ -32,12 +34,15 @@ PCollection = Any
 class Call(beam.DoFn):  # type: ignore[misc]
     """Calls `function(element, *side_inputs, job)`, and sends summaries to their own output.
 
-    Work that has a `step` name goes to the local pool, if there is one.
+    Work that has a `step` name goes to the local pool, if there is one. Blocks go to a third
+    output, keyed by their pile, and count as work of the step that comes `then`.
     """
 
-    def __init__(self, function: Callable[..., Iterable[Any]], job: Job, step: str = "") -> None:
+    def __init__(
+        self, function: Callable[..., Iterable[Any]], job: Job, step: str = "", then: str = ""
+    ) -> None:
         super().__init__()
-        self._function, self._job, self._step = function, job, step
+        self._function, self._job, self._step, self._then = function, job, step, then
         self._checked = False
 
     def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
@@ -54,7 +59,12 @@ class Call(beam.DoFn):  # type: ignore[misc]
             else:
                 results = self._function(element, *side_inputs, job)
             for result in results:
-                yield TaggedOutput("summary", result) if isinstance(result, Summary) else result
+                if isinstance(result, Block):
+                    if pool:
+                        pool.progress.expect(self._then, result.cost)
+                    yield TaggedOutput("blocks", (result.pile, result))
+                else:
+                    yield TaggedOutput("summary", result) if isinstance(result, Summary) else result
         except Exception as error:
             if isinstance(error, InvalidInput | DatasetError):
                 stopped("invalid", str(error), job).record(job)
@@ -78,6 +88,14 @@ class _Deal(beam.DoFn):  # type: ignore[misc]
 
 def _second(pair: Any) -> Any:
     return pair[1]
+
+
+def _same(item: Any) -> Any:
+    return item
+
+
+def _pile(group: Any) -> Any:
+    return Pile.of(group)
 
 
 class _Merge(beam.CombineFn):  # type: ignore[misc]
@@ -118,7 +136,12 @@ class Step(beam.PTransform):  # type: ignore[misc]
         return summary | function.__name__ >> beam.ParDo(call, *side_inputs)
 
     def spread(
-        self, items: PCollection, function: Callable[..., Any], step: str, *side_inputs: Any
+        self,
+        items: PCollection,
+        function: Callable[..., Any],
+        step: str,
+        *side_inputs: Any,
+        then: str = "",
     ) -> Any:
         """Heavy work, shared among all workers."""
         if self.job.on_cluster:
@@ -130,12 +153,37 @@ class Step(beam.PTransform):  # type: ignore[misc]
                 | f"share {step}" >> beam.GroupByKey()
                 | f"take {step}" >> beam.FlatMap(_second)
             )
-        work = beam.ParDo(Call(function, self.job, step), *side_inputs)
-        return shared | function.__name__ >> work.with_outputs("summary", main="items")
+        return self._work(shared, function, step, side_inputs, then)
+
+    def by_pile(
+        self,
+        blocks: PCollection,
+        function: Callable[..., Any],
+        step: str,
+        *side_inputs: Any,
+        then: str = "",
+    ) -> Any:
+        """Heavy work on each pile that the blocks make up."""
+        keyed = blocks | f"key {step}" >> beam.Map(_same).with_output_types(tuple[PileId, Block])
+        piles = keyed | f"pile {step}" >> beam.GroupByKey() | f"sort {step}" >> beam.Map(_pile)
+        return self._work(piles, function, step, side_inputs, then)
+
+    def _work(
+        self,
+        items: PCollection,
+        function: Callable[..., Any],
+        step: str,
+        side_inputs: Any,
+        then: str,
+    ) -> Any:
+        work = beam.ParDo(Call(function, self.job, step, then), *side_inputs)
+        tags = ("summary", "blocks") if then else ("summary",)
+        return items | function.__name__ >> work.with_outputs(*tags, main="items")
 
 
-def _with_summary(outputs: Any) -> tuple[PCollection, PCollection]:
-    return outputs.items, outputs.summary | beam.CombineGlobally(_Merge()).without_defaults()
+def _with_summary(outputs: Any, *more: PCollection) -> tuple[PCollection, PCollection]:
+    summaries = (outputs.summary, *more) | beam.Flatten() if more else outputs.summary
+    return outputs.items, summaries | beam.CombineGlobally(_Merge()).without_defaults()
 
 
 class List(Step):
@@ -177,6 +225,18 @@ class Admit(Step):
         return _with_summary(self.spread(shares, admit.admit, "Checking", AsSingleton(*self.known)))
 
 
+class Sift(Step):
+    """From typed batches to the same without copies and repeats, and profiles of what is left."""
+
+    def expand(self, admitted: PCollection) -> tuple[PCollection, PCollection]:
+        admission, reading = self.known
+        before = admission | beam.Map(sift.before_sifting)
+        known = AsSingleton(before), AsSingleton(reading)
+        claims = self.spread(admitted, sift.claim, "Hashing", *known, then="Matching").blocks
+        settled = self.by_pile(claims, sift.settle, "Matching", then="Sifting").blocks
+        return _with_summary(self.by_pile(settled, sift.give_way, "Sifting", known[1]), before)
+
+
 class Decide(Step):
     """From the profiles to a plan: the schema and the split cuts."""
 
@@ -185,12 +245,13 @@ class Decide(Step):
 
 
 class Encode(Step):
-    """From typed batches to sorted runs, and statistics."""
+    """From typed batches to sorted runs, and statistics that tell of copies too."""
 
     def expand(self, admitted: PCollection) -> tuple[PCollection, PCollection]:
-        return _with_summary(
-            self.spread(admitted, encode.encode, "Encoding", AsSingleton(*self.known))
-        )
+        plan = AsSingleton(*self.known)
+        encoded = self.spread(admitted, encode.encode, "Encoding", plan, then="Comparing")
+        copies = self.by_pile(encoded.blocks, encode.compare, "Comparing")
+        return _with_summary(encoded, copies.summary)
 
 
 class Gate(Step):

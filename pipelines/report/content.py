@@ -1,29 +1,36 @@
-"""What the report says, as plain data."""
+"""What `report.json` says."""
 
-import dataclasses
-import math
+import json
+from collections.abc import Iterator
 from typing import Any
 
 from schemas.documents import FORMAT_VERSION
-from schemas.kinds import Kind, Label
 from schemas.manifest import Manifest
-from transforms.encode import SplitStats
 from transforms.gate import Verdict
 from transforms.job import Job
-from transforms.stats.features import Moments
-
-_TOP_VALUES = 40
+from transforms.stats.spots import Spot
 
 
-def report_content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str, Any]:
-    account, schema = verdict.plan.account, verdict.plan.schema
+def report_json(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
+    """A line for each feature and finding, since a line for each number would be millions."""
+    entries = (
+        f"  {_line(key)}: " + ("".join(_lines(value)) if isinstance(value, list) else _line(value))
+        for key, value in _content(verdict, manifest, job).items()
+    )
+    return ("{\n" + ",\n".join(entries) + "\n}\n").encode(errors="backslashreplace")
+
+
+def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str, Any]:
+    account, schema, evidence = verdict.plan.account, verdict.plan.schema, verdict.evidence
     reasons = sorted(account.rejects.items(), key=lambda item: (-item[1].count, item[0]))
     return {
         "format_version": FORMAT_VERSION,
-        "status": "refused" if verdict.refused else "published",
+        "status": verdict.status,
         "version": job.version,
-        "counts": dataclasses.asdict(account.counts),
-        "findings": list(map(dataclasses.asdict, verdict.findings)),
+        "baseline": evidence.baseline and evidence.baseline.version,
+        "counts": account.counts,
+        "findings": list(verdict.findings),
+        "accepted": verdict.accepted,
         "rejects": [
             {
                 "reason": reason,
@@ -33,6 +40,16 @@ def report_content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dic
                 "message": seen.text,
             }
             for reason, seen in reasons
+        ],
+        "copies": [
+            {
+                "code": code,
+                "groups": pairs.groups,
+                "records": pairs.records,
+                "pairs": [list(map(_record, pair)) for pair in pairs.first],
+            }
+            for code, pairs in sorted(verdict.measures.copies.items())
+            if pairs.groups
         ],
         "splits": {
             name: {
@@ -48,42 +65,22 @@ def report_content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dic
                 "type": feature.describe(),
                 "optional": feature.optional,
                 "target": feature.name in schema.targets,
-                "splits": {name: _statistics(feature, stats) for name, stats in verdict.splits()},
+                "splits": evidence.figures[feature.name],
             }
             for feature in schema.features
         ],
     }
 
 
-def _statistics(feature: Kind, split: SplitStats) -> dict[str, Any]:
-    stats = split.features[feature.name]
-    content: dict[str, Any] = {"count": stats.present, "missing": split.records - stats.present}
-    content["measures"] = {name: _moments(moments) for name, moments in stats.moments.items()}
-    if stats.frequencies and (counts := stats.frequencies.counts) is not None:
-        top = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-        if isinstance(feature, Label):
-            top = [(feature.classes[value], count) for value, count in top]
-        else:
-            top = top[:_TOP_VALUES]
-        content["distinct"] = len(counts)
-        content["top"] = [{"value": value, "count": count} for value, count in top]
-    return content
+def _record(spot: Spot) -> dict[str, Any]:
+    return {"source": spot.source, "line": spot.line, "split": spot.split}
 
 
-def _moments(moments: Moments) -> dict[str, Any]:
-    figures = {"min": None, "max": None, "mean": None, "std": None}
-    if moments.count:
-        rounded = {"mean": _rounded(moments.mean), "std": _rounded(moments.deviation)}
-        return {
-            "min": moments.low,
-            "max": moments.high,
-            **rounded,
-            "zeros": moments.zeros,
-            "non_finite": moments.non_finite,
-        }
-    return {**figures, "zeros": 0, "non_finite": moments.non_finite}
+def _line(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=vars)
 
 
-def _rounded(value: float) -> float | None:
-    """The digits after these depend on the order in which chunks were merged."""
-    return float(f"{value:.9g}") if math.isfinite(value) else None
+def _lines(values: list[Any]) -> Iterator[str]:
+    yield "["
+    yield ",".join(f"\n    {_line(value)}" for value in values)
+    yield "\n  ]" if values else "]"

@@ -1,6 +1,4 @@
-"""Writes the report's two files."""
-
-import json
+"""Writes the report's files."""
 
 from schemas import layout
 from schemas.manifest import Manifest
@@ -8,14 +6,13 @@ from schemas.storage import Location
 from transforms.gate import Verdict
 from transforms.job import Job
 
-from .content import report_content
+from .content import report_json
 from .page import render
+from .tfdv import statistics_message
 
 
 def write_report(folder: Location, verdict: Verdict, manifest: Manifest | None, job: Job) -> None:
-    """A refused build has no manifest."""
-    content = report_content(verdict, manifest, job)
-    text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
-    (folder / layout.REPORT_JSON).write(text.encode() + b"\n")
-    page = render(content, job.layout.root.path)
-    (folder / layout.REPORT_HTML).write(page.encode(errors="backslashreplace"))
+    """A build that publishes nothing has no manifest."""
+    (folder / layout.REPORT_JSON).write(report_json(verdict, manifest, job))
+    (folder / layout.STATISTICS).write(statistics_message(verdict).SerializeToString())
+    (folder / layout.REPORT_HTML).write(render(verdict, manifest, job))

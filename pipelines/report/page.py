@@ -1,53 +1,110 @@
-"""Renders the report as one HTML file, with no script and no request."""
+"""Renders the report as one HTML file that makes no request."""
 
-import importlib.resources
+import base64
+import functools
+import hashlib
+import itertools
 from collections import Counter
 from typing import Any
 
 import jinja2
 
+from schemas.manifest import Manifest
 from transforms.errors import place
+from transforms.findings import count_of, percent
+from transforms.gate import Verdict
+from transforms.job import Job
 
 from ..summary import load_lines
-from .text import number_text, size_text
+from . import sections
+from .panels import BEFORE
+from .text import clipped, ending, number_text, size_text
+from .thumbnails import thumbnails
 
-_FEATURES_SHOWN = 500  # report.json has them all
-_VALUES_SHOWN = 8
+MAX_BYTES = 4_900_000  # small enough to mail, and to keep in a notebook
+# At most so many of each are shown, and fewer if the page would be too large.
+_ROOM = {"findings": 600, "cards": 1000, "classes": 10_000, "pictures": 320, "splits": 100}
 
 
-def render(content: dict[str, Any], root: str) -> str:
+@functools.cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    environment.filters.update(number=number_text, size=size_text)
-    template = importlib.resources.files(__package__).joinpath("page.html").read_text("utf-8")
-    return environment.from_string(template).render(
-        content,
-        name=root.rpartition("/")[2],
-        place=place,
-        common_values=_common_values,
-        features_shown=_FEATURES_SHOWN,
-        code=load_lines(root, content["splits"]) if content["status"] == "published" else None,
+    environment.filters.update(
+        number=number_text,
+        size=size_text,
+        percent=percent,
+        count_of=count_of,
+        clipped=clipped,
+        ending=ending,
     )
+    return environment
 
 
-def _common_values(feature: dict[str, Any]) -> list[tuple[str, list[int | None]]]:
-    """The commonest values, each with its count in every split; None where that is not known."""
-    splits = feature["splits"].values()
-    if not splits or not all("top" in split for split in splits):
-        return []
-    tops = [{entry["value"]: entry["count"] for entry in split["top"]} for split in splits]
-    totals: Counter[Any] = sum(map(Counter, tops), Counter())
-    if max(totals.values(), default=0) <= 1:
-        return []
-    absent = [
-        0 if len(top) == split["distinct"] else None
-        for top, split in zip(tops, splits, strict=True)
-    ]
-    return [
-        (
-            str(value)[:80],
-            [top.get(value, default) for top, default in zip(tops, absent, strict=True)],
+def render(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
+    script = _templates().get_template("filter.js").render()
+    known = _contents(verdict, manifest, job)
+    known |= {"script": script, "script_hash": _sha256(script)}
+    room, cards, pictures = dict(_ROOM), known.pop("cards"), known.pop("pictures")
+    while True:
+        page = (
+            _templates()
+            .get_template("page.html")
+            .render(
+                known,
+                room=room,
+                cards=cards[: room["cards"]],
+                cards_cut=len(cards) > room["cards"],
+                class_tables=list(sections.class_tables(verdict, room["classes"])),
+                pictures=dict(itertools.islice(pictures.items(), room["pictures"])),
+            )
         )
-        for value, _ in totals.most_common(_VALUES_SHOWN)
-    ]
+        content = page.encode(errors="backslashreplace")
+        if len(content) <= MAX_BYTES or not any(room.values()):
+            return content
+        room = {what: int(most * min(0.9, MAX_BYTES / len(content))) for what, most in room.items()}
+
+
+def _contents(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str, Any]:
+    account, image, baseline = verdict.plan.account, verdict.plan.image, verdict.evidence.baseline
+    gallery, copies = sections.gallery(verdict), sections.copies(verdict)
+    odd = sections.odd_images(verdict)
+    paired = [spot for pairs in copies.values() for pair in pairs.first for spot in pair]
+    wanted = [(image, spot) for spot in paired if image]
+    wanted += [*odd, *(one for _, some in gallery for one in some)]
+    made = thumbnails(wanted := wanted[: _ROOM["pictures"]])
+    splits = {name: stats.records for name, stats in verdict.splits()}
+    root = job.layout.root.path
+    return {
+        "name": root.rpartition("/")[2],
+        "status": verdict.status,
+        "version": job.version,
+        "baseline": baseline,
+        "counts": account.counts,
+        "findings": verdict.findings,
+        "severities": Counter(finding.severity for finding in verdict.findings),
+        "splits": splits,
+        "styles": {BEFORE: "before"}
+        | {name: f"s{min(n, sections.SPLITS_SHOWN)}" for n, name in enumerate(splits)},
+        "splits_shown": sections.SPLITS_SHOWN,
+        "features": len(verdict.plan.schema.features),
+        "cards": list(itertools.islice(sections.cards(verdict), _ROOM["cards"] + 1)),
+        "image": image,
+        "gallery": gallery,
+        "odd_images": odd,
+        "copies": copies,
+        "pictures": {one: made[one] for one in wanted if made.get(one)},
+        "rejects": sorted(account.origins.rejects.items(), key=lambda x: (-x[1].count, x[0])),
+        "shards": manifest.splits if manifest else {},
+        "code": load_lines(root, splits) if manifest else None,
+        "place": place,
+    }
+
+
+def _sha256(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+import numpy as np
+
 
 def size_text(num_bytes: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
@@ -9,9 +11,28 @@ def size_text(num_bytes: float) -> str:
     return f"{num_bytes:,.1f} TB"
 
 
-def number_text(value: float | None) -> str:
+def number_text(value: float | None, digits: int = 5) -> str:
     if value is None:
         return ""
-    if isinstance(value, int) or 1e4 <= abs(value) < 1e15:
+    if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e15:
         return f"{round(value):,}"
-    return f"{value:,.5g}"
+    return f"{value:,.{digits}g}"
+
+
+def time_text(value: float | None, unit: str) -> str:
+    """To the minute, or just the date at midnight."""
+    if value is None:
+        return ""
+    time = np.array(min(2**63 - 1, max(1 - 2**63, round(value)))).astype(f"datetime64[{unit}]")
+    return str(time.astype("datetime64[m]")).replace("T", " ").removesuffix(" 00:00")
+
+
+def clipped(value: object, limit: int = 100) -> str:
+    """Keeps both ends, since paths differ at the one and sentences at the other."""
+    text = str(value)
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
+
+
+def ending(place: str) -> str:
+    """A file's name and its folder, which are what tell two paths apart."""
+    return clipped("/".join(place.split("/")[-3:]).removeprefix("/"), 80)

@@ -222,6 +222,7 @@ def test_after_kill_9_the_same_command_resumes_and_clears_what_was_left(large):
 def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
     old = shard_bytes(build(write("t.csv", "n\n1\n"), "out"))
     flags = ["--input", large, "--output", "out", "--chunk_bytes=500000"]
+    flags += ["--accept", "schema_change"]
     limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
     result = command("build", *flags, preexec_fn=limit)
     assert result.returncode == 1 and "Traceback" not in result.stderr
@@ -231,7 +232,8 @@ def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
         "receipts",
         "surveyed",
     }
-    assert shard_bytes(build(large, "out", chunk_bytes=500000)) == shard_bytes(build(large))
+    resumed = build(large, "out", chunk_bytes=500000, accept="schema_change")
+    assert shard_bytes(resumed) == shard_bytes(build(large))
 
 
 def test_ctrl_c_while_the_workers_start_is_quiet(large):

@@ -22,7 +22,7 @@ def test_a_version_has_every_file_and_the_build_leaves_only_its_result():
         "manifest.json schema.json schema.pbtxt parse.py report.json report.html rejects.jsonl "
     )
     stored += "train-00000-of-00001.tfrecord index/train-00000-of-00001.idx "
-    stored += "index/train-00000-of-00001.origins.parquet index/followed.jsonl"
+    stored += "index/train-00000-of-00001.origins.parquet index/followed.jsonl statistics.pb"
     outside = {"log/00000001.json", f"builds/{version}/result.json"}
     assert files == outside | {f"versions/{version}/{name}" for name in stored.split()}
     assert os.readlink("out/latest") == f"versions/{version}"

@@ -121,7 +121,7 @@ def test_files_that_a_table_names_count_too_even_missing_ones():
     ]:
         assert status(source) == "unchanged"
         write(path, content)
-        assert status(source) == "published"
+        assert status(source, accept="schema_change,volume_change") == "published"
     assert [feature.kind for feature in open_dataset("out").schema.features] == ["image", "tensor"]
 
 
@@ -193,7 +193,7 @@ def test_a_vanished_class_keeps_its_id():
     table("x,y\n1,b\n2,c\n", output="out", target="y")
     dataset = table("x,y\n1,c\n2,a\n", output="out", target="y")
     assert (dataset.schema["y"].classes, column(dataset, "y")) == (("b", "c", "a"), [1, 2])
-    assert column(table("x,y\n1,7\n", output="out", target="y"), "y") == [3]
+    assert column(table("x,y\n1,7\n2,7\n", output="out", target="y"), "y") == [3, 3]
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_narrower_values_do_not_change_the_schema(first, second, options):
     write("color.png", image_bytes(noise(2, 2)))
     write("grey.png", image_bytes(noise(3, 2, 1)))
     before = table(f"n,x\n1,{first}\n", output="out", **options).schema
-    dataset = table(f"n,x\n1,{second}\n", output="out", **options)
+    dataset = table(f"n,x\n1,{second}\n", output="out", accept="volume_change", **options)
     assert dataset.schema == before and len(read(dataset)) == 1
     assert (
         table(f"n,x\n1,{second}\n", **options).schema != before
@@ -231,10 +231,11 @@ def test_narrower_values_do_not_change_the_schema(first, second, options):
 
 def test_a_type_can_widen_and_be_set_anew():
     cells = ["", "1", "0.5", "16777217", "1"]
-    dtypes = [table(f"n,x\n1,{cell}\n", output="out").schema["x"].dtype for cell in cells]
+    changing = {"output": "out", "accept": "schema_change"}
+    dtypes = [table(f"n,x\n1,{cell}\n", **changing).schema["x"].dtype for cell in cells]
     assert dtypes == ["string", "int64", "float32", "float64", "float64"]
     assert "--type x=int64" in findings(open_dataset("out"))["type_kept"]["message"]
-    table("n,x\n1,1\n", output="out", type="x=int64")
+    table("n,x\n1,1\n", type="x=int64", **changing)
     assert table("n,x\n1,1\n", output="out").schema["x"].dtype == "int64"
 
 

@@ -65,7 +65,7 @@ def test_list_path_and_rollback(run):
 def test_a_rollback_frees_no_class_id_and_a_running_build_then_conflicts(run):
     for labels in ("a", "b"):
         table(f"x,y\n1,{labels}\n", output="out", target="y")
-    job = start(write("other.csv", "x\n1\n"), "out")
+    job = start(write("other.csv", "x\n1\n"), "out", accept="schema_change")
     run("rollback")
     assert finish(job).status == "conflict"
     assert table("x,y\n1,c\n", output="out", target="y").schema["y"].classes == ("a", "b", "c")
@@ -127,7 +127,7 @@ def test_diff_counts_copies_and_follows_a_relabelled_image(run):
     assert (run("diff")["same"], len(run("diff")["removed"])) == (2, 1)
     for n, folder in enumerate("aab"):
         write(f"in/{folder}/{n}.png", image_bytes(noise(2, 2, seed=n)))
-    build("in", "out")
+    build("in", "out", accept="schema_change")
     os.rename("in/a/0.png", "in/b/0.png")
     build("in", "out")
     (changed,) = run("diff")["changed"]
@@ -211,7 +211,7 @@ def test_disk_use_stays_bounded_over_30_rebuilds():
                 write(name, image_bytes(noise(20, 20, seed=n)))
         for gone in sorted(Path("in").glob("*/*"), key=lambda path: path.name)[:-9]:
             gone.unlink()
-        build("in", "out", resize=16 + night // 15, keep=2)
+        build("in", "out", resize=16 + night // 15, keep=2, accept="schema_change")
         sizes.append(
             sum(map(len, contents("out").values())) - sum(map(len, contents("out/log").values()))
         )

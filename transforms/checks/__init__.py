@@ -1,7 +1,17 @@
 """Judging. A check is a function from a build's summaries to findings."""
 
-from . import counts, notes, readers
+from . import classes, copies, counts, history, images, notes, readers, shift, values
 
-CHECKS = (counts.rejects, counts.empty_splits, counts.shard_counts, notes.noted, readers.tfds)
+# Of how the build went, from its plan, measures and job.
+CHECKS = (
+    *(counts.rejects, counts.rejected_sources, counts.empty_splits, counts.minimums),
+    *(counts.shard_counts, notes.noted, readers.tfds),
+)
+# Of what the records hold, from the Evidence.
+DATA_CHECKS = (
+    *(values.constant, values.mostly_missing, values.non_finite, images.odd_images),
+    *(classes.imbalance, classes.missing_from_split, classes.similar, copies.copies),
+    *(history.schema_changes, history.new_classes, history.volume, shift.drift, shift.skew),
+)
 
-__all__ = ["CHECKS"]
+__all__ = ["CHECKS", "DATA_CHECKS"]

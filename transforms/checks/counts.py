@@ -3,32 +3,73 @@
 import math
 from collections.abc import Iterator
 
+from schemas.errors import quoted
+
 from ..decide import Plan
 from ..encode import Measures
-from ..findings import Finding, count_of
+from ..errors import place
+from ..findings import Finding, Severity, count_of, examples_of
 from ..job import Job
 from ..plan import shard_count
-
-_DEFAULT_REJECT_SHARE = 0.01
+from ..settings.validation import THRESHOLDS
+from ..stats.spots import EXAMPLES, Spotted
 
 
 def rejects(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
-    counts, share = plan.account.counts, job.settings.max_rejects
+    counts, share = plan.account.counts, _chosen_share(job)
     if not counts.rejected:
         return
-    allowed = math.floor(counts.inputs * (_DEFAULT_REJECT_SHARE if share is None else share) + 1e-9)
+    allowed = math.floor(
+        counts.inputs * (THRESHOLDS["too_many_rejects"] if share is None else share) + 1e-9
+    )
     allowed = max(1, allowed) if share is None else allowed
     seen = max(plan.account.rejects.values(), key=lambda seen: (seen.count, -seen.sequence))
     said = f"{counts.rejected:,} of {count_of(counts.inputs, 'input')} rejected"
     example = f"For example, {seen.place}: {seen.text} All are in rejects.jsonl."
+    spots = sum(plan.account.origins.rejects.values(), Spotted()).spots
     if counts.rejected <= allowed:
-        yield Finding("records_rejected", "warning", None, f"{said}. {example}")
+        yield Finding("records_rejected", "warning", None, f"{said}. {example}", examples_of(spots))
         return
     enough = math.ceil(counts.rejected / counts.inputs * 1000) / 1000
     accept = f" To build without them, give --max_rejects {enough:g}." * bool(counts.written)
-    yield Finding(
-        "too_many_rejects", "error", None, f"{said}, and {allowed:,} may be. {example}{accept}"
+    message = f"{said}, and {allowed:,} may be. {example}{accept}"
+    yield Finding("too_many_rejects", "error", None, message, examples_of(spots))
+
+
+def rejected_sources(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
+    """What may be rejected of the whole may be of each file too."""
+    limit = max(job.settings.threshold_of("source_rejected"), _chosen_share(job) or 0)
+    files = plan.account.origins.files.values()
+    lost = sorted(
+        (
+            one
+            for one in files
+            if limit * one.rows < one.rejected.count and one.rows < plan.account.inputs
+        ),
+        key=lambda one: one.rejected.spots[0],
     )
+    if lost:
+        first, spots = lost[0], [one.rejected.spots[0] for one in lost[:EXAMPLES]]
+        others = f" So did {count_of(len(lost) - 1, 'other file')}." * (len(lost) > 1)
+        message = (
+            f"{place(spots[0].source, None)} lost {first.rejected.count:,} of its "
+            f"{count_of(first.rows, 'row')}.{others} At line {spots[0].line}: {spots[0].text} "
+            "Check how the file was made, or leave it out."
+        )
+        yield Finding("source_rejected", "error", None, message, examples_of(spots))
+
+
+def minimums(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
+    found = {split: stats.records for split, stats in measures.splits.items()}
+    for split, least in () if job.settings.limit else job.settings.min_records.items():
+        records = sum(found.values()) if split == "*" else found.get(split, 0)
+        if records < least:
+            whose = "The dataset" if split == "*" else f"The split {quoted(split)}"
+            message = (
+                f"{whose} has {count_of(records, 'record')}, and --min_records asks for {least:,}. "
+                "Check that no input is missing or cut short."
+            )
+            yield Finding("too_few_records", "error", None, message)
 
 
 def empty_splits(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
@@ -39,7 +80,10 @@ def empty_splits(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
                 "Identical records stay together, and a rebuild keeps its cuts. Add records, "
                 "change --splits, or name a column that tells records apart with --key."
             )
-        yield Finding("empty_split", "error", None, f'The split "{split}" has no records. {remedy}')
+        severity: Severity = "warning" if job.settings.limit and measures.splits else "error"
+        yield Finding(
+            "empty_split", severity, None, f'The split "{split}" has no records. {remedy}'
+        )
 
 
 def shard_counts(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
@@ -52,3 +96,8 @@ def shard_counts(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
                 "has no more records and no shard may be empty."
             )
             yield Finding("fewer_shards", "note", None, message)
+
+
+def _chosen_share(job: Job) -> float | None:
+    share = job.settings.max_rejects
+    return job.settings.threshold.get("too_many_rejects") if share is None else share

@@ -24,9 +24,14 @@ from ..stats.summary import Notes
 from .encoder import Encoder, Intake, Profile
 from .tensor import covering, profile_shapes, read_numbers
 
-# `given` is the height and width of the upright input, before any resizing.
+# `given` is the height and width of the upright input, before any resizing. The rest is its Look.
 IMAGE = pa.struct(
-    [*ARRAY, ("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))]
+    [
+        *ARRAY,
+        *(("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))),
+        *(("brightness", pa.float32()), ("blank", pa.bool_())),
+        *(("outline", pa.uint64()), ("detail", pa.uint64())),
+    ]
 )
 
 
@@ -121,5 +126,6 @@ def _prepare(value: bytes | dict[str, Any], settings: Settings) -> tuple[dict[st
         "shape": stored.shape,
         "format": stored.format,
         "given": stored.given,
+        **vars(stored.look),
     }
     return {**facts, "digest": digest, "changes": changes}, stored.data

@@ -11,6 +11,7 @@ import simplejpeg
 from PIL import ExifTags, Image
 
 from ..errors import Reject
+from .look import SIDE
 from .picture import Picture, check_size, damaged
 
 SIGNATURE = b"\xff\xd8\xff"
@@ -50,7 +51,8 @@ def read_jpeg(data: bytes, scale_for: Callable[[int, int, int], float | None]) -
     portable = header.frame in _HUFFMAN_FRAMES and header.components in (1, 3)
     wanted = scale_for(header.width, header.height, header.orientation)
     wanted = 1.0 if wanted is None and not portable else wanted
-    scale = 1 / 8 if wanted is None else min(1, 2 ** math.ceil(math.log2(max(wanted, 1 / 8))))
+    least = SIDE / min(header.width, header.height) if wanted is None else wanted
+    scale = min(1, 2 ** math.ceil(math.log2(max(least, 1 / 8))))
     grey = header.components == 1 or wanted is None
     try:
         pixels = simplejpeg.decode_jpeg(
@@ -63,7 +65,8 @@ def read_jpeg(data: bytes, scale_for: Callable[[int, int, int], float | None]) -
     except ValueError as error:
         raise damaged(error) from None
     shape = (header.height, header.width, 1 if header.components == 1 else 3)
-    pixels = None if wanted is None else pixels
+    if wanted is None:
+        return Picture("jpeg", shape, "uint8", header.orientation, portable, None, scale, pixels)
     return Picture("jpeg", shape, "uint8", header.orientation, portable, pixels, scale)
 
 

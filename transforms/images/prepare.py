@@ -14,6 +14,7 @@ from ..errors import Reject
 from ..settings import Settings
 from . import geometry, jpeg
 from .formats import read_other
+from .look import Look
 from .picture import Picture, check_size
 
 _JPEG_QUALITY = 95  # past this, files grow fast and look no better
@@ -27,6 +28,7 @@ class Stored:
     shape: tuple[int, ...]
     format: str  # jpeg, png or raw
     given: tuple[int, ...] = ()  # the upright input's height and width
+    look: Look | None = None  # of the input
 
 
 def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
@@ -47,7 +49,8 @@ def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
     height, width, _ = picture.shape
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
-        return Stored(data, picture.dtype, picture.shape, form, (height, width)), changes
+        given = height, width
+        return Stored(data, picture.dtype, picture.shape, form, given, picture.look()), changes
     return _store(picture, form, settings, changes)
 
 
@@ -90,7 +93,7 @@ def _store(
         changes += ["depth_scaled"] * (pixels.dtype != np.uint8)
         pixels = _converted(pixels, 3, "uint8")
     given = picture.shape[1::-1] if picture.orientation > 4 else picture.shape[:2]
-    return replace(_encoded(pixels, form), given=given), changes
+    return replace(_encoded(pixels, form), given=given, look=picture.look()), changes
 
 
 def _converted(pixels: Pixels, channels: int, dtype: str) -> Pixels:

@@ -1,18 +1,30 @@
 """Statistics of one feature's values in one split."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import Array, buffers, to_numpy
+from ..arrow import Array, buffers
+from .sketches import Distinct, Sample, first_of_each
+from .spots import Spot, Spotted
 from .summary import Summary, merged
 
 _BLOCK = 1 << 20  # values measured at once, so that a large tensor is never copied whole
 _LONGEST_COUNTED = 4096  # bytes; longer texts are documents, which would bloat every summary
+
+
+def real(values: Array) -> Array:
+    """As integers, float32 or float64. A complex number gives its magnitude."""
+    if values.dtype.kind == "b":
+        return values.view(np.uint8)
+    if values.dtype.kind in "iu" or values.dtype in (np.float32, np.float64):
+        return values
+    with np.errstate(all="ignore"):
+        return np.abs(values) if values.dtype.kind == "c" else values.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class Moments:
     squares: float = 0.0  # about the mean
     zeros: int = 0
     non_finite: int = 0
+    nan: int = 0  # the rest of `non_finite` are infinite
 
     @classmethod
     def of(cls, values: Array) -> "Moments":
@@ -33,21 +46,19 @@ class Moments:
             blocks = (values[start : start + _BLOCK] for start in range(0, len(values), _BLOCK))
             return sum(map(cls.of, blocks), cls())
         with np.errstate(all="ignore"):  # signalling NaNs, and squares past float64
-            if values.dtype.kind == "b":
-                values = values.view(np.uint8)
-            elif values.dtype.kind not in "iu":
-                values = (np.abs(values) if values.dtype.kind == "c" else values).astype(float)
-            finite = np.isfinite(values)
-            others = len(values) - int(np.count_nonzero(finite))
-            values = values[finite] if others else values
+            values, others, nan = real(values), 0, 0
+            if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+                nan = int(np.count_nonzero(np.isnan(values)))
+                values, others = values[finite], len(values) - int(np.count_nonzero(finite))
             if not len(values):
-                return cls(non_finite=others)
-            mean = float(values.mean(dtype=float))
-            apart = values - mean
+                return cls(non_finite=others, nan=nan)
+            apart = values.astype(float)
+            mean = float(apart.sum()) / len(values)
+            apart -= mean
             squares = float(np.dot(apart, apart))
         low, high = values.min().item(), values.max().item()
-        zeros = len(values) - int(np.count_nonzero(values))
-        return cls(len(values), low, high, mean, squares, zeros, others)
+        zeros = int(np.count_nonzero(values == 0))
+        return cls(len(values), low, high, mean, squares, zeros, others, nan)
 
     def __add__(self, other: "Moments") -> "Moments":
         count, gap = self.count + other.count, other.mean - self.mean
@@ -60,6 +71,7 @@ class Moments:
             self.squares + other.squares + gap * weight * self.count * gap,
             self.zeros + other.zeros,
             self.non_finite + other.non_finite,
+            self.nan + other.nan,
         )
 
     @property
@@ -93,32 +105,55 @@ class Frequencies:
         return Frequencies(counts if len(counts) <= self.limit else None, self.limit)
 
 
+@dataclass(frozen=True, order=True)
+class Extreme:
+    """The record that goes furthest one way: that with the least `rank`."""
+
+    rank: float
+    spot: Spot
+
+    def __add__(self, other: "Extreme") -> "Extreme":
+        return min(self, other)
+
+
+@dataclass(frozen=True, eq=False)
+class Firsts:
+    """Each class's first record. In arrays, since there may be a million classes."""
+
+    ids: Array  # sorted and distinct
+    sequences: Array
+    sources: Array
+    lines: Array  # -1 for none
+
+    @classmethod
+    def of(cls, ids: Array, sequences: Array, sources: Array, lines: Array) -> "Firsts":
+        order = np.lexsort((sequences, ids))
+        first = order[first_of_each(ids[order])]
+        return cls(ids[first], sequences[first], sources[first], lines[first])
+
+    def __add__(self, other: "Firsts") -> "Firsts":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return self.of(*map(np.concatenate, pairs))
+
+    def spot(self, class_id: int) -> Spot:
+        at = np.searchsorted(self.ids, class_id)
+        line = int(self.lines[at])
+        return Spot(int(self.sequences[at]), self.sources[at], None if line < 0 else line)
+
+
 @dataclass(frozen=True)
 class FeatureStats(Summary):
     present: int
     # By what was measured: "value", "length", "height" and so on.
-    moments: dict[str, Moments]
-    frequencies: Frequencies | None = None
-
-
-def measure_scalars(values: pa.Array) -> FeatureStats:
-    """For numbers, bools and strings, without nulls."""
-    if pa.types.is_floating(values.type):
-        return FeatureStats(len(values), {"value": Moments.of(to_numpy(values))})
-    if pa.types.is_primitive(values.type):
-        moments = {"value": Moments.of(to_numpy(values))}
-        return FeatureStats(len(values), moments, Frequencies.of(values))
-    lengths = {"length in bytes": Moments.of(np.diff(buffers(values)[0]))}
-    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
-    return FeatureStats(len(values), lengths, Frequencies.of(values) if is_text else None)
-
-
-def measure_lists(lists: pa.Array) -> FeatureStats:
-    items = lists.flatten()
-    moments = {"length": Moments.of(to_numpy(pc.list_value_length(lists)))}
-    if pa.types.is_primitive(items.type):
-        moments["value"] = Moments.of(to_numpy(items))
-    return FeatureStats(len(lists), moments)
+    moments: dict[str, Moments] = field(default_factory=dict)
+    samples: dict[str, Sample] = field(default_factory=dict)
+    frequencies: Frequencies | None = None  # of values, a list's items, or an image's formats
+    common: Sample | None = None  # of the same, for when they are too many to count
+    distinct: Distinct | None = None
+    # Records by what is notable in them: "missing", "blank", ("size", step) and so on.
+    notable: dict[Any, Spotted] = field(default_factory=dict)
+    extremes: dict[str, Extreme] = field(default_factory=dict)  # "low" and "high", of the sampled
+    firsts: Firsts | None = None
 
 
 def _longest(values: pa.Array) -> int:

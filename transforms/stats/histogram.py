@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..arrow import Array
+from .sketches import first_of_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class Histogram:
     def of(cls, keys: Array, counts: Array, sizes: Array) -> Self:
         order = np.argsort(keys, kind="stable")  # quick on the sorted runs that it mostly gets
         keys = keys[order]
-        starts = np.flatnonzero(_first_of_each(keys))
+        starts = np.flatnonzero(first_of_each(keys))
         return cls(keys[starts], *(np.add.reduceat(x[order], starts) for x in (counts, sizes)))
 
     def __add__(self, other: Self) -> Self:
@@ -66,9 +67,3 @@ def bucket_of(keys: Array, shift: int) -> Array:
 
 def _coarser(histogram: Histogram, shift: int) -> Histogram:
     return Histogram.of(bucket_of(histogram.keys, shift), histogram.counts, histogram.sizes)
-
-
-def _first_of_each(keys: Array) -> Array:
-    first = np.ones(len(keys), bool)
-    first[1:] = keys[1:] != keys[:-1]
-    return first

@@ -1,35 +1,220 @@
-"""Measures a feature's encoded values. Like a reader, it goes by the field and not the kind."""
+"""Measures a feature's encoded values. Like a reader, it goes by the field where it can."""
+
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemas.dtypes import numpy_dtype
-from schemas.fields import Field
+from schemas.kinds import Kind, Label, LabelList, Scalar, Vector
 
-from ..arrow import buffers
+from ..arrow import Array, buffers, to_numpy, valid
 from ..cells.arrays import shapes_of
-from .features import FeatureStats, Frequencies, Moments, measure_lists, measure_scalars
+from .features import Extreme, FeatureStats, Firsts, Frequencies, Moments, real
+from .identity import has_field, mix
+from .sketches import Distinct, Sample, sample_items
+from .spots import Rows, Spotted
+
+STEPS_PER_DOUBLING = 4  # in which images are counted by size and by aspect
+PICTURED_CLASSES = 40  # the first so many keep examples to make thumbnails of
+
+_SAMPLE = 16384  # values, which puts a quantile's rank within about 1%
+_LEAST_SAMPLE = 512
+_ALL_SAMPLES = 1 << 20  # values in one split, so that a wide table's summary stays small
+_SAMPLED_TEXT = 200  # characters
 
 
-def measure(values: pa.Array, field: Field, is_label: bool) -> FeatureStats:
-    """None of the values is null."""
-    if is_label:
-        ids = values.flatten() if field.shape else values
-        return FeatureStats(len(values), {}, Frequencies.of(ids, np.inf))
-    if not pa.types.is_struct(values.type):
-        return measure_lists(values) if field.shape else measure_scalars(values)
-    if not len(values):
-        return FeatureStats(0, {})
-    offsets, data = buffers(pc.struct_field(values, "data"))
-    if field.resample:
-        height, width, _ = map(Moments.of, shapes_of(values).T)
-        moments = {
-            "height": height,
-            "width": width,
-            "length in bytes": Moments.of(np.diff(offsets)),
-        }
-        return FeatureStats(len(values), moments, Frequencies.of(pc.struct_field(values, "format")))
-    moments = {"value": Moments.of(data.view(numpy_dtype(field.dtype)))}
-    moments |= {f"axis {n}": Moments.of(sizes) for n, sizes in enumerate(shapes_of(values).T)}
-    return FeatureStats(len(values), moments)
+@dataclass(frozen=True)
+class Sampling:
+    """Which of a split's records stand for it: those with a key below `rate`, up to `limit`."""
+
+    rate: float
+    limit: int
+
+    @classmethod
+    def of(cls, records: float | None, features: tuple[Kind, ...]) -> "Sampling":
+        """`records` is about how many the split has, if that is known."""
+        width = sum(len(kind.columns) if isinstance(kind, Vector) else 1 for kind in features)
+        limit = min(_SAMPLE, max(_LEAST_SAMPLE, _ALL_SAMPLES // max(1, width)))
+        return cls(1 if not records or records < 2 * limit else limit / records, limit)
+
+
+def has_classes(kind: Kind) -> bool:
+    counted = isinstance(kind, Scalar) and bool(kind.num_classes)
+    return counted or isinstance(kind, Label | LabelList)
+
+
+class Meter:
+    """Measures the features of some records, all of one split."""
+
+    def __init__(self, rows: Rows, sampling: Sampling, resized: bool, pictured: bool) -> None:
+        self.rows, self.limit, self.resized, self.pictured = rows, sampling.limit, resized, pictured
+        self.keys = (mix(rows.origin("shuffle")) >> np.uint64(11)) * 2.0**-53
+        self.sampled = self.keys < sampling.rate
+        self.places = np.arange(len(rows))
+        self.picked = np.flatnonzero(self.sampled)
+        self.first = rows.spotted(self.places, 1)
+
+    def measure(self, values: pa.Array, hashes: Array, kind: Kind) -> FeatureStats:
+        """`hashes` are of the values."""
+        notable, places, picked = {}, self.places, self.picked
+        if values.null_count:
+            present = valid(values)
+            notable["missing"] = self.rows.spotted(~present)
+            places, values = np.flatnonzero(present), values.drop_null()
+            hashes, picked = hashes[places], np.flatnonzero(self.sampled[places])
+        if not len(values):
+            return FeatureStats(0, notable=notable)
+        first = self.first if places is self.places else self.rows.spotted(places, 1)
+        notable["present"] = first
+        found, stored = _Found(self, places, picked, notable), kind.fields()[0]
+        if has_classes(kind):
+            found.classes(values, isinstance(kind, Scalar))
+        elif stored.resample:
+            found.images(values, stored.resample == "smooth")
+        elif pa.types.is_struct(values.type):
+            found.tensors(values, stored.dtype)
+        elif isinstance(kind, Vector):
+            found.pack(values, kind.columns)
+        elif stored.shape:
+            found.lists(values)
+        else:
+            found.scalars(values)
+        return FeatureStats(
+            len(values),
+            found.moments,
+            found.samples,
+            found.frequencies,
+            found.common,
+            Distinct.of(hashes, max(_LEAST_SAMPLE, self.limit // 4)),
+            notable,
+            found.extremes,
+            found.firsts,
+        )
+
+
+@dataclass
+class _Found:
+    """One feature's statistics as they are gathered. None of the values is null."""
+
+    meter: Meter
+    places: Array  # of the values, among the meter's rows
+    picked: Array  # the values that are sampled
+    notable: dict[Any, Spotted]
+    moments: dict[str, Moments] = field(default_factory=dict)
+    samples: dict[str, Sample] = field(default_factory=dict)
+    frequencies: Frequencies | None = None
+    common: Sample | None = None
+    extremes: dict[str, Extreme] = field(default_factory=dict)
+    firsts: Firsts | None = None
+
+    def __post_init__(self) -> None:
+        self.keys = self.meter.keys[self.places[self.picked]]
+
+    def scalars(self, values: pa.Array) -> None:
+        if not pa.types.is_primitive(values.type):
+            self._each("length in bytes", np.diff(buffers(values)[0]))
+        else:
+            self._each("value", numbers := to_numpy(values))
+            if self.moments["value"].non_finite:
+                self._mark("non_finite", ~np.isfinite(numbers))
+        self._count(values, self.keys, self.picked)
+
+    def classes(self, values: pa.Array, are_numbers: bool) -> None:
+        ids, owners = values, self.places
+        if pa.types.is_nested(values.type):
+            self._each("length", lengths := to_numpy(pc.list_value_length(values)))
+            ids, owners = values.flatten(), np.repeat(self.places, lengths)
+        elif are_numbers:
+            self._each("value", to_numpy(values))
+        self.frequencies = Frequencies.of(ids, np.inf)
+        rows, numbers = self.meter.rows, to_numpy(ids).astype(np.int64)
+        order = np.argsort(rows.rows[owners])
+        found, first = np.unique(numbers[order], return_index=True)
+        origins = rows.batch.origins.take(rows.rows[owners[order[first]]])
+        sources, lines = origins["source"].cast(pa.string()), origins["line"].fill_null(-1)
+        self.firsts = Firsts(found, *map(to_numpy, (origins["sequence"], sources, lines)))
+        for one in found[found < PICTURED_CLASSES].tolist() if self.meter.pictured else ():
+            self.notable["class", one] = rows.spotted(owners[numbers == one])
+
+    def lists(self, values: pa.Array) -> None:
+        items, lengths = values.flatten(), to_numpy(pc.list_value_length(values))
+        drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
+        if pa.types.is_primitive(items.type):
+            self._items(to_numpy(items), lengths, *drawn)
+        self._each("length", lengths)
+        self._count(items, *drawn)
+
+    def pack(self, values: pa.Array, columns: tuple[str, ...]) -> None:
+        items, lengths = to_numpy(values.flatten()), np.full(len(values), len(columns))
+        drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
+        self._items(items, lengths, *drawn)
+        for name, column in zip(columns, items.reshape(len(values), -1).T, strict=True):
+            self._each(f"column {name}", np.ascontiguousarray(column))
+
+    def tensors(self, values: pa.Array, dtype: str) -> None:
+        offsets, data = buffers(pc.struct_field(values, "data"))
+        items = data.view(numpy_dtype(dtype))
+        lengths = np.diff(offsets) // items.itemsize
+        drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
+        self._items(items, lengths, *drawn)
+        for axis, sizes in enumerate(shapes_of(values).T):
+            self._each(f"axis {axis}", sizes)
+
+    def images(self, values: pa.Array, are_photos: bool) -> None:
+        height, width, _ = shapes_of(values).T
+        self._mark("first", np.arange(len(values)))
+        if are_photos and has_field(values, "brightness"):
+            self._each("brightness", to_numpy(pc.struct_field(values, "brightness")))
+            self._mark("blank", to_numpy(pc.struct_field(values, "blank")))
+        self._each("height", height)
+        self._each("width", width)
+        if self.meter.resized and has_field(values, "given"):
+            height, width = to_numpy(pc.struct_field(values, "given").flatten()).reshape(-1, 2).T
+            self._each("height before resizing", height)
+            self._each("width before resizing", width)
+        self._each("aspect", width / height)
+        self._each("length in bytes", np.diff(buffers(pc.struct_field(values, "data"))[0]))
+        self.frequencies = Frequencies.of(pc.struct_field(values, "format"))
+        shapes = {"size": np.sqrt(height * width), "aspect": width / height} if are_photos else {}
+        for name, figures in shapes.items():
+            steps = np.rint(np.log2(figures) * STEPS_PER_DOUBLING).astype(int)
+            for step in np.unique(steps).tolist():
+                self._mark((name, step), steps == step)
+
+    def _each(self, name: str, numbers: Array) -> None:
+        """One number for each record."""
+        self.moments[name] = moments = Moments.of(numbers)
+        keys, picked, sampled = self.keys, self.picked, real(numbers[self.picked])
+        if moments.non_finite:
+            finite = np.isfinite(sampled)
+            keys, picked, sampled = keys[finite], picked[finite], sampled[finite]
+        self.samples[name] = Sample.of(keys, sampled, self.meter.limit)
+        for end, sign, value in (("low", 1, np.min), ("high", -1, np.max)):
+            if len(sampled) and len(self.moments) == 1:  # the first measure is the main one
+                at = self.places[picked[sampled == (extreme := value(sampled))]]
+                spot = self.meter.rows.spot(at[self.meter.rows.rows[at].argmin()])
+                self.extremes[end] = Extreme(sign * extreme.item(), spot)
+
+    def _items(self, items: Array, lengths: Array, keys: Array, drawn: Array) -> None:
+        """`lengths` numbers for each record."""
+        self.moments["value"] = moments = Moments.of(items)
+        sampled = real(items[drawn])
+        self.samples["value"] = Sample.of(keys, sampled, self.meter.limit)
+        if moments.non_finite:
+            with np.errstate(invalid="ignore"):
+                odd = np.flatnonzero(~np.isfinite(items))
+            self._mark("non_finite", np.unique(np.searchsorted(np.cumsum(lengths), odd, "right")))
+
+    def _count(self, values: pa.Array, keys: Array, picked: Array) -> None:
+        is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+        if is_text or pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
+            self.frequencies, sampled = Frequencies.of(values), values.take(picked)
+            sampled = pc.utf8_slice_codeunits(sampled, 0, _SAMPLED_TEXT) if is_text else sampled
+            self.common = Sample.of(keys, to_numpy(sampled), self.meter.limit)
+
+    def _mark(self, name: Any, which: Array) -> None:
+        if len(places := self.places[which]):
+            self.notable[name] = self.meter.rows.spotted(places)

@@ -36,10 +36,13 @@ class Spotted:
 
     count: int = 0
     spots: tuple[Spot, ...] = ()
+    limit: int = EXAMPLES
 
     def __add__(self, other: "Spotted") -> "Spotted":
-        spots = tuple(sorted(self.spots + other.spots)[:EXAMPLES])
-        return Spotted(self.count + other.count, spots)
+        limit = min(self.limit, other.limit)
+        return Spotted(
+            self.count + other.count, tuple(sorted(self.spots + other.spots)[:limit]), limit
+        )
 
 
 class Rows:
@@ -76,4 +79,4 @@ class Rows:
         first = places
         if len(places) > examples:
             first = places[np.argpartition(self.rows[places], examples - 1)[:examples]]
-        return Spotted(len(places), tuple(sorted(map(self.spot, first.tolist()))))
+        return Spotted(len(places), tuple(sorted(map(self.spot, first.tolist()))), examples)

@@ -1,0 +1,138 @@
+"""Chooses what each section of the page shows, of datasets that have more than a page can hold."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from schemas.kinds import Image, Kind
+from transforms.checks.classes import class_counts, is_quantity
+from transforms.checks.images import outliers
+from transforms.copies.pairs import Pairs
+from transforms.findings import Finding
+from transforms.gate import Verdict
+from transforms.stats.figures import Figures, class_name
+from transforms.stats.measure import PICTURED_CLASSES, has_classes
+from transforms.stats.spots import Spot
+
+from .panels import BEFORE, Panel, panels_of
+from .thumbnails import Wanted
+
+SPLITS_SHOWN = 6  # each has a colour of its own
+_COPIES = {
+    "duplicate_across_splits": "The same in two splits",
+    "near_duplicate_across_splits": "Alike in two splits",
+    "conflicting_labels": "One image, two labels",
+    "duplicates": "Twice in one split",
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    kind: Kind
+    role: str
+    flags: list[Finding]
+    panel: Panel
+
+
+@dataclass(frozen=True)
+class Classes:
+    feature: str
+    total: int
+    series: list[str]
+    # Each class, with its records and its share of the records in each series.
+    rows: list[tuple[Any, list[tuple[int, float]]]]
+    most: float  # the greatest share
+
+
+def series_of(verdict: Verdict, kind: Kind) -> dict[str, Figures]:
+    """The first few splits, and the baseline's counterpart of the first."""
+    baseline = verdict.evidence.baseline
+    series = dict(list(verdict.evidence.figures[kind.name].items())[:SPLITS_SHOWN])
+    if baseline and series and (before := baseline.figures.get(kind.name)):
+        counterpart = before.get(baseline.counterpart(next(iter(series))))
+        main = next(iter(series.values()))
+        if counterpart and (counterpart.measures.keys() & main.measures or not main.measures):
+            series[BEFORE] = counterpart
+    return series
+
+
+def cards(verdict: Verdict) -> Iterator[Card]:
+    """Features with errors or warnings come first."""
+    schema, flags = verdict.plan.schema, defaultdict(list)
+    for finding in verdict.findings:
+        if finding.severity != "note":
+            flags[finding.feature].append(finding)
+    roles = dict.fromkeys(schema.identifiers, "identifier") | dict.fromkeys(
+        schema.targets, "target"
+    )
+    kinds = schema.features if verdict.measures.splits else ()
+    for kind in sorted(kinds, key=lambda kind: kind.name not in flags):
+        role = roles.get(kind.name, "")
+        panels = panels_of(kind, series_of(verdict, kind), role == "identifier")
+        for number, panel in enumerate(panels):
+            yield Card(kind, role, flags[kind.name] * (not number), panel)
+
+
+def class_tables(verdict: Verdict, room: int) -> Iterator[Classes]:
+    """If there is no room for all of a target's classes, those in the middle are left out."""
+    kinds = _class_targets(verdict)
+    for kind in kinds:
+        series = series_of(verdict, kind)
+        counts = [{one.value: one.count for one in x.top} for x in series.values()]
+        totals = class_counts(verdict.evidence.figures[kind.name])
+        names = sorted(totals, key=lambda name: (-totals[name], name))
+        if len(names) > (own := max(2, room // len(kinds))):
+            names = names[: own // 2] + names[-(own // 2) :]
+        sizes = [max(1, figures.count) for figures in series.values()]
+        rows = [
+            (
+                name,
+                [
+                    (n := some.get(name, 0), n / size)
+                    for some, size in zip(counts, sizes, strict=True)
+                ],
+            )
+            for name in names
+        ]
+        most = max((share for _, cells in rows for _, share in cells), default=1)
+        yield Classes(kind.name, len(totals), list(series), rows, most)
+
+
+def gallery(verdict: Verdict) -> list[tuple[str, list[Wanted]]]:
+    """Each of the first classes, with its first images; without classes, just the first images."""
+    image, evidence = verdict.plan.image, verdict.evidence
+    if image is None:
+        return []
+    if not (kinds := _class_targets(verdict)):
+        spots = evidence.notable(image, "first").spots
+        return [(image, [(image, spot) for spot in spots])] if spots else []
+    found = {n: evidence.notable(kinds[0].name, ("class", n)) for n in range(PICTURED_CLASSES)}
+    return [
+        (str(class_name(kinds[0], number)), [(image, spot) for spot in some.spots])
+        for number, some in found.items()
+        if some.count
+    ]
+
+
+def odd_images(verdict: Verdict) -> list[tuple[str, Spot]]:
+    flagged = {one.feature for one in verdict.findings if one.code == "image_outlier"}
+    return [
+        (kind.name, spot)
+        for kind in verdict.plan.schema.features
+        if kind.name in flagged and isinstance(kind, Image)
+        for some in outliers(verdict.evidence, kind.name).values()
+        for spot in some.spots
+    ]
+
+
+def copies(verdict: Verdict) -> dict[str, Pairs]:
+    """By title, those that have a finding."""
+    codes = {finding.code for finding in verdict.findings}
+    return {title: verdict.measures.copies[c] for c, title in _COPIES.items() if c in codes}
+
+
+def _class_targets(verdict: Verdict) -> list[Kind]:
+    schema = verdict.plan.schema
+    kinds = map(schema.__getitem__, schema.targets if verdict.measures.splits else ())
+    return [kind for kind in kinds if has_classes(kind) and not is_quantity(kind)]

@@ -1,0 +1,105 @@
+"""The statistics as TensorFlow Data Validation holds them, to go with `schema.pbtxt`."""
+
+import itertools
+from typing import Any
+
+from tensorflow_metadata.proto.v0 import statistics_pb2
+
+from schemas.fields import Field
+from schemas.kinds import Kind, Label, LabelList
+from transforms.gate import Verdict
+from transforms.stats.figures import Figures, Measure
+from transforms.stats.measure import has_classes
+
+_Feature, _Histogram = statistics_pb2.FeatureNameStatistics, statistics_pb2.Histogram
+_TYPES = {"int64": _Feature.INT, "float": _Feature.FLOAT}
+
+
+def statistics_message(verdict: Verdict) -> Any:
+    """A DatasetFeatureStatisticsList, with a dataset for each split.
+
+    A feature has the type that it is stored as. What that type has no place for, such as the
+    range of a float64 or an image's height, goes in its custom statistics.
+    """
+    message = statistics_pb2.DatasetFeatureStatisticsList()
+    for split, stats in verdict.splits():
+        dataset = message.datasets.add(name=split, num_examples=stats.records)
+        for kind in verdict.plan.schema.features:
+            figures = verdict.evidence.figures[kind.name][split]
+            _add_feature(dataset, kind, figures)
+            stored = kind.fields()[0]
+            if stored.shape_key:
+                shape = dataset.features.add(type=_Feature.INT)
+                shape.path.step.append(stored.shape_key)
+                _presence(shape.num_stats.common_stats, figures, len(stored.shape))
+    return message
+
+
+def _add_feature(dataset: Any, kind: Kind, figures: Figures) -> None:
+    stored, measures = kind.fields()[0], dict(figures.measures)
+    is_text = stored.dtype == "string"
+    feature = dataset.features.add(
+        type=_TYPES.get(stored.wire, _Feature.STRING if is_text else _Feature.BYTES)
+    )
+    feature.path.step.append(stored.key)
+    length = measures.get("length in bytes")
+    if has_classes(kind) or is_text:  # TFDV too counts categorical integers as it does text
+        stats = feature.string_stats
+        stats.unique = len(figures.top) if has_classes(kind) else figures.distinct or 0
+        stats.avg_length = (length and length.mean) or 0
+        ids = {}
+        if isinstance(kind, Label | LabelList):
+            ids = {name: number for number, name in enumerate(kind.classes, kind.first_id)}
+        for rank, one in enumerate(figures.top):
+            text = str(ids.get(one.value, one.value))
+            stats.top_values.add(value=text, frequency=one.count)
+            buckets = stats.rank_histogram.buckets
+            buckets.add(low_rank=rank, high_rank=rank, label=text, sample_count=one.count)
+    elif stored.wire != "bytes":
+        stats = feature.num_stats
+        if value := measures.pop("value", None):
+            _numbers(stats, value)
+    else:
+        stats = feature.bytes_stats
+        stats.unique = figures.distinct or 0
+        if length:
+            stats.min_num_bytes, stats.max_num_bytes = length.min, length.max
+            stats.avg_num_bytes = length.mean
+    _presence(stats.common_stats, figures, _values_in_each(stored, figures))
+    for name, measure in measures.items():
+        for figure in ("min", "mean", "max", "std"):
+            if (number := getattr(measure, figure)) is not None:
+                feature.custom_stats.add(name=f"{figure} {name}", num=number)
+
+
+def _values_in_each(stored: Field, figures: Figures) -> int | Measure:
+    if stored.codec == "ragged":
+        return figures.measures.get("length", 0)
+    return (stored.shape[0] or 0) if stored.codec == "plain" and stored.shape else 1
+
+
+def _presence(common: Any, figures: Figures, values: int | Measure) -> None:
+    common.num_non_missing, common.num_missing = figures.count, figures.missing
+    if figures.count:
+        low, mean, high = (
+            (values,) * 3 if isinstance(values, int) else (values.min, values.mean or 0, values.max)
+        )
+        common.min_num_values, common.avg_num_values, common.max_num_values = low, mean, high
+        common.tot_num_values = round(mean * figures.count)
+
+
+def _numbers(stats: Any, value: Measure) -> None:
+    even = stats.histograms.add(type=_Histogram.STANDARD, num_nan=value.nan)
+    if value.min is None or value.max is None:
+        return
+    stats.min, stats.max, stats.num_zeros = value.min, value.max, value.zeros
+    stats.mean, stats.std_dev = value.mean or 0, value.std or 0
+    for (low, high), count in zip(itertools.pairwise(value.edges), value.histogram, strict=True):
+        if high >= value.min and low <= value.max:
+            ends = {"low_value": max(low, value.min), "high_value": min(high, value.max)}
+            even.buckets.add(**ends, sample_count=count)
+    if value.percentiles:
+        stats.median = value.percentiles[50]
+        deciles = stats.histograms.add(type=_Histogram.QUANTILES, num_nan=value.nan)
+        for start, stop in itertools.pairwise(value.percentiles[::10]):
+            deciles.buckets.add(low_value=start, high_value=stop, sample_count=value.count / 10)

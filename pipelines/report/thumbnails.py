@@ -1,0 +1,59 @@
+"""Small pictures of particular records, from their staged batches."""
+
+import base64
+import io
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from schemas.pixels import decode_stored
+from schemas.storage import Location, overlapped
+from transforms.batch import Batch
+from transforms.cells.arrays import to_array
+from transforms.stats.spots import Spot
+
+_SIDE = 128  # pixels, which makes about 4 kB
+
+Wanted = tuple[str, Spot]  # a feature of a record
+
+
+def thumbnails(wanted: Iterable[Wanted]) -> dict[Wanted, str]:
+    """A `data:` address for each; none for a record that lacks the image."""
+    by_file: dict[Location, set[Wanted]] = defaultdict(set)
+    for feature, spot in wanted:
+        if spot.file:
+            by_file[spot.file].add((feature, spot))
+
+    def from_file(file: Location) -> dict[Wanted, str]:
+        columns = Batch.read(file).columns
+        images = ((one, columns[one[0]][one[1].row].as_py()) for one in by_file[file])
+        return {one: _address(image) for one, image in images if image}
+
+    made = overlapped(from_file, by_file, any(file.is_remote for file in by_file))
+    return {one: address for some in made for one, address in some.items()}
+
+
+def _address(value: dict[str, Any]) -> str:
+    try:
+        image = _decoded(value)
+        image.thumbnail((_SIDE, _SIDE))
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return ""  # a picture that TensorFlow reads and Pillow does not is no reason to fail
+    if image.mode == "RGBA":
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "silver"), image)
+    file = io.BytesIO()
+    image.convert("RGB").save(file, "JPEG", quality=75, optimize=True)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _decoded(value: dict[str, Any]) -> Image.Image:
+    if value["format"] == "jpeg":  # so that it is decoded at a small scale
+        return Image.open(io.BytesIO(value["data"]), formats=["JPEG"])
+    raw = value["format"] == "raw"
+    pixels = to_array(value) if raw else decode_stored(value["data"], value["shape"][-1])
+    if pixels.dtype != np.uint8:  # such images seldom fill their range
+        pixels = (pixels * np.float32(255 / max(1, pixels.max()))).astype(np.uint8)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)

@@ -1,0 +1,111 @@
+"""Checks on class labels."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from schemas.errors import quoted
+from schemas.kinds import Kind, Label, LabelList, Scalar
+
+from ..findings import Finding, count_of, examples_of
+from ..stats.figures import Figures
+from ..stats.measure import has_classes
+from ..stats.spots import EXAMPLES, Spot
+from .evidence import Evidence
+
+# A target of whole numbers from 0 may be a count or an age. With this many values, it likely is.
+_MOST_NUMBERED_CLASSES = 20
+
+
+def class_counts(splits: Mapping[str, Figures]) -> Counter[Any]:
+    totals: Counter[Any] = Counter()
+    for figures in splits.values():
+        totals.update({one.value: one.count for one in figures.top})
+    return totals
+
+
+def is_quantity(kind: Kind) -> bool:
+    return isinstance(kind, Scalar) and (kind.num_classes or 0) > _MOST_NUMBERED_CLASSES
+
+
+def first_records(evidence: Evidence, kind: Kind, names: list[Any]) -> list[Spot]:
+    """Of the first few of these classes."""
+    ids = names[:EXAMPLES]
+    if isinstance(kind, Label | LabelList):
+        ids = [kind.classes.index(name) + kind.first_id for name in ids]
+    return [evidence.first_of_class(kind.name, int(one)) for one in ids]
+
+
+def some(names: list[Any], shown: int = 5) -> str:
+    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(quoted(str(name)) for name in names[:shown]) + rest
+
+
+def imbalance(evidence: Evidence) -> Iterator[Finding]:
+    for kind, splits in _class_targets(evidence):
+        counts = sorted(class_counts(splits).items(), key=lambda item: (item[1], item[0]))
+        if isinstance(kind, LabelList) or not counts:  # tags are uneven by their nature
+            continue
+        (rarest, fewest), (commonest, most) = counts[0], counts[-1]
+        ratio = evidence.settings.threshold_of("class_imbalance")
+        if most > ratio * fewest:
+            rare = [name for name, count in counts if most > ratio * count]
+            spots = first_records(evidence, kind, rare)
+            message = (
+                f"{some([commonest])} has {count_of(most, 'record')}, and {some([rarest])} only "
+                f"{fewest:,}, such as {spots[0].place}. Gather more of the rare classes, or "
+                "weight them in training and measure each class on its own."
+            )
+            yield Finding("class_imbalance", "warning", kind.name, message, examples_of(spots))
+
+
+def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
+    for kind, splits in _class_targets(evidence):
+        every = class_counts(splits)
+        for split, figures in splits.items():
+            absent = sorted(every.keys() - {one.value for one in figures.top})
+            if figures.count and absent:
+                spots = first_records(evidence, kind, absent)
+                message = (
+                    f'The split "{split}" has no record of {some(absent)}, as another has at '
+                    f"{spots[0].place}. Check the spelling, add records, or split with --stratify."
+                )
+                examples = examples_of(spots)
+                yield Finding("class_missing_from_split", "warning", kind.name, message, examples)
+
+
+def similar(evidence: Evidence) -> Iterator[Finding]:
+    for kind, splits in evidence.judged():
+        if not isinstance(kind, Label | LabelList):
+            continue
+        counts, spellings = class_counts(splits), defaultdict(list)
+        for name in sorted(counts, key=lambda name: (counts[name], name)):
+            spellings[_plain(name)].append(name)
+        if groups := sorted(names for names in spellings.values() if len(names) > 1):
+            spots = first_records(evidence, kind, [name for names in groups for name in names])
+            more = f"; and {len(groups) - 3:,} more" if len(groups) > 3 else ""
+            message = (
+                "These are separate classes, and differ only in case, spaces or punctuation: "
+                f"{'; '.join(map(some, groups[:3]))}{more}. See {spots[0].place}. If they mean "
+                "the same, spell them alike."
+            )
+            yield Finding("similar_labels", "warning", kind.name, message, examples_of(spots))
+
+
+def _plain(name: str) -> str:
+    """Keeps what may carry meaning: C++ and C#, A and A-, <=50K and >50K, a and A, .5 and 5."""
+    text = unicodedata.normalize("NFKC", name).strip().rstrip(".,;:!").strip("\"' ")
+    text = re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])", "", text)
+    return " ".join(text.casefold().split()) if len(text) > 1 else text or name
+
+
+def _class_targets(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:
+    for kind, splits in evidence.judged():
+        if (
+            kind.name in evidence.plan.schema.targets
+            and has_classes(kind)
+            and not is_quantity(kind)
+        ):
+            yield kind, splits

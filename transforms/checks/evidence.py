@@ -1,0 +1,50 @@
+"""All that is known of a build when it is judged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from schemas.kinds import Kind
+
+from ..baseline import Baseline
+from ..decide import Plan
+from ..encode import Measures
+from ..settings import Settings
+from ..stats.features import FeatureStats
+from ..stats.figures import Figures
+from ..stats.spots import Spot, Spotted
+
+
+@dataclass(frozen=True)
+class Evidence:
+    plan: Plan
+    measures: Measures
+    figures: dict[str, dict[str, Figures]]  # by feature and split, the training split first
+    baseline: Baseline | None
+    settings: Settings
+
+    @property
+    def records(self) -> int:
+        return sum(split.records for split in self.measures.splits.values())
+
+    def judged(self) -> Iterator[tuple[Kind, dict[str, Figures]]]:
+        """The features that a model would see or predict."""
+        schema = self.plan.schema
+        passed_over = set(schema.identifiers) - set(schema.targets)
+        for kind in schema.features if self.measures.splits else ():
+            if kind.name not in passed_over:
+                yield kind, self.figures[kind.name]
+
+    def stats(self, feature: str) -> list[FeatureStats]:
+        return [split.features[feature] for split in self.measures.splits.values()]
+
+    def notable(self, feature: str, what: Any) -> Spotted:
+        return sum((one.notable.get(what, Spotted()) for one in self.stats(feature)), Spotted())
+
+    def first_of_class(self, feature: str, class_id: int) -> Spot:
+        firsts = (one.firsts for one in self.stats(feature) if one.firsts)
+        return min(one.spot(class_id) for one in firsts if class_id in one.ids)
+
+    def exceeds(self, code: str, records: int) -> bool:
+        """Whether so many records are more than the finding's threshold, a share, lets pass."""
+        return records > self.settings.threshold_of(code) * self.records

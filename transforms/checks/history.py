@@ -1,0 +1,103 @@
+"""Checks the schema and the size against those of the baseline."""
+
+from collections.abc import Iterator
+
+from schemas.kinds import Kind, Label, LabelList, Vector
+
+from ..findings import Finding, Severity, count_of, examples_of, percent
+from ..stats.measure import has_classes
+from .classes import class_counts, first_records, some
+from .evidence import Evidence
+
+_NOTABLE_LOSS, _NOTABLE_GROWTH = 0.2, 2  # less than either is the usual ebb and flow
+
+
+def schema_changes(evidence: Evidence) -> Iterator[Finding]:
+    if (baseline := evidence.baseline) is None or not evidence.records:
+        return
+    old = {kind.name: kind for kind in baseline.schema.features}
+    new = {kind.name: kind for kind in evidence.plan.schema.features}
+    for name in {**old, **new}:
+        stats = evidence.stats(name) if name in new else []
+        spots = [spot for one in stats if one.present for spot in one.notable["present"].spots]
+        if name not in old:
+            message = f"It is not in {baseline.name}. Readers that do not ask for it are unharmed."
+            yield Finding("schema_change", "note", name, message, examples_of(sorted(spots)[:1]))
+        elif change := _breaking(old[name], new.get(name)):
+            if name in new and new[name].optional and not old[name].optional:
+                spots = list(evidence.notable(name, "missing").spots)
+            at = f", as at {min(spots).place}" if spots else ""
+            message = (
+                f"In {baseline.name} it {change[0]}, and now it {change[1]}{at}. Code that reads "
+                "the dataset may break. Correct the input, or update that code."
+            )
+            yield Finding("schema_change", "error", name, message, examples_of(sorted(spots)))
+
+
+def new_classes(evidence: Evidence) -> Iterator[Finding]:
+    if (baseline := evidence.baseline) is None:
+        return
+    before = {kind.name: kind for kind in baseline.schema.features if has_classes(kind)}
+    for kind, splits in evidence.judged():
+        old = before.get(kind.name)
+        if old is None or old.kind != kind.kind or not has_classes(kind):
+            continue
+        known = getattr(old, "classes", None) or range(getattr(old, "num_classes", 0))
+        if added := sorted(class_counts(splits).keys() - set(known)):
+            spots = first_records(evidence, kind, added)
+            message = (
+                f"Not in {baseline.name}: {some(added)}, as at {spots[0].place}. Correct any that "
+                "is misspelt. A model needs an output for each new class."
+            )
+            yield Finding("new_class", "warning", kind.name, message, examples_of(spots))
+
+
+def volume(evidence: Evidence) -> Iterator[Finding]:
+    baseline, now = evidence.baseline, evidence.records
+    if baseline is None or evidence.settings.limit or not now:
+        return
+    before, limit = sum(baseline.records.values()), evidence.settings.threshold_of("volume_change")
+    said = f"There are {count_of(now, 'record')}, and {baseline.name} had {before:,}"
+    lost = (before - now) / before
+    if lost > 0 and lost >= min(limit, _NOTABLE_LOSS):
+        severity: Severity = "error" if lost >= limit else "warning"
+        message = f"{said}: {percent(lost)} fewer. Check that no input is missing or cut short."
+        yield Finding("volume_change", severity, None, message)
+    elif now >= before * _NOTABLE_GROWTH:
+        message = f"{said}: {now / before:,.1f} times as many. Check that no input is there twice."
+        yield Finding("volume_change", "warning", None, message)
+    elif baseline.records.keys() >= evidence.measures.splits.keys():
+        for split, had in baseline.records.items():
+            has = getattr(evidence.measures.splits.get(split), "records", 0)
+            if has < had and (had - has) / had >= limit:
+                message = (
+                    f'The split "{split}" has {count_of(has, "record")}, and in {baseline.name} '
+                    f"had {had:,}. Check that none of its input is missing."
+                )
+                yield Finding("volume_change", "warning", None, message)
+
+
+def _breaking(old: Kind, new: Kind | None) -> tuple[str, str] | None:
+    """What a feature was and is, if a reader of the one cannot read the other."""
+    if new is None:
+        return f"was {old.describe()}", "is gone"
+
+    def stored(kind: Kind) -> object:
+        fields = [(f.key, f.dtype, f.shape, f.codec) for f in kind.fields()]
+        meaning = kind.kind if isinstance(kind, Label | LabelList) or kind.kind == "mask" else ""
+        return fields, meaning, getattr(kind, "unit", None), getattr(kind, "first_id", None)
+
+    if stored(old) != stored(new):
+        return f"was {old.describe()}", f"is {new.describe()}"
+    if new.optional and not old.optional:
+        return "was in every record", "is optional"
+    if isinstance(old, Vector) and isinstance(new, Vector) and old.columns != new.columns:
+        return f"packed {some(list(old.columns))}", f"packs {some(list(new.columns))}"
+    if isinstance(old, Label | LabelList) and isinstance(new, Label | LabelList):
+        for number, (was, now) in enumerate(zip(old.classes, new.classes, strict=False)):
+            if was != now:
+                return (
+                    f"gave the id {number + old.first_id} to {some([was])}",
+                    f"gives it to {some([now])}",
+                )
+    return None

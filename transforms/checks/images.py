@@ -1,0 +1,57 @@
+"""Checks for images that are unlike the others."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from schemas.kinds import Image
+
+from ..findings import Finding, count_of, examples_of
+from ..stats.measure import STEPS_PER_DOUBLING
+from ..stats.spots import Spotted
+from .evidence import Evidence
+
+_SMALLER = 2 * STEPS_PER_DOUBLING  # a quarter of the median side
+_NARROWER = 9  # steps, or nearly five times the median aspect; a panorama among photos is within
+_TINY = 6 * STEPS_PER_DOUBLING  # 64 pixels a side; a larger image is of use in any company
+
+
+def outliers(evidence: Evidence, feature: str) -> dict[str, Spotted]:
+    """By what is odd about them."""
+    sizes, aspects = (_from_median(evidence, feature, name) for name in ("size", "aspect"))
+    found = {
+        "blank": [evidence.notable(feature, "blank")],
+        "tiny": [some for step, gap, some in sizes if gap <= -_SMALLER and step < _TINY],
+        "long and thin": [some for _, gap, some in aspects if abs(gap) >= _NARROWER],
+    }
+    totals = {what: sum(parts, Spotted()) for what, parts in found.items()}
+    return {
+        what: Spotted(total.count, tuple(replace(spot, text=what) for spot in total.spots))
+        for what, total in totals.items()
+        if total.count
+    }
+
+
+def odd_images(evidence: Evidence) -> Iterator[Finding]:
+    for kind, _ in evidence.judged():
+        found = outliers(evidence, kind.name) if isinstance(kind, Image) else {}
+        if evidence.exceeds("image_outlier", sum(some.count for some in found.values())):
+            said = " ".join(
+                f"{count_of(some.count, 'image')} {'is' if some.count == 1 else 'are'} {what}"
+                f"{':' if some.count == 1 else ', such as'} {some.spots[0].place}."
+                for what, some in found.items()
+            )
+            message = f"{said} See the report, and replace or remove what is wrong."
+            examples = examples_of(spot for some in found.values() for spot in some.spots)
+            yield Finding("image_outlier", "warning", kind.name, message, examples)
+
+
+def _from_median(evidence: Evidence, feature: str, name: str) -> list[tuple[int, int, Spotted]]:
+    """Each step that has images, how far it is from the median, and those images."""
+    keys = {key for stats in evidence.stats(feature) for key in stats.notable}
+    steps = sorted(key[1] for key in keys if key[0] == name)
+    images = [evidence.notable(feature, (name, step)) for step in steps]
+    below = np.cumsum([some.count for some in images])
+    median = steps[np.searchsorted(below, below[-1] / 2, "right")] if steps else 0
+    return [(step, step - median, some) for step, some in zip(steps, images, strict=True)]

@@ -1,0 +1,81 @@
+"""Checks that each feature is distributed alike in every split, and as it was before."""
+
+from collections.abc import Iterator, Mapping
+
+from schemas.kinds import Kind
+
+from ..findings import Example, Finding, examples_of
+from ..stats.figures import Figures
+from .distance import Difference, Ruler
+from .evidence import Evidence
+
+
+def skew(evidence: Evidence) -> Iterator[Finding]:
+    ruler = _ruler(evidence, "skew")
+    for kind, splits in evidence.judged():
+        main, *others = splits
+        is_target = kind.name in evidence.plan.schema.targets
+        pairs = {split: splits[main] for split in others if splits[split].count or not is_target}
+        if found := _greatest(ruler, kind, splits, pairs):
+            split, gap = found
+            message = (
+                f'{gap.what} is {gap.ours} in "{split}", and {gap.theirs} in "{main}". Check that '
+                "both were gathered and prepared alike, in the same units."
+            )
+            yield Finding("skew", "warning", kind.name, message, _examples(evidence, kind, *found))
+
+
+def drift(evidence: Evidence) -> Iterator[Finding]:
+    baseline, ruler = evidence.baseline, _ruler(evidence, "drift")
+    if baseline is None or evidence.settings.limit:  # the first records are no fair sample
+        return
+    if not baseline.figures:
+        message = (
+            f"The report.json of {baseline.name} is missing or damaged, so drift was not checked. "
+            "Restore it, or give another version as --baseline."
+        )
+        yield Finding("drift_unchecked", "warning", None, message)
+    kinds = {kind.name: kind.kind for kind in baseline.schema.features}
+    for kind, splits in evidence.judged():
+        before = baseline.figures.get(kind.name, {}) if kinds.get(kind.name) == kind.kind else {}
+        is_target = kind.name in evidence.plan.schema.targets
+        pairs = {
+            split: before[baseline.counterpart(split)]
+            for split, figures in splits.items()
+            if baseline.counterpart(split) in before
+            and (figures.count or split in before or not is_target)
+        }
+        if found := _greatest(ruler, kind, splits, pairs):
+            split, gap = found
+            message = (
+                f'{gap.what} is {gap.ours} in "{split}", and was {gap.theirs} in {baseline.name}. '
+                "Check the source for a change of unit or meaning. If the change is real, retrain."
+            )
+            yield Finding("drift", "warning", kind.name, message, _examples(evidence, kind, *found))
+
+
+def _ruler(evidence: Evidence, code: str) -> Ruler:
+    every = (figures for splits in evidence.figures.values() for figures in splits.values())
+    tests = sum(1 + len(figures.measures) for figures in every)
+    return Ruler(evidence.settings.threshold_of(code), max(1, tests))
+
+
+def _greatest(
+    ruler: Ruler, kind: Kind, ours: Mapping[str, Figures], theirs: Mapping[str, Figures]
+) -> tuple[str, Difference] | None:
+    found = [
+        (split, difference)
+        for split, other in theirs.items()
+        for difference in ruler.differences(kind, ours[split], other)
+    ]
+    # The main split has the better figures, so it speaks unless another differs far more.
+    enough = max((difference.size for _, difference in found), default=0) / 2
+    return next((one for one in found if one[1].size >= enough), None)
+
+
+def _examples(evidence: Evidence, kind: Kind, split: str, gap: Difference) -> tuple[Example, ...]:
+    stats = evidence.measures.splits[split].features[kind.name]
+    if gap.end in stats.extremes:
+        return examples_of([stats.extremes[gap.end].spot])
+    missing = "missing" in stats.notable and gap.what.endswith("missing")
+    return examples_of(stats.notable["missing" if missing else "present"].spots)

@@ -1,0 +1,75 @@
+"""What a search for copies finds: counts, and the first few pairs of records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from schemas.storage import overlapped
+
+from ..arrow import Array, to_numpy
+from ..batch import Batch
+from ..stats.spots import Rows, Spot
+from .piles import Pile
+
+PAIRS = 12
+
+
+@dataclass(frozen=True)
+class Pairs:
+    groups: int = 0  # of records that match
+    records: int = 0  # in those groups
+    first: tuple[tuple[Spot, Spot], ...] = ()
+
+    def __add__(self, other: "Pairs") -> "Pairs":
+        first = tuple(sorted(self.first + other.first)[:PAIRS])
+        return Pairs(self.groups + other.groups, self.records + other.records, first)
+
+    @classmethod
+    def of(cls, pile: Pile, table: pa.Table, left: Array, right: Array, records: int) -> "Pairs":
+        """`left` and `right` are rows of the table. The spots lack their sources until `named`."""
+        sequences = to_numpy(table["sequence"])
+        swap = sequences[left] > sequences[right]
+        left, right = np.where(swap, right, left), np.where(swap, left, right)
+
+        def spot(at: int) -> Spot:
+            block, row = pile.blocks[table["block"][at].as_py()], table["row"][at].as_py()
+            return Spot(int(sequences[at]), "", split=block.split, file=block.batch, row=row)
+
+        first = np.lexsort((sequences[right], sequences[left]))[:PAIRS]
+        return cls(len(left), records, tuple((spot(left[at]), spot(right[at])) for at in first))
+
+
+def splits_of(pile: Pile, table: pa.Table) -> Array:
+    """A number for each row's split, in order of name."""
+    _, numbers = np.unique([block.split or "" for block in pile.blocks], return_inverse=True)
+    splits: Array = numbers[to_numpy(table["block"])]
+    return splits
+
+
+def named(found: dict[str, Pairs], labels: Sequence[str]) -> dict[str, Pairs]:
+    """Looks up each spot's source and line, and as its text the values of these features."""
+    spots = {spot for pairs in found.values() for pair in pairs.first for spot in pair}
+
+    def look_up(file: object) -> dict[Spot, Spot]:
+        own = [spot for spot in spots if spot.file == file]
+        assert own[0].file is not None
+        rows = Rows(Batch.read(own[0].file), file=own[0].file)
+        columns = [rows.batch.columns[name] for name in labels]
+        return {
+            spot: replace(
+                rows.spot(spot.row),
+                split=spot.split,
+                text=", ".join(str(x[spot.row].as_py()) for x in columns if x[spot.row].is_valid),
+            )
+            for spot in own
+        }
+
+    files = {spot.file for spot in spots if spot.file}
+    remote = any(file.is_remote for file in files)
+    full = {k: v for some in overlapped(look_up, files, remote) for k, v in some.items()}
+    return {
+        code: replace(pairs, first=tuple((full[left], full[right]) for left, right in pairs.first))
+        for code, pairs in found.items()
+    }

@@ -1,0 +1,190 @@
+"""Turns merged statistics into the plain figures that checks judge and reports show.
+
+They are also what a later build reads back from `report.json` to compare itself with.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from schemas.kinds import Kind, Label, LabelList
+
+from ..arrow import Array
+from .features import FeatureStats, Moments
+from .measure import has_classes
+
+_TOP_VALUES = 40
+_BINS = 24
+_PERCENT = np.linspace(0, 1, 101)
+
+Number = int | float
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One thing measured of a feature in a split. All but the counts are of finite values."""
+
+    min: Number | None
+    max: Number | None
+    mean: float | None
+    std: float | None
+    zeros: int
+    non_finite: int
+    nan: int = 0
+    count: int = 0
+    sampled: int = 0  # values behind what follows, which is exact if that is all `count`
+    percentiles: tuple[Number, ...] = ()  # the 0th to the 100th
+    edges: tuple[float, ...] = ()  # the same in all splits; an outer bin may be wider than the rest
+    histogram: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Common:
+    value: Any
+    count: int
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A feature in a split."""
+
+    count: int
+    missing: int
+    measures: dict[str, Measure] = field(default_factory=dict)
+    distinct: int | None = None
+    top: tuple[Common, ...] = ()  # values, a list's items or an image's formats; every class
+    counted: int = 0  # how many of those there are
+    sampled: int = 0  # and how many of them were looked at
+    approximate: tuple[str, ...] = ()  # the figures that are estimates
+
+
+def figures_of(
+    kind: Kind, splits: Mapping[str, tuple[int, FeatureStats]], before: Mapping[str, Figures]
+) -> dict[str, Figures]:
+    """`splits` gives each one's records, and the feature's statistics there.
+
+    The histograms leave room for the values that the baseline had `before`.
+    """
+    every = [stats for _, stats in splits.values()]
+    ordered = {
+        split: {name: _finite_in_order(one.values) for name, one in stats.samples.items()}
+        for split, (_, stats) in splits.items()
+    }
+    edges = {
+        name: _edges(
+            [stats.moments[name] for stats in every if name in stats.moments],
+            [samples[name] for samples in ordered.values() if len(samples.get(name, ()))],
+            [one.measures[name].percentiles for one in before.values() if name in one.measures],
+        )
+        for name in {name for stats in every for name in stats.moments}
+    }
+    found = {}
+    for split, (records, stats) in splits.items():
+        measures = {
+            name: _measure(moments, ordered[split][name], edges[name])
+            for name, moments in stats.moments.items()
+        }
+        top, counted, sampled = _top(kind, stats)
+        distinct, exact = (stats.distinct.count, stats.distinct.exact) if stats.distinct else (0, 1)
+        if has_classes(kind) and not isinstance(kind, LabelList):
+            distinct, exact = len(top), True
+        estimates = ("percentiles", "histogram") * any(
+            one.sampled < one.count for one in measures.values()
+        )
+        found[split] = Figures(
+            stats.present,
+            records - stats.present,
+            measures,
+            min(distinct, stats.present),
+            top,
+            counted,
+            sampled,
+            estimates + ("distinct",) * (not exact) + ("top",) * (sampled < counted),
+        )
+    return found
+
+
+def class_name(kind: Kind, class_id: int) -> Any:
+    return (
+        kind.classes[class_id - kind.first_id] if isinstance(kind, Label | LabelList) else class_id
+    )
+
+
+def _finite_in_order(values: Array) -> Array:
+    return np.sort(values[np.isfinite(values)] if values.dtype.kind == "f" else values)
+
+
+def _top(kind: Kind, stats: FeatureStats) -> tuple[tuple[Common, ...], int, int]:
+    if stats.frequencies is None:
+        return (), 0, 0
+    counts = stats.frequencies.counts
+    if counts is not None:
+        counted = sampled = sum(counts.values())
+    else:
+        assert stats.common is not None
+        lengths = stats.moments.get("length")
+        counted = round(lengths.mean * lengths.count) if lengths else stats.present
+        counts, sampled = Counter(stats.common.values.tolist()), len(stats.common.values)
+        if sampled < counted:  # a value that was drawn only a few times may be the only one
+            counts = {value: round(n * counted / sampled) for value, n in counts.items() if n > 4}
+    pairs = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    pairs = pairs if has_classes(kind) else pairs[:_TOP_VALUES]
+    return tuple(Common(class_name(kind, value), n) for value, n in pairs), counted, sampled
+
+
+def _measure(moments: Moments, ordered: Array, edges: tuple[float, ...]) -> Measure:
+    counts = moments.zeros, moments.non_finite, moments.nan, moments.count
+    if not moments.count:
+        return Measure(None, None, None, None, *counts)
+    # The digits after these depend on the order in which chunks were merged.
+    std = 0.0 if moments.low == moments.high else _rounded(moments.deviation, 7)
+    ratio = abs(moments.mean) / std if std else 1
+    mean = _rounded(moments.mean, min(15, 9 + int(math.log10(ratio)) if 1 < ratio < 1e30 else 9))
+    if not len(ordered):
+        return Measure(moments.low, moments.high, mean, std, *counts)
+    points = ordered[np.rint(_PERCENT * (len(ordered) - 1)).astype(int)]
+    points[[0, -1]] = moments.low, moments.high
+    if points.dtype == np.float32:  # as it would be typed: 0.1, not 0.10000000149
+        points = points.astype(str).astype(float)
+    percentiles = points.tolist()
+    below = np.searchsorted(ordered, np.array(edges[1:-1]))
+    ends = [0, *np.rint(below * (moments.count / len(ordered))).astype(int).tolist(), moments.count]
+    histogram = tuple(stop - start for start, stop in itertools.pairwise(ends)) if edges else ()
+    low, high = percentiles[0], percentiles[-1]
+    return Measure(
+        low, high, mean, std, *counts, len(ordered), tuple(percentiles), edges, histogram
+    )
+
+
+def _edges(
+    moments: list[Moments], samples: list[Array], before: list[tuple[Number, ...]]
+) -> tuple[float, ...]:
+    """Even bins, but that a far tail gets just one, so as not to squeeze the rest into one."""
+    if not samples:
+        return ()
+    low, high = float(min(m.low for m in moments)), float(max(m.high for m in moments))
+    first = float(min(sample[len(sample) // 100] for sample in samples))
+    last = float(max(sample[-1 - len(sample) // 100] for sample in samples))
+    for points in filter(None, before):
+        low, high = min(low, points[0]), max(high, points[-1])
+        first, last = min(first, points[1]), max(last, points[-2])
+    reach = (last - first) / 2 or math.inf
+    start, stop = first if first - low > reach else low, last if high - last > reach else high
+    if not math.isfinite(high - low):
+        return ()
+    if samples[0].dtype.kind != "f" and max(-low, high) < 2**50:  # equally many integers in each
+        width = math.ceil((stop - start + 1) / _BINS)
+        inner = [start - 0.5 + width * n for n in range(math.ceil((stop - start + 1) / width) + 1)]
+    else:
+        bins = _BINS if stop > start else 1
+        inner = [start + (stop - start) / bins * n for n in range(bins)] + [stop]
+    return (*[low] * (low < inner[0]), *inner, *[high] * (high > inner[-1]))
+
+
+def _rounded(value: float, digits: int) -> float | None:
+    return float(f"{value:.{digits}g}") if math.isfinite(value) else None

@@ -1,0 +1,92 @@
+"""Hashes of typed values, for counting distinct values and finding copies. None is stored."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from ..arrow import Array, buffers, to_numpy, valid
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_SHORT = 32  # bytes; past this, a call for each value is quicker than a pass for each word
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+def mix(keys: Array) -> Array:
+    """Scrambles 64-bit keys, one to one."""
+    keys = keys.copy()
+    keys ^= keys >> np.uint64(32)
+    keys *= np.uint64(0xBF58476D1CE4E5B9)
+    keys ^= keys >> np.uint64(29)
+    keys *= np.uint64(0x94D049BB133111EB)
+    keys ^= keys >> np.uint64(32)
+    return keys
+
+
+def chain(hashes: Array, more: Array) -> Array:
+    """Extends each record's hash by its next value's."""
+    longer: Array = hashes * _ODD
+    longer += more
+    return longer
+
+
+def hash_values(values: pa.Array, seed: int = 0) -> Array:
+    """A hash of each value, and 0 where it is missing. Each seed gives unrelated ones."""
+    if values.null_count or not len(values):
+        hashes = np.zeros(len(values), np.uint64)
+        if values.null_count < len(values):
+            hashes[valid(values)] = hash_values(values.drop_null(), seed)
+        return hashes
+    salt = np.uint64((seed + 1) * int(_ODD) % 2**64)
+    if pa.types.is_struct(values.type):
+        if not seed and has_field(values, "digest"):
+            return to_numpy(pc.struct_field(values, "digest"))
+        data, shape = (hash_values(pc.struct_field(values, x), seed) for x in ("data", "shape"))
+        return mix(chain(data, shape))
+    if pa.types.is_nested(values.type):
+        return _hash_lists(values, seed, salt)
+    if not pa.types.is_primitive(values.type):
+        return _hash_bytes(values, seed, salt)
+    numbers = to_numpy(values)
+    if numbers.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            numbers = np.add(numbers, 0.0, dtype=np.float64)  # so that -0 is 0
+    elif numbers.dtype.itemsize < 8:
+        numbers = numbers.astype(np.int64)
+    return mix(numbers.view(np.uint64) + salt)
+
+
+def has_field(values: pa.Array, name: str) -> bool:
+    """Whether a column of structs has this field, with a value wherever the struct has one."""
+    known = values.type.get_field_index(name) >= 0
+    return bool(known and pc.struct_field(values, name).null_count == values.null_count)
+
+
+def _hash_lists(lists: pa.Array, seed: int, salt: np.uint64) -> Array:
+    lengths = to_numpy(pc.list_value_length(lists)).astype(np.int64)
+    ends = np.cumsum(lengths)
+    places = np.arange(ends[-1]) - np.repeat(ends - lengths, lengths)
+    items = mix(chain(places.view(np.uint64), hash_values(lists.flatten(), seed)))
+    sums = np.append(np.uint64(0), np.cumsum(items))
+    return mix(sums[ends] - sums[ends - lengths] + salt)
+
+
+def _hash_bytes(values: pa.Array, seed: int, salt: np.uint64) -> Array:
+    offsets, data = buffers(values)
+    lengths = np.diff(offsets)
+    longest = int(lengths.max())
+    if longest > _SHORT:
+        long, hashes, view = lengths > _SHORT, np.empty(len(values), np.uint64), data.data
+        ranges = zip(offsets[:-1][long].tolist(), offsets[1:][long].tolist(), strict=True)
+        found = (xxhash.xxh3_64_intdigest(view[start:stop], seed) for start, stop in ranges)
+        hashes[long] = np.fromiter(found, np.uint64)
+        hashes[~long] = hash_values(values.filter(~long), seed)
+        return hashes
+    padded = np.append(data, np.zeros(_SHORT + 8, np.uint8))
+    hashes = mix(lengths.astype(np.uint64) + salt)
+    for start in range(0, longest, 8):
+        words: Array = np.ndarray((len(data) + 1,), "<u8", padded, start, (1,))  # at every byte
+        word = words[offsets[:-1]] & _LOW_BYTES.take(lengths - start, mode="clip")
+        # A value's hash must not depend on how long its neighbours are.
+        np.copyto(hashes, mix(hashes ^ word), where=lengths > start)
+    return hashes
