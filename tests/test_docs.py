@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/building.md", "docs/reading.md", "docs/rebuilds.md"]
+    "page",
+    ["README.md", "docs/building.md", "docs/shaping.md", "docs/reading.md", "docs/rebuilds.md"],
 )
 def test_the_examples_run(page):
     for n in range(10):
@@ -42,7 +43,7 @@ def test_every_finding_and_reject_is_listed():
         for top in ("transforms", "pipelines")
         for path in (ROOT / top).rglob("*.py")
     )
-    codes = {*re.findall(r'(?:Finding|Reject)\(\s*"(\w+)"', source), *WORDING}
+    codes = {*re.findall(r'(?:Finding|Reject|__init__)\(\s*"(\w+)"', source), *WORDING}
     manual = "\n".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     page = "".join(re.findall(r"(?ms)^\| (?:Code|Reason) \|.*?\n(?!\|)", manual))
     assert codes == set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", page))))

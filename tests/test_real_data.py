@@ -9,7 +9,7 @@ import pytest
 
 from pipelines import build_dataset
 from schemas import open_dataset
-from tests.harness import build, column, examples, findings, invalid, read
+from tests.harness import build, column, examples, findings, invalid, read, refused
 
 
 def test_flowers_are_stored_untouched_under_their_folders_classes(data):
@@ -74,7 +74,53 @@ def test_shift_jis_asks_for_its_encoding(data):
     source = data / "tables" / "japan_holidays_shift_jis.csv"
     message = invalid(source)
     assert source.name in message and "--encoding" in message
-    assert "元日" in build(source, encoding="shift_jis", no_shuffle=True).numpy()[0].values()
+    day, name = build(source, encoding="shift_jis", no_shuffle=True).numpy()[0].values()
+    assert (day.astype("datetime64[us]"), name) == (np.datetime64("1955-01-01"), "元日")
+
+
+def test_the_census_has_no_header_and_its_own_word_for_missing(data):
+    dataset = build(data / "tables" / "adult.data", null="?", target="column_15", no_shuffle=True)
+    assert dataset.manifest.counts.written == 32561
+    assert dataset.schema["column_15"].classes == ("<=50K", ">50K")
+    assert [dataset.numpy()[row]["column_2"] for row in (0, 27)] == ["State-gov", None]
+
+
+def test_boxes_find_their_images_under_a_root(data):
+    folder = data / "bccd"
+    dataset = build(folder / "boxes.csv", path_root=folder / "JPEGImages", limit=30)
+    assert dataset.schema["filename"].shape == (480, 640, 3)
+    assert build(folder / "boxes.csv", type="filename=string").manifest.counts.written == 4888
+
+
+def test_odd_public_tables_give_pythons_cells_or_say_why_not(data):
+    asked = {
+        "defective-rows.csv": "2 of the table's 3 cells",
+        "empty.csv": "no records",
+        "without-rows.csv": "no records",
+        "latin1.csv": "--encoding",
+        "table-infer-iso-8859-7.csv": "--encoding",
+    }
+    folder = data / "csv-frictionless"
+    for source in sorted({*folder.rglob("*.csv")} - {*folder.rglob("wide.csv")}):
+        if source.name in asked:
+            said = refused(source).message if "defect" in source.name else invalid(source)
+            assert asked[source.name] in said
+            continue
+        dataset = build(source, no_shuffle=True)
+        text = source.read_text("utf-8-sig")
+        delimiter = max(",;", key=text.partition("\n")[0].count)
+        rows = [
+            [cell.strip() for cell in row]
+            for row in csv.reader(text.splitlines(), delimiter=delimiter)
+        ]
+        records = dataset.numpy()
+        for n, record in enumerate(records):
+            cells = rows[records.origin(n).line - 1]
+            for (name, value), cell in zip(record.items(), cells, strict=False):
+                if dataset.schema[name].kind == "scalar" and not isinstance(value, np.bool_):
+                    value = value.strip() if isinstance(value, str) else value
+                    assert value is None or value == type(value)(cell), (source.name, n, name)
+                    assert value is not None or cell in ("", "NA")
 
 
 def test_an_unlabelled_test_table_joins_the_training_table(data):

@@ -190,6 +190,10 @@ def _why_text(column: ColumnTally) -> Inferred:
         if cells.count(*forms) > _others(cells, *forms) and not is_hollow(column):
             unread = cells.besides(*forms, *_MISSING) or column.items.besides(*NUMBERS)
             return _mostly(column, sort, unread or next(iter(cells.forms.values())), remedy)
+    if (seen := cells.forms.get(Form.QUOTED)) and _nearly_all(cells, *NUMBERS, Form.QUOTED):
+        message = f"{seen.place}: {quoted(seen.text)} is in quotes, so the column is text. For "
+        severity: Severity = "warning" if cells.count(*NUMBERS) else "note"
+        return _text(column, severity, f"{message}numbers, give {type_flag(column.name)}float32.")
     odd, flag = cells.besides(*NUMBERS, *_MISSING), type_flag(column.name)
     if odd is None or cells.count(*alike) <= _others(cells, *alike):
         return Inferred("string")
@@ -224,7 +228,7 @@ def _paths_not_found(column: ColumnTally, form: Form) -> Inferred:
     seen = column.cells.forms[form]
     message = (
         f"The column is text, because none of the files that it names exists; the first is "
-        f"{quoted(seen.text)} at {seen.place}. Paths start from the table's folder. Fix them, or "
-        f"give {type_flag(column.name)}string if text is right."
+        f"{quoted(seen.text)} at {seen.place}. Paths start from the table's folder. Give "
+        f"--path_root or --path_template, or {type_flag(column.name)}string if text is right."
     )
     return Inferred("string", "", Finding("paths_not_found", "warning", column.name, message), seen)

@@ -71,6 +71,10 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
     columns, parents = _without_husks(
         census.in_order() if job.ordered else dict(sorted(census.columns.items()))
     )
+    if job.settings.raw_arrays and not any("kept" in c.roles for c in columns.values()):
+        raise InvalidInput(
+            "raw_arrays describes TFRecord files, and the input has none. Remove it."
+        )
     find = Finder(columns, job)
     requests = resolve(columns, find, job)
     rules = split_rules(columns, requests, find, job)

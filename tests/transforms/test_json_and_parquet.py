@@ -95,7 +95,9 @@ def test_json_as_it_was_saved_gives_the_shards_of_the_same_csv():
 
 def test_quoted_json_values_stay_text():
     records = [{"a": "12", "b": "true", "c": "[1]", "d": "\0x", "e": "NA"}] * 2
-    assert read(table(lines(records), "t.jsonl")) == records
+    dataset = table(lines(records), "t.jsonl")
+    assert read(dataset) == records and findings(dataset)["numbers_as_text"]["feature"] == "a"
+    assert column(build("t.jsonl", type="a=int64"), "a") == [12, 12]
 
 
 @pytest.mark.parametrize("chunk_bytes", [10, 1 << 20])

@@ -39,6 +39,7 @@ class Form(enum.IntEnum):
     LIST = enum.auto()
     IMAGE_PATH = enum.auto()
     ARRAY_PATH = enum.auto()
+    QUOTED = enum.auto()  # a number that came as text, after LITERAL
     TEXT_LIST = enum.auto()
     GRID = enum.auto()  # lists within a list
     TIME = enum.auto()  # it means the same in every order of day, month and year
@@ -167,6 +168,8 @@ def classify(cells: pa.Array, spelling: Spelling) -> Forms:
     if len(rows := np.flatnonzero(words & (first == ord("[")) & (last == ord("]")))):
         codes[rows] = _list_forms(cells.take(rows))
     _find_paths(cells, words, codes)
+    if spelling.marked and len(rows := np.flatnonzero(present & (first == ord(LITERAL)))):
+        codes[rows[_matches(unmarked(cells.take(rows)), NUMBER_PATTERNS["."])]] = Form.QUOTED
     return Forms(codes, numbers, grouped=grouped)
 
 

@@ -39,8 +39,8 @@ def fetch_file(cell: str, table: str, job: Job, read: Read | None) -> Fetched:
         if found:
             return Fetched(found[0], [*tried, (file.path, found[1])])
         tried.append((file.path, None))
-    message = f"there is no file {quoted(cell, 200)}. Fix the path, which starts from the table's"
-    return Fetched(Reject("missing_file", f"{message} folder, or restore the file."), tried)
+    remedy = "Restore it, or fix the path, which starts from the table's folder or --path_root."
+    return Fetched(Reject("missing_file", f"there is no file {quoted(cell, 200)}. {remedy}"), tried)
 
 
 def is_remote(cell: str, table: str) -> bool:
@@ -48,7 +48,7 @@ def is_remote(cell: str, table: str) -> bool:
 
 
 def meanings(cell: str, table: str, job: Job) -> Iterator[Location]:
-    """The files that a cell may name, relative to its table, with either kind of slash."""
+    """The files that a cell may name, relative to its `Batch.base`, with either kind of slash."""
     for path in dict.fromkeys((cell, cell.replace("\\", "/"))):
         try:
             yield job.locate(

@@ -86,7 +86,7 @@ def tally_column(batch: Batch, key: str, index: int) -> ColumnTally:
         tally = replace(tally, cells=CellTally(paths, _span(column)))
     return replace(
         tally,
-        dtypes={dtype: batch.seen(0, len(batch)) for dtype in dtypes},
+        dtypes={dtype: batch.seen(0, len(batch) - column.null_count) for dtype in dtypes},
         filled_in=split if filled and column.null_count < len(column) else frozenset(),
         is_sparse=batch.heading.sparse,
     )
