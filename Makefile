@@ -26,4 +26,4 @@ test-cluster:
 	$(ALONE) $(BIN)/pytest --dist loadfile tests/cluster/test_*.py
 
 benchmark:
-	$(BIN)/python -m tests.benchmarks.table
+	$(BIN)/python -m tests.benchmarks

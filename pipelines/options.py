@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import pydantic
 
-from schemas.errors import quoted, suggestion
 from transforms.errors import InvalidInput
 from transforms.settings import Settings
 from transforms.settings.flag import MAIN, RUN, Flag, Path, as_path
@@ -120,6 +119,8 @@ def _mistake(error: Mapping[str, Any], keys: Sequence[str | int], file: str | No
     path = ".".join(str(key) for key in keys if key not in ("[key]", "plain", "with settings"))
     where = f"{file}, {path}" if file else f"--{keys[0]}"
     if error["type"] == "extra_forbidden":
+        from schemas.errors import quoted, suggestion  # it loads NumPy, which --help can spare
+
         known = _inner_keys(str(keys[0]))
         hint = suggestion(str(keys[-1]), known) or f" Use one of: {', '.join(known)}."
         return InvalidInput(f"{where}: there is no setting {quoted(str(keys[-1]))} here.{hint}")

@@ -7,6 +7,7 @@ import apache_beam as beam
 from apache_beam.typehints.decorators import IOTypeHints
 
 from transforms.errors import InvalidInput
+from transforms.gate import check_settings
 from transforms.job import Job
 from transforms.shaping.spool import SOURCE
 from transforms.shaping.steps import Spool
@@ -45,6 +46,7 @@ class BuildDataset(beam.PTransform):  # type: ignore[misc]
     def expand(self, records: Any) -> Any:
         assert self.options.output is not None
         job = replace(Job.start(self.options, self.options.output), on_cluster=True, ordered=False)
+        check_settings(job)
         chunks, files = records | Spool(job)
         surveyed, census = chunks | Survey(job)
         return add_build_from(surveyed, census, files, job)

@@ -205,7 +205,10 @@ def _in_order(encoders: Iterable[Encoder], job: Job) -> tuple[Encoder, ...]:
     for encoder in encoders:
         keyed = job.settings.image_keys or wants_image_keys(schema)
         is_image = isinstance(encoder, ImageEncoder)
-        everything += [encoder, *(image_keys(encoder.name) if keyed and is_image else ())]
+        everything += [
+            encoder,
+            *(image_keys(encoder.name, encoder.columns) if keyed and is_image else ()),
+        ]
     if not everything:
         raise InvalidInput("Every column is dropped. Keep at least one.")
     for name, uses in Counter(encoder.name for encoder in everything).items():

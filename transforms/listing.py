@@ -188,8 +188,8 @@ def _shape(one: Input, job: Job, any_suffix: bool = False) -> _Shape:
         example
     )
     raise InvalidInput(
-        f"{one.text} matches no table, image, array or TFRecord file. {others}\nCheck the path. For tables with "
-        "another suffix than .csv or .tsv, give a glob such as 'FOLDER/*.txt'."
+        f"{one.text} matches no table, image, array or TFRecord file. {others}\nCheck the path. "
+        "For tables with another suffix than .csv or .tsv, give a glob such as 'FOLDER/*.txt'."
     )
 
 

@@ -106,7 +106,7 @@ def test_an_output_inside_the_input_is_not_read():
     ("files", "inputs", "said"),
     [
         ([], "nope.csv", "There is no file or folder nope.csv"),
-        (["in/a.csv"], "in/*.jpg", "matches no table, image or array"),
+        (["in/a.csv"], "in/*.jpg", "matches no table, image, array"),
         (["in/a.txt"], "in", "such as in/a.txt"),
         (["a.xlsx"], "a.xlsx", "workbook. Export it as CSV"),
         (["in/train.csv", "in/train/a.jpg", "in/train/b.jpg"], "in", "give only the table"),

@@ -91,7 +91,9 @@ def test_a_rebuild_keeps_cuts_and_class_ids():
     assert all(before[split] < members(dataset)[split] for split in before)
     assert dataset.schema["label"].classes == ("y0", "y1", "y2", "a0", "a1", "a2")
     assert "splits_changed" not in findings(dataset)
-    assert "splits_changed" in findings(build("t.csv", "out", splits="train=0.5,test=0.5"))
+    assert "splits_changed" in findings(
+        build("t.csv", "out", splits="train=0.5,test=0.5", accept="schema_change,volume_change")
+    )
 
 
 def test_an_empty_split_is_refused():

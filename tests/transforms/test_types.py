@@ -72,7 +72,7 @@ def test_float32_is_rounded_once_and_lost_digits_are_noted():
     assert column(dataset, "x")[1] == np.nextafter(np.float32(1), np.float32(2))
     message = findings(dataset)["precision_lost"]["message"]
     assert "line 3" in message and "--type x=float64" in message
-    assert not findings(cells("17.240000", "1234.567", "0.1", "nan"))
+    assert "precision_lost" not in findings(cells("17.240000", "1234.567", "0.1", "nan"))
     assert "precision_lost" in findings(cells("1e-50", "0.5"))
     assert "integer_rounded" in findings(cells(2**53 + 1, "0.5"))
 

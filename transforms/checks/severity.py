@@ -22,7 +22,7 @@ CODES = {
     *("column_in_some_files", "numbers_as_text", "paths_not_found", "type_kept"),
     *("column_in_some_splits", "unlabelled_split", "sorted_by_class", "not_in_schema"),
     *("dates_read", "dtype_widened", "kept_as_text", "mixed_types", "read_as_missing"),
-    *("thousands_marked"),
+    "thousands_marked",
 }
 _ORDER = ("error", "warning", "note")
 

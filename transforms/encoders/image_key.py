@@ -30,7 +30,7 @@ class ImageKeyEncoder(Encoder):
         return Scalar(self.name, "string" if self.fact == "format" else "int64", optional)
 
 
-def image_keys(image: str) -> list[ImageKeyEncoder]:
+def image_keys(image: str, columns: tuple[str, ...] = ()) -> list[ImageKeyEncoder]:
     """`image` and `image/encoded` both give `image/height`."""
     stem = image.removesuffix("/encoded")
-    return [ImageKeyEncoder(f"{stem}/{fact}", (), image, fact) for fact in FACTS]
+    return [ImageKeyEncoder(f"{stem}/{fact}", columns, image, fact) for fact in FACTS]

@@ -1,4 +1,4 @@
-"""The script that people write by hand: `python example_loop.py TABLE.csv OUT.tfrecord`.
+"""`TABLE.csv OUT.tfrecord`: the script that people write by hand.
 
 It is told the types by the columns' names, and neither shuffles nor checks anything.
 """

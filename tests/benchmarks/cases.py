@@ -1,0 +1,156 @@
+"""Each benchmark: its input, its commands, its check of their outputs, and its ratios."""
+
+import shutil
+import sys
+
+import numpy as np
+
+from schemas import open_dataset
+
+from . import content, data
+from .bench import OUT, ratio, require
+
+US, ALONE, LOOP, BEAM = "Shardsmith", "Shardsmith, one worker", "Example loop", "Empty Beam run"
+ONE_WORKER, SPLITS = "--direct_num_workers=1", "--splits=train=0.8,test=0.2"
+
+
+def table(bench):
+    rows = bench.size(1_000_000)
+    source = data.table(bench.folder, rows)
+    commands = {LOOP: bench.peer("example_loop", source, OUT), US: bench.ours(source)}
+    commands[f"{US}, with --splits"] = bench.ours(source, SPLITS)
+    if bench.tfx_python:
+        commands["tfx-bsl"] = bench.peer("tfx_bsl_encoder", source, OUT, python=bench.tfx_python)
+    seconds = bench.run(f"{rows:,} rows of 20 columns", commands)
+    found = {content.digest(bench.output(name), name == "tfx-bsl") for name in commands}
+    require(len(found) == 1 and found.pop()[0] == rows, "records")
+    for peer in {LOOP, "tfx-bsl"} & commands.keys():
+        ratio(f"As fast as {peer}", seconds[peer] / seconds[US])
+
+
+def large_table(bench):
+    """The loop is timed on a hundredth and on a twentieth of the rows, and the line extended."""
+    rows = bench.size(10_000_000)
+    source, sizes = data.table(bench.folder, rows), (rows // 100, rows // 20)
+    loops = {
+        f"{LOOP}, {n:,} rows": bench.peer("example_loop", data.table(bench.folder, n), OUT)
+        for n in sizes
+    }
+    commands = {US: bench.ours(source), ALONE: bench.ours(source, ONE_WORKER), **loops}
+    seconds = bench.run(f"{rows:,} rows of 20 columns", commands)
+    require(_shards(bench, US) == _shards(bench, ALONE), "bytes")
+    require(content.id_sum(bench.output(US)) == (rows, rows * (rows - 1) // 2), "ids as the input")
+    loop = np.polyval(np.polyfit(sizes, [seconds[name] for name in loops], 1), rows)
+    ratio(f"As fast as the loop, at {loop:.0f} s", loop / seconds[US])
+    ratio("As fast as one worker", seconds[ALONE] / seconds[US])
+
+
+def jpegs(bench):
+    count = bench.size(20_000)
+    source = data.photos(bench.folder, count, 500, 375)
+    commands = {US: bench.ours(source), ALONE: bench.ours(source, ONE_WORKER)}
+    commands |= {"TFDS": bench.peer("tfds_builder", source, OUT), BEAM: bench.peer("empty_beam")}
+    commands["Strict decode"] = bench.peer("strict_decode", source)
+    seconds = bench.run(f"{count:,} JPEGs of 500 x 375, stored as they are", commands)
+    found = {content.digest(bench.output(name)) for name in (US, ALONE, "TFDS")}
+    require(len(found) == 1 and found.pop()[0] == count, "records")
+    ratio("As fast as TFDS", seconds["TFDS"] / seconds[US])
+    ratio("The time of a decode and Beam", seconds[US] / (seconds["Strict decode"] + seconds[BEAM]))
+    ratio("As fast as one worker", seconds[ALONE] / seconds[US])
+
+
+def resize(bench):
+    count, loop = bench.size(2000), "Pillow and TensorFlow"
+    source = data.photos(bench.folder, count, 1920, 1280)
+    commands = {
+        US: bench.ours(source, "--resize=224"),
+        loop: bench.peer("resize_loop", source, OUT),
+    }
+    commands[ALONE] = bench.ours(source, "--resize=224", ONE_WORKER)
+    seconds = bench.run(f"{count:,} photos of 1920 x 1280, resized to 224", commands)
+    (ours, our_db), (theirs, their_db) = (content.psnr(bench.output(n), source) for n in (US, loop))
+    require(ours == theirs and len(ours) == count, "paths and labels")
+    print(f"  PSNR: {our_db:.1f} dB, and the loop's {their_db:.1f} dB")
+    ratio("As fast as the loop", seconds[loop] / seconds[US])
+    ratio("As fast as one worker", seconds[ALONE] / seconds[US])
+
+
+def arrays(bench):
+    rows = bench.size(61_000)
+    source = data.array(bench.folder, rows, 1 << 16)
+    commands = {US: bench.ours(source), "Copy and hash": bench.peer("copy_and_hash", source, OUT)}
+    seconds = bench.run(
+        f"{source.stat().st_size / 1e9:.1f} GB of .npy, in rows of 64 KiB", commands
+    )
+    stored = (
+        e.features.feature["array"].bytes_list.value[0] for e in content.examples(bench.output(US))
+    )
+    given = np.load(source, "r")
+    require(content.array_digest(stored) == content.array_digest(given), "rows as the input")
+    ratio("The time of a copy", seconds[US] / seconds["Copy and hash"])
+
+
+def demo(bench):
+    commands = {US: [sys.executable, "-m", "pipelines.build"], BEAM: bench.peer("empty_beam")}
+    made = bench.folder / "shardsmith-demo"
+    seconds = bench.run("The demo", commands, lambda _: shutil.rmtree(made, ignore_errors=True))
+    print(f"  Longer than Beam by {seconds[US] - seconds[BEAM]:.1f} s")
+
+
+def rebuild(bench):
+    count, chance = bench.size(10_000), np.random.default_rng(1)
+    source, scene = data.photos(bench.folder, count, 1155, 866), data.scene(chance, 1155, 866)
+    output = bench.folder / "dataset"
+    build = [output if part is OUT else part for part in bench.ours(source, "--resize=224", SPLITS)]
+
+    def prepare(name):
+        if name == "Cold":
+            shutil.rmtree(output, ignore_errors=True)
+        some = chance.choice(sorted(source.glob("*/*")), max(3, count // 100), replace=False)
+        for turn, path in enumerate(some if name == "1% changed" else ()):
+            added = path.with_name(f"{chance.bytes(8).hex()}.jpg")
+            path.unlink() if turn % 3 == 2 else data.put_photo(
+                [added, path][turn % 3], scene, chance
+            )
+
+    commands = dict.fromkeys(("Cold", "1% changed", "Nothing changed"), build)
+    seconds = bench.run(f"{count:,} photos of one megapixel, resized", commands, prepare)
+    written = open_dataset(output).manifest.counts.written
+    require(written == len([*source.glob("*/*")]) and len([*output.glob("log/*")]) == 2, "count")
+    ratio("A rebuild's share of a cold build", seconds["1% changed"] / seconds["Cold"])
+
+
+_SHAPES = {
+    "5,000 columns": (data.wide, 4000, 1),
+    "A unique text column": (data.unique_text, 1_000_000, 1),
+    "Every cell quoted": (data.quoted, 1_000_000, 1),
+    "Small CSVs of 100 rows": (data.small_tables, 10_000, 100),
+    "Tiny images": (data.tiny_images, 500_000, 1),
+    "10,000 classes": (data.many_classes, 1_000_000, 1, "--target=label", "--stratify", SPLITS),
+    "50 MB records": (lambda folder, rows: data.array(folder, rows, 50_000_000), 20, 1),
+    "gzip in and out": (data.gzipped, 1_000_000, 1, "--compression=gzip"),
+}
+
+
+def shapes(bench):
+    """Each at a quarter of its size and at the whole, to show how time and memory grow."""
+    for title, (make, full, records_each, *flags) in _SHAPES.items():
+        sizes, commands = {f"{n:,}": n for n in (bench.size(full // 4), bench.size(full))}, {}
+        for name, size in sizes.items():
+            (folder := bench.folder / "inputs" / name).mkdir(parents=True)
+            commands[name] = bench.ours(make(folder, size), *flags)
+        bench.run(title, commands)
+        counted = [sum(1 for _ in content.records(bench.output(name))) for name in sizes]
+        require(counted == [size * records_each for size in sizes.values()], "counts as the inputs")
+        for folder in (bench.folder / "inputs", *map(bench.output, sizes)):
+            shutil.rmtree(folder)
+
+
+def _shards(bench, name):
+    return open_dataset(bench.output(name)).splits
+
+
+CASES = {
+    case.__name__: case
+    for case in (table, large_table, jpegs, resize, arrays, demo, rebuild, shapes)
+}
