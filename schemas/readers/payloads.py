@@ -12,6 +12,7 @@ import numpy.typing as npt
 from .. import index, records
 from ..errors import DamagedFile, DamagedShard
 from ..storage import Location
+from .forks import safely
 from .partition import cut
 from .selection import Selection
 
@@ -35,7 +36,7 @@ class Payloads:
         if self.selection.compression == "gzip":
             return next(self.run(shard, offset, 1))
         name = self.selection.shards[shard]
-        return _record(io.BytesIO((self.folder / name).read(offset, offset + size)), name, offset)
+        return _record(io.BytesIO(_read(self.folder / name, offset, offset + size)), name, offset)
 
     def within(self, ranks: range) -> Iterator[bytes]:
         for shard, own in cut(self.selection.bounds, ranks):
@@ -61,7 +62,8 @@ class Payloads:
 
     def origin(self, rank: int) -> index.Origin:
         shard, place = self._find(rank)
-        return index.read_origins(self.folder, self.selection.shards[shard], [place])[0]
+        name = self.selection.shards[shard]
+        return safely(self.folder, index.read_origins, self.folder, name, [place])[0]
 
     def _find(self, rank: int) -> tuple[int, int]:
         ((shard, _),) = cut(self.selection.bounds, range(rank, rank + 1))
@@ -71,7 +73,7 @@ class Payloads:
         if shard not in self._places:
             file = self.folder / self.selection.indexes[shard][0]
             try:
-                self._places[shard] = self.selection.places(shard, file.read())
+                self._places[shard] = self.selection.places(shard, _read(file))
             except FileNotFoundError:
                 raise DamagedFile(file.path, "the file is missing") from None
         offset, size = self._places[shard][place].tolist()
@@ -92,10 +94,14 @@ class _Ranges(io.RawIOBase):
             return 0
         # From one byte earlier, since a store refuses a range that starts at the end.
         back = min(1, self._position)
-        data = self._file.read(self._position - back, self._position + len(buffer))[back:]
+        data = _read(self._file, self._position - back, self._position + len(buffer))[back:]
         buffer[: len(data)] = data
         self._position, self._ended = self._position + len(data), len(data) < len(buffer)
         return len(data)
+
+
+def _read(file: Location, start: int = 0, stop: int | None = None) -> bytes:
+    return safely(file, file.read, start, stop)
 
 
 def _record(stream: BinaryIO, shard: str, offset: int) -> bytes:
