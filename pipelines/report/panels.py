@@ -49,7 +49,7 @@ def panels_of(kind: Kind, series: Series, is_identifier: bool) -> Iterator[Panel
         if name.startswith("column ") or (len(span) > 1 and not minor):
             charted.append(name)
         elif span:
-            facts.append(f"{_title(kind, name)} {' to '.join(map(_writer(kind, name), span))}")
+            facts.append(f"{_title(kind, name)}: {' to '.join(map(_writer(kind, name), span))}")
     if is_picture:
         formats = sorted({str(one.value) for figures in own for one in figures.top})
         facts += [f"stored as {' and '.join(formats)}"] * bool(formats)
@@ -191,4 +191,4 @@ def _ticks(
     middle = (edges[len(edges) // 2] + edges[(len(edges) - 1) // 2]) / 2
     left = f"< {tick(edges[1] + whole / 2)}" if widths[0] > usual else write(span[0])
     right = f"> {tick(edges[-2] - whole / 2)}" if widths[-1] > usual else write(span[-1])
-    return left, tick(middle), right
+    return left, "" if whole and len(edges) < 12 and len(edges) % 2 else tick(middle), right

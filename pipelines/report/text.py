@@ -35,4 +35,4 @@ def clipped(value: object, limit: int = 100) -> str:
 
 def ending(place: str) -> str:
     """A file's name and its folder, which are what tell two paths apart."""
-    return clipped("/".join(place.split("/")[-3:]).removeprefix("/"), 80)
+    return clipped("/".join(place.split("/")[-2:]).removeprefix("/"), 80)

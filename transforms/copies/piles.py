@@ -69,7 +69,9 @@ class Dealer:
     def by_key(self, purpose: str, table: pa.Table, total: int) -> Iterator[Block]:
         """`total` is how many rows all tables of this purpose may have together."""
         count = max(1, math.ceil(total / PILE_ROWS))
-        return self.deal(purpose, table, to_numpy(table["key"]) % np.uint64(count))
+        # By the high bits, which are the best mixed.
+        piles = (to_numpy(table["key"]) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
+        return self.deal(purpose, table, piles.astype(np.min_scalar_type(count)))
 
     def deal(self, purpose: str, table: pa.Table, piles: Array) -> Iterator[Block]:
         if not len(table):

@@ -13,13 +13,12 @@ _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 def mix(keys: Array) -> Array:
-    """Scrambles 64-bit keys, one to one."""
-    keys = keys.copy()
-    keys ^= keys >> np.uint64(32)
+    """Scrambles 64-bit keys, one to one and in place."""
+    spare = keys >> np.uint64(32)
+    keys ^= spare
     keys *= np.uint64(0xBF58476D1CE4E5B9)
-    keys ^= keys >> np.uint64(29)
+    keys ^= np.right_shift(keys, np.uint64(29), out=spare)
     keys *= np.uint64(0x94D049BB133111EB)
-    keys ^= keys >> np.uint64(32)
     return keys
 
 
@@ -32,28 +31,19 @@ def chain(hashes: Array, more: Array) -> Array:
 
 def hash_values(values: pa.Array, seed: int = 0) -> Array:
     """A hash of each value, and 0 where it is missing. Each seed gives unrelated ones."""
-    if values.null_count or not len(values):
-        hashes = np.zeros(len(values), np.uint64)
-        if values.null_count < len(values):
-            hashes[valid(values)] = hash_values(values.drop_null(), seed)
+    hashes, salt = np.zeros(len(values), np.uint64), np.uint64((seed + 1) * int(_ODD) % 2**64)
+    if values.null_count == len(values):
         return hashes
-    salt = np.uint64((seed + 1) * int(_ODD) % 2**64)
-    if pa.types.is_struct(values.type):
-        if not seed and has_field(values, "digest"):
-            return to_numpy(pc.struct_field(values, "digest"))
-        data, shape = (hash_values(pc.struct_field(values, x), seed) for x in ("data", "shape"))
-        return mix(chain(data, shape))
     if pa.types.is_nested(values.type):
-        return _hash_lists(values, seed, salt)
-    if not pa.types.is_primitive(values.type):
-        return _hash_bytes(values, seed, salt)
-    numbers = to_numpy(values)
-    if numbers.dtype.kind == "f":
-        with np.errstate(invalid="ignore"):
-            numbers = np.add(numbers, 0.0, dtype=np.float64)  # so that -0 is 0
-    elif numbers.dtype.itemsize < 8:
-        numbers = numbers.astype(np.int64)
-    return mix(numbers.view(np.uint64) + salt)
+        hashes[valid(values)] = _hash_nested(values.drop_null(), seed, salt)
+        return hashes
+    if pa.types.is_primitive(values.type):
+        hashes = mix(_bits(values) + salt)
+    else:
+        hashes = _hash_bytes(values, seed, salt)
+    if values.null_count:
+        hashes *= valid(values)
+    return hashes
 
 
 def has_field(values: pa.Array, name: str) -> bool:
@@ -62,11 +52,26 @@ def has_field(values: pa.Array, name: str) -> bool:
     return bool(known and pc.struct_field(values, name).null_count == values.null_count)
 
 
-def _hash_lists(lists: pa.Array, seed: int, salt: np.uint64) -> Array:
-    lengths = to_numpy(pc.list_value_length(lists)).astype(np.int64)
+def _bits(numbers: pa.Array) -> Array:
+    """As 64 bits each. Those of a null are whatever lies in its place."""
+    bare = [None, numbers.buffers()[1]]
+    raw = to_numpy(pa.Array.from_buffers(numbers.type, len(numbers), bare, 0, numbers.offset))
+    if raw.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            raw = np.add(raw, 0.0, dtype=np.float64)  # so that -0 is 0
+    return (raw if raw.dtype.itemsize == 8 else raw.astype(np.int64)).view(np.uint64)
+
+
+def _hash_nested(values: pa.Array, seed: int, salt: np.uint64) -> Array:
+    if pa.types.is_struct(values.type):
+        if not seed and has_field(values, "digest"):
+            return to_numpy(pc.struct_field(values, "digest"))
+        data, shape = (hash_values(pc.struct_field(values, x), seed) for x in ("data", "shape"))
+        return mix(chain(data, shape))
+    lengths = to_numpy(pc.list_value_length(values)).astype(np.int64)
     ends = np.cumsum(lengths)
     places = np.arange(ends[-1]) - np.repeat(ends - lengths, lengths)
-    items = mix(chain(places.view(np.uint64), hash_values(lists.flatten(), seed)))
+    items = mix(chain(places.view(np.uint64), hash_values(values.flatten(), seed)))
     sums = np.append(np.uint64(0), np.cumsum(items))
     return mix(sums[ends] - sums[ends - lengths] + salt)
 
@@ -83,10 +88,15 @@ def _hash_bytes(values: pa.Array, seed: int, salt: np.uint64) -> Array:
         hashes[~long] = hash_values(values.filter(~long), seed)
         return hashes
     padded = np.append(data, np.zeros(_SHORT + 8, np.uint8))
-    hashes = mix(lengths.astype(np.uint64) + salt)
-    for start in range(0, longest, 8):
+    starts, lengths = offsets[:-1].astype(np.intp, copy=False), lengths.astype(np.intp, copy=False)
+    hashes, shortest = lengths.view(np.uint64) * _ODD + salt, int(lengths.min())
+    for start in range(0, max(1, longest), 8):
         words: Array = np.ndarray((len(data) + 1,), "<u8", padded, start, (1,))  # at every byte
-        word = words[offsets[:-1]] & _LOW_BYTES.take(lengths - start, mode="clip")
+        word = words[starts]
+        if shortest < start + 8:
+            word &= _LOW_BYTES.take(lengths - start, mode="clip")
+        word ^= hashes
         # A value's hash must not depend on how long its neighbours are.
-        np.copyto(hashes, mix(hashes ^ word), where=lengths > start)
+        whole = not start or shortest > start
+        hashes = mix(word) if whole else np.where(lengths > start, mix(word), hashes)
     return hashes

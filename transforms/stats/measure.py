@@ -13,7 +13,7 @@ from schemas.kinds import Kind, Label, LabelList, Scalar, Vector
 from ..arrow import Array, buffers, to_numpy, valid
 from ..cells.arrays import shapes_of
 from .features import Extreme, FeatureStats, Firsts, Frequencies, Moments, real
-from .identity import has_field, mix
+from .identity import has_field, hash_values, mix
 from .sketches import Distinct, Sample, sample_items
 from .spots import Rows, Spotted
 
@@ -55,20 +55,25 @@ class Meter:
         self.sampled = self.keys < sampling.rate
         self.places = np.arange(len(rows))
         self.picked = np.flatnonzero(self.sampled)
-        self.first = rows.spotted(self.places, 1)
+        self.earliest = self.earliest_of(self.places)
+
+    def earliest_of(self, places: Array) -> int:
+        """The one that comes first in the input."""
+        return int(places[self.rows.rows[places].argmin()])
 
     def measure(self, values: pa.Array, hashes: Array, kind: Kind) -> FeatureStats:
         """`hashes` are of the values."""
         notable, places, picked = {}, self.places, self.picked
         if values.null_count:
             present = valid(values)
-            notable["missing"] = self.rows.spotted(~present)
+            notable["missing"] = self.rows.spotted(~present, 3)
             places, values = np.flatnonzero(present), values.drop_null()
-            hashes, picked = hashes[places], np.flatnonzero(self.sampled[places])
+            picked = np.flatnonzero(self.sampled[places])
         if not len(values):
             return FeatureStats(0, notable=notable)
-        first = self.first if places is self.places else self.rows.spotted(places, 1)
-        notable["present"] = first
+        is_first_there = places is self.places or present[self.earliest]
+        first = self.rows.spot(self.earliest if is_first_there else self.earliest_of(places))
+        notable["present"] = Spotted(len(places), (first,), 1)
         found, stored = _Found(self, places, picked, notable), kind.fields()[0]
         if has_classes(kind):
             found.classes(values, isinstance(kind, Scalar))
@@ -82,13 +87,16 @@ class Meter:
             found.lists(values)
         else:
             found.scalars(values)
+        counts = found.frequencies and found.frequencies.counts
+        if counts and not pa.types.is_nested(values.type):  # a few stand for them all
+            hashes = hash_values(pa.array(list(counts), values.type))
         return FeatureStats(
             len(values),
             found.moments,
             found.samples,
             found.frequencies,
             found.common,
-            Distinct.of(hashes, max(_LEAST_SAMPLE, self.limit // 4)),
+            Distinct.of(hashes, max(_LEAST_SAMPLE, self.limit // 8)),
             notable,
             found.extremes,
             found.firsts,
@@ -195,7 +203,7 @@ class _Found:
         for end, sign, value in (("low", 1, np.min), ("high", -1, np.max)):
             if len(sampled) and len(self.moments) == 1:  # the first measure is the main one
                 at = self.places[picked[sampled == (extreme := value(sampled))]]
-                spot = self.meter.rows.spot(at[self.meter.rows.rows[at].argmin()])
+                spot = self.meter.rows.spot(self.meter.earliest_of(at))
                 self.extremes[end] = Extreme(sign * extreme.item(), spot)
 
     def _items(self, items: Array, lengths: Array, keys: Array, drawn: Array) -> None:

@@ -6,8 +6,9 @@ So they come out the same however the records were cut up, and in whatever order
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
-from ..arrow import Array
+from ..arrow import Array, to_numpy
 
 _STEP = 2_654_435_761  # a prime above any length, so its multiples visit every place once
 
@@ -60,11 +61,16 @@ class Distinct:
 
     @classmethod
     def of(cls, hashes: Array, limit: int) -> "Distinct":
-        if len(hashes) > 8 * limit:  # if most differ, the least few are enough to sort
-            least = _distinct(hashes[hashes < np.uint64(2**65 * limit // len(hashes))])
-            if len(least) >= limit:
-                return cls(least[:limit], limit)
-        return cls(_distinct(hashes)[:limit], limit)
+        """A hash of 0 stands for no value."""
+        if len(hashes) <= 2 * limit:
+            return cls(_distinct(hashes)[:limit], limit)
+        # If most differ, only the least few need sorting.
+        least = _distinct(hashes[hashes < np.uint64(3 * 2**63 * limit // len(hashes))])
+        if len(least) < limit:
+            distinct = to_numpy(pc.unique(hashes))
+            fewer = len(distinct) < len(hashes)
+            return cls.of(distinct, limit) if fewer else cls(_distinct(hashes)[:limit], limit)
+        return cls(least[:limit], limit)
 
     def __add__(self, other: "Distinct") -> "Distinct":
         return self.of(np.concatenate([self.hashes, other.hashes]), self.limit)
@@ -82,7 +88,7 @@ class Distinct:
 
 def _distinct(hashes: Array) -> Array:
     ordered = np.sort(hashes)
-    distinct: Array = ordered[first_of_each(ordered)]
+    distinct: Array = ordered[first_of_each(ordered) & (ordered > 0)]
     return distinct
 
 
