@@ -13,6 +13,7 @@ from .admit import Admission
 from .encoders import Encoder
 from .infer import Reading
 from .job import Job
+from .split_rules import SplitRules
 from .stats.account import Account
 
 # Of sort keys. Neighbouring parts both read the bucket between them, so it should be small.
@@ -29,6 +30,7 @@ class Plan:
     column_types: dict[str, str]
     follows_paths: bool
     bucket_shift: int  # a sort key without this many low bits names its bucket
+    rules: SplitRules
 
     @functools.cached_property
     def image(self) -> str | None:
@@ -72,4 +74,5 @@ def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
         reading.column_types,
         reading.follows_paths,
         64 - bits,
+        reading.rules,
     )

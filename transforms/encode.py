@@ -108,14 +108,15 @@ def _ledgers(
     rows: Rows, values: dict[str, pa.Array], hashes: dict[str, Array], plan: Plan, job: Job
 ) -> Iterator[Block]:
     dealer, total = Dealer(job, rows.file, rows.batch.sequence, rows.split), plan.account.written
-    features = exact.compared(plan.encoders, rows.batch.heading)
+    features = exact.compared(plan.encoders, rows.batch.heading, plan.rules)
     ledger = exact.ledger(rows, hashes, features, plan.image, plan.labels)
     yield from dealer.by_key("contents", ledger, total)
     wanted = job.settings.severity.get("near_duplicate_across_splits") != "off"
     if wanted and plan.image and plan.expected_records(rows.split or "") != total:
         images = values[plan.image]
         if images.type.get_field_index("outline") >= 0:
-            yield from dealer.by_key("looks", near.ledger(rows, images), total * near.FILINGS)
+            looks = near.ledger(rows, images, hashes[plan.image])
+            yield from dealer.by_key("looks", looks, total * near.FILINGS)
 
 
 def _take(values: pa.Array, rows: Array) -> pa.Array:

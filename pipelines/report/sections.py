@@ -19,6 +19,7 @@ from .panels import BEFORE, Panel, panels_of
 from .thumbnails import Wanted
 
 SPLITS_SHOWN = 6  # each has a colour of its own
+_TARGETS_SHOWN = 12  # with a table of classes; the others still have their charts
 _COPIES = {
     "duplicate_across_splits": "The same in two splits",
     "near_duplicate_across_splits": "Alike in two splits",
@@ -107,7 +108,8 @@ def gallery(verdict: Verdict) -> list[tuple[str, list[Wanted]]]:
     if not (kinds := _class_targets(verdict)):
         spots = evidence.notable(image, "first").spots
         return [(image, [(image, spot) for spot in spots])] if spots else []
-    found = {n: evidence.notable(kinds[0].name, ("class", n)) for n in range(PICTURED_CLASSES)}
+    ids = range(first := getattr(kinds[0], "first_id", 0), first + PICTURED_CLASSES)
+    found = {number: evidence.notable(kinds[0].name, ("class", number)) for number in ids}
     return [
         (str(class_name(kinds[0], number)), [(image, spot) for spot in some.spots])
         for number, some in found.items()
@@ -135,4 +137,4 @@ def copies(verdict: Verdict) -> dict[str, Pairs]:
 def _class_targets(verdict: Verdict) -> list[Kind]:
     schema = verdict.plan.schema
     kinds = map(schema.__getitem__, schema.targets if verdict.measures.splits else ())
-    return [kind for kind in kinds if has_classes(kind) and not is_quantity(kind)]
+    return [kind for kind in kinds if has_classes(kind) and not is_quantity(kind)][:_TARGETS_SHOWN]

@@ -18,9 +18,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from tests.benchmarks.table import generate
 
 from schemas import open_dataset
-from tests.benchmarks.table import generate
 from tests.harness import build, command, read, rejects, shard_bytes, write
 
 

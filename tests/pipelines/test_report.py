@@ -1,50 +1,166 @@
-import html.parser
+"""The page, in a real browser."""
+
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
-from tests.harness import build, image_bytes, noise, report, table, write
+from pipelines.report import page as report_page
+from tests.harness import build, finish, image_bytes, noise, refused, start, table, write
+
+ODD = "</script><img src=x onerror=alert(1)>{{7*7}}"
+_OFFLINE = "--disable-background-networking", "--disable-component-update", "--disable-sync"
 
 
-def statistics(dataset):
-    return {feature["name"]: feature["splits"]["train"] for feature in report(dataset)["features"]}
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--no-first-run", *_OFFLINE]
+        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
-@pytest.mark.parametrize("chunk_bytes", [300, 1 << 20])
-def test_statistics_match_numpys(chunk_bytes):
-    values = np.random.default_rng(0).normal(1e9, 3, 500)
-    lines = [
-        f"{value},{'ab'[n % 5 == 0]},{n % 3 if n % 50 else ''}" for n, value in enumerate(values)
+@pytest.fixture
+def visit(browser):
+    """Opens a file. The test fails on any console message, error, dialog or other request."""
+    page, troubles, files = browser.new_page(), [], []
+    for event in "console", "pageerror", "dialog":
+        page.on(event, troubles.append)
+    page.on("request", lambda one: one.url in files or troubles.append(one))
+
+    def visit(path):
+        files.append(Path(path).resolve().as_uri())
+        page.goto(files[-1])
+        return page
+
+    yield visit
+    page.close()
+    assert not troubles
+
+
+def page_of(dataset):
+    return Path(dataset.path, "report.html")
+
+
+def overflows(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def test_the_verdict_comes_first_and_then_every_section(visit):
+    for n in range(12):
+        write(
+            f"in/{['train', 'test'][n > 7]}/{'ab'[n % 2]}/{n}.png",
+            image_bytes(noise(40 + n, 40, seed=n)),
+        )
+    build("in", "out")
+    shutil.copy("in/train/a/0.png", "in/test/a/copy.png")
+    write("in/train/a/torn.png", b"\x89PNG")
+    page = visit(page_of(build("in", "out", num_shards=2)))
+    assert page.inner_text("h1") == "out was published, with 2 warnings"
+    sections = page.eval_on_selector_all("h2", "all => all.map(one => one.id)")
+    assert sections == [
+        "inputs",
+        "classes",
+        "features",
+        "images",
+        "copies",
+        "rejects",
+        "shards",
+        "load",
     ]
-    found = statistics(
-        table("\n".join(["x,s,k", *lines, "nan,a,0", "inf,a,0"]), chunk_bytes=chunk_bytes)
-    )
-    figures = {"min": values.min(), "max": values.max(), "mean": values.mean(), "std": values.std()}
-    assert {key: found["x"]["measures"]["value"][key] for key in figures} == pytest.approx(figures)
-    assert found["s"]["top"] == [{"value": "a", "count": 402}, {"value": "b", "count": 100}]
-    assert (found["k"]["count"], found["k"]["missing"], found["k"]["distinct"]) == (492, 10, 3)
-
-
-def test_images_and_classes_are_measured():
-    for n, label in enumerate("aab"):
-        write(f"in/{label}/{n}.png", image_bytes(noise(2 + n, 7)))
-    found = statistics(build("in"))
-    assert [found["image"]["measures"]["height"][key] for key in ("min", "mean", "max")] == [
-        2,
-        3,
-        4,
+    assert page.locator(".legend b").all_inner_texts() == ["8", "5", "1"]
+    assert page.locator("#classes1 tr").first.inner_text().split() == [
+        "a",
+        "4",
+        "50%",
+        "3",
+        "60%",
+        "4",
+        "50%",
     ]
-    assert found["label"]["top"] == [{"value": "a", "count": 2}, {"value": "b", "count": 1}]
+    lines = page.locator("svg").first.locator("path")
+    assert [line.get_attribute("class") for line in lines.all()] == ["s0", "s1", "before"]
+    assert page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)") == [40] * 14
+    left, right = (picture.bounding_box() for picture in page.locator(".pair img").all())
+    assert left["y"] == right["y"] and left["x"] < right["x"]
+    names = {}
+    exec(page.inner_text("pre"), names)
+    assert len(list(names["data"])) == 8
+
+    shades = []
+    for scheme in "light", "dark":
+        page.emulate_media(color_scheme=scheme)
+        colors = page.evaluate(
+            "(s => [s.backgroundColor, s.color])(getComputedStyle(document.body))"
+        )
+        shades.append([int(color[4:].split(",")[0]) > 128 for color in colors])
+    assert shades == [[True, False], [False, True]]
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert not overflows(page)
 
 
-def test_a_users_text_stays_text_on_the_page():
-    odd = "</script><img src=x onerror=alert(1)>{{7*7}}"
-    text = f"{odd},n\n{odd},1\n{odd},2\n{odd},3\n{odd},{odd}\n"
-    dataset = table(text, "<img src=y>.csv", output="<img src=z>", target=odd)
-    tags, words = [], []
-    parser = html.parser.HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), words.append
-    parser.feed(Path(dataset.path, "report.html").read_text())
-    assert "img" not in tags and tags.count("script") == 1
-    assert "".join(words).count(odd) >= 4 and "<img src=y>.csv" in "".join(words)
+def test_a_users_text_stays_text(visit):
+    rows = [f"{ODD},{ODD}{n % 2},{n}" for n in range(12)] + [f"{ODD},{ODD}0,1", "a,b,c,d"]
+    source = write(f"{ODD}.csv", "\n".join([f"{ODD},{ODD}y,n", *rows]))
+    name = ODD.replace("/", "")
+    page = visit(page_of(build(source, name, target=f"{ODD}y", expect={ODD: {"values": [ODD]}})))
+    assert page.locator("img").count() == 0 and page.locator("script").count() == 1
+    assert page.title() == f"{name}: published"
+    for part in ".finding h3", "#classes", "#classes1", "#cards h3", "#cards .bars", ".rejects":
+        assert any(ODD in text for text in page.locator(part).all_text_contents()), part
+
+    for copy in "12":
+        write(f"in/{name}/\"'{name}{copy}.png", image_bytes(noise(4, 4)))
+    write("in/b/0.png", image_bytes(noise(4, 4, seed=1)))
+    page = visit(page_of(build("in")))
+    assert page.locator(".strip img").first.get_attribute("title") == f"in/{name}/\"'{name}1.png"
+    assert page.locator("img[onerror], img:not([src^='data:'])").count() == 0
+
+
+def test_a_refusal_says_what_to_do_and_shows_in_a_notebook(visit):
+    table("n,x\n1,2\n", output="out")
+    outcome = refused(write("t.csv", f"n,{ODD}\n1,2\n"), "out")
+    frame = visit(write("notebook.html", f"<h1>Cell</h1>{outcome._repr_html_()}")).frames[1]
+    assert frame.inner_text("h1") == "out was refused"
+    assert "--accept schema_change" in frame.locator(".finding").first.inner_text()
+    frame.click("nav >> text=Features")
+    assert ODD in frame.inner_text("#cards") and frame.locator("#load").count() == 0
+
+    nothing = refused(write("t.csv", "n\n1\n"), expect={"n": {"min": 2}})
+    assert "out_of_range" in visit(nothing.report).inner_text("body")
+    checked = finish(start("t.csv", check=True))
+    assert visit(checked.report).inner_text("h1").endswith("passed the check")
+
+
+def test_times_show_as_dates(visit):
+    days = "".join(f"2024-03-{day:02}\n" for day in range(1, 20))
+    assert "2024-03-19" in visit(page_of(table(f"day\n{days}"))).inner_text("#cards")
+
+
+def test_500_features_and_10000_classes_can_be_searched(visit):
+    cells = np.random.default_rng(0).integers(0, 99, (30, 500)).astype(str)
+    header = ",".join(f"c{n}" for n in range(500))
+    wide = page_of(table("\n".join([header, *map(",".join, cells)])))
+    page = visit(wide)
+    page.fill("input", "C49")
+    assert page.locator(".panel:not([hidden])").count() == 11 and not overflows(page)
+
+    long = page_of(table("n,y\n" + "".join(f"{n},class {n}\n" for n in range(10_000)), target="y"))
+    page = visit(long)
+    assert page.locator("#classes1 tr").count() == 10_000
+    page.fill("input", "class 7777")
+    assert page.locator("#classes1 tr:not([hidden])").inner_text().split() == ["class", "7777", "1"]
+    assert page.evaluate("document.body.scrollHeight") < 2000
+    assert max(wide.stat().st_size, long.stat().st_size) < 2e6
+
+
+def test_a_page_that_would_be_too_large_shows_less_and_says_so(monkeypatch):
+    monkeypatch.setattr(report_page, "MAX_BYTES", 100_000)
+    names = [f"{'<' * 500}{n}" for n in range(60)]
+    rows = [",".join([*names[:-1], f"{'&' * 500}{n}"]) for n in range(100)]
+    page = page_of(table("\n".join([",".join(names), *rows]), target=names[-1], header="yes"))
+    assert page.stat().st_size <= 100_000
+    assert "report.json has those that do not fit" in page.read_text()

@@ -16,7 +16,7 @@ from ..stats.measure import has_classes
 
 FALSE_ALARMS = 1e-4  # the chance that any of a build's tests fails on records that are alike
 _FEW = 5  # records, of which nothing can be said
-_DEVIATIONS = 5  # that the mean may move for each unit of the threshold: 0.5 at 0.1
+_DEVIATIONS = 4.5  # that the mean may move, times the threshold's odds: 0.5 at 0.1
 _DOCUMENT = 40  # bytes; the lengths of shorter texts are those of names and serial numbers
 
 
@@ -122,10 +122,8 @@ class Ruler:
         pooled = math.hypot(left.std / math.sqrt(m), right.std / math.sqrt(n))
         z = -statistics.NormalDist().inv_cdf(FALSE_ALARMS / self.tests / 2)
         t = z * (1 + (z * z + 1) / (4 * (n + m - 2)))  # Student's, nearly
-        if gap > max(
-            t * max(welch, pooled), _DEVIATIONS * self.threshold * (min(spreads) or max(spreads))
-        ):
-            size = min(1, gap / (max(spreads) or gap) / _DEVIATIONS)
+        size = gap / (gap + _DEVIATIONS * (min(spreads) or max(spreads))) if gap else 0
+        if size > self.threshold and gap > t * max(welch, pooled):
             end = "high" if left.mean > right.mean else "low"
             yield Difference(size, f"The mean{what}", _number(left.mean), _number(right.mean), end)
 
@@ -147,9 +145,7 @@ def _is_serial(figures: Figures) -> bool:
         or value.max is None
     ):
         return False
-    distinct = figures.count if figures.distinct is None else figures.distinct
-    slack = 0.9 if "distinct" in figures.approximate else 1
-    return distinct >= slack * figures.count and value.max - value.min < 20 * figures.count
+    return not figures.repeats and value.max - value.min < 20 * figures.count
 
 
 def _share_of_each(figures: Figures) -> tuple[dict[object, float], float]:

@@ -12,7 +12,7 @@ from .evidence import Evidence
 
 def skew(evidence: Evidence) -> Iterator[Finding]:
     ruler = _ruler(evidence, "skew")
-    for kind, splits in evidence.judged():
+    for kind, splits in _steady(evidence):
         main, *others = splits
         is_target = kind.name in evidence.plan.schema.targets
         pairs = {split: splits[main] for split in others if splits[split].count or not is_target}
@@ -36,7 +36,7 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
         )
         yield Finding("drift_unchecked", "warning", None, message)
     kinds = {kind.name: kind.kind for kind in baseline.schema.features}
-    for kind, splits in evidence.judged():
+    for kind, splits in _steady(evidence):
         before = baseline.figures.get(kind.name, {}) if kinds.get(kind.name) == kind.kind else {}
         is_target = kind.name in evidence.plan.schema.targets
         pairs = {
@@ -52,6 +52,14 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
                 "Check the source for a change of unit or meaning. If the change is real, retrain."
             )
             yield Finding("drift", "warning", kind.name, message, _examples(evidence, kind, *found))
+
+
+def _steady(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:
+    """The features that are judged, less any that the splits are named or cut by."""
+    rules = evidence.plan.rules
+    columns = (rules.naming,), rules.ordering and rules.ordering.columns
+    dividing = {encoder.name for encoder in evidence.plan.encoders if encoder.columns in columns}
+    return (one for one in evidence.judged() if one[0].name not in dividing)
 
 
 def _ruler(evidence: Evidence, code: str) -> Ruler:

@@ -37,8 +37,8 @@ def constant(evidence: Evidence) -> Iterator[Finding]:
 
 def mostly_missing(evidence: Evidence) -> Iterator[Finding]:
     for kind, splits in evidence.judged():
-        # A split that lacks it altogether, as a test set lacks its target, is another matter.
-        counted = [one for one in splits.values() if one.count] or list(splits.values())
+        is_target = kind.name in evidence.plan.schema.targets  # which a test set may well lack
+        counted = [one for one in splits.values() if one.count or not is_target]
         missing = sum(one.missing for one in counted)
         records = missing + sum(one.count for one in counted)
         if missing > evidence.settings.threshold_of("mostly_missing") * records:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from ..arrow import Array, to_numpy
 from ..batch import Heading
 from ..encoders import Encoder
+from ..split_rules import SplitRules
 from ..stats.identity import chain
 from ..stats.sketches import first_of_each
 from ..stats.spots import Rows
@@ -15,9 +16,13 @@ from .pairs import Pairs, splits_of
 from .piles import Pile, repeated
 
 
-def compared(encoders: Sequence[Encoder], heading: Heading) -> list[str]:
-    """The features that two copies have in common: all but a file's own path."""
-    return [one.name for one in encoders if heading.roles.get(one.columns[0]) != "path"]
+def compared(encoders: Sequence[Encoder], heading: Heading, rules: SplitRules) -> list[str]:
+    """The features that two copies have in common: all but a file's own path, and its split."""
+    return [
+        one.name
+        for one in encoders
+        if heading.roles.get(one.columns[0]) != "path" and one.columns != (rules.naming,)
+    ]
 
 
 def joined(hashes: Iterable[Array], rows: int) -> Array:

@@ -24,19 +24,20 @@ _MASKS = np.array([a | b for a, b in itertools.combinations(_BLOCKS, 2)], np.uin
 FILINGS = len(_MASKS)
 
 
-def ledger(rows: Rows, images: pa.Array) -> pa.Table:
+def ledger(rows: Rows, images: pa.Array, digests: Array) -> pa.Table:
     """`images` have a Look. One that is blank or tiny has no outline, and is left out."""
     places = np.flatnonzero(valid(pc.struct_field(images, "outline")))
     places = places[np.argsort(rows.rows[places])]
-    _, first = np.unique(pc.struct_field(images, "digest").take(places), return_index=True)
+    _, first = np.unique(digests[places], return_index=True)
     places, filings = np.repeat(places[first], FILINGS), np.tile(np.arange(FILINGS), len(first))
-    names = "outline", "detail", "brightness", "digest"
+    names = "outline", "detail", "brightness"
     columns = {name: to_numpy(pc.struct_field(images, name).take(places)) for name in names}
     return pa.table(
         {
             "key": mix(chain(columns["outline"] & _MASKS[filings], filings.astype(np.uint64))),
             "filing": filings.astype(np.uint8),
             "sequence": rows.origin("sequence")[places],
+            "digest": digests[places],
             "row": rows.rows[places].astype(np.int32),
             **columns,
         }

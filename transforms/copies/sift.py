@@ -109,7 +109,7 @@ def give_way(pile: Pile, reading: Reading, job: Job) -> Iterator[Admitted | Admi
     yield from stage([batch.filter(keep)] if keep.any() else [], reading, job, "sifted")
 
 
-def before_sifting(admission: Admission) -> Admission:
+def before_sifting(admission: Admission, job: Job) -> Admission:
     """What still holds of Admit's summary. The profiles are made again."""
     return Admission(admission.account)
 
@@ -125,7 +125,8 @@ def _claims(batch: Batch, reading: Reading, job: Job) -> Iterator[tuple[str | No
     """The rows and hashes of whole records, under None; then of each unique feature."""
     rules: list[tuple[str | None, Array, list[pa.Array]]] = []
     if job.settings.deduplicate:
-        columns = [batch.columns[name] for name in compared(reading.encoders, batch.heading)]
+        names = compared(reading.encoders, batch.heading, reading.rules)
+        columns = [batch.columns[name] for name in names]
         rules.append((None, np.arange(len(batch)), columns))
     for name in job.settings.unique_features:
         values = expected_values(name, batch.columns, reading)

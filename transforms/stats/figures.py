@@ -60,6 +60,7 @@ class Figures:
     top: tuple[Common, ...] = ()  # values, a list's items or an image's formats; every class
     counted: int = 0  # how many of those there are
     sampled: int = 0  # and how many of them were looked at
+    repeats: bool = False  # whether any of those was seen twice
     approximate: tuple[str, ...] = ()  # the figures that are estimates
 
 
@@ -89,7 +90,7 @@ def figures_of(
             name: _measure(moments, ordered[split][name], edges[name])
             for name, moments in stats.moments.items()
         }
-        top, counted, sampled = _top(kind, stats)
+        top, counted, sampled, repeats = _top(kind, stats)
         distinct, exact = (stats.distinct.count, stats.distinct.exact) if stats.distinct else (0, 1)
         if has_classes(kind) and not isinstance(kind, LabelList):
             distinct, exact = len(top), True
@@ -104,6 +105,7 @@ def figures_of(
             top,
             counted,
             sampled,
+            repeats,
             estimates + ("distinct",) * (not exact) + ("top",) * (sampled < counted),
         )
     return found
@@ -119,9 +121,9 @@ def _finite_in_order(values: Array) -> Array:
     return np.sort(values[np.isfinite(values)] if values.dtype.kind == "f" else values)
 
 
-def _top(kind: Kind, stats: FeatureStats) -> tuple[tuple[Common, ...], int, int]:
+def _top(kind: Kind, stats: FeatureStats) -> tuple[tuple[Common, ...], int, int, bool]:
     if stats.frequencies is None:
-        return (), 0, 0
+        return (), 0, 0, False
     counts = stats.frequencies.counts
     if counts is not None:
         counted = sampled = sum(counts.values())
@@ -130,11 +132,17 @@ def _top(kind: Kind, stats: FeatureStats) -> tuple[tuple[Common, ...], int, int]
         lengths = stats.moments.get("length")
         counted = round(lengths.mean * lengths.count) if lengths else stats.present
         counts, sampled = Counter(stats.common.values.tolist()), len(stats.common.values)
-        if sampled < counted:  # a value that was drawn only a few times may be the only one
-            counts = {value: round(n * counted / sampled) for value, n in counts.items() if n > 4}
+    repeats = len(counts) < sampled
+    if sampled < counted:  # a value that was drawn only a few times may have no more than those
+        counts = {value: round(n * counted / sampled) for value, n in counts.items() if n > 4}
     pairs = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     pairs = pairs if has_classes(kind) else pairs[:_TOP_VALUES]
-    return tuple(Common(class_name(kind, value), n) for value, n in pairs), counted, sampled
+    return (
+        tuple(Common(class_name(kind, value), n) for value, n in pairs),
+        counted,
+        sampled,
+        repeats,
+    )
 
 
 def _measure(moments: Moments, ordered: Array, edges: tuple[float, ...]) -> Measure:
@@ -142,9 +150,13 @@ def _measure(moments: Moments, ordered: Array, edges: tuple[float, ...]) -> Meas
     if not moments.count:
         return Measure(None, None, None, None, *counts)
     # The digits after these depend on the order in which chunks were merged.
-    std = 0.0 if moments.low == moments.high else _rounded(moments.deviation, 7)
-    ratio = abs(moments.mean) / std if std else 1
-    mean = _rounded(moments.mean, min(15, 9 + int(math.log10(ratio)) if 1 < ratio < 1e30 else 9))
+    spread = 0.0 if moments.low == moments.high else moments.deviation
+    ratio = abs(moments.mean) / spread if spread else 1
+    shared = int(math.log10(ratio)) if 1 < ratio < math.inf else 0  # digits, by all the values
+    mean, std = (
+        _rounded(moments.mean, min(15, 9 + shared)),
+        _rounded(spread, 9 if shared < 4 else 7),
+    )
     if not len(ordered):
         return Measure(moments.low, moments.high, mean, std, *counts)
     points = ordered[np.rint(_PERCENT * (len(ordered) - 1)).astype(int)]

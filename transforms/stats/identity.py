@@ -1,5 +1,7 @@
 """Hashes of typed values, for counting distinct values and finding copies. None is stored."""
 
+import functools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -66,8 +68,8 @@ def _hash_nested(values: pa.Array, seed: int, salt: np.uint64) -> Array:
     if pa.types.is_struct(values.type):
         if not seed and has_field(values, "digest"):
             return to_numpy(pc.struct_field(values, "digest"))
-        data, shape = (hash_values(pc.struct_field(values, x), seed) for x in ("data", "shape"))
-        return mix(chain(data, shape))
+        parts = (hash_values(part, seed) for part in values.flatten())
+        return mix(functools.reduce(chain, parts) + salt)
     lengths = to_numpy(pc.list_value_length(values)).astype(np.int64)
     ends = np.cumsum(lengths)
     places = np.arange(ends[-1]) - np.repeat(ends - lengths, lengths)

@@ -76,7 +76,7 @@ class Meter:
         notable["present"] = Spotted(len(places), (first,), 1)
         found, stored = _Found(self, places, picked, notable), kind.fields()[0]
         if has_classes(kind):
-            found.classes(values, isinstance(kind, Scalar))
+            found.classes(values, kind)
         elif stored.resample:
             found.images(values, stored.resample == "smooth")
         elif pa.types.is_struct(values.type):
@@ -130,12 +130,12 @@ class _Found:
                 self._mark("non_finite", ~np.isfinite(numbers))
         self._count(values, self.keys, self.picked)
 
-    def classes(self, values: pa.Array, are_numbers: bool) -> None:
+    def classes(self, values: pa.Array, kind: Kind) -> None:
         ids, owners = values, self.places
         if pa.types.is_nested(values.type):
             self._each("length", lengths := to_numpy(pc.list_value_length(values)))
             ids, owners = values.flatten(), np.repeat(self.places, lengths)
-        elif are_numbers:
+        elif isinstance(kind, Scalar):
             self._each("value", to_numpy(values))
         self.frequencies = Frequencies.of(ids, np.inf)
         rows, numbers = self.meter.rows, to_numpy(ids).astype(np.int64)
@@ -144,7 +144,8 @@ class _Found:
         origins = rows.batch.origins.take(rows.rows[owners[order[first]]])
         sources, lines = origins["source"].cast(pa.string()), origins["line"].fill_null(-1)
         self.firsts = Firsts(found, *map(to_numpy, (origins["sequence"], sources, lines)))
-        for one in found[found < PICTURED_CLASSES].tolist() if self.meter.pictured else ():
+        pictured = found < getattr(kind, "first_id", 0) + PICTURED_CLASSES
+        for one in found[pictured].tolist() if self.meter.pictured else ():
             self.notable["class", one] = rows.spotted(owners[numbers == one])
 
     def lists(self, values: pa.Array) -> None:
