@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from schemas.kinds import Image, Label, LabelList, Scalar
 from schemas.manifest import Cuts
@@ -10,6 +11,7 @@ from schemas.schema import Schema
 
 from . import splits
 from .admit import Admission
+from .batch import Batch
 from .encoders import Encoder
 from .infer import Reading
 from .job import Job
@@ -43,6 +45,13 @@ class Plan:
         """The targets that are one class, number or text, or a list of classes."""
         kinds = map(self.schema.__getitem__, self.schema.targets)
         return [kind.name for kind in kinds if isinstance(kind, Label | LabelList | Scalar)]
+
+    def value(self, batch: Batch, feature: str, row: int) -> Any:
+        """One value of an admitted batch, as it is stored; but a class by its name."""
+        kind, values = self.schema[feature], batch.columns[feature][row : row + 1]
+        if not isinstance(kind, Label | LabelList):
+            values = self.encoders[self.schema.features.index(kind)].encode(values, kind)
+        return values[0].as_py()
 
     def expected_records(self, split: str) -> float:
         """About how many a split will have; 0 if there is no telling."""

@@ -77,7 +77,7 @@ def _contents(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str
     paired = [spot for pairs in copies.values() for pair in pairs.first for spot in pair]
     wanted = [(image, spot) for spot in paired if image]
     wanted += [*odd, *(one for _, some in gallery for one in some)]
-    made = thumbnails(wanted := wanted[: _ROOM["pictures"]])
+    made = thumbnails(wanted := wanted[: _ROOM["pictures"]], verdict.plan)
     splits = {name: stats.records for name, stats in verdict.splits()}
     root = job.layout.root.path
     return {

@@ -13,6 +13,7 @@ from schemas.pixels import decode_stored
 from schemas.storage import Location, overlapped
 from transforms.batch import Batch
 from transforms.cells.arrays import to_array
+from transforms.decide import Plan
 from transforms.stats.spots import Spot
 
 _SIDE = 128  # pixels, which makes about 4 kB
@@ -20,7 +21,7 @@ _SIDE = 128  # pixels, which makes about 4 kB
 Wanted = tuple[str, Spot]  # a feature of a record
 
 
-def thumbnails(wanted: Iterable[Wanted]) -> dict[Wanted, str]:
+def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
     """A `data:` address for each; none for a record that lacks the image."""
     by_file: dict[Location, set[Wanted]] = defaultdict(set)
     for feature, spot in wanted:
@@ -28,8 +29,8 @@ def thumbnails(wanted: Iterable[Wanted]) -> dict[Wanted, str]:
             by_file[spot.file].add((feature, spot))
 
     def from_file(file: Location) -> dict[Wanted, str]:
-        columns = Batch.read(file).columns
-        images = ((one, columns[one[0]][one[1].row].as_py()) for one in by_file[file])
+        batch = Batch.read(file)
+        images = ((one, plan.value(batch, one[0], one[1].row)) for one in by_file[file])
         return {one: _address(image) for one, image in images if image}
 
     made = overlapped(from_file, by_file, any(file.is_remote for file in by_file))

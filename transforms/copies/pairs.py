@@ -1,15 +1,15 @@
 """What a search for copies finds: counts, and the first few pairs of records."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from schemas.storage import overlapped
+from schemas.storage import Location, overlapped
 
 from ..arrow import Array, to_numpy
 from ..batch import Batch
+from ..decide import Plan
 from ..stats.spots import Rows, Spot
 from .piles import Pile
 
@@ -48,23 +48,17 @@ def splits_of(pile: Pile, table: pa.Table) -> Array:
     return splits
 
 
-def named(found: dict[str, Pairs], labels: Sequence[str]) -> dict[str, Pairs]:
-    """Looks up each spot's source and line, and as its text the values of these features."""
+def named(found: dict[str, Pairs], plan: Plan) -> dict[str, Pairs]:
+    """Looks up each spot's source and line, and its labels as its text."""
     spots = {spot for pairs in found.values() for pair in pairs.first for spot in pair}
 
-    def look_up(file: object) -> dict[Spot, Spot]:
-        own = [spot for spot in spots if spot.file == file]
-        assert own[0].file is not None
-        rows = Rows(Batch.read(own[0].file), file=own[0].file)
-        columns = [rows.batch.columns[name] for name in labels]
-        return {
-            spot: replace(
-                rows.spot(spot.row),
-                split=spot.split,
-                text=", ".join(str(x[spot.row].as_py()) for x in columns if x[spot.row].is_valid),
-            )
-            for spot in own
-        }
+    def look_up(file: Location) -> dict[Spot, Spot]:
+        rows, full = Rows(Batch.read(file), file=file), {}
+        for spot in (spot for spot in spots if spot.file == file):
+            labels = (plan.value(rows.batch, name, spot.row) for name in plan.labels)
+            text = ", ".join(str(label) for label in labels if label is not None)
+            full[spot] = replace(rows.spot(spot.row), split=spot.split, text=text[:200])
+        return full
 
     files = {spot.file for spot in spots if spot.file}
     remote = any(file.is_remote for file in files)
