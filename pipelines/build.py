@@ -24,7 +24,10 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         given, beam_flags = parse_flags(arguments, program)
         options, config_flags = make_options(given)
         print_json, is_demo = options.print_json, options.is_demo
-        from .launch import launch  # slow to import, and `--help` has answered by now
+        from transforms.workers import spare_pandas  # slow to import, like the next
+
+        spare_pandas()
+        from .launch import launch  # `--help` has answered by now
 
         outcome = launch(options, [*config_flags, *beam_flags], show_progress=True)
     except InvalidInput as error:

@@ -1,11 +1,11 @@
 """Records on their way from a source to the encoders."""
 
-import dataclasses
+import functools
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,10 @@ from .stats.summary import Seen
 # What a source knows about a column. A `file` is a path from a template; `lists` are nested ones;
 # a `label` is a class folder, and a `target` is what takes its place.
 Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "kept"]
+
+
+# Before a column's key, it names the numbers that Survey got from the cells, to spare Admit that.
+PARSED = "\0parsed "
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,11 @@ class Batch:
     def __len__(self) -> int:
         return int(self.origins.num_rows)
 
-    @property
+    @functools.cached_property
     def sequence(self) -> int:
         return int(self.origins["sequence"][0].as_py())
 
-    @property
+    @functools.cached_property
     def nbytes(self) -> int:
         return sum(column.nbytes for column in self.columns.values())
 
@@ -99,8 +103,15 @@ class Batch:
 
     def seen(self, row: int, count: int = 1, text: str = "") -> Seen:
         """A sighting whose first example is this row."""
-        sequence, line = (self.origins[name][row].as_py() for name in ("sequence", "line"))
-        return Seen(int(count), sequence, self.source(row), line, text.removeprefix(LITERAL)[:200])
+        if (origin := self._origins_seen.get(row)) is None:
+            names = ("sequence", "source", "line")
+            origin = self._origins_seen[row] = [self.origins[name][row].as_py() for name in names]
+        return Seen(int(count), origin[0], origin[1], origin[2], text.removeprefix(LITERAL)[:200])
+
+    @functools.cached_property
+    def _origins_seen(self) -> dict[int, list[Any]]:
+        """Each of thousands of columns asks for the same few rows."""
+        return {}
 
     def write(self, file: Location) -> None:
         sources = single(self.origins["source"])
@@ -109,7 +120,7 @@ class Batch:
         table = pa.Table.from_arrays(
             [sources, *self.origins.columns[1:], *self.columns.values()],
             [*self.origins.column_names, *self.columns],
-            metadata={"heading": json.dumps(dataclasses.asdict(self.heading))},
+            metadata={"heading": json.dumps(self.heading, default=vars)},
         )
         staging.write_table(file, table)
 

@@ -1,11 +1,14 @@
 """Builds framed `tf.train.Example` records a column at a time.
 
 A feature in a record is a header, which depends only on the key and the payload's length, and
-then the payload. So each column gives two arrays of pieces, and one join makes the records.
+then the payload. So each column gives a piece or two of every record, which are copied into place.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import google_crc32c
 import numpy as np
@@ -16,14 +19,60 @@ from schemas import records
 from schemas.dtypes import numpy_dtype
 from schemas.fields import Field, Wire
 
-from .arrow import Array, binary, binary_rows, buffers, to_numpy, valid
+from .arrow import Array, Mask, binary, binary_rows, buffers, to_numpy, valid
 from .errors import InvalidInput
 
 _FIRST, _SECOND = b"\x0a", b"\x12"  # the tags of length-delimited fields 1 and 2
 _LISTS = {"bytes": b"\x0a", "float": b"\x12", "int64": b"\x1a"}
-_NOTHING = pa.scalar(b"", pa.large_binary())
+_TRAILER = 4
+_WINDOW = 96  # a piece of up to this many bytes is copied for all rows at once
+_LARGE = 1 << 10  # bytes of an average piece, from which a second copy costs more than a call
+# Records are put together within the CPU's cache; but a wide table's calls need rows to pay off.
+_BLOCK_BYTES, _BLOCK_ROWS = 1 << 20, 512
 
 Payloads = tuple[Array, Array]  # offsets and bytes
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """Some bytes of `data` for each row."""
+
+    data: Array
+    starts: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, payloads: Payloads) -> "_Pieces":
+        offsets, data = payloads
+        return cls(data, offsets[:-1], offsets[1:] - offsets[:-1])
+
+    def copy_exactly(self, target: Array, at: Array, rows: Array | slice) -> None:
+        source, into = self.data.data, target.data
+        places = zip(at.tolist(), self.starts[rows].tolist(), self.lengths[rows].tolist(), strict=True)
+        for to, start, size in places:
+            into[to : to + size] = source[start : start + size]
+
+    def copy_roughly(self, target: Array, at: Array, rows: slice) -> None:
+        """It may write a window's worth of other bytes after each piece."""
+        windows, all_fit = self._short
+        if windows is not None:
+            _windows(target, windows.itemsize)[at] = windows[self.starts[rows]]
+        if not all_fit and len(long := np.flatnonzero(self.lengths[rows] > _WINDOW)):
+            self.copy_exactly(target, at[long], long + rows.start)
+
+    @functools.cached_property
+    def _short(self) -> tuple[Array | None, bool]:
+        """Windows that hold any of the short pieces, and whether all are short."""
+        width = longest = int(self.lengths.max())
+        if longest > _WINDOW:
+            width = int(self.lengths[self.lengths <= _WINDOW].max(initial=0))
+        padded = np.append(self.data, np.zeros(width, np.uint8)) if width else None
+        return None if padded is None else _windows(padded, width), longest <= _WINDOW
+
+
+def _windows(data: Array, width: int) -> Array:
+    """The `width` bytes at every offset, each as one value."""
+    return np.ndarray((len(data) - width + 1,), f"V{width}", data, 0, (1,))
 
 
 def encode_records(columns: Iterable[tuple[Field, pa.Array]], rows: int) -> pa.Array:
@@ -32,30 +81,80 @@ def encode_records(columns: Iterable[tuple[Field, pa.Array]], rows: int) -> pa.A
     A field's values are scalars or lists; or, for the raw and image codecs, they may be structs
     with `data` and `shape`.
     """
-    entries = sorted(
-        (entry for column in columns for entry in _entries(*column)), key=lambda e: e[0]
-    )
-    pieces = [piece for _, header, payload in entries for piece in (header, payload)]
+    if not rows:
+        return pa.array([], pa.large_binary())
+    entries = sorted((one for column in columns for one in _entries(*column)), key=lambda e: e[0])
+    pieces = [piece for _, own in entries for piece in own]
     lengths = np.zeros(rows, np.int64)
     for piece in pieces:
-        lengths += np.diff(buffers(piece)[0])
+        lengths += piece.lengths
     if lengths.max(initial=0) > records.MAX_RECORD_BYTES - 16:
         raise InvalidInput(
             f"A record has {lengths.max():,} bytes, and TensorFlow parses at most 2 GiB.\n"
             "Cut large arrays into rows or tiles."
         )
-    opening = _by_length(lengths, lambda length: _FIRST + _varint(length))
-    examples = pc.binary_join_element_wise(opening, *pieces, _NOTHING)
-    crcs = np.fromiter(map(google_crc32c.value, to_numpy(examples)), np.uint32, rows)
-    headers = _by_length(np.diff(buffers(examples)[0]), records.header)
-    trailers = binary_rows(records.masked(crcs).astype("<u4"))
-    return pc.binary_join_element_wise(headers, examples, trailers, _NOTHING)
+    opening = _by_length(lengths, _opening)
+    pieces, lengths = [opening, *pieces], lengths + opening.lengths + _TRAILER
+    offsets, data = _joined(pieces, lengths)
+    crcs = records.masked(_checksums(offsets, data)).astype("<u4")
+    _windows(data, _TRAILER)[offsets[1:] - _TRAILER] = crcs.view(f"V{_TRAILER}")
+    return binary(offsets, data)
 
 
-def _entries(field: Field, values: pa.Array) -> Iterator[tuple[str, pa.Array, pa.Array]]:
-    """The key, headers and payloads of each Example feature that a field has."""
-    present = valid(values)
-    values = values.drop_null() if values.null_count else values
+def _opening(length: int) -> bytes:
+    """All of a frame that comes before its features."""
+    own = _FIRST + _varint(length)
+    return records.header(len(own) + length) + own
+
+
+def _joined(pieces: Sequence[_Pieces], lengths: Array) -> Payloads:
+    """Each row's pieces in turn, at the start of `lengths[row]` bytes."""
+    rows, offsets = len(lengths), np.append(0, np.cumsum(lengths))
+    data = np.frombuffer(pa.allocate_buffer(int(offsets[-1])), np.uint8)
+    if len(data) >= _LARGE * rows * len(pieces):
+        at = offsets[:-1].copy()
+        for piece in pieces:
+            piece.copy_exactly(data, at, slice(None))
+            at += piece.lengths
+        return offsets, data
+    step = max(_BLOCK_ROWS, _BLOCK_BYTES * rows // (len(data) + rows * _WINDOW))
+    for start in range(0, rows, step):
+        block, bounds = slice(start, start + step), offsets[start : start + step + 1]
+        spaced = bounds - bounds[0] + np.arange(len(bounds)) * _WINDOW
+        rough, at = np.frombuffer(pa.allocate_buffer(int(spaced[-1])), np.uint8), spaced[:-1].copy()
+        for piece in pieces:
+            piece.copy_roughly(rough, at, block)
+            at += piece.lengths[block]
+        data[bounds[0] : bounds[-1]] = buffers(_ranges(rough, spaced[:-1], spaced[1:] - _WINDOW))[1]
+    return offsets, data
+
+
+def _ranges(data: Array, starts: Array, stops: Array) -> pa.Array:
+    return binary(np.column_stack([starts, stops]).ravel(), data).take(np.arange(len(starts)) * 2)
+
+
+def _checksums(offsets: Array, data: Array) -> Array:
+    """Of each frame's payload."""
+    starts, stops = offsets[:-1] + records.HEADER.size, offsets[1:] - _TRAILER
+    if len(data) >= _LARGE * 4 * len(starts):
+        sealed = data.view()
+        sealed.flags.writeable = False  # the checksum takes no other buffer
+        payloads: Iterable[Any] = map(sealed.__getitem__, map(slice, starts, stops))
+    else:
+        step = _BLOCK_BYTES * len(starts) // len(data)
+        blocks = (slice(start, start + step) for start in range(0, len(starts), step))
+        found = (to_numpy(_ranges(data, starts[block], stops[block])) for block in blocks)
+        payloads = itertools.chain.from_iterable(found)
+    return np.fromiter(map(google_crc32c.value, payloads), np.uint32, len(starts))
+
+
+def _entries(field: Field, values: pa.Array) -> Iterator[tuple[str, list[_Pieces]]]:
+    """The key and pieces of each Example feature that a field has."""
+    present = valid(values) if values.null_count else None
+    if field.codec == "plain" and not field.shape and field.wire != "bytes":
+        yield field.key, _numbers(field, values, present)
+        return
+    values = values if present is None else values.drop_null()
     is_struct = pa.types.is_struct(values.type)
     items, ends = values, None
     if is_struct:
@@ -73,16 +172,40 @@ def _entries(field: Field, values: pa.Array) -> Iterator[tuple[str, pa.Array, pa
         yield _entry(field.shape_key, "int64", shapes, present, False)
 
 
+def _numbers(field: Field, values: pa.Array, present: Mask | None) -> list[_Pieces]:
+    """The commonest case. Each payload begins a row of a matrix."""
+    filled = values if present is None else values.fill_null(pa.scalar(0).cast(values.type))
+    numbers, sizes = to_numpy(filled), None
+    if field.wire == "float":
+        digits = numbers.astype("<f4", copy=False).view(np.uint8).reshape(-1, 4)
+    else:
+        digits, sizes = _padded_varints(numbers)
+    rows, width = digits.shape
+    sizes = np.full(rows, width) if sizes is None else sizes.astype(np.int64)
+    if present is not None:
+        sizes *= present
+    table = _header_table(field.key, field.wire, width)
+    headers = _Pieces(table.data, table.starts.take(sizes), table.lengths.take(sizes))
+    return [headers, _Pieces(digits.ravel(), np.arange(0, rows * width, width), sizes)]
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _header_table(key: str, wire: Wire, width: int) -> _Pieces:
+    """The header for each size of payload up to `width`, and none for 0."""
+    return _by_length(np.arange(width + 1), lambda size: _header(key, wire, False, size or -1))
+
+
 def _items(items: pa.Array, field: Field, framed: bool) -> Payloads:
     """The bytes of each item. `framed` items are already fields of a BytesList."""
     if field.wire == "int64":
         return _varints(to_numpy(items))
     if pa.types.is_primitive(items.type):
         return buffers(binary_rows(to_numpy(items).astype(numpy_dtype(field.dtype), copy=False)))
-    if framed:
-        tags = _by_length(np.diff(buffers(items)[0]), lambda length: _FIRST + _varint(length))
-        items = pc.binary_join_element_wise(tags, items.cast(tags.type), _NOTHING)
-    return buffers(items)
+    if not framed or not len(items):
+        return buffers(items)
+    own = _Pieces.of(buffers(items))
+    tags = _by_length(own.lengths, lambda size: _FIRST + _varint(size))
+    return _joined([tags, own], tags.lengths + own.lengths)
 
 
 def _ends(lists: pa.Array) -> Array:
@@ -94,14 +217,14 @@ def _grouped(items: Payloads, ends: Array | None) -> Payloads:
 
 
 def _entry(
-    key: str, wire: Wire, payloads: Payloads, present: Array, framed: bool
-) -> tuple[str, pa.Array, pa.Array]:
+    key: str, wire: Wire, payloads: Payloads, present: Mask | None, framed: bool
+) -> tuple[str, list[_Pieces]]:
     offsets, data = payloads
-    if len(offsets) - 1 < len(present):
+    if present is not None:
         offsets = offsets[np.append(0, np.cumsum(present))]
-    lengths = np.where(present, np.diff(offsets), -1)
-    headers = _by_length(lengths, functools.partial(_header, key, wire, framed))
-    return key, headers, binary(offsets, data)
+    own = _Pieces.of((offsets, data))
+    lengths = own.lengths if present is None else np.where(present, own.lengths, -1)
+    return key, [_by_length(lengths, functools.partial(_header, key, wire, framed)), own]
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -117,15 +240,17 @@ def _header(key: str, wire: Wire, framed: bool, length: int) -> bytes:
     return _FIRST + _varint(len(header) + length) + header
 
 
-def _by_length(lengths: Array, make: Callable[[int], bytes]) -> pa.Array:
+def _by_length(lengths: Array, make: Callable[[int], bytes]) -> _Pieces:
     """`make(length)` for each row, called once for each distinct length."""
     low, high = (int(lengths.min()), int(lengths.max())) if len(lengths) else (0, 0)
     if high - low <= min(len(lengths), 1024):
-        distinct, indices = range(low, high + 1), lengths - low
+        distinct, picks = range(low, high + 1), lengths - low
     else:
-        found, indices = np.unique(lengths, return_inverse=True)
+        found, picks = np.unique(lengths, return_inverse=True)
         distinct = found.tolist()
-    return pa.array([make(length) for length in distinct], pa.large_binary()).take(indices)
+    made = list(map(make, distinct))
+    offsets = np.cumsum([0, *map(len, made)])
+    return _Pieces(np.frombuffer(b"".join(made), np.uint8), offsets[picks], np.diff(offsets)[picks])
 
 
 def _varint(value: int) -> bytes:
@@ -133,16 +258,24 @@ def _varint(value: int) -> bytes:
 
 
 def _varints(values: Array) -> Payloads:
+    digits, sizes = _padded_varints(values)
+    if sizes is None:
+        return np.arange(len(digits) + 1), digits.ravel()
+    used = np.arange(digits.shape[1], dtype=np.uint8) < sizes[:, None]
+    return np.append(0, np.cumsum(sizes, dtype=np.int64)), digits[used]
+
+
+def _padded_varints(values: Array) -> tuple[Array, Array | None]:
+    """A row of digits for each value, and how many it uses; None if each uses one."""
     rest = values.astype(np.int64, copy=False).view(np.uint64)
     width = max(1, -(-int(rest.max(initial=0)).bit_length() // 7))
     if width == 1:
-        return np.arange(len(rest) + 1), rest.astype(np.uint8)
-    digits, used = np.empty((len(rest), width), np.uint8), np.ones((len(rest), width), bool)
-    sizes = np.ones(len(rest), np.uint8)
+        return rest.astype(np.uint8)[:, None], None
+    digits, sizes = np.empty((len(rest), width), np.uint8), np.ones(len(rest), np.uint8)
     for place in range(width - 1):
-        more = rest > 0x7F
-        digits[:, place] = rest.astype(np.uint8) & 0x7F | more.view(np.uint8) << 7
-        used[:, place + 1], sizes = more, sizes + more
+        more = (rest > 0x7F).view(np.uint8)
+        digits[:, place] = rest.astype(np.uint8) & 0x7F | more * np.uint8(0x80)
+        sizes += more
         rest = rest >> np.uint64(7)
     digits[:, -1] = rest
-    return np.append(0, np.cumsum(sizes, dtype=np.int64)), digits[used]
+    return digits, sizes

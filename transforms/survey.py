@@ -10,6 +10,7 @@ import pyarrow as pa
 from schemas.storage import Location, overlapped
 
 from . import resume
+from .arrow import spread
 from .batch import Batch
 from .cells.forms import PATHS, classify_text, unmarked
 from .cells.paths import find_file, is_remote
@@ -102,16 +103,20 @@ def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Sur
     columns: dict[str, ColumnTally] = {}
     rows, splits = 0, set()
     for batch in _joined(batches, job.settings.chunk_bytes):
-        whole, file_bytes = batch.filter(batch.accepted), {}
+        whole, file_bytes, parsed = batch.filter(batch.accepted), {}, dict[str, pa.Array]()
         for index, key in enumerate(whole.heading.names if len(whole) else ()):
-            tally = tally_column(whole, key, index)
+            tally = tally_column(whole, key, index, parsed)
             if tally.cells.count(*PATHS) and (sizes := _file_sizes(whole, key, job)):
                 file_bytes[key] = sum(sizes) // len(sizes)
                 tally = replace(tally, files_found=1)
             merge_into(columns, {key: tally})
         rows += len(whole)
         splits |= {batch.heading.split} if len(whole) else set()
-        _without_marks(batch).write(job.staged(step, batch.sequence))
+        accepted = batch.accepted
+        columns_and_numbers = batch.columns | {k: spread(v, accepted) for k, v in parsed.items()}
+        _without_marks(replace(batch, columns=columns_and_numbers)).write(
+            job.staged(step, batch.sequence)
+        )
         text = frozenset(key for key, cells in batch.columns.items() if cells.type in _TEXT)
         row_bytes = (batch.nbytes or len(batch)) / len(batch)
         yield Surveyed((step, batch.sequence), 0, len(batch), row_bytes, text, file_bytes)

@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -87,7 +88,20 @@ def _start(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops us
     end_with(parent)
     gc.set_threshold(50_000)
+    spare_pandas()
     importlib.import_module("transforms.gather")
+
+
+def spare_pandas() -> None:
+    """Arrow loads pandas, which takes half a second, to ask if a list is a Series. None is."""
+    import pyarrow as pa
+
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            pa.array([0])  # it remembers the answer
+        finally:
+            del sys.modules["pandas"]
 
 
 def end_with(parent: int) -> None:

@@ -68,7 +68,7 @@ LITERAL = "\0"
 class Forms:
     codes: Array  # a Form for each cell
     numbers: pa.Array  # each number or code as Arrow can cast it; null for other cells
-    values: pa.Array | None = None  # `numbers` as int64 or float64, if that came free
+    values: pa.Array | None = None  # `numbers` as int64 or a float, if that came free
     grouped: int | None = None  # the first cell whose thousands are marked
 
     def where(self, *forms: Form) -> Mask:
@@ -256,8 +256,11 @@ def _plain_numbers(cells: pa.Array, spelling: Spelling) -> Forms | None:
     if marks.translate(None, allowed):
         return None
     try:
-        cells[:16].cast(pa.float64())  # a failing cast is slow, and dates have got this far
-        values = cells.cast(pa.float64() if marks else pa.int64())
+        if data[4:5].tobytes() == b"-":  # a failing cast is slow, and dates have got this far
+            cells[:16].cast(pa.float64())
+        values = cells.cast(pa.float32() if marks else pa.int64())
+        if marks and not pc.max(pc.abs(values)).as_py() < 2**24:  # its size must be exact
+            values = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
     starts = offsets[:-1] + (data.take(offsets[:-1], mode="clip") == ord("-"))
@@ -265,7 +268,7 @@ def _plain_numbers(cells: pa.Array, spelling: Spelling) -> Forms | None:
     after = starts[zeros] + 1
     if (_DIGITS[data.take(after, mode="clip")] & (after < offsets[1:][zeros])).any():
         return None
-    if marks and not pc.all(pc.is_finite(values)).as_py():
+    if values.type == pa.float64() and not pc.all(pc.is_finite(values)).as_py():
         return None
     return Forms(valid(cells) * np.uint8(Form.DECIMAL if marks else Form.INTEGER), cells, values)
 

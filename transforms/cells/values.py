@@ -17,16 +17,24 @@ class Converted:
     rounded: int | None = None  # the first row that lost digits
 
 
-def convert(cells: pa.Array, dtype: str, spelling: Spelling) -> Converted:
-    """Reads cells as bools, or as numbers of any dtype that Arrow has."""
-    forms = classify(cells, spelling)
+def convert(
+    cells: pa.Array, dtype: str, spelling: Spelling, parsed: pa.Array | None = None
+) -> Converted:
+    """Reads cells as bools, or as numbers of any dtype that Arrow has.
+
+    `parsed` are their `Forms.values`, if those are known already.
+    """
+    forms = None if parsed is not None and parsed.type == dtype else classify(cells, spelling)
+    values = forms.values if forms else parsed
+    if values is not None and values.type == dtype:
+        rounded = None if dtype == "int64" else _first_rounded(cells, values)
+        return Converted(values, np.zeros(len(cells), bool), rounded)
+    assert forms is not None
     missing = forms.where(Form.EMPTY, Form.NULL_WORD, Form.NAN)
     if dtype == "bool":
         words = pc.ascii_lower(cells)
         true, false = (pc.is_in(words, pa.array(x)) for x in (("true", "1"), ("false", "0")))
         values = pc.if_else(pc.or_(true, false), true, None)
-    elif dtype == "int64" and forms.values is not None and forms.values.type == pa.int64():
-        values = forms.values
     elif "int" in dtype:
         values = _integers(forms.numbers, forms.where(*NUMBERS, Form.CODE), dtype)
     else:
@@ -34,8 +42,7 @@ def convert(cells: pa.Array, dtype: str, spelling: Spelling) -> Converted:
         if pc.any(infinite := pc.is_inf(values)).as_py():
             spelt = pc.match_substring(forms.numbers, "inf", ignore_case=True)
             values = pc.if_else(pc.and_not(infinite, spelt), None, values)
-        exact = forms.values.cast(pa.float64(), safe=False) if forms.values is not None else None
-        rounded = _first_rounded(forms.numbers, values, exact)
+        rounded = _first_rounded(forms.numbers, values)
         return Converted(values, ~missing & ~valid(values), rounded)
     return Converted(values, ~missing & ~valid(values))
 
@@ -50,24 +57,27 @@ def _integers(numbers: pa.Array, is_number: Mask, dtype: str) -> pa.Array:
     return spread(pc.if_else(fits, wide, None).cast(dtype), is_number)
 
 
-def _first_rounded(text: pa.Array, values: pa.Array, exact: pa.Array | None) -> int | None:
+def _first_rounded(text: pa.Array, values: pa.Array) -> int | None:
     """The first row whose value, printed again, is not the number that was written."""
-    exact = text.cast(pa.float64()) if exact is None else exact
-    wide = to_numpy(exact.fill_null(0))
+    sizes = np.abs(values.to_numpy(zero_copy_only=False))  # NaN where it is null
     if values.type == pa.float64():  # only integers are promised every digit
-        rows = np.flatnonzero(valid(values) & np.isfinite(wide) & (np.abs(wide) >= 2.0**53))
+        rows = np.flatnonzero(np.isfinite(sizes) & (sizes >= 2.0**53))
         cells = ((int(row), text[row].as_py().lstrip("-0")) for row in rows)
-        return next((r for r, c in cells if c.isdigit() and int(c) != abs(int(wide[r]))), None)
-    short = np.diff(buffers(text)[0]) <= 6  # float32 keeps any six digits, down to 1e-37
-    rows = np.flatnonzero(valid(values) & (~short | ((np.abs(wide) < 1e-37) & (wide != 0))))
-    rows = rows[np.isfinite(wide[rows])]
+        return next((r for r, c in cells if c.isdigit() and int(c) != int(sizes[r])), None)
+    offsets = buffers(text)[0]
+    lengths = offsets[1:] - offsets[:-1]
+    # float32 keeps any six digits, down to 1e-37. Seven bytes below a million have a mark too.
+    long = (lengths > 7) | ((lengths == 7) & (sizes >= 1e6)) | ((lengths > 4) & (sizes < 1e-37))
+    rows = np.flatnonzero(long & np.isfinite(sizes))
     start, step = 0, 64
     while start < len(rows):
         some = rows[start : start + step]
-        some = some[~_six_digits(wide[some])]
-        printed = to_numpy(values.take(some).cast(pa.string()).cast(pa.float64()))
-        if len(lost := some[printed != wide[some]]):
-            return int(lost[0])
+        exact = to_numpy(text.take(some).cast(pa.float64()))
+        doubtful = ~_six_digits(exact)
+        if len(some := some[doubtful]):
+            printed = to_numpy(values.take(some).cast(pa.string()).cast(pa.float64()))
+            if len(lost := some[printed != exact[doubtful]]):
+                return int(lost[0])
         start, step = start + step, step * 16
     return None
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from schemas.kinds import Scalar
 
-from ..batch import Batch
+from ..batch import PARSED, Batch
 from ..cells.forms import Spelling
 from ..cells.values import Converted, convert
 from ..errors import Reject, type_flag
@@ -57,7 +57,9 @@ def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> 
     cells = intake.column(key)
     if key not in intake.batch.columns:
         return pa.nulls(len(cells), _TEXT_TYPES.get(dtype, dtype))
-    converted = as_dtype(cells, dtype, intake.batch.heading.spelling)
+    converted = as_dtype(
+        cells, dtype, intake.batch.heading.spelling, intake.batch.columns.get(PARSED + key)
+    )
     flag = type_flag(intake.batch.heading.names[key])
     remedy = f"Fix the cell, or read the column as text with {flag}string."
     remedy = f"Keep the column as it is with {flag}bytes." if dtype == "string" else remedy
@@ -71,7 +73,9 @@ def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> 
     return converted.values
 
 
-def as_dtype(values: pa.Array, dtype: str, spelling: Spelling) -> Converted:
+def as_dtype(
+    values: pa.Array, dtype: str, spelling: Spelling, parsed: pa.Array | None = None
+) -> Converted:
     """Cells, or values that came typed. Those change type only by way of their exact spelling."""
     fits = np.zeros(len(values), bool)
     if dtype_of(values.type) == dtype and values.type != pa.string():
@@ -85,7 +89,7 @@ def as_dtype(values: pa.Array, dtype: str, spelling: Spelling) -> Converted:
     if dtype in _TEXT_TYPES:
         return Converted(values.cast(pa.large_string()).cast(_TEXT_TYPES[dtype]), fits)
     if values.type == pa.string():
-        return convert(values, dtype, spelling)
+        return convert(values, dtype, spelling, parsed)
     if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
         values = values.cast(pa.float64())  # prints every digit that the value has
     elif pa.types.is_timestamp(values.type):

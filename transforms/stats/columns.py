@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrow import Array, to_numpy
-from ..batch import Batch, Role
+from ..batch import PARSED, Batch, Role
 from ..cells.arrays import ARRAY
 from ..cells.forms import NUMBERS, Form, Forms, classify, classify_text
 from ..cells.lists import grid_items, read_grid, split_lists
@@ -70,14 +70,17 @@ class ColumnTally(Summary):
         return self.first.name
 
 
-def tally_column(batch: Batch, key: str, index: int) -> ColumnTally:
-    """Tallies a batch that has no rejects."""
+def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]) -> ColumnTally:
+    """Tallies a batch that has no rejects. Numbers that came free are put in `parsed`."""
     column, role = batch.columns[key], batch.heading.roles.get(key)
-    first = Appearance(batch.sequence, index, batch.heading.names[key], batch.source(0))
+    first = Appearance(batch.sequence, index, batch.heading.names[key], batch.seen(0).source)
     split, dtypes = frozenset([batch.heading.split]), batch.heading.dtypes.get(key, [])
     tally = ColumnTally(first, len(batch), frozenset([role] if role else []), splits=split)
     if column.type == pa.string():
-        tally = _with_cells(tally, column, batch)
+        cells, forms = _tally_cells(column, batch)
+        tally = _with_items(replace(tally, cells=cells), column, forms.codes, batch)
+        if forms.values is not None:
+            parsed[PARSED + key] = forms.values
         filled = tally.cells.besides(Form.NULL_WORD, Form.NAN) is not None
     else:
         dtypes, filled = [dtype_of(column.type)], True
@@ -92,8 +95,9 @@ def tally_column(batch: Batch, key: str, index: int) -> ColumnTally:
     )
 
 
-def _with_cells(tally: ColumnTally, column: pa.Array, batch: Batch) -> ColumnTally:
-    cells, codes = _tally_cells(column, batch)
+def _with_items(tally: ColumnTally, column: pa.Array, codes: Array, batch: Batch) -> ColumnTally:
+    if Form.LIST not in (cells := tally.cells).forms and Form.GRID not in cells.forms:
+        return tally
     items, ranks = CellTally(), Counter[int]()
     if Form.LIST in cells.forms:
         rows = np.flatnonzero(codes == Form.LIST)
@@ -106,7 +110,7 @@ def _with_cells(tally: ColumnTally, column: pa.Array, batch: Batch) -> ColumnTal
         found, owners = grid_items(grids)
         items += _tally_cells(found, batch, rows[owners])[0]
         ranks.update(len(grid.shape) for grid in grids)
-    return replace(tally, cells=cells, items=items, ranks=dict(+ranks))
+    return replace(tally, items=items, ranks=dict(+ranks))
 
 
 def dtype_of(kind: pa.DataType) -> str:
@@ -134,7 +138,7 @@ def _sightings(
 
 def _tally_cells(
     cells: pa.Array, batch: Batch, rows: Array | None = None
-) -> tuple[CellTally, Array]:
+) -> tuple[CellTally, Forms]:
     forms = classify(cells, batch.heading.spelling)
     if order := batch.heading.date_order:  # so no date is in doubt
         open_dates = forms.codes > Form.TIME
@@ -144,7 +148,7 @@ def _tally_cells(
     if forms.grouped is not None and rows is None:
         grouped = batch.seen(forms.grouped, 0, cells[forms.grouped].as_py())
     if forms.values is not None:
-        return CellTally(seen, _span(forms.values)), forms.codes
+        return CellTally(seen, _span(forms.values)), forms
     spans = [
         _span(
             forms.numbers.filter(forms.where(form)).cast(
@@ -155,7 +159,7 @@ def _tally_cells(
         if form in seen
     ]
     known = [span for span in spans if span]
-    return CellTally(seen, sum(known[1:], known[0]) if known else None, grouped), forms.codes
+    return CellTally(seen, sum(known[1:], known[0]) if known else None, grouped), forms
 
 
 def _span(values: pa.Array) -> Span | None:

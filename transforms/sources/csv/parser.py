@@ -35,7 +35,8 @@ def unclosed_quote(source: str, line: int) -> InvalidInput:
 
 def parse(data: bytes, line: int, dialect: Dialect, source: str, settings: FileSettings) -> Parsed:
     """Parses UTF-8 bytes that start with a record on line `line`, and end with one."""
-    data.decode()  # raises unless it is UTF-8
+    if not data.isascii():
+        data.decode()  # raises unless it is UTF-8
     scanner = Scanner(data, dialect.syntax)
     tight = scanner.without_padding()
     if tight is not data:

@@ -5,6 +5,7 @@ start, where spaces may come before it; inside, two quotes stand for one. A line
 CRLF or a bare CR.
 """
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -66,13 +67,15 @@ class Scanner:
     def find(self, values: bytes) -> Array:
         """The offsets of any of these bytes."""
         masks = [self.bytes == value for value in values if value in self.data]
-        return np.flatnonzero(np.logical_or.reduce(masks)) if masks else np.zeros(0, np.int64)
+        return np.flatnonzero(functools.reduce(np.logical_or, masks)) if masks else np.zeros(0, int)
 
     def unquoted(self, offsets: Array, inside: bool = False) -> Mask:
         """Which of these bytes, none of them a quote, lie outside quotes."""
         return ~self._state(inside)[np.searchsorted(self._firsts, offsets)]
 
-    def records(self, inside: bool = False) -> Records:
+    @functools.cached_property
+    def _line_ends(self) -> tuple[Array, Array]:
+        """The last byte of each, and its first."""
         ends = self.find(b"\n")
         stops = ends
         if b"\r" in self.data:
@@ -81,6 +84,10 @@ class Scanner:
             ends = np.union1d(ends, bare) if len(bare) else ends
             paired = (self.bytes[ends] == _LF) & (self.bytes.take(ends - 1, mode="clip") == _CR)
             stops = ends - paired
+        return ends, stops
+
+    def records(self, inside: bool = False) -> Records:
+        ends, stops = self._line_ends
         breaks = np.flatnonzero(self.unquoted(ends, inside))
         starts, lines = np.append(0, ends[breaks] + 1), np.append(0, breaks + 1)
         stops, last_lines = np.append(stops[breaks], len(self.data)), np.append(breaks, len(ends))

@@ -27,6 +27,8 @@ from .parser import parse, unclosed_quote
 from .scanner import Records, Scanner
 
 _TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum):?")
+# Each column of a chunk costs as much as parsing this many bytes, so a wide table's are larger.
+_COLUMN_BYTES, _WIDEST_CHUNK = 16 << 10, 48 << 20
 _DIGIT = re.compile("[0-9]")
 
 
@@ -77,8 +79,7 @@ class Csv(TextSource):
 
     def scan_text(self, chunk: Chunk, text: Text, job: Job) -> Iterator[Chunk]:
         file = chunk.files[0]
-        sample = text.file.read(0, text.line_start(SAMPLE_BYTES))
-        dialect = detect(sample, len(sample) == text.size, file.source, file.settings)
+        dialect = _dialect_of(file, text, job)
         if dialect is None:
             yield replace(chunk, files=(), part=None)
             return
@@ -98,11 +99,12 @@ class Csv(TextSource):
             return [chunk]
         ranges: list[Scanned] = sorted((c.part for c in chunks), key=lambda r: (r.start, r.stop))
         text, dialect, source = ranges[0].text, ranges[0].dialect, chunk.files[0].source
+        least = min(_WIDEST_CHUNK, len(dialect.names) * _COLUMN_BYTES * (len(dialect.names) > 250))
         cuts = {dialect.start: (dialect.line, 0)}
         inside, line, position, last_line = False, dialect.line, 0, dialect.line
         for part in ranges:
             found = part.outcomes[inside]
-            if found.boundary:
+            if found.boundary and part.start - next(reversed(cuts)) >= least:
                 cuts[part.start + found.boundary[0]] = (line + found.boundary[1], position)
             if found.last_line is not None:
                 last_line = line + found.last_line
@@ -117,7 +119,7 @@ class Csv(TextSource):
         if inside:  # the start of a file ends within a record, so its last range is left out
             end, (_, position) = cuts.popitem()
         aligned, file_records = [], position
-        longest = MAX_ROW_BYTES + max(part.stop - part.start for part in ranges)
+        longest = MAX_ROW_BYTES + least + max(part.stop - part.start for part in ranges)
         for start, stop in zip(cuts, [*list(cuts)[1:], end], strict=False):
             line, position = cuts[start]
             if stop - start > longest:
@@ -152,6 +154,21 @@ class Csv(TextSource):
                 batch = _batch(data, part, file, sequence, job, notes)
             sequence += len(batch)
             yield batch
+
+
+_LATEST: dict[tuple[str, ...], Dialect | None] = {}
+
+
+def _dialect_of(file: InputFile, text: Text, job: Job) -> Dialect | None:
+    """Remembered, since a worker scans many ranges of one file."""
+    key = job.version, file.source, file.stamp, text.file.path, str(text.size)
+    known = dict(_LATEST)
+    if key not in known:
+        sample = text.file.read(0, text.line_start(SAMPLE_BYTES))
+        known = {key: detect(sample, len(sample) == text.size, file.source, file.settings)}
+        _LATEST.clear()
+        _LATEST.update(known)
+    return known[key]
 
 
 def _batch(
