@@ -230,7 +230,7 @@ class Sift(Step):
 
     def expand(self, admitted: PCollection) -> tuple[PCollection, PCollection]:
         admission, reading = self.known
-        before = self.once(admission, sift.before_sifting)
+        before = admission | beam.Map(sift.before_sifting).with_output_types(Any)
         known = AsSingleton(before), AsSingleton(reading)
         claims = self.spread(admitted, sift.claim, "Hashing", *known, then="Matching").blocks
         settled = self.by_pile(claims, sift.settle, "Matching", then="Sifting").blocks
