@@ -3,6 +3,7 @@
 from .. import layout
 from ..dataset import Dataset
 from .parser import parser_source
+from .tfds import tfds_files
 from .tfmd import schema_pbtxt
 
 
@@ -12,4 +13,5 @@ def describing_files(dataset: Dataset) -> dict[str, bytes]:
         layout.SCHEMA: dataset.schema.to_json(),
         layout.SCHEMA_PBTXT: schema_pbtxt(dataset.schema).encode(),
         layout.PARSER: parser_source(dataset.description()).encode(),
+        **tfds_files(dataset),
     }

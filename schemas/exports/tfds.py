@@ -1,0 +1,127 @@
+"""Writes what `tfds.builder_from_directory` needs, and knows what TFDS cannot express."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ..dataset import Dataset
+from ..fields import Field
+from ..schema import Schema
+
+DATASET_INFO, FEATURES = "dataset_info.json", "features.json"
+RESERVED_SPLIT = "all"  # TFDS's name for every split together
+
+_CLASSES = {
+    "featuresDict": "features_dict.FeaturesDict",
+    "tensor": "tensor_feature.Tensor",
+    "image": "image_feature.Image",
+    "sequence": "sequence_feature.Sequence",
+    "classLabel": "class_label_feature.ClassLabel",
+    "jsonFeature": "class_label_feature.ClassLabel",
+}
+_MOST_UNUSED_IDS = 100_000  # each id below a label's first needs a name of its own
+
+
+@dataclass(frozen=True)
+class Translation:
+    """A field as TFDS's `Feature` message, or None; and what is lost, as the end of a sentence."""
+
+    feature: dict[str, Any] | None
+    loss: str = ""
+
+
+def tfds_files(dataset: Dataset) -> dict[str, bytes]:
+    """Their contents, by name. There are none if TFDS could read nothing."""
+    schema, splits = dataset.schema, dataset.splits
+    incomplete = {name for split in splits.values() for name in split.incomplete}
+    features = {name: t.feature for name, t in translate(schema, incomplete).items() if t.feature}
+    readable = {name: split for name, split in splits.items() if name != RESERVED_SPLIT}
+    if dataset.manifest.compression != "none" or not features or not readable:
+        return {}
+    info: dict[str, Any] = {
+        "name": "shardsmith_dataset",
+        "version": "1.0.0",
+        "fileFormat": "tfrecord",
+        "splits": [
+            {
+                "name": name,
+                "numBytes": str(split.num_bytes),
+                "shardLengths": [str(shard.num_records) for shard in split.shards],
+                "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}",
+            }
+            for name, split in readable.items()
+        ],
+    }
+    inputs = [name for name in features if name not in schema.targets + schema.identifiers]
+    if inputs and schema.targets and features.keys() >= set(schema.targets):
+        info["supervisedKeys"] = {"tuple": {"items": [_nest(inputs), _nest(schema.targets)]}}
+    top = _feature("featuresDict", {"features": features})
+    return {DATASET_INFO: _json(info), FEATURES: _json(top)}
+
+
+def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translation]:
+    """`incomplete` are the features that some record lacks."""
+    classes, first_ids, result = schema.classes(), schema.first_ids(), {}
+    for kind in schema.features:
+        label = None
+        if kind.name in classes and 0 <= (first := first_ids[kind.name]) <= _MOST_UNUSED_IDS:
+            label = _class_label(classes[kind.name], first)
+        elif (count := getattr(kind, "num_classes", None)) and kind.name not in classes:
+            label = _feature("classLabel", {"numClasses": str(count)})
+        for field in kind.fields():
+            missing = field.name in incomplete
+            one = _translate(field, missing, label if field.dtype == "int64" else None)
+            if kind.name in classes and (label is None or (missing and not field.shape)):
+                cause = "some records lack it" if label else "its ids do not start near 0"
+                one = Translation(one.feature, f"gives its ids without class names, since {cause}")
+            result[field.name] = one
+    return result
+
+
+def _translate(field: Field, missing: bool, label: dict[str, Any] | None) -> Translation:
+    shape = {"dimensions": [str(-1 if size is None else size) for size in field.shape]}
+    dtype = "string" if field.dtype == "bytes" else field.dtype
+    tensor: dict[str, Any] = {"shape": shape, "dtype": dtype, "encoding": "none"}
+    if field.codec == "ragged":
+        sequence = _feature("sequence", {"feature": label, "length": "-1"})
+        loss = "reads a missing list as an empty one" if missing else ""
+        return Translation(sequence if label else _feature("tensor", tensor), loss)
+    if field.codec == "plain" and missing:
+        # TFDS fills in the dtype's least value, which for these would be a real False or 0.
+        dtype = "int64" if field.wire == "int64" else dtype
+        return Translation(_feature("tensor", tensor | {"dtype": dtype, "optional": True}))
+    if field.codec == "plain":
+        return Translation(label or _feature("tensor", tensor))
+    if missing:
+        stored = "an image" if field.codec == "image" else f"{dtype} stored as bytes"
+        return Translation(None, f"leaves it out, since it has no missing value for {stored}")
+    if field.codec == "image":
+        return Translation(_feature("image", {"shape": shape, "dtype": dtype}))
+    if dtype == "uint32":
+        return Translation(None, "leaves it out, since it cannot decode uint32 from bytes")
+    if 0 in field.shape and field.shape.count(None) == 1:
+        return Translation(None, "leaves it out, since it cannot find the shape of an empty array")
+    return Translation(_feature("tensor", tensor | {"encoding": "bytes"}))
+
+
+def _class_label(classes: Iterable[str], first_id: int) -> dict[str, Any]:
+    """With its names inside. A labels file would strip them, and take a user's text as its name."""
+    names, unused = list(classes), "unused"
+    while any(name.startswith(unused) for name in names):
+        unused = f"_{unused}"
+    names[:0] = (f"{unused}_{number}" for number in range(first_id))
+    return _feature("jsonFeature", {"json": json.dumps({"names": names})})
+
+
+def _feature(sort: str, content: dict[str, Any]) -> dict[str, Any]:
+    return {"pythonClassName": f"tensorflow_datasets.core.features.{_CLASSES[sort]}", sort: content}
+
+
+def _nest(names: Collection[str]) -> dict[str, Any]:
+    keys = {name: {"featureKey": name} for name in names}
+    return next(iter(keys.values())) if len(keys) == 1 else {"dict": {"dict": keys}}
+
+
+def _json(document: dict[str, Any]) -> bytes:
+    return json.dumps(document, indent=2).encode() + b"\n"
