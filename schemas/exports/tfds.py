@@ -75,6 +75,9 @@ def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translat
             if kind.name in classes and (label is None or (missing and not field.shape)):
                 cause = "some records lack it" if label else "its ids do not start near 0"
                 one = Translation(one.feature, f"gives its ids without class names, since {cause}")
+            elif missing and field.name in schema.targets and not one.loss:
+                loss = "gives the least value of its type where a record lacks it, even as a target"
+                one = Translation(one.feature, loss)
             result[field.name] = one
     return result
 

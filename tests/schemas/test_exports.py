@@ -75,6 +75,7 @@ def test_the_report_says_what_tfds_cannot_express():
     assert "no missing value for float64" in limits(dataset)["y"]
     builder = tfds.builder_from_directory(dataset.path)
     assert rows(builder, "train") == [{"x": 1}] and builder.info.supervised_keys is None
+    assert "even as a target" in limits(build(split_input=inputs, target="y"))["y"]
 
 
 def test_the_tfrecord_package_seeks_by_our_index(made):
