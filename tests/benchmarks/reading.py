@@ -16,7 +16,7 @@ from PIL import Image
 
 from schemas import open_dataset
 
-from .table import generate
+from .data import table as generate_table
 
 AUTOTUNE = tf.data.AUTOTUNE
 SIZE = (224, 224)
@@ -131,8 +131,7 @@ def main():
     print(f"{'Records a second':32} {'.tf()':>10} {'hand-tuned':>10} {'clock':>7} {'CPU':>7}")
     with tempfile.TemporaryDirectory() as scratch:
         if options.rows:
-            generate(f"{scratch}/t.csv", options.rows)
-            table = build(f"{scratch}/t.csv", f"{scratch}/table")
+            table = build(generate_table(Path(scratch), options.rows), f"{scratch}/table")
             for size in (64, 1024):
                 compare(f"Table, batches of {size}", table, tuned_table, options.repeats, size)
         if options.photos:
