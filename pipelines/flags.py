@@ -1,6 +1,7 @@
 """The build's command line, made from its options."""
 
 import argparse
+import json
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -19,6 +20,7 @@ from transforms.settings.flag import (
     VALIDATION,
 )
 
+from .config import json_schema
 from .options import BuildOptions
 
 _ABOUT = """\
@@ -65,8 +67,14 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
             nargs = None if flag.takes == "one" else "+"
             how = {"action": actions[flag.takes], "nargs": nargs, "metavar": flag.metavar}
         groups[flag.group].add_argument(f"--{key}", help=flag.help, **how)
+    groups[RUN].add_argument(
+        "--config_schema", action="store_true", help="print the config file's JSON Schema, and exit"
+    )
     known, rest = parser.parse_known_args(list(map(_underscored, arguments)))
     values = vars(known)
+    if "config_schema" in values:
+        print(json.dumps(json_schema(BuildOptions, BuildOptions.flags_by_key()), indent=2))
+        parser.exit()
     if "split_input" in values:
         named: dict[str, list[str]] = {}
         for name, *paths in values["split_input"]:

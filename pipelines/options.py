@@ -1,15 +1,17 @@
 """A build's options, from flags, a config file or Python arguments."""
 
 import difflib
-import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import pydantic
 
+from schemas.errors import quoted, suggestion
 from transforms.errors import InvalidInput
 from transforms.settings import Settings
 from transforms.settings.flag import MAIN, RUN, Flag, Path, as_path
+
+from .config import read_config
 
 _NUMBERS_AS_TEXT = pydantic.ConfigDict(coerce_numbers_to_str=True)
 # Mappings in which a flag overrides its own entry, and leaves the config's others.
@@ -65,7 +67,11 @@ class BuildOptions(Settings):
 def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
     """Our options, with the config file's beneath them; and the other keys as Beam flags."""
     given = {key: value for key, value in given.items() if value is not None}
-    stored = _read_config(as_path(given["config"])) if "config" in given else {}
+    stored = (
+        read_config(as_path(given["config"]), BuildOptions.flags_by_key())
+        if "config" in given
+        else {}
+    )
     ours, both = BuildOptions.flags_by_key(), {**stored, **given}
     for key in stored.keys() & given.keys() & _BY_NAME:
         both[key] = {**_one(key, stored[key], "the config file"), **_one(key, given[key], None)}
@@ -119,8 +125,6 @@ def _mistake(error: Mapping[str, Any], keys: Sequence[str | int], file: str | No
     path = ".".join(str(key) for key in keys if key not in ("[key]", "plain", "with settings"))
     where = f"{file}, {path}" if file else f"--{keys[0]}"
     if error["type"] == "extra_forbidden":
-        from schemas.errors import quoted, suggestion  # it loads NumPy, which --help can spare
-
         known = _inner_keys(str(keys[0]))
         hint = suggestion(str(keys[-1]), known) or f" Use one of: {', '.join(known)}."
         return InvalidInput(f"{where}: there is no setting {quoted(str(keys[-1]))} here.{hint}")
@@ -140,48 +144,3 @@ def _beam_flags(key: str, value: Any) -> list[str]:
     if isinstance(value, bool):
         return [f"--{key}"] * value
     return [f"--{key}={one}" for one in (value if isinstance(value, list | tuple) else [value])]
-
-
-def _read_config(path: str) -> dict[str, Any]:
-    import yaml
-
-    from schemas import DatasetError
-    from schemas.storage import locate
-
-    try:
-        with locate(path).open() as file:
-            # Every scalar stays text until its setting reads it: a column may be named `no`.
-            found = yaml.load(file, yaml.BaseLoader) or {}
-    except (OSError, DatasetError) as error:
-        raise InvalidInput(f"--config cannot be read: {error}") from None
-    except yaml.YAMLError as error:
-        raise InvalidInput(f"--config {path} is not valid YAML: {error}") from None
-    if not isinstance(found, dict) or "config" in found:
-        raise InvalidInput(f"--config {path} must hold settings, one `name: value` to a line.")
-    values = {key.replace("-", "_"): value for key, value in found.items() if value != ""}
-    for key, value in values.items():
-        if (flag := BuildOptions.flags_by_key().get(key)) and flag.is_path:
-            beside = _inputs_beside if key == "input" else _beside
-            values[key] = beside(os.path.dirname(path), value)
-        elif value in ("true", "false") and key not in ("target", "key", "group_by", "null"):
-            values[key] = value == "true"
-    return values
-
-
-def _inputs_beside(folder: str, value: Any) -> Any:
-    """An input is a path, or a mapping in which only some values are."""
-    if isinstance(value, list):
-        return [_inputs_beside(folder, one) for one in value]
-    if not isinstance(value, dict):
-        return _beside(folder, value)
-    own = {key.replace("-", "_"): one for key, one in value.items()}
-    return {**own, **{key: _beside(folder, own[key]) for key in own.keys() & {"path", "path_root"}}}
-
-
-def _beside(folder: str, value: Any) -> Any:
-    """Makes the paths in a value relative to `folder`."""
-    if isinstance(value, dict):
-        return {key: _beside(folder, one) for key, one in value.items()}
-    if isinstance(value, list):
-        return [_beside(folder, one) for one in value]
-    return value if "://" in value else os.path.join(folder, os.path.expanduser(value))

@@ -5,11 +5,16 @@ dataset.numpy("train")[0]
 dataset.tf("train", batch_size=32, shuffle=True)
 """
 
-from .dataset import Dataset, open_dataset
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from .errors import DamagedFile, DamagedShard, DatasetError
 from .fields import Field
-from .manifest import Counts, Manifest, Shard, Split
-from .schema import Schema
+
+if TYPE_CHECKING:
+    from .dataset import Dataset, open_dataset
+    from .manifest import Counts, Manifest, Shard, Split
+    from .schema import Schema
 
 __all__ = [
     "Counts",
@@ -24,3 +29,11 @@ __all__ = [
     "Split",
     "open_dataset",
 ]
+_MODULES = {"Dataset": ".dataset", "open_dataset": ".dataset", "Schema": ".schema"}
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that `--help` need not wait for NumPy.
+    if name in __all__:
+        return getattr(importlib.import_module(_MODULES.get(name, ".manifest"), __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,10 +1,20 @@
 """The manifest: a version's shards, and what they were made from."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+import pydantic
 
 from .layout import PlainName
 
+
+def _inside(path: str) -> str:
+    if {"", ".", ".."} & set(path.split("/")):
+        raise ValueError(f"{path!r} leads out of the version's folder")
+    return path
+
+
+InnerPath = Annotated[str, pydantic.AfterValidator(_inside)]
 Compression = Literal["none", "gzip"]
 
 
@@ -66,7 +76,7 @@ class Manifest:
     options: dict[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
     libraries: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)  # SHA-256 of the files that readers trust
+    files: dict[InnerPath, str] = field(default_factory=dict)  # SHA-256 of those that readers trust
     # What a rebuild needs to know.
     encoder: str = ""  # a digest of the code and libraries that made it
     follows_paths: bool = False  # so the fingerprint does not cover every file that was read

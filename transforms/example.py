@@ -48,7 +48,9 @@ class _Pieces:
 
     def copy_exactly(self, target: Array, at: Array, rows: Array | slice) -> None:
         source, into = self.data.data, target.data
-        places = zip(at.tolist(), self.starts[rows].tolist(), self.lengths[rows].tolist(), strict=True)
+        places = zip(
+            at.tolist(), self.starts[rows].tolist(), self.lengths[rows].tolist(), strict=True
+        )
         for to, start, size in places:
             into[to : to + size] = source[start : start + size]
 

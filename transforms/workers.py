@@ -19,6 +19,8 @@ from schemas.progress import Progress
 
 # One core each: a library's own threads would only fight the other workers.
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# A worker must not import from the current folder, where `random.py` may be the user's own.
+_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 
 class WorkerDied(RuntimeError):
@@ -63,7 +65,7 @@ def local_pool(version: str, size: int | None, progress: Progress) -> Iterator[P
     """Starts the workers at once, so that they load their libraries while we load Beam."""
     size = size or loky.cpu_count()
     executor = loky.ProcessPoolExecutor(
-        size, initializer=_start, initargs=(os.getpid(),), env=ONE_CORE
+        size, initializer=_start, initargs=(os.getpid(),), env=ONE_CORE | _SAFE_PATH
     )
     _POOLS[version] = pool = Pool(size, progress, executor)
     try:

@@ -1,6 +1,12 @@
 """Flags, config keys and Python arguments."""
 
+import json
+import re
+from pathlib import Path
+
+import jsonschema
 import pytest
+import yaml
 
 from pipelines import BuildError, build_dataset
 from pipelines.flags import parse_flags
@@ -82,3 +88,17 @@ def test_python_callers_get_an_exception_with_the_outcome():
     with pytest.raises(BuildError, match='no column "y"') as caught:
         build_dataset(write("t.csv", "x\n1\n"), "out", target="y")
     assert caught.value.outcome.exit_code == 2
+
+
+def test_the_json_schema_takes_the_manuals_configs_and_finds_mistakes(capsys):
+    with pytest.raises(SystemExit):
+        parse_flags(["--config_schema"], "build")
+    validator = jsonschema.Draft202012Validator(json.loads(capsys.readouterr().out))
+    validator.check_schema(validator.schema)
+    manual = "".join(page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
+    configs = re.findall(r"(?s)```yaml\n(.*?)```", manual)
+    assert len(configs) > 2
+    for config in (*configs, "split_at: {day: 2026}\nfill: {n: 0}\nresize: 224\nrunner: x"):
+        validator.validate(yaml.safe_load(config))
+    wrong = ["resize_mode: squash", "type: {a: text}", "per_split: {a: {shufle: true}}", "seed: x"]
+    assert not any(validator.is_valid(yaml.safe_load(config)) for config in wrong)

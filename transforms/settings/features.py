@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from .flag import (
     CODE,
@@ -121,7 +122,7 @@ class Features(Model):
     ] = None
 
     transform: Annotated[
-        str | Callable[..., Any] | None,
+        str | SkipJsonSchema[Callable[..., Any]] | None,
         BeforeValidator(_function),
         PlainSerializer(function_name, when_used="json-unless-none"),
         Flag(CODE, "one dict in; one, none or several out", "FILE.py:FUNCTION", is_path=True),
