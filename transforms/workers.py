@@ -98,12 +98,16 @@ def spare_pandas() -> None:
     """Arrow loads pandas, which takes half a second, to ask if a list is a Series. None is."""
     import pyarrow as pa
 
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            pa.array([0])  # it remembers the answer
-        finally:
-            del sys.modules["pandas"]
+    class NoPandas:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ImportError(name)
+
+    sys.meta_path.insert(0, finder := NoPandas())
+    try:
+        pa.array([0])  # it remembers the answer, until some code really needs pandas
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def end_with(parent: int) -> None:

@@ -99,6 +99,6 @@ def test_the_json_schema_takes_the_manuals_configs_and_finds_mistakes(capsys):
     configs = re.findall(r"(?s)```yaml\n(.*?)```", manual)
     assert len(configs) > 2
     for config in (*configs, "split_at: {day: 2026}\nfill: {n: 0}\nresize: 224\nrunner: x"):
-        validator.validate(yaml.safe_load(config))
+        validator.validate(yaml.safe_load(re.sub(r"\boff\b", "'off'", config)))  # as YAML 1.2
     wrong = ["resize_mode: squash", "type: {a: text}", "per_split: {a: {shufle: true}}", "seed: x"]
     assert not any(validator.is_valid(yaml.safe_load(config)) for config in wrong)
