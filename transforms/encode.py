@@ -20,7 +20,6 @@ from .example import encode_records
 from .job import Job
 from .stats.features import FeatureStats
 from .stats.histogram import Histogram, bucket_of
-from .stats.identity import hash_values
 from .stats.measure import Meter, Sampling
 from .stats.spots import Rows
 from .stats.summary import Summary
@@ -56,20 +55,15 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | M
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
         rows = rows[np.argsort(keys[rows])]
-        own, encoded, columns, features, hashes = (
-            Rows(batch, rows, split, admitted.file),
-            {},
-            [],
-            {},
-            {},
-        )
+        own = Rows(batch, rows, split, admitted.file)
+        encoded, columns, features, hashes = {}, [], {}, {}
         sampling = Sampling.of(plan.expected_records(split), plan.schema.features)
         meter = Meter(own, sampling, job.settings.resize is not None, plan.image is not None)
         for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
             values = encoder.encode(_take(batch.columns[kind.name], rows), kind)
             columns += [(stored, values) for stored in kind.fields()]
-            encoded[kind.name], hashes[kind.name] = values, hash_values(values)
-            features[kind.name] = meter.measure(values, hashes[kind.name], kind)
+            encoded[kind.name] = values
+            features[kind.name], hashes[kind.name] = meter.measure(values, kind)
         yield from _ledgers(own, encoded, hashes, plan, job)
         records = encode_records(columns, len(rows))
 

@@ -10,6 +10,7 @@ import pytest
 from schemas.storage import locate
 from tests import harness
 from transforms import exchange, plan
+from transforms.stats import measure
 from transforms.stats.summary import Summary
 
 CHUNK, ROWS_PER_CHUNK = 4000, 100
@@ -20,6 +21,8 @@ def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, mon
     # Everything in the same proportion to a chunk as at full size.
     for module, name in (plan, "PART_BYTES"), (plan, "SHARD_BYTES"), (exchange, "BLOCK_BYTES"):
         monkeypatch.setattr(module, name, getattr(module, name) * CHUNK // (8 << 20))
+    monkeypatch.setattr(measure, "_SAMPLE", 128)
+    monkeypatch.setattr(measure, "_LEAST_SAMPLE", 64)
     real_step, sizes, figures = harness._step, {}, {}
 
     def step(function, items, *known):

@@ -16,7 +16,6 @@ from transforms.batch import Batch, Heading, make_origins
 from transforms.checks.distance import Ruler
 from transforms.checks.severity import CODES
 from transforms.stats.figures import figures_of
-from transforms.stats.identity import hash_values
 from transforms.stats.measure import Meter, Sampling
 from transforms.stats.spots import Rows
 
@@ -129,7 +128,7 @@ def figures(values, dtype):
     )
     batch, kind = Batch(Heading({}), {}, make_origins(["t"], None, 0, keys, {})), Scalar("x", dtype)
     meter = Meter(Rows(batch), Sampling.of(len(values), (kind,)), False, False)
-    stats = meter.measure(values, hash_values(values), kind)
+    stats, _ = meter.measure(values, kind)
     return kind, figures_of(kind, {"one": (len(values), stats)}, {})["one"]
 
 

@@ -9,7 +9,7 @@ from ..arrow import Array, to_numpy
 from ..batch import Heading
 from ..encoders import Encoder
 from ..split_rules import SplitRules
-from ..stats.identity import chain
+from ..stats.identity import ODD, chain
 from ..stats.sketches import first_of_each
 from ..stats.spots import Rows
 from .pairs import Pairs, splits_of
@@ -29,7 +29,8 @@ def joined(hashes: Iterable[Array], rows: int) -> Array:
     """One hash for each record. It is 0 if all the values are missing."""
     whole = np.zeros(rows, np.uint64)
     for more in hashes:
-        whole = chain(whole, more)
+        whole *= ODD
+        whole += more
     return whole
 
 

@@ -14,6 +14,7 @@ from .spots import Spot, Spotted
 from .summary import Summary, merged
 
 _BLOCK = 1 << 20  # values measured at once, so that a large tensor is never copied whole
+_COUNTED = 256  # distinct values; past this, the commonest come from a sample
 _LONGEST_COUNTED = 4096  # bytes; longer texts are documents, which would bloat every summary
 
 
@@ -87,16 +88,17 @@ class Frequencies:
     limit: float
 
     @classmethod
-    def of(cls, values: pa.Array, limit: float = 256) -> "Frequencies":
-        if len(pc.unique(values[:1024])) > limit:  # settles most columns of ids at a glance
+    def of(cls, values: pa.Array, limit: float = _COUNTED) -> "Frequencies":
+        if not looks_few(values, limit):
             return cls(None, limit)
         found = pc.value_counts(values)
-        if len(found) > limit or _longest(found.field("values")) > _LONGEST_COUNTED:
+        return cls.counted(found.field("values"), found.field("counts"), limit)
+
+    @classmethod
+    def counted(cls, values: pa.Array, counts: Any, limit: float = _COUNTED) -> "Frequencies":
+        if len(values) > limit or _longest(values) > _LONGEST_COUNTED:
             return cls(None, limit)
-        pairs = zip(
-            found.field("values").to_pylist(), found.field("counts").to_pylist(), strict=True
-        )
-        return cls(dict(pairs), limit)
+        return cls(dict(zip(values.to_pylist(), counts.tolist(), strict=True)), limit)
 
     def __add__(self, other: "Frequencies") -> "Frequencies":
         if self.counts is None or other.counts is None:
@@ -154,6 +156,11 @@ class FeatureStats(Summary):
     notable: dict[Any, Spotted] = field(default_factory=dict)
     extremes: dict[str, Extreme] = field(default_factory=dict)  # "low" and "high", of the sampled
     firsts: Firsts | None = None
+
+
+def looks_few(values: pa.Array, limit: float = _COUNTED) -> bool:
+    """False for most columns of ids, at a glance; never for one with few enough values."""
+    return bool(pc.count_distinct(values[:1024]).as_py() <= limit)
 
 
 def _longest(values: pa.Array) -> int:

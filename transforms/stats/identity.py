@@ -9,7 +9,7 @@ import xxhash
 
 from ..arrow import Array, buffers, to_numpy, valid
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+ODD = np.uint64(0x9E3779B97F4A7C15)
 _SHORT = 32  # bytes; past this, a call for each value is quicker than a pass for each word
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
@@ -26,17 +26,18 @@ def mix(keys: Array) -> Array:
 
 def chain(hashes: Array, more: Array) -> Array:
     """Extends each record's hash by its next value's."""
-    longer: Array = hashes * _ODD
+    longer: Array = hashes * ODD
     longer += more
     return longer
 
 
 def hash_values(values: pa.Array, seed: int = 0) -> Array:
     """A hash of each value, and 0 where it is missing. Each seed gives unrelated ones."""
-    hashes, salt = np.zeros(len(values), np.uint64), np.uint64((seed + 1) * int(_ODD) % 2**64)
+    salt = np.uint64((seed + 1) * int(ODD) % 2**64)
     if values.null_count == len(values):
-        return hashes
+        return np.zeros(len(values), np.uint64)
     if pa.types.is_nested(values.type):
+        hashes = np.zeros(len(values), np.uint64)
         hashes[valid(values)] = _hash_nested(values.drop_null(), seed, salt)
         return hashes
     if pa.types.is_primitive(values.type):
@@ -56,8 +57,10 @@ def has_field(values: pa.Array, name: str) -> bool:
 
 def _bits(numbers: pa.Array) -> Array:
     """As 64 bits each. Those of a null are whatever lies in its place."""
-    bare = [None, numbers.buffers()[1]]
-    raw = to_numpy(pa.Array.from_buffers(numbers.type, len(numbers), bare, 0, numbers.offset))
+    if numbers.null_count:
+        bare = [None, numbers.buffers()[1]]
+        numbers = pa.Array.from_buffers(numbers.type, len(numbers), bare, 0, numbers.offset)
+    raw = to_numpy(numbers)
     if raw.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
             raw = np.add(raw, 0.0, dtype=np.float64)  # so that -0 is 0
@@ -91,7 +94,7 @@ def _hash_bytes(values: pa.Array, seed: int, salt: np.uint64) -> Array:
         return hashes
     padded = np.append(data, np.zeros(_SHORT + 8, np.uint8))
     starts, lengths = offsets[:-1].astype(np.intp, copy=False), lengths.astype(np.intp, copy=False)
-    hashes, shortest = lengths.view(np.uint64) * _ODD + salt, int(lengths.min())
+    hashes, shortest = lengths.view(np.uint64) * ODD + salt, int(lengths.min())
     for start in range(0, max(1, longest), 8):
         words: Array = np.ndarray((len(data) + 1,), "<u8", padded, start, (1,))  # at every byte
         word = words[starts]

@@ -12,7 +12,7 @@ from schemas.kinds import Kind, Label, LabelList, Scalar, Vector
 
 from ..arrow import Array, buffers, to_numpy, valid
 from ..cells.arrays import shapes_of
-from .features import Extreme, FeatureStats, Firsts, Frequencies, Moments, real
+from .features import Extreme, FeatureStats, Firsts, Frequencies, Moments, looks_few, real
 from .identity import has_field, hash_values, mix
 from .sketches import Distinct, Sample, sample_items
 from .spots import Rows, Spotted
@@ -23,6 +23,7 @@ PICTURED_CLASSES = 40  # the first so many keep examples to make thumbnails of
 _SAMPLE = 16384  # values, which puts a quantile's rank within about 1%
 _LEAST_SAMPLE = 512
 _ALL_SAMPLES = 1 << 20  # values in one split, so that a wide table's summary stays small
+_MANY = 2048  # values, from which a short cut saves more than it costs
 _SAMPLED_TEXT = 200  # characters
 
 
@@ -59,10 +60,11 @@ class Meter:
 
     def earliest_of(self, places: Array) -> int:
         """The one that comes first in the input."""
-        return int(places[self.rows.rows[places].argmin()])
+        return int(places[self.rows.rows[places].argmin() if len(places) > 1 else 0])
 
-    def measure(self, values: pa.Array, hashes: Array, kind: Kind) -> FeatureStats:
-        """`hashes` are of the values."""
+    def measure(self, values: pa.Array, kind: Kind) -> tuple[FeatureStats, Array]:
+        """The statistics, and a hash of each value."""
+        hashes, known = _hashed(values)
         notable, places, picked = {}, self.places, self.picked
         if values.null_count:
             present = valid(values)
@@ -70,11 +72,11 @@ class Meter:
             places, values = np.flatnonzero(present), values.drop_null()
             picked = np.flatnonzero(self.sampled[places])
         if not len(values):
-            return FeatureStats(0, notable=notable)
+            return FeatureStats(0, notable=notable), hashes
         is_first_there = places is self.places or present[self.earliest]
         first = self.rows.spot(self.earliest if is_first_there else self.earliest_of(places))
         notable["present"] = Spotted(len(places), (first,), 1)
-        found, stored = _Found(self, places, picked, notable), kind.fields()[0]
+        found, stored = _Found(self, places, picked, notable, known), kind.fields()[0]
         if has_classes(kind):
             found.classes(values, kind)
         elif stored.resample:
@@ -87,20 +89,35 @@ class Meter:
             found.lists(values)
         else:
             found.scalars(values)
-        counts = found.frequencies and found.frequencies.counts
-        if counts and not pa.types.is_nested(values.type):  # a few stand for them all
-            hashes = hash_values(pa.array(list(counts), values.type))
-        return FeatureStats(
+        counts, telling = found.frequencies and found.frequencies.counts, hashes
+        if counts and len(values) > _MANY and not pa.types.is_nested(values.type):
+            telling = hash_values(pa.array(list(counts), values.type))
+        stats = FeatureStats(
             len(values),
             found.moments,
             found.samples,
             found.frequencies,
             found.common,
-            Distinct.of(hashes, max(_LEAST_SAMPLE, self.limit // 8)),
+            Distinct.of(telling, max(_LEAST_SAMPLE, self.limit // 8)),
             notable,
             found.extremes,
             found.firsts,
         )
+        return stats, hashes
+
+
+def _hashed(values: pa.Array) -> tuple[Array, Frequencies | None]:
+    """Text that repeats itself is hashed and counted in the same pass."""
+    if not _is_text(values) or len(values) <= _MANY or not looks_few(values):
+        return hash_values(values), None
+    coded = values.dictionary_encode()
+    texts, codes = coded.dictionary, to_numpy(coded.indices.fill_null(len(coded.dictionary)))
+    counts = np.bincount(codes, minlength=len(texts))[: len(texts)]
+    return np.append(hash_values(texts), np.uint64(0))[codes], Frequencies.counted(texts, counts)
+
+
+def _is_text(values: pa.Array) -> bool:
+    return bool(pa.types.is_string(values.type) or pa.types.is_large_string(values.type))
 
 
 @dataclass
@@ -111,9 +128,9 @@ class _Found:
     places: Array  # of the values, among the meter's rows
     picked: Array  # the values that are sampled
     notable: dict[Any, Spotted]
+    frequencies: Frequencies | None
     moments: dict[str, Moments] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)
-    frequencies: Frequencies | None = None
     common: Sample | None = None
     extremes: dict[str, Extreme] = field(default_factory=dict)
     firsts: Firsts | None = None
@@ -201,9 +218,9 @@ class _Found:
             finite = np.isfinite(sampled)
             keys, picked, sampled = keys[finite], picked[finite], sampled[finite]
         self.samples[name] = Sample.of(keys, sampled, self.meter.limit)
-        for end, sign, value in (("low", 1, np.min), ("high", -1, np.max)):
-            if len(sampled) and len(self.moments) == 1:  # the first measure is the main one
-                at = self.places[picked[sampled == (extreme := value(sampled))]]
+        if len(sampled) and len(self.moments) == 1:  # the first measure is the main one
+            for end, sign, extreme in ("low", 1, sampled.min()), ("high", -1, sampled.max()):
+                at = self.places[picked[sampled == extreme]]
                 spot = self.meter.rows.spot(self.meter.earliest_of(at))
                 self.extremes[end] = Extreme(sign * extreme.item(), spot)
 
@@ -218,9 +235,12 @@ class _Found:
             self._mark("non_finite", np.unique(np.searchsorted(np.cumsum(lengths), odd, "right")))
 
     def _count(self, values: pa.Array, keys: Array, picked: Array) -> None:
-        is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+        is_text = _is_text(values)
         if is_text or pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
-            self.frequencies, sampled = Frequencies.of(values), values.take(picked)
+            self.frequencies, sampled = (
+                self.frequencies or Frequencies.of(values),
+                values.take(picked),
+            )
             sampled = pc.utf8_slice_codeunits(sampled, 0, _SAMPLED_TEXT) if is_text else sampled
             self.common = Sample.of(keys, to_numpy(sampled), self.meter.limit)
 

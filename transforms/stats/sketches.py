@@ -6,9 +6,8 @@ So they come out the same however the records were cut up, and in whatever order
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
-from ..arrow import Array, to_numpy
+from ..arrow import Array
 
 _STEP = 2_654_435_761  # a prime above any length, so its multiples visit every place once
 
@@ -65,11 +64,12 @@ class Distinct:
         if len(hashes) <= 2 * limit:
             return cls(_distinct(hashes)[:limit], limit)
         # If most differ, only the least few need sorting.
-        least = _distinct(hashes[hashes < np.uint64(3 * 2**63 * limit // len(hashes))])
-        if len(least) < limit:
-            distinct = to_numpy(pc.unique(hashes))
-            fewer = len(distinct) < len(hashes)
-            return cls.of(distinct, limit) if fewer else cls(_distinct(hashes)[:limit], limit)
+        least = _distinct(hashes.compress(hashes < np.uint64(5 * 2**62 * limit // len(hashes))))
+        if len(least) < limit:  # so many repeat, and a table with a slot for each sheds the copies
+            slots, table = (hashes >> np.uint64(49)).view(np.intp), np.zeros(1 << 15, np.uint64)
+            table[slots] = hashes
+            crowded_out = hashes.compress(table[slots] != hashes)
+            least = _distinct(np.append(table.compress(table > 0), crowded_out))
         return cls(least[:limit], limit)
 
     def __add__(self, other: "Distinct") -> "Distinct":
