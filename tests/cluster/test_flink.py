@@ -19,7 +19,7 @@ import requests
 
 from schemas import open_dataset
 from schemas.storage import locate
-from tests.benchmarks.table import generate
+from tests.benchmarks import data as generated
 from tests.harness import build, command, image_bytes, noise, rejects, shard_bytes, write
 
 ROOT = Path(__file__).parents[2]
@@ -90,8 +90,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    path = tmp_path_factory.mktemp("table") / "t.csv"
-    generate(path, 40_000)
+    path = generated.table(tmp_path_factory.mktemp("table"), 40_000)
     with open(path, "a") as file:
         file.write("ragged\n")
     return path

@@ -18,17 +18,15 @@ from pathlib import Path
 
 import psutil
 import pytest
-from tests.benchmarks.table import generate
 
 from schemas import open_dataset
+from tests.benchmarks import data as generated
 from tests.harness import build, command, read, rejects, shard_bytes, write
 
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    path = tmp_path_factory.mktemp("large") / "large.csv"
-    generate(path, 60_000)
-    return path
+    return generated.table(tmp_path_factory.mktemp("large"), 60_000)
 
 
 def test_the_demo_builds_says_so_and_shows_how_to_load_it():
