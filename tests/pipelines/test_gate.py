@@ -208,3 +208,14 @@ def test_expectations_go_by_stored_names_and_reach_into_packs():
 )
 def test_a_mistake_in_the_gates_settings_is_told_plainly(options, said):
     assert said in invalid(write("t.csv", "n,name\n1,a\n"), **options)
+
+
+def test_the_manuals_config_does_what_it_says():
+    manual = (Path(__file__).parents[2] / "docs/validation.md").read_text()
+    rows = "".join(f"0{n},{n},{['no', 'yes'][n % 2]}\n" for n in range(10))
+    write("sales.csv", f"zip,width,sold\n{rows}00,1,no\n7,1,no\n11,501,no\n12,1,maybe\n")
+    dataset = build(
+        config=write("c.yaml", re.search(r"(?s)```yaml(.*?)```", manual)[1]), max_rejects=1
+    )
+    reasons = [one["reason"] for one in rejects(dataset)]
+    assert reasons == ["pattern_mismatch", "out_of_range", "not_allowed", "not_unique"]

@@ -23,6 +23,7 @@ CODES = {
     *("column_in_some_splits", "unlabelled_split", "sorted_by_class", "not_in_schema"),
     *("dates_read", "dtype_widened", "kept_as_text", "mixed_types", "read_as_missing"),
     "thousands_marked",
+    "tfds_limit",
 }
 _ORDER = ("error", "warning", "note")
 
