@@ -67,9 +67,10 @@ def _breaches(
         rows = np.flatnonzero(~present)
         yield rows, [""] * len(rows), lambda _: Reject("missing_value", "a value is required.")
     owners, column = np.flatnonzero(present), column.drop_null()
-    is_array = pa.types.is_struct(column.type)
     if rules.shape is not None:
         yield _shapes(column, owners, rules.shape)
+    column = _unwrapped(column)
+    is_array = pa.types.is_struct(column.type)
     if is_array and (rules.values is not None or rules.pattern is not None):
         raise _unfit(name, "an array or an image has no list of values, and no pattern")
     if is_array and (rules.min, rules.max) != (None, None):
@@ -110,9 +111,19 @@ def _breaches(
         yield breach(fits, lambda value: Reject("pattern_mismatch", f"{value} {pattern}"))
 
 
+def _unwrapped(column: pa.Array) -> pa.Array:
+    """Bytes from TFRecord files come as lists, beside what is known if they are an image."""
+    wrapped = pa.types.is_struct(column.type) and column.type.get_field_index("lists") >= 0
+    return column.field("lists") if wrapped else column
+
+
 def _shapes(column: pa.Array, owners: Array, wanted: tuple[int | None, ...]) -> Breach:
     if pa.types.is_struct(column.type):
-        shapes = list(map(tuple, pc.struct_field(column, "shape").to_pylist()))
+        own = pc.struct_field(column, "shape").to_pylist()
+        shapes = [
+            (len(_unwrapped(column)[row]),) if shape is None else tuple(shape)
+            for row, shape in enumerate(own)
+        ]
     elif pa.types.is_nested(column.type):
         shapes = [(length,) for length in pc.list_value_length(column).to_pylist()]
     else:
@@ -173,6 +184,8 @@ def _number(name: str, text: str, unit: str | None) -> decimal.Decimal:
 def _shown(value: pa.Scalar, unit: str | None) -> str:
     if unit:
         return str(np.array(value.as_py()).astype(f"datetime64[{unit}]"))
+    if isinstance(content := value.as_py(), bytes):
+        return content.decode(errors="backslashreplace")
     return str(np.float32(value.as_py()) if value.type == pa.float32() else value.as_py())
 
 

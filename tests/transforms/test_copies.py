@@ -21,6 +21,7 @@ from tests.harness import (
     image_bytes,
     noise,
     piled,
+    refused,
     rejects,
     report,
     shard_bytes,
@@ -203,3 +204,14 @@ def test_copies_are_dropped_from_old_tfrecords_too():
             file.write(example.SerializeToString())
     assert "duplicates" in findings(build("old.tfrecord"))
     assert build("old.tfrecord", deduplicate=True).manifest.counts.dropped == 1
+    expect = {"image": {"shape": [4, 4, 3]}, "tags": {"shape": [2], "values": ["a", "b"]}}
+    assert not rejects(build("old.tfrecord", expect=expect))
+    assert '"b"' in refused("old.tfrecord", expect={"tags": {"pattern": "a"}}).message
+
+
+def test_a_file_is_lost_to_repeats_only_if_most_of_its_rows_are():
+    for name, ids in {"a": range(400), "b": [0, 500, 501], "c": [600]}.items():
+        write(f"in/{name}.csv", "id\n" + "".join(f"{n}\n" for n in ids))
+    assert len(rejects(build("in", expect={"id": {"unique": True}}))) == 1
+    write("in/b.csv", "id\n0\n1\n501\n")
+    assert "b.csv lost 2 of its 3 rows" in refused("in", expect={"id": {"unique": True}}).message

@@ -44,7 +44,7 @@ def rejected_sources(plan: Plan, measures: Measures, job: Job) -> Iterator[Findi
         (
             one
             for one in files
-            if limit * one.rows < one.rejected.count and one.rows < plan.account.inputs
+            if limit * one.total < one.rejected.count and one.total < plan.account.inputs
         ),
         key=lambda one: one.rejected.spots[0],
     )
@@ -53,7 +53,7 @@ def rejected_sources(plan: Plan, measures: Measures, job: Job) -> Iterator[Findi
         others = f" So did {count_of(len(lost) - 1, 'other file')}." * (len(lost) > 1)
         message = (
             f"{place(spots[0].source, None)} lost {first.rejected.count:,} of its "
-            f"{count_of(first.rows, 'row')}.{others} At line {spots[0].line}: {spots[0].text} "
+            f"{count_of(first.total, 'row')}.{others} At line {spots[0].line}: {spots[0].text} "
             "Check how the file was made, or leave it out."
         )
         yield Finding("source_rejected", "error", None, message, examples_of(spots))

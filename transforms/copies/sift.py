@@ -159,7 +159,7 @@ def _losses(
     origins = Origins(
         {batch.heading.split: -lost},
         tally.rejects,
-        {source: replace(one, rows=0) for source, one in tally.files.items()},
+        {source: replace(one, rows=0, sifted=one.rows) for source, one in tally.files.items()},
         Rows(batch).spotted(np.array(list(copies), int)),
     )
     reasons: dict[str, Seen] = {

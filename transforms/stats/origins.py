@@ -17,6 +17,11 @@ from .summary import Summary
 class FileTally(Summary):
     rows: int
     rejected: Spotted
+    sifted: int = 0  # its rows as Sift counted them, for a file that Admit kept no tally of
+
+    @property
+    def total(self) -> int:
+        return self.rows or self.sifted
 
 
 @dataclass(frozen=True)
