@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from . import documents, layout, log
 from .errors import DatasetError
+from .kinds import Vector
 from .manifest import Manifest, Split
 from .readers.names import keras_names
 from .readers.numpy import Records
@@ -163,7 +164,6 @@ class Dataset:
             decode_images=decode_images,
             resize=resize,
             multi_hot=multi_hot,
-            report=(self.folder / layout.REPORT_JSON).read,
         )
         if stream is None:
             stream = self.folder.is_remote or selection.compression == "gzip"
@@ -200,6 +200,7 @@ class Dataset:
         """All that a reader needs to know, as plain data."""
         return {
             "fields": [documents.plain(field) for field in self.schema.fields()],
+            "gaps": [f.name for f in self.schema.features if isinstance(f, Vector) and f.gaps],
             "packs": {name: list(columns) for name, columns in self.schema.packs().items()},
             "classes": {name: list(names) for name, names in self.schema.classes().items()},
             "first_ids": self.schema.first_ids(),

@@ -80,18 +80,27 @@ def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Survey
 
 
 def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
-    batch = Batch.read(surveyed.file(job)).slice(surveyed.start, surveyed.stop)
+    whole = Batch.read(surveyed.file(job))
+    batch = whole.slice(surveyed.start, surveyed.stop)
     step = 16 if _file_columns(reading) & surveyed.text_columns else len(batch)
     start, pending, size = 0, [], 0
     while start < len(batch):
-        typed, account = _admit(batch.slice(start, start + step), reading, job)
+        typed, account = _admit(given := batch.slice(start, start + step), reading, job)
         yield Admission(account)
+        if len(typed) == len(whole) and _is_same(typed, given):  # as for arrays: spare a copy
+            yield from _profiled(typed, surveyed.file(job), reading, "admitted", job)
+            return
         pending.append(typed)
         start, size = start + step, size + typed.nbytes
         step = min(step * 4, max(1, int(step * _STAGED_BYTES / max(1, typed.nbytes))))
         if size >= _STAGED_BYTES or start >= len(batch):
             yield from stage([one for one in pending if len(one)], reading, job)
             pending, size = [], 0
+
+
+def _is_same(typed: Batch, given: Batch) -> bool:
+    same_names = list(typed.columns) == list(given.columns)
+    return same_names and all(typed.columns[key] is given.columns[key] for key in typed.columns)
 
 
 def _file_columns(reading: Reading) -> set[str]:
@@ -179,6 +188,12 @@ def stage(
     batch = Batch.join(batches)
     file = job.staged(step, batch.sequence)
     batch.write(file)
+    yield from _profiled(batch, file, reading, step, job)
+
+
+def _profiled(
+    batch: Batch, file: Location, reading: Reading, step: str, job: Job
+) -> Iterator[Admitted | Admission]:
     yield Admitted(file, batch.nbytes)
     values = batch.columns
     yield Admission(

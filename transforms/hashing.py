@@ -12,18 +12,20 @@ from .arrow import Array, to_numpy
 
 def shuffle_keys(seed: int, path: str, positions: Array) -> Array:
     """SplitMix64's outputs at `positions`, from the state XXH3-64(path, seed)."""
-    return split_mix(
-        xxhash.xxh3_64_intdigest(path.encode(errors="surrogateescape"), seed), positions
-    )
+    return split_mix(path_state(seed, path), positions)
 
 
-def split_mix(state: int, positions: Array) -> Array:
-    key = np.uint64(state) + (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+def path_state(seed: int, path: str) -> int:
+    return xxhash.xxh3_64_intdigest(path.encode(errors="surrogateescape"), seed)
+
+
+def split_mix(state: int | Array, positions: Array) -> Array:
+    steps = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    key: Array = np.asarray(state, np.uint64) + steps
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return key ^ (key >> np.uint64(31))
+    key ^= key >> np.uint64(31)
+    return key
 
 
 def digests(values: pa.Array) -> Array:

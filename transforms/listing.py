@@ -1,13 +1,14 @@
 """List: finds the input files, picks their source, and cuts them into chunks.
 
-It walks the inputs twice, first for their shape and then for their files, and holds only the
-names of folders.
+It needs an input's shape before its files, so a large one is walked twice, and only the names of
+its folders are held.
 """
 
+import functools
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from schemas.storage import Entry
@@ -27,10 +28,12 @@ from .stats.account import Account
 from .stats.summary import Notes, Seen, merge_into, note
 from .suffixes import content_suffix
 
+_KEPT = 100_000  # files of one input that are remembered, in about 40 MB
 _DEPTH = 6  # no deeper folder is a split or a class
 _TABLES, _JSON, _IMAGES = (
     next(s for s in SOURCES if s.claims(n)) for n in ("a.csv", "a.jsonl", "a.png")
 )
+_CLUTTER = re.compile(r"(?s)/(\.|(__MACOSX|@eaDir)(/|\Z)|(?i:|readme(\.\w+)?|_success|~\$[^/]*)\Z)")
 _EXPORT = "Export it as CSV."
 _UNREAD = {
     **dict.fromkeys(
@@ -56,13 +59,20 @@ class _Shape:
         False  # no source claims the files, but the user named them, or they are JSON
     )
     metadata: Metadata = field(default_factory=Metadata)
+    kept: list[tuple[Entry, Source | None]] | None = field(
+        default_factory=list
+    )  # while they are few
 
-    def add(self, entry: Entry) -> None:
-        source = self.source_of(entry.path)
+    def found(self, job: Job) -> Iterable[tuple[Entry, Source | None]]:
+        if self.kept is not None:
+            return self.kept
+        return ((entry, self.source_of(entry.path)) for entry in self.input.entries(job))
+
+    def add(self, entry: Entry, source: Source | None) -> None:
         self.folders.setdefault(source, set()).add(_folder(entry.path))
         self.counts[source] += not entry.path.endswith("/")
-        if self.input.file or not _is_clutter(entry.path):
-            self.examples.setdefault(source, self.input.shown(entry))
+        if source not in self.examples and (self.input.file or not _is_clutter(entry.path)):
+            self.examples[source] = self.input.shown(entry)
 
     def source_of(self, path: str) -> Source | None:
         if not self.input.file and _is_clutter(path):
@@ -71,6 +81,8 @@ class _Shape:
             return _JSON
         if self.any_suffix:
             return _TABLES if self.input.names(path) else None
+        if _IMAGES.claims(path):  # first, since they come by the million
+            return _IMAGES
         return next((source for source in SOURCES if source.claims(path)), None)
 
 
@@ -93,10 +105,10 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
 
     def files(shape: _Shape, tree: Tree) -> Iterator[InputFile]:
         metadata = shape.metadata
-        for entry in shape.input.entries(job):
+        for entry, found in shape.found(job):
             if entry.path.endswith("/"):
                 continue
-            found, shown = shape.source_of(entry.path), shape.input.shown(entry)
+            shown = shape.input.shown(entry)
             if found is not source and entry.path not in metadata.files:
                 totals["skipped"] += 1
                 code = "other_data_skipped" if found else "files_skipped"
@@ -135,14 +147,19 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
 
 
 def _is_clutter(path: str) -> bool:
-    parts = path.split("/")
-    hidden = any(part.startswith(".") or part in ("__MACOSX", "@eaDir") for part in parts)
-    return hidden or bool(re.fullmatch(r"(?is)|readme(\.\w+)?|_success|~\$.*", parts[-1]))
+    return bool(_CLUTTER.search(f"/{path}"))
 
 
 def _folder(path: str) -> Folder:
     """Without Hive's folders, which are features."""
-    return tuple(name for name in path.split("/")[:-1] if not HIVE_FOLDER.fullmatch(name))[:_DEPTH]
+    return _levels(path.rpartition("/")[0])
+
+
+@functools.lru_cache(maxsize=64)
+def _levels(folder: str) -> Folder:
+    return tuple(name for name in folder.split("/") if name and not HIVE_FOLDER.fullmatch(name))[
+        :_DEPTH
+    ]
 
 
 def _with_own_splits(inputs: list[Input]) -> list[Input]:
@@ -160,17 +177,21 @@ def _shape(one: Input, job: Job, any_suffix: bool = False) -> _Shape:
     shape = _Shape(one, any_suffix=any_suffix)
     tables = []  # that may describe images
     for entry in one.entries(job):
-        if entry.path.rpartition("/")[2].lower() in NAMES and shape.source_of(entry.path):
+        source = shape.source_of(entry.path)
+        if source and entry.path.rpartition("/")[2].lower() in NAMES:
             tables.append(entry)
         else:
-            shape.add(entry)
+            shape.add(entry, source)
+        if shape.kept is not None:
+            shape.kept.append((entry, source))
+            shape.kept = shape.kept if len(shape.kept) <= _KEPT else None
     for entry in tables:
         file, source = (
             _file(one, Tree(0, frozenset(), frozenset()), entry, job, False),
             shape.source_of(entry.path),
         )
         if not (_IMAGES in shape.folders and source and shape.metadata.add(file, source, job)):
-            shape.add(entry)
+            shape.add(entry, source)
     if any(shape.folders):
         return shape
     example = shape.examples.get(None)

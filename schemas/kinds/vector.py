@@ -14,6 +14,7 @@ class Vector:
     dtype: str
     columns: tuple[str, ...]
     optional: bool = False
+    gaps: bool = False  # whether NaN stands in it for a missing value
     kind: Literal["vector"] = "vector"
 
     def fields(self) -> tuple[Field, ...]:

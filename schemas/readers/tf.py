@@ -41,7 +41,7 @@ def read(
     """A tf.data.Dataset of decoded records. `options` are those of `view_of`."""
     selection = select(spec, split)
     share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
-    view = view_of(spec, selection.names, report=lambda: files.read("report.json"), **options)
+    view = view_of(spec, selection.names, **options)
     uneven = [field for field in view.fields if None in view.shape(field)]
     _check_batching(view, uneven if batch_size else [], varying)
     padded = uneven if batch_size and varying == "pad" else []

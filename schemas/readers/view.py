@@ -1,6 +1,5 @@
 """What a caller asked to see of each record. Every reader checks and arranges it here."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -101,9 +100,8 @@ def view_of(
     resize: tuple[int, int] | None = None,
     multi_hot: bool = False,
     supervised: Supervised = False,
-    report: Callable[[], bytes] | None = None,
 ) -> View:
-    """`spec` is `Dataset.description()`, and `report` reads the version's report.json."""
+    """`spec` is `Dataset.description()`."""
     stored = {one["name"]: Field(**one | {"shape": tuple(one["shape"])}) for one in spec["fields"]}
     packs, classes = spec["packs"], spec.get("classes", {})
     known = [*stored, *(column for columns in packs.values() for column in columns)]
@@ -134,7 +132,7 @@ def view_of(
         tuple(name for name in columns if name in opened or name not in wanted),
         {name: range(first, first + len(classes[name])) for name, first in firsts.items()},
         tuple(classes),
-        _holed(floats, report()) if floats and report else (),
+        tuple(name for name in floats if name in spec["gaps"]),
         decode_images,
         None if resize is None else _size(resize, fields, decode_images),
         supervised,
@@ -175,13 +173,6 @@ def _targets(
                     'Read it without supervised=True, or with supervised="inputs" to predict.'
                 )
     return tuple(spec["targets"])
-
-
-def _holed(packs: Sequence[str], report: bytes) -> tuple[str, ...]:
-    """One NaN would make a model's loss NaN. Only the report says which packs hold any."""
-    findings = json.loads(report)["findings"]
-    found = {finding["feature"] for finding in findings if finding["code"] == "missing_in_pack"}
-    return tuple(name for name in packs if name in found)
 
 
 def _size(resize: Any, fields: Sequence[Field], decode_images: bool) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import pathlib
 import secrets
 import shutil
 import stat
@@ -56,6 +57,14 @@ class DiskLocation(Location):
             os.replace(temporary, self.path)
         if durable:
             _sync(self.parent.path)
+
+    def jot(self, data: bytes) -> None:
+        file = pathlib.Path(self.path)
+        try:
+            file.write_bytes(data)
+        except FileNotFoundError:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
 
     def create(self, data: bytes) -> bool:
         with self._sibling() as temporary:

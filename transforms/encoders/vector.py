@@ -47,8 +47,13 @@ class PackEncoder(Encoder):
             packed[:, place] = to_numpy(values.cast(self.dtype).fill_null(fill))
         return pa.FixedSizeListArray.from_arrays(packed.reshape(-1), len(self.columns))
 
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return {"gaps": int(np.isnan(to_numpy(values.flatten())).sum())}
+
     def decide(self, profile: Profile, optional: bool, job: Job) -> Vector:
-        return Vector(self.name, self.dtype, self.names)
+        before = job.heritage.kinds.get(self.name)
+        gaps = bool(profile.get("gaps")) or (isinstance(before, Vector) and before.gaps)
+        return Vector(self.name, self.dtype, self.names, gaps=gaps)
 
 
 @dataclass(frozen=True)

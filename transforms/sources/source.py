@@ -13,7 +13,7 @@ from schemas.storage import Location
 
 from ..batch import Batch, Heading, Role, column_keys, make_origins
 from ..errors import InvalidInput, Reject
-from ..hashing import shuffle_keys
+from ..hashing import path_state, split_mix
 from ..job import Job
 from ..limits import check_record_size
 from ..settings.inputs import FileSettings
@@ -162,8 +162,8 @@ def file_records(
     all_roles: dict[str, Role] = {**roles, "path": "path"}
     if "label" in own:
         all_roles["label"] = "label"
-    first = np.zeros(1)
-    keys = np.concatenate([shuffle_keys(job.settings.seed, file.path, first) for file in files])
+    states = np.array([path_state(job.settings.seed, file.path) for file in files], np.uint64)
+    keys = split_mix(states, np.zeros(1))
     return Batch(
         Heading(names, files[0].split, roles=all_roles),
         dict(zip(names, [*columns.values(), *own.values()], strict=True)),
@@ -179,4 +179,6 @@ def same_folders(files: Iterable[InputFile]) -> Iterator[list[InputFile]]:
 
 def printable(path: str) -> str:
     """The path, with any bytes that are not UTF-8 written as escapes."""
+    if path.isascii():
+        return path
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

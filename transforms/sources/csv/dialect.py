@@ -46,7 +46,7 @@ class _Row:
 
     @property
     def filled(self) -> int:
-        return sum(map(bool, self.cells))
+        return len(self.cells) - self.cells.count("")
 
     @property
     def named(self) -> int:
@@ -125,7 +125,7 @@ def _rows(lines: Sequence[str], syntax: Syntax) -> list[_Row]:
     rows: list[_Row] = []
     line = cells = 0
     for found in reader:
-        row = _Row([cell.strip() for cell in found], line, reader.line_num)
+        row = _Row(list(map(str.strip, found)), line, reader.line_num)
         line = reader.line_num
         if any(row.cells):
             rows.append(row)
@@ -154,6 +154,8 @@ def _delimiter(lines: Sequence[str], settings: FileSettings) -> str:
         scores = {d: _regularity(_rows(lines, Syntax(d, quote))) for d in candidates}
         best = max(scores, key=scores.__getitem__)
         return best if scores[best] else ","
+    if candidates == [","]:
+        return ","
     # One column of text may hold a separator here and there; a table has it on most lines.
     mostly = candidates and _commonest_width(_rows(lines, Syntax(candidates[0], None))) > 1
     return candidates[0] if mostly else ","
@@ -165,10 +167,10 @@ def _quote(
     """Quotes are text only if they break the grammar, and the rows are regular without them."""
     if settings.quote:
         return None if settings.quote == "none" else settings.quote
-    if b'"' not in sample:
+    if b'"' not in sample or delimiter != "\t" or lines[0].startswith('"'):
         return '"'
     _, proper = Scanner(sample, Syntax(delimiter, '"')).closing_quotes()
-    if proper.all() or delimiter != "\t" or lines[0].startswith('"'):
+    if proper.all():
         return '"'
     return None if _regularity(_rows(lines, Syntax(delimiter, None))) == 1 else '"'
 
