@@ -1,9 +1,10 @@
 BIN ?= .venv/bin
 
-.PHONY: install lint test test-cluster benchmark
+.PHONY: install lint test test-cluster test-wheel benchmark
 
 install:
-	python3 -m venv .venv && $(BIN)/pip install -q -e '.[cluster-test,lint]'
+	python3 -m venv .venv && $(BIN)/pip install -q uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[dev]'
 
 lint:
 	$(BIN)/ruff check .
@@ -18,12 +19,11 @@ test:
 ALONE = $(shell unshare -n ip link set lo up 2>/dev/null && echo unshare -n sh -c \''ip link set lo up && exec "$$@"'\' -)
 
 test-cluster:
-	test -x $(BIN)/python || python3 -m venv .venv
-	$(BIN)/python -m pip install -q -e '.[cluster-test]'
-	command -v java && command -v mvn && command -v ip || \
-		{ apt-get update && apt-get install -y --no-install-recommends default-jre-headless maven iproute2; }
 	$(BIN)/python deploy/flink/cluster.py install
 	$(ALONE) $(BIN)/pytest --dist loadfile tests/cluster/test_*.py
+
+test-wheel:
+	$(BIN)/pytest -n0 tests/release/test_install.py -k wheel
 
 benchmark:
 	$(BIN)/python -m tests.benchmarks

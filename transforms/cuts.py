@@ -78,6 +78,11 @@ def settle_cuts(
             f"--split_column names over {MAX_SPLITS} splits, such as "
             f"{listed(sorted(hashes.named)[:3])}.\nTo keep equal values together, give --group_by."
         )
+    known = reading.account.splits | hashes.named
+    if reading.encoders and (unknown := sorted(job.settings.per_split.keys() - known)):
+        raise InvalidInput(
+            f"per_split: there is no split {quoted(unknown[0])}.\nUse one of: {listed(sorted(known))}."
+        )
     before = job.heritage.cuts
     asked = (shares, rules.hashed, rules.stratum) if shares else None
     kept = (before and (before.shares, before.key, before.stratum)) == asked

@@ -24,8 +24,8 @@ def split_mix(state: int | Array, positions: Array) -> Array:
     key: Array = np.asarray(state, np.uint64) + steps
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    key ^= key >> np.uint64(31)
-    return key
+    mixed: Array = key ^ (key >> np.uint64(31))
+    return mixed
 
 
 def digests(values: pa.Array) -> Array:

@@ -14,7 +14,7 @@ from .cells.paths import meanings
 from .changes import stage_followed
 from .choose import Chosen, choose_encoder
 from .column_names import Columns
-from .encoders import Encoder, ImageEncoder, MaskEncoder, PackEncoder
+from .encoders import Encoder, ImageEncoder, LabelEncoder, MaskEncoder, PackEncoder
 from .encoders.encoder import value_of
 from .encoders.image_key import ImageKeyEncoder, image_keys
 from .errors import InvalidInput
@@ -188,6 +188,11 @@ def _finish(
             parts = (renames.get(k, name) for k, name in zip(one.columns, one.names, strict=True))
             named[key] = replace(one, names=tuple(parts))
     settings = job.settings
+    if settings.first_id and not any(isinstance(one, LabelEncoder) for one in named.values()):
+        raise InvalidInput(
+            "--first_id needs a class label, and numbers keep their values.\n"
+            "To make them classes, give --type COLUMN=class."
+        )
     pictures = any(isinstance(one, ImageEncoder | MaskEncoder) for one in named.values())
     asked = settings.resize or settings.image_encoding != "original" or settings.image_keys
     if asked and not pictures:

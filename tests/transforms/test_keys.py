@@ -104,6 +104,8 @@ def test_each_input_and_split_may_have_its_own_settings():
     dataset = build(config=write("etc/c.yaml", config))
     assert column(dataset, "n", "test") == list(range(20)) != column(dataset, "n")
     assert [len(split.shards) for split in dataset.splits.values()] == [1, 3]
+    assert 'no split "tset"' in invalid("etc/b.csv", per_split={"tset": {"shuffle": False}})
+    assert "needs a class label" in invalid("etc/b.csv", target="n", first_id=1)
     message = invalid(config=write("etc/c.yaml", config.replace("shuffle", "shufle")))
     assert "per_split.test.shufle" in message and 'Did you mean "shuffle"' in message
 

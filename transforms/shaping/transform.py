@@ -22,6 +22,7 @@ from ..sources.source import GROUP_BITS
 from ..stats.account import Account
 from ..stats.summary import Notes
 from ..survey import Census, Surveyed, stage_batches
+from . import code
 from .arguments import InputReading, arguments, image_identities
 from .code import TransformFailed, load, their_traceback
 
@@ -143,7 +144,8 @@ class _Run:
         try:
             return list(_guarded(flattened, given, f"on {where}", self._job))
         except Reject as reject:
-            reject = Reject(reject.reason, reject.message)
+            theirs = isinstance(reject, code.Reject)
+            reject = Reject(reject.reason, reject.message) if theirs else reject.as_sentence()
             if raises:
                 raise reject from None
             return [reject]
