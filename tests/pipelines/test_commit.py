@@ -23,6 +23,7 @@ def test_a_version_has_every_file_and_the_build_leaves_only_its_result():
     )
     stored += "train-00000-of-00001.tfrecord index/train-00000-of-00001.idx "
     stored += "index/train-00000-of-00001.origins.parquet index/followed.jsonl statistics.pb"
+    stored += " dataset_info.json features.json"
     outside = {"log/00000001.json", f"builds/{version}/result.json"}
     assert files == outside | {f"versions/{version}/{name}" for name in stored.split()}
     assert os.readlink("out/latest") == f"versions/{version}"
