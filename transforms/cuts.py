@@ -81,7 +81,8 @@ def settle_cuts(
     known = reading.account.splits | hashes.named
     if reading.encoders and (unknown := sorted(job.settings.per_split.keys() - known)):
         raise InvalidInput(
-            f"per_split: there is no split {quoted(unknown[0])}.\nUse one of: {listed(sorted(known))}."
+            f"per_split: there is no split {quoted(unknown[0])}.\n"
+            f"Use one of: {listed(sorted(known))}."
         )
     before = job.heritage.cuts
     asked = (shares, rules.hashed, rules.stratum) if shares else None
