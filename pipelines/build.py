@@ -42,6 +42,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
     print(closing_summary(outcome, time.monotonic() - started, is_demo, program), file=sys.stderr)
     if print_json:
         print(json.dumps(outcome.to_json()))
+    gc.freeze()  # or Python spends most of a second taking Beam apart
     return outcome.exit_code
 
 

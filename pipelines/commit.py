@@ -86,7 +86,8 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     elif not (folder / layout.MANIFEST).stat():
         _complete(folder, dataset, verdict, job)
 
-    classes = {**(job.previous.classes if job.previous else {}), **schema.classes()}
+    issued = {} if manifest.partial else schema.classes()  # a quick try binds no later build
+    classes = {**(job.previous.classes if job.previous else {}), **issued}
     number = job.previous.number + 1 if job.previous else 1
     entry = log.append(job.layout, log.LogEntry(number, job.version, log.now(), classes=classes))
     if entry.version != job.version:

@@ -5,6 +5,7 @@ from typing import Any
 from apache_beam.pvalue import AsList
 
 from transforms.job import Job
+from transforms.shaping.steps import Transform
 from transforms.steps import Admit, Assemble, Decide, Encode, Gate, Infer, List, Sift, Step, Survey
 
 from .commit import commit
@@ -13,6 +14,8 @@ from .commit import commit
 def add_build(pipeline: Any, job: Job) -> None:
     chunks, files = pipeline | List(job)
     surveyed, census = chunks | Survey(job)
+    if job.supplied.code:
+        surveyed, census = surveyed | Transform(job, census)
     add_build_from(surveyed, census, files, job)
 
 

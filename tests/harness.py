@@ -37,6 +37,7 @@ from transforms.copies.piles import Block, Pile
 from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.outcome import recorded
+from transforms.shaping import arguments, transform
 from transforms.stats.summary import Summary, merged
 
 _NUMBERS = itertools.count()
@@ -96,6 +97,10 @@ def until_commit(job):
     chunks, files = _step(listing.list_chunks, [job])
     scanned, _ = _step(survey.scan, chunks, job)
     surveyed, census = _step(survey.survey, _step(survey.align, _grouped(scanned), job)[0], job)
+    if job.supplied.code:
+        known = arguments.infer_input(census, job)
+        tasks = transform.plan_tasks(known, surveyed, job)
+        surveyed, census = _step(transform.transform, tasks, known, job)
     reading = infer.infer(census, files, job)
     shares, _ = _step(admit.share_out, surveyed, reading, job)
     admitted, admission = _step(admit.admit, shares, reading, job)
@@ -152,8 +157,8 @@ def invalid(input=None, **options):
     return str(caught.value)
 
 
-def command(module, *arguments, **options):
-    line = [sys.executable, "-m", f"pipelines.{module}", *map(str, arguments)]
+def command(module, *flags, **options):
+    line = [sys.executable, "-m", f"pipelines.{module}", *map(str, flags)]
     return subprocess.run(line, capture_output=True, text=True, timeout=110, **options)
 
 

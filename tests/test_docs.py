@@ -16,7 +16,13 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/building.md", "docs/shaping.md", "docs/reading.md", "docs/rebuilds.md"],
+    [
+        "README.md",
+        "docs/configuration.md",
+        "docs/shaping.md",
+        "docs/reading.md",
+        "docs/rebuilds.md",
+    ],
 )
 def test_the_examples_run(page):
     for n in range(10):

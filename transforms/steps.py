@@ -45,6 +45,9 @@ class Call(beam.DoFn):  # type: ignore[misc]
         self._function, self._job, self._step, self._then = function, job, step, then
         self._checked = False
 
+    def __dir__(self) -> list[str]:
+        return ["process"]  # Beam inspects each method's signature, for every step and thread
+
     def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
         job, pool = self._job, pool_of(self._job.version)
         if not self._checked:  # not in setup(), where an error leaves Flink waiting for ever
@@ -181,7 +184,7 @@ class Step(beam.PTransform):  # type: ignore[misc]
         return items | function.__name__ >> work.with_outputs(*tags, main="items")
 
 
-def _with_summary(outputs: Any, *more: PCollection) -> tuple[PCollection, PCollection]:
+def with_summary(outputs: Any, *more: PCollection) -> tuple[PCollection, PCollection]:
     summaries = (outputs.summary, *more) | beam.Flatten() if more else outputs.summary
     return outputs.items, summaries | beam.CombineGlobally(_Merge()).without_defaults()
 
@@ -207,7 +210,7 @@ class Survey(Step):
     """From chunks to staged batches, and a census of their columns."""
 
     def expand(self, chunks: PCollection) -> tuple[PCollection, PCollection]:
-        return _with_summary(self.spread(chunks, survey.survey, "Reading"))
+        return with_summary(self.spread(chunks, survey.survey, "Reading"))
 
 
 class Infer(Step):
@@ -222,7 +225,7 @@ class Admit(Step):
 
     def expand(self, surveyed: PCollection) -> tuple[PCollection, PCollection]:
         shares = self.each(surveyed, admit.share_out, AsSingleton(*self.known))
-        return _with_summary(self.spread(shares, admit.admit, "Checking", AsSingleton(*self.known)))
+        return with_summary(self.spread(shares, admit.admit, "Checking", AsSingleton(*self.known)))
 
 
 class Sift(Step):
@@ -234,7 +237,7 @@ class Sift(Step):
         known = AsSingleton(before), AsSingleton(reading)
         claims = self.spread(admitted, sift.claim, "Hashing", *known, then="Matching").blocks
         settled = self.by_pile(claims, sift.settle, "Matching", then="Sifting").blocks
-        return _with_summary(self.by_pile(settled, sift.give_way, "Sifting", known[1]), before)
+        return with_summary(self.by_pile(settled, sift.give_way, "Sifting", known[1]), before)
 
 
 class Decide(Step):
@@ -251,7 +254,7 @@ class Encode(Step):
         plan = AsSingleton(*self.known)
         encoded = self.spread(admitted, encode.encode, "Encoding", plan, then="Comparing")
         copies = self.by_pile(encoded.blocks, encode.compare, "Comparing")
-        return _with_summary(encoded, copies.summary)
+        return with_summary(encoded, copies.summary)
 
 
 class Gate(Step):

@@ -74,6 +74,7 @@ def write_shard(plan: ShardPlan, parts: Iterable[pa.Table], job: Job) -> Written
             pyarrow.csv.write_csv(places, offsets, lines)
             origin_writer.write_table(part.select(_ORIGINS.names))
             position, records = position + len(data), records + len(part)
+            del part, data  # before the next is gathered
         sink.finish()
     index = {}
     for name, content in (layout.offsets_name, offsets), (layout.origins_name, origins):

@@ -106,7 +106,9 @@ def photos():
 @contextlib.contextmanager
 def launched(*flags, **options):
     line = [sys.executable, "-m", "pipelines.build", "--json", *map(str, flags)]
-    line += [f"--{name}={value}" for name, value in options.items()]
+    line += [
+        f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()
+    ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(line, start_new_session=True, **pipes) as launcher:
         try:
@@ -146,6 +148,8 @@ def job_server():
 @pytest.mark.parametrize("images", [False, True])
 def test_the_embedded_cluster_gives_the_local_bytes(table, images):
     source, options = (photos(), {"resize": "16x16"}) if images else (table, TABLE)
+    if not images:
+        options = {**options, "stratify": "t1", "deduplicate": True}
     outcome = run("published", *job_server(), input=source, output="out", **options)
     assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(build(source, **options))
 
@@ -185,12 +189,15 @@ def test_a_table_agrees_with_a_local_build_and_both_task_managers_encode(cluster
 
 def test_images_on_a_store_are_published_after_the_launcher_has_gone(cluster, bucket_name):
     options = {"splits": "train=0.8,test=0.2", "resize": "16x16", "chunk_bytes": 50_000}
+    code = "def step(row): return [row, {**row, 'image': row['image'].rotate(90)}]"
+    options["transform"] = write("my steps.py", code) + ":step"
     expected = build(photos(), **options)
     for path in Path("photos").rglob("*.jpg"):
         locate(f"gs://{bucket_name}/{path}").write(path.read_bytes())
     paths = {"input": f"gs://{bucket_name}/photos", "output": f"s3://{bucket_name}/out"}
     outcome = run("submitted", *cluster.flags, "--no_wait", job_name="images", **paths, **options)
     assert not locate(f"{outcome['path']}/result.json").stat()
+    os.unlink("my steps.py")  # the job has its text
     workers = until(cluster.process("taskmanager-0").children)
     assert any(str(cluster.python) in worker.cmdline() for worker in workers)
     assert until(lambda: {cluster.job("images")["state"]} & {"FINISHED", "FAILED"}) == {"FINISHED"}

@@ -436,7 +436,7 @@ def test_the_manuals_examples_run(doctor):
     pixels, target = photo(8, 9), RANDOM.normal(size=(1, 20, 30))
     record = {"height": 8, "width": 9, "image_raw": pixels.tobytes(), "target": target.tobytes()}
     write_records("old/a.tfrecord", [record | {"label": n} for n in range(2)])
-    page = (Path(__file__).parents[2] / "docs" / "doctor.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "troubleshooting.md").read_text()
     *looks, rebuild = re.findall(r"(?m)^shardsmith \w+ (.*?)(?: +[#>].*)?$", page)
     said = [doctor(*shlex.split(line)) for line in looks]
     assert 'Very likely: uint8 ["height", "width", 3]' in said[0]

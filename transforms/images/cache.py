@@ -57,7 +57,7 @@ def new_entry(lookup: Lookup, facts: dict[str, Any], stored: bytes) -> tuple[Loc
 
 def put(entry: tuple[Location, bytes]) -> None:
     with contextlib.suppress(FileNotFoundError):  # a prune has just taken the empty folder
-        entry[0].write(entry[1], durable=False)
+        entry[0].jot(entry[1])
 
 
 def _read(slot: Location) -> tuple[str, dict[str, Any] | None, bytes | None]:

@@ -17,7 +17,7 @@ from ..sources import Chunk, InputFile
 from ..sources.source import GROUP_BITS
 from ..sources.spooled import SUFFIX, Spooled
 from ..stats.account import Account
-from ..steps import Call, PCollection, Step, _with_summary
+from ..steps import Call, PCollection, Step, with_summary
 from . import arguments, spool, transform
 
 # Each bundle's records are held as Python objects, so a batch of images must be far smaller.
@@ -32,7 +32,7 @@ class Transform(Step):
         known = self.once(census, arguments.infer_input)
         tasks = self.each(known, transform.plan_tasks, AsList(surveyed))
         made = self.spread(tasks, transform.transform, "Transforming", AsSingleton(known))
-        return _with_summary(made)
+        return with_summary(made)
 
 
 class Spool(Step):

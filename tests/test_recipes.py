@@ -1,0 +1,85 @@
+"""Each recipe of the manual runs as it is written, and gives what it says."""
+
+import re
+import shlex
+import zlib
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from pipelines.flags import parse_flags
+from schemas import open_dataset
+from tests.harness import build, column, image_bytes, noise, read, rejects, write
+
+PAGE = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text()
+
+
+def follow(title):
+    """Saves the files of a recipe, builds with its flags, and gives its Python's variables."""
+    (section,) = (part for part in PAGE.split("\n## ") if part.startswith(title))
+    variables = {}
+    for language, code in re.findall(r"(?s)```(\w+)\n(.*?)```", section):
+        if named := re.match(r"# (\w+\.\w+)\n", code):
+            write(named[1], code)
+        elif language == "sh":
+            given, others = parse_flags(shlex.split(code.replace("\\\n", ""))[2:], "build")
+            assert not others
+            build(**given)
+        else:
+            exec(code, variables)
+    return variables
+
+
+def test_a_kaggle_competition():
+    for split, count in ("train", 60), ("test", 4):
+        for n in range(count):
+            write(f"{split}/{n:03}.jpg", image_bytes(noise(9, 9, seed=n + count * 9), "JPEG"))
+    rows = "".join(f"{n:03},p{n // 2},{n},nevus{n % 2},{int(n < 10)}\n" for n in range(60))
+    write("train.csv", "image_name,patient_id,age,diagnosis,target\n" + rows)
+    write(
+        "test.csv", "image_name,patient_id,age\n" + "".join(f"00{n},q{n},{n}\n" for n in range(4))
+    )
+    found = follow("A Kaggle")
+    assert sorted(found["inputs"]) == ["age", "image"]
+    folds = [found["dataset"].numpy(f"fold_{n}") for n in range(5)]
+    assert [(len(fold), sum(r["target"] for r in fold)) for fold in folds] == [(12, 2)] * 5
+    assert sum(len({r["patient_id"] for r in fold}) for fold in folds) == 30
+    assert sorted(column(found["dataset"], "image_name", "test")) == ["000", "001", "002", "003"]
+
+
+def test_imagenet_style_records():
+    for n in range(4):
+        write(f"photos/n0{n % 2}/{n}.png", image_bytes(noise(8 + n, 8, seed=n)))
+    records = follow("ImageNet")["records"]
+    found = {int(r["image/height"]): int(r["image/class/label"]) for r in records}
+    assert found == {8: 1, 9: 2, 10: 1, 11: 2}
+    assert all(tf.io.is_jpeg(record["image/encoded"]) for record in records)
+
+
+def test_price_windows(data):
+    header, *rows = (data / "tables" / "vix_daily.csv").read_text().splitlines()
+    years = {year: [row for row in rows if row.startswith(year)] for year in ("2019", "2020")}
+    for year, own in years.items():
+        write(f"prices/VIX/{year}.csv", "\n".join([header, *own]))
+    follow("Price")
+    for split, year in ("train", "2019"), ("test", "2020"):
+        records = sorted(read(open_dataset("out/prices"), split), key=lambda r: r["date"])
+        closes = np.float32([row.split(",")[-1] for row in years[year]])
+        assert len(records) == len(closes) - 30 and records[0]["ticker"] == "VIX"
+        assert np.array_equal(np.append(records[5]["past"], records[5]["next"]), closes[5:36])
+
+
+def test_click_logs():
+    write("clicks.tsv", "1\t5\t\t05db9164\tphone\n0\t-1\t99\t68fd1e64\t\n")
+    follow("Click")
+    record = max(read(open_dataset("out/clicks")), key=lambda r: r["clicked"])
+    assert np.array_equal(record["counts"], np.float32([np.log(6), 0]))
+    assert list(record["buckets"]) == [zlib.crc32(text) % 1000 for text in (b"05db9164", b"phone")]
+
+
+def test_multi_label_text():
+    write("posts.csv", "text,tags\nCats and dogs,cats|dogs\nDogs howl,dogs\n,cats\n")
+    found = sorted((list(p["tokens"]), list(p["tags"])) for p in follow("Multi")["posts"])
+    assert found == [([1, 2, 3], [1, 1]), ([3, 0], [0, 1])]
+    assert rejects(open_dataset("out/posts"))[0]["message"] == "the post has no text"
