@@ -23,7 +23,7 @@ from transforms.write import Written
 
 from .history.liveness import clear_abandoned
 from .history.prune import prune
-from .report import write_report
+from .report.files import write_report
 
 
 class NotPublished(RuntimeError):

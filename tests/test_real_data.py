@@ -111,7 +111,7 @@ def test_odd_public_tables_give_pythons_cells_or_say_why_not(data):
         delimiter = max(",;", key=text.partition("\n")[0].count)
         rows = [
             [cell.strip() for cell in row]
-            for row in csv.reader(text.splitlines(), delimiter=delimiter)
+            for row in csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True)
         ]
         records = dataset.numpy()
         for n, record in enumerate(records):
