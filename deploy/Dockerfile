@@ -11,7 +11,7 @@ COPY pipelines pipelines
 COPY schemas schemas
 COPY transforms transforms
 COPY deploy deploy
-RUN pip install --no-cache-dir "apache-beam==$BEAM" '.[color16]' && rm -r pipelines schemas transforms
+RUN pip install --no-cache-dir -c deploy/constraints.txt "apache-beam==$BEAM" '.[color16]' && rm -r pipelines schemas transforms
 
 FROM shardsmith AS flink
 ENV XDG_CACHE_HOME=/opt

@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from transforms import Reject
+    from transforms.findings import Finding
+    from transforms.outcome import Outcome
 
     from .api import BuildError, build_dataset
     from .ptransform import BuildDataset
 
-__all__ = ["BuildDataset", "BuildError", "Reject", "build_dataset"]
-_MODULES = {"BuildDataset": ".ptransform", "Reject": "transforms"}
+__all__ = ["BuildDataset", "BuildError", "Finding", "Outcome", "Reject", "build_dataset"]
+_MODULES = {
+    "BuildDataset": ".ptransform",
+    "Finding": "transforms.findings",
+    "Outcome": "transforms.outcome",
+    "Reject": "transforms",
+}
 
 
 def __getattr__(name: str) -> Any:

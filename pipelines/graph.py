@@ -4,9 +4,10 @@ from typing import Any
 
 from apache_beam.pvalue import AsList
 
+from transforms.calls import Step
 from transforms.job import Job
 from transforms.shaping.steps import Transform
-from transforms.steps import Admit, Assemble, Decide, Encode, Gate, Infer, List, Sift, Step, Survey
+from transforms.steps import Admit, Assemble, Decide, Encode, Gate, Infer, List, Sift, Survey
 
 from .commit import commit
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from schemas.errors import listed, quoted
 
 from . import column_types as types
+from .absences import absences, is_lacking, unlabelled_splits
 from .cells.forms import Form
 from .cells.paths import meanings
 from .changes import stage_followed
@@ -18,7 +19,7 @@ from .encoders import Encoder, ImageEncoder, LabelEncoder, MaskEncoder, PackEnco
 from .encoders.encoder import value_of
 from .encoders.image_key import ImageKeyEncoder, image_keys
 from .errors import InvalidInput
-from .findings import Finding, count_of
+from .findings import Finding
 from .job import Job
 from .limits import MAX_COLUMNS, too_many_columns
 from .packs import pack_encoder, packed_columns
@@ -99,9 +100,9 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
         findings += (replace(finding, feature=names[key]) for finding in one.findings)
 
     targets = tuple(names[key] for key in requests.targets)
-    unlabelled = _unlabelled(columns, requests, names, census, job)
-    findings += _absences(columns, requests, names, census, unlabelled)
-    partial = {key for key in names if not schema and _lacking(key, columns, requests, census)}
+    unlabelled = unlabelled_splits(columns, requests, names, census, job)
+    findings += absences(columns, requests, names, census, unlabelled)
+    partial = {key for key in names if not schema and is_lacking(key, columns, requests, census)}
     aside = (requests.identifiers | partial) - {*requests.targets}
     everything = _in_order(encoders.values(), job)
     own_files = any("path" in column.roles for column in columns.values())
@@ -221,53 +222,6 @@ def _in_order(encoders: Iterable[Encoder], job: Job) -> tuple[Encoder, ...]:
             raise InvalidInput(f"Two features would be named {quoted(name)}. Rename one of them.")
     by_name = {encoder.name: encoder for encoder in everything}
     return tuple(by_name[name] for name in schema) if schema else tuple(everything)
-
-
-def _unlabelled(
-    columns: Columns, requests: Requests, names: dict[str, str], census: Census, job: Job
-) -> frozenset[tuple[str, str | None]]:
-    """A split may lack a target if none of its records has one, and it is not for training."""
-    splits = census.splits if job.supplied.schema else census.splits - {None, "train", "training"}
-    return frozenset(
-        (names[key], split)
-        for key in requests.targets
-        for split in splits
-        if key in columns and split not in columns[key].filled_in and key not in requests.fills
-    )
-
-
-def _lacking(key: str, columns: Columns, requests: Requests, census: Census) -> bool:
-    """Whether some split does not have the column, so that no model can count on it."""
-    keys = requests.packs.get(key, (key,))
-    return any(census.splits - columns[k].splits and k not in requests.fills for k in keys)
-
-
-def _absences(
-    columns: Columns,
-    requests: Requests,
-    names: dict[str, str],
-    census: Census,
-    unlabelled: frozenset[tuple[str, str | None]],
-) -> Iterator[Finding]:
-    for target, split in sorted(unlabelled, key=str):
-        message = f"The split {quoted(split or 'train')} has no labels. Read it without them."
-        yield Finding("unlabelled_split", "note", target, message)
-    for key, column in columns.items():
-        if key not in names or key in (*requests.targets, *requests.fills) or not column.rows:
-            continue
-        if others := sorted(split or "train" for split in census.splits - column.splits):
-            message = (
-                f"The split {quoted(others[0])} does not have it, so supervised=True leaves it "
-                "out of the inputs. If it should be there, check its name."
-            )
-            yield Finding("column_in_some_splits", "note", names[key], message)
-        elif column.rows < census.rows and not column.is_sparse:
-            message = (
-                f"It is optional, because it is in {column.first.source} but not in the files of "
-                f"{count_of(census.rows - column.rows, 'other record')}. If it should be, check "
-                "their names."
-            )
-            yield Finding("column_in_some_files", "warning", names[key], message)
 
 
 def _watch_lost_files(chosen: Iterable[Chosen], job: Job) -> int:

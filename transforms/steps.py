@@ -7,186 +7,16 @@
 Only descriptions of staged files, and summaries, pass between steps.
 """
 
-import functools
-import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.pvalue import AsList, AsSingleton, TaggedOutput
-from apache_beam.typehints.decorators import IOTypeHints
-
-from schemas.errors import DatasetError
+from apache_beam.pvalue import AsList, AsSingleton
 
 from . import admit, changes, decide, encode, exchange, gate, gather, infer, listing, survey
+from .calls import Call, PCollection, Step, with_summary
 from .copies import sift
-from .copies.piles import Block, Pile, PileId
-from .errors import InvalidInput
 from .job import Job
-from .outcome import stopped
-from .readiness import check_worker
-from .stats.summary import Summary, merged
-from .workers import pool_of
-
-PCollection = Any
-
-
-class Call(beam.DoFn):  # type: ignore[misc]
-    """Calls `function(element, *side_inputs, job)`, and sends summaries to their own output.
-
-    Work that has a `step` name goes to the local pool, if there is one. Blocks go to a third
-    output, keyed by their pile, and count as work of the step that comes `then`.
-    """
-
-    def __init__(
-        self, function: Callable[..., Iterable[Any]], job: Job, step: str = "", then: str = ""
-    ) -> None:
-        super().__init__()
-        self._function, self._job, self._step, self._then = function, job, step, then
-        self._checked = False
-
-    def __dir__(self) -> list[str]:
-        return ["process"]  # Beam inspects each method's signature, for every step and thread
-
-    def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
-        job, pool = self._job, pool_of(self._job.version)
-        if not self._checked:  # not in setup(), where an error leaves Flink waiting for ever
-            check_worker(job)
-            self._checked = True
-        try:
-            results: Iterable[Any]
-            if pool and self._step:
-                pool.progress.advance(self._step, 0)
-                results = pool.run(self._function, element, *side_inputs, job)
-                pool.progress.advance(self._step, max(1, element.cost))
-            else:
-                results = self._function(element, *side_inputs, job)
-            for result in results:
-                if isinstance(result, Block):
-                    if pool:
-                        pool.progress.expect(self._then, result.cost)
-                    yield TaggedOutput("blocks", (result.pile, result))
-                else:
-                    yield TaggedOutput("summary", result) if isinstance(result, Summary) else result
-        except Exception as error:
-            if isinstance(error, InvalidInput | DatasetError):
-                stopped("invalid", str(error), job).record(job)
-            if pool:
-                pool.stop(error)
-            raise
-
-
-class _Deal(beam.DoFn):  # type: ignore[misc]
-    """Gives each item a key of its own, and counts it as work to come."""
-
-    def __init__(self, version: str, step: str) -> None:
-        super().__init__()
-        self._version, self._step = version, step
-
-    def process(self, item: Any) -> Iterator[tuple[int, Any]]:
-        if pool := pool_of(self._version):
-            pool.progress.expect(self._step, item.cost)
-        yield random.getrandbits(62), item
-
-
-def _second(pair: Any) -> Any:
-    return pair[1]
-
-
-def _same(item: Any) -> Any:
-    return item
-
-
-def _pile(group: Any) -> Any:
-    return Pile.of(group)
-
-
-class _Merge(beam.CombineFn):  # type: ignore[misc]
-    def create_accumulator(self) -> Any:
-        return None
-
-    def add_input(self, total: Any, summary: Any) -> Any:
-        return merged(total, summary)
-
-    def merge_accumulators(self, totals: Iterable[Any]) -> Any:
-        return functools.reduce(merged, totals, None)
-
-    def extract_output(self, total: Any) -> Any:
-        return total
-
-
-class Step(beam.PTransform):  # type: ignore[misc]
-    """A step of one job. `known` are results of earlier steps that it needs whole."""
-
-    def __init__(self, job: Job, *known: PCollection) -> None:
-        super().__init__()
-        self.job, self.known = job, known
-
-    def default_type_hints(self) -> Any:
-        return IOTypeHints.empty()  # our annotations are for mypy; Beam would only warn of them
-
-    def each(
-        self, items: PCollection, function: Callable[..., Any], *side_inputs: Any
-    ) -> PCollection:
-        """A light function of each element."""
-        return items | function.__name__ >> beam.ParDo(Call(function, self.job), *side_inputs)
-
-    def once(
-        self, summary: PCollection, function: Callable[..., Any], *side_inputs: Any
-    ) -> PCollection:
-        """A function with one result."""
-        call = Call(lambda *args: [function(*args)], self.job)
-        return summary | function.__name__ >> beam.ParDo(call, *side_inputs)
-
-    def spread(
-        self,
-        items: PCollection,
-        function: Callable[..., Any],
-        step: str,
-        *side_inputs: Any,
-        then: str = "",
-    ) -> Any:
-        """Heavy work, shared among all workers."""
-        if self.job.on_cluster:
-            shared = items | f"share {step}" >> beam.Reshuffle()
-        else:  # what Reshuffle does, less the windowing that takes it a tenth of a second to set up
-            dealt = items | f"deal {step}" >> beam.ParDo(_Deal(self.job.version, step))
-            shared = (
-                dealt
-                | f"share {step}" >> beam.GroupByKey()
-                | f"take {step}" >> beam.FlatMap(_second)
-            )
-        return self._work(shared, function, step, side_inputs, then)
-
-    def by_pile(
-        self,
-        blocks: PCollection,
-        function: Callable[..., Any],
-        step: str,
-        *side_inputs: Any,
-        then: str = "",
-    ) -> Any:
-        """Heavy work on each pile that the blocks make up."""
-        keyed = blocks | f"key {step}" >> beam.Map(_same).with_output_types(tuple[PileId, Block])
-        piles = keyed | f"pile {step}" >> beam.GroupByKey() | f"sort {step}" >> beam.Map(_pile)
-        return self._work(piles, function, step, side_inputs, then)
-
-    def _work(
-        self,
-        items: PCollection,
-        function: Callable[..., Any],
-        step: str,
-        side_inputs: Any,
-        then: str,
-    ) -> Any:
-        work = beam.ParDo(Call(function, self.job, step, then), *side_inputs)
-        tags = ("summary", "blocks") if then else ("summary",)
-        return items | function.__name__ >> work.with_outputs(*tags, main="items")
-
-
-def with_summary(outputs: Any, *more: PCollection) -> tuple[PCollection, PCollection]:
-    summaries = (outputs.summary, *more) | beam.Flatten() if more else outputs.summary
-    return outputs.items, summaries | beam.CombineGlobally(_Merge()).without_defaults()
 
 
 class List(Step):
@@ -235,8 +65,8 @@ class Sift(Step):
         admission, reading = self.known
         before = admission | beam.Map(sift.before_sifting).with_output_types(Any)
         known = AsSingleton(before), AsSingleton(reading)
-        claims = self.spread(admitted, sift.claim, "Hashing", *known, then="Matching").blocks
-        settled = self.by_pile(claims, sift.settle, "Matching", then="Sifting").blocks
+        claims = self.spread(admitted, sift.claim, "Hashing", *known, deals=True).blocks
+        settled = self.by_pile(claims, sift.settle, "Matching", deals=True).blocks
         return with_summary(self.by_pile(settled, sift.give_way, "Sifting", known[1]), before)
 
 
@@ -252,7 +82,7 @@ class Encode(Step):
 
     def expand(self, admitted: PCollection) -> tuple[PCollection, PCollection]:
         plan = AsSingleton(*self.known)
-        encoded = self.spread(admitted, encode.encode, "Encoding", plan, then="Comparing")
+        encoded = self.spread(admitted, encode.encode, "Encoding", plan, deals=True)
         copies = self.by_pile(encoded.blocks, encode.compare, "Comparing")
         return with_summary(encoded, copies.summary)
 

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from typing import Any
@@ -34,21 +35,32 @@ class Pool:
     _executor: Any
     error: BaseException | None = None  # the first; the others follow from stopping
 
-    def run(self, function: Callable[..., Iterable[Any]], *args: Any) -> list[Any]:
-        try:
-            results: list[Any] = self._executor.submit(_collect, function, *args).result()
-        except loky.BrokenProcessPool as error:
-            raise WorkerDied(
-                "A worker process died. If the machine ran out of memory, use fewer with "
-                f"--direct_num_workers, or a smaller --chunk_bytes.\n{error}"
-            ) from None
-        return results
+    def submit(self, function: Callable[..., Iterable[Any]], *args: Any) -> Future[list[Any]]:
+        with _worded():
+            future: Future[list[Any]] = self._executor.submit(_collect, function, *args)
+        return future
 
     def stop(self, error: BaseException | None = None) -> None:
-        """Kills the workers, so that no thread waits for the rest of its share."""
+        """Kills the workers, so that nothing waits for the rest of the work."""
         with _STOPPING:
             self.error = self.error or error
             self._executor.shutdown(kill_workers=True)
+
+
+def result_of(future: Future[list[Any]]) -> list[Any]:
+    with _worded():
+        return future.result()
+
+
+@contextlib.contextmanager
+def _worded() -> Iterator[None]:
+    try:
+        yield
+    except loky.BrokenProcessPool as error:
+        raise WorkerDied(
+            "A worker process died. If the machine ran out of memory, use fewer with "
+            f"--direct_num_workers, or a smaller --chunk_bytes.\n{error}"
+        ) from None
 
 
 _POOLS: dict[str, Pool] = {}

@@ -18,9 +18,6 @@ from ..progress import Silent, for_stderr
 from .beam_flags import beam_options, peek, quiet
 from .run import Run, RunFailed
 
-# The local runner deals work to its threads in advance. With more threads than processes, the
-# pool's queue evens out the shares.
-_THREADS_PER_WORKER = 3
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -54,11 +51,8 @@ def run(request: Run) -> None:
         from ..graph import add_build
 
         # DirectRunner itself would download and run Prism where it can, and its other modes
-        # listen on every interface.
-        threads = pool.size * _THREADS_PER_WORKER
-        options = beam_options(
-            request.flags, direct_running_mode="in_memory", direct_num_workers=threads
-        )
+        # listen on every interface. Each more thread of its own would cost 0.2 s to set up.
+        options = beam_options(request.flags, direct_running_mode="in_memory", direct_num_workers=1)
         pipeline = beam.Pipeline(FnApiRunner(), options)
         add_build(pipeline, job)
         try:

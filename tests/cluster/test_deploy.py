@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from pipelines.flags import parse_flags
 
@@ -72,3 +73,11 @@ def test_the_schedulers_give_flags_and_parameters_that_exist():
         <= given
         <= {one["name"] for one in known}
     )
+
+
+def test_the_images_pin_every_dependency_within_what_we_declare():
+    lines = (ROOT / "deploy/constraints.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    for needed in map(Requirement, importlib.metadata.requires("shardsmith")):
+        assert needed.marker or pins[needed.name] in needed.specifier
+    assert f"ARG BEAM={pins['apache-beam']}\n" in (ROOT / "deploy/Dockerfile").read_text()

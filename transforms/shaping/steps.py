@@ -11,13 +11,13 @@ from apache_beam.pvalue import AsList, AsSingleton
 from schemas.storage import Location
 
 from ..batch import Batch
+from ..calls import Call, PCollection, Step, with_summary
 from ..errors import InvalidInput
 from ..job import Job
 from ..sources import Chunk, InputFile
 from ..sources.source import GROUP_BITS
 from ..sources.spooled import SUFFIX, Spooled
 from ..stats.account import Account
-from ..steps import Call, PCollection, Step, with_summary
 from . import arguments, spool, transform
 
 # Each bundle's records are held as Python objects, so a batch of images must be far smaller.
