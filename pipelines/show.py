@@ -89,12 +89,15 @@ def _records(dataset: "Dataset", split: str, count: int) -> Iterator[str]:
 def _value(feature: "Kind", value: Any) -> str:
     import numpy as np
 
-    from schemas.errors import quoted
+    from schemas.errors import listed, quoted
 
     if value is None:
         return "missing"
-    if feature.kind == "label":
-        return f"{value} ({quoted(feature.classes[value])})"
+    if feature.kind == "label" or feature.kind == "label_list":
+        names = (feature.classes[one - feature.first_id] for one in np.atleast_1d(value))
+        return f"{value.tolist()} ({listed(names)})"
+    if feature.kind == "timestamp":
+        return f"{value} ({np.datetime_as_string(value.astype(f'M8[{feature.unit}]'), 'auto')})"
     if isinstance(value, str | bytes):
         return (
             quoted(value) if isinstance(value, str) else repr(value[:40]) + "…" * (len(value) > 40)

@@ -105,7 +105,9 @@ def settle_cuts(
         cuts = StratifiedCuts(cuts.shares, cuts.key, points, rules.stratum, classes, mixed)
         by_class = {**counts}
     sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
-    findings += _size_off(shares, np.sum(sizes, axis=0), reading) if sizes else ()
+    findings += (
+        _size_off(shares, np.sum(sizes, axis=0), reading, before is not None) if sizes else ()
+    )
     return cuts, tuple(findings)
 
 
@@ -219,11 +221,16 @@ def _passes(ledgers: Sequence[tuple[Location, int]], job: Job) -> Iterator[pa.Ta
             yield whole
 
 
-def _size_off(shares: Mapping[str, float], sizes: Array, reading: Reading) -> list[Finding]:
+def _size_off(
+    shares: Mapping[str, float], sizes: Array, reading: Reading, kept: bool
+) -> list[Finding]:
+    """Under cuts that are `kept`, new records fall by chance, which is no fault."""
     total, whole = float(sizes.sum()), sum(shares.values())
     for (split, share), size in zip(shares.items(), sizes.tolist(), strict=True):
         share /= whole
-        if size and abs(size - share * total) > max(1, _TOLERANCE * min(share, 1 - share) * total):
+        chance = 3 * math.sqrt(total * share * (1 - share)) if kept else 1
+        allowed = max(chance, _TOLERANCE * min(share, 1 - share) * total)
+        if size and abs(size - share * total) > allowed:
             what = "of one group" if reading.rules.hashed else "that are identical"
             message = (
                 f"The split {quoted(split)} has {size / total:.1%} of the records, not "

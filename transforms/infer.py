@@ -97,7 +97,8 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
     encoders = _finish({key: one.encoder for key, one in chosen.items()}, columns, requests, job)
     names = {key: encoder.name for key, encoder in encoders.items()}
     for key, one in chosen.items():
-        findings += (replace(finding, feature=names[key]) for finding in one.findings)
+        idle_note = "numbers_as_text" if key in requests.identifiers else None  # an id may be text
+        findings += (replace(f, feature=names[key]) for f in one.findings if f.code != idle_note)
 
     targets = tuple(names[key] for key in requests.targets)
     unlabelled = unlabelled_splits(columns, requests, names, census, job)

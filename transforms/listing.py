@@ -230,7 +230,7 @@ def _choose_source(shapes: Sequence[_Shape]) -> Source:
         mixed = " and ".join(f"{source.noun}s ({example})" for source, example in chosen.items())
         raise InvalidInput(
             f"The input mixes {mixed}.\nGive one sort, by name or with a glob. If a table holds "
-            "the paths of the other files, give only the table."
+            "the other files' paths, give only the table; if their ids, add --path_template."
         )
     return next(iter(chosen))
 

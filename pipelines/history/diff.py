@@ -11,6 +11,7 @@ import xxhash
 
 from schemas import Dataset, index, layout, records
 from schemas.example import Example
+from schemas.fields import Field
 from schemas.readers.numpy import decode
 from transforms.arrow import Array
 
@@ -86,9 +87,19 @@ def _unmatched(ours: Array, theirs: Array) -> Array:
     return marks
 
 
+def _key_fields(dataset: Dataset) -> list[Field]:
+    """Of the identifiers, only a key or a path tells one record from another."""
+    options = dataset.manifest.options
+    renamed = {old.casefold(): new for old, new in options.get("rename", {}).items()}
+    given = (name.casefold() for name in (*options.get("key", ()), "path"))
+    names = {renamed.get(name, name).casefold() for name in given}
+    identifiers = (f for f in dataset.schema.fields() if f.name in dataset.schema.identifiers)
+    return [field for field in identifiers if field.name.casefold() in names]
+
+
 def _records(dataset: Dataset, wanted: Array) -> Iterator[_Record]:
     counts = {s.name: s.num_records for split in dataset.splits.values() for s in split.shards}
-    keys = [field for field in dataset.schema.fields() if field.name in dataset.schema.identifiers]
+    keys = _key_fields(dataset)
     for split, shard, payloads in _shards(dataset):
         own, wanted = wanted[: counts[shard]], wanted[counts[shard] :]
         if not own.any():

@@ -5,7 +5,9 @@ import errno
 import hashlib
 import os
 import tempfile
+import threading
 import traceback
+from typing import Any
 
 from schemas.layout import Layout
 from schemas.storage import locate
@@ -56,7 +58,7 @@ def run(request: Run) -> None:
         pipeline = beam.Pipeline(FnApiRunner(), options)
         add_build(pipeline, job)
         try:
-            pipeline.run().wait_until_finish()
+            _run_aside(pipeline)
         except Exception as error:
             first = pool.error or error
             if isinstance(first, OSError) and first.errno in _FULL:
@@ -68,3 +70,20 @@ def run(request: Run) -> None:
             raise RunFailed(
                 first if plain else "".join(traceback.format_exception(first))
             ) from None
+
+
+def _run_aside(pipeline: Any) -> None:
+    """In another thread, since Beam would take a Ctrl-C within a step for that step's failure."""
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            pipeline.run().wait_until_finish()
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join()
+    if errors:
+        raise errors[0]

@@ -95,3 +95,12 @@ def test_verify_finds_damage_in_gzip(capsys):
     flip(path, 30)
     ((file, offset),) = damage(capsys)
     assert file == path.name and offset is not None
+
+
+def test_show_names_classes_whatever_their_first_id_and_gives_dates(capsys):
+    text = "y,tags,at\nant,b|a,1970-01-02\nbee,a,1970-01-03\n"
+    dataset = table(text, target="y", multi_label="tags", first_id=1)
+    assert show.main([dataset.path]) == 0
+    printed = capsys.readouterr().out
+    assert '1 ("ant")' in printed and '[2, 1] ("b", "a")' in printed
+    assert "86400000000 (1970-01-02)" in printed

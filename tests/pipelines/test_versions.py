@@ -222,3 +222,11 @@ def test_disk_use_stays_bounded_over_30_rebuilds():
 def test_ids_sort_by_time():
     ids = [time.sleep(0.001) or layout.new_version() for _ in range(20)]
     assert ids == sorted(ids) and abs(layout.started_at(ids[0]) - time.time()) < 60
+
+
+def test_diff_takes_no_group_for_a_key(run):
+    options = {"output": "out", "group_by": "g", "folds": 2}
+    table("g,n\na,1\nb,2\nc,3\n", **options)
+    table("g,n\nb,2\nc,3\na,9\n", **options)
+    found = run("diff")
+    assert (len(found["changed"]), len(found["added"]), len(found["removed"])) == (0, 1, 1)

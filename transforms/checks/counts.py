@@ -73,6 +73,9 @@ def minimums(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
 
 
 def empty_splits(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
+    refused = any(finding.severity == "error" for finding in rejects(plan, measures, job))
+    if refused and not measures.splits:  # the rejects are the cause, and are to be read first
+        return
     for split in sorted(plan.account.splits - measures.splits.keys()):
         remedy = "Give it input that is not rejected, or leave the split out."
         if split in job.settings.shares and plan.account.written:

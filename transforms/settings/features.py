@@ -29,8 +29,6 @@ Side = Annotated[int, Field(gt=0, le=16384)]
 
 
 def _size(value: Any) -> Any:
-    if isinstance(value, list | tuple) and len(set(value)) > 1:
-        raise ValueError('a pair could have either side first. Write it like "320x240"')
     if not isinstance(value, str | int):
         return value
     if not (match := re.fullmatch(r"(\d+)(?:[xX\u00d7](\d+))?", str(value))):
