@@ -69,7 +69,9 @@ def choose_encoder(
         return Chosen(_encoder(key, column, found, wishes, True), _conversions(column, found))
     found = types.settle_type(column, before)
     findings = ((found.finding,) if found.finding else ()) + _conversions(column, found)
-    known = types.has_values(column) and not found.lost_paths and not column.dtypes
+    known = types.has_values(column) and not (
+        found.lost_paths or column.dtypes or types.is_hollow(column)
+    )
     encoder = _encoder(key, column, found, wishes, False)
     return Chosen(encoder, findings, found.name if known else None, found.lost_paths)
 

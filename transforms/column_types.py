@@ -186,10 +186,13 @@ def _nearly_all(cells: CellTally, *forms: Form) -> bool:
 def _why_text(column: ColumnTally) -> Inferred:
     """Text needs no comment, unless the user may have expected numbers."""
     cells, alike = column.cells, (*NUMBERS, Form.CODE, Form.UNSETTLED, Form.QUANTITY)
-    for sort, forms, remedy in ("date", TIMES, "timestamp"), ("list", LISTS, "float32"):
-        if cells.count(*forms) > _others(cells, *forms) and not is_hollow(column):
-            unread = cells.besides(*forms, *_MISSING) or column.items.besides(*NUMBERS)
-            return _mostly(column, sort, unread or next(iter(cells.forms.values())), remedy)
+    if cells.count(*TIMES) > _others(cells, *TIMES) and (odd := cells.besides(*TIMES, *_MISSING)):
+        return _mostly(column, "date", odd, "timestamp")
+    # Words in brackets, such as [deleted], are no lists.
+    lists = (Form.TEXT_LIST, Form.GRID, Form.ODD_LIST, *[Form.LIST] * bool(column.items.span))
+    if cells.count(*lists) > _others(cells, *lists):
+        odd = cells.besides(*LISTS, *_MISSING) or column.items.besides(Form.INTEGER, Form.DECIMAL)
+        return _mostly(column, "list", odd or next(iter(cells.forms.values())), "float32")
     if (seen := cells.forms.get(Form.QUOTED)) and _nearly_all(cells, *NUMBERS, Form.QUOTED):
         message = f"{seen.place}: {quoted(seen.text)} is in quotes, so the column is text. For "
         severity: Severity = "warning" if cells.count(*NUMBERS) else "note"
@@ -213,7 +216,7 @@ def _why_text(column: ColumnTally) -> Inferred:
 def _mostly(column: ColumnTally, sort: str, odd: Seen, remedy: str) -> Inferred:
     flag = type_flag(column.name)
     message = (
-        f"The column is text, because not every cell is a {sort} like the others; see "
+        f"The column is text, because not all of it is {sort}s of one regular sort; see "
         f"{quoted(odd.text)} at {odd.place}. Fix them, or give {flag}{remedy} to reject their "
         f"rows, or {flag}string if text is right."
     )

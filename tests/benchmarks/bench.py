@@ -49,11 +49,13 @@ class Bench:
                 runs[name].append(measure(line, cwd=self.folder))
         print(f"\n{title}")
         for name, own in runs.items():
-            seconds, cpu = (
-                statistics.median(getattr(r, x) for r in own) for x in ("seconds", "cpu")
-            )
+            figures = zip(*((run.seconds, run.cpu, run.serial) for run in own), strict=True)
+            seconds, cpu, serial = map(statistics.median, figures)
             peak = max(run.peak_bytes for run in own) / 1e9
-            print(f"  {name:32} {seconds:7.1f} s {cpu:7.1f} s of CPU {peak:6.2f} GB", flush=True)
+            line = (
+                f"{seconds:7.1f} s {peak:6.2f} GB {cpu:7.1f} s of CPU, {serial:.1f} in the driver"
+            )
+            print(f"  {name:32} {line}", flush=True)
         return {name: statistics.median(run.seconds for run in own) for name, own in runs.items()}
 
 

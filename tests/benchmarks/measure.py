@@ -13,6 +13,7 @@ import psutil
 class Measured:
     seconds: float
     cpu: float  # seconds, of all the processes
+    serial: float  # seconds of CPU in the first process, which no more cores would share
     peak_bytes: int  # the greatest sum of resident sizes, so shared pages count more than once
 
 
@@ -35,7 +36,9 @@ def measure(command, timeout=3600, cwd=None):
             except subprocess.TimeoutExpired:
                 continue
             if status == 0:
-                return Measured(time.perf_counter() - started, sum(used.values()), peak)
+                return Measured(
+                    time.perf_counter() - started, sum(used.values()), used.get(root.pid, 0), peak
+                )
             break
         process.kill()
         log.seek(0)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import boto3
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from pipelines import show, verify, versions
@@ -65,7 +67,18 @@ def arrays():
     return "/a.npz"
 
 
-@pytest.mark.parametrize("make", [photos, tables, arrays])
+def json_lines():
+    write("in/t.jsonl", "".join(f'{{"n": {n}, "a": {{"b": [{n}]}}}}\n' for n in range(99)))
+    return "/t.jsonl"
+
+
+def parquet():
+    os.makedirs("in/day=1")
+    pq.write_table(pa.table({"n": range(200)}), "in/day=1/t.parquet", row_group_size=50)
+    return "/day=1"
+
+
+@pytest.mark.parametrize("make", [photos, tables, arrays, json_lines, parquet])
 def test_a_store_gives_the_same_shards_as_a_disk(bucket, make):
     below = make()
     options = {

@@ -21,6 +21,7 @@ from tests.harness import (
     noise,
     read,
     rejects,
+    report,
     same,
     shard_bytes,
     table,
@@ -216,3 +217,15 @@ def test_a_gap_in_a_list_is_a_reject_and_an_odd_type_can_be_dropped():
 def test_a_file_that_is_something_else_is_refused_by_name(name, content, said):
     message = invalid(write(name, content))
     assert name in message and said in message
+
+
+def test_lists_that_stay_text_are_pointed_out_and_empty_ones_bind_no_rebuild():
+    records = [{"uneven": [[1], [2, n]], "said": "[deleted]", "none": []} for n in range(2)]
+    dataset = table(lines(records), "t.jsonl", output="out")
+    assert column(dataset, "uneven")[0] == "[[1], [2, 0]]"
+    warned = [
+        one["feature"] for one in report(dataset)["findings"] if one["code"] == "kept_as_text"
+    ]
+    assert warned == ["uneven"] and "kept_as_text" not in findings(table("a,b\n[gone],1\n[x],2\n"))
+    later = table(lines([*records, {"none": [1]}]), "t.jsonl", output="out", accept="schema_change")
+    assert column(later, "none") == [[], [], [1]]

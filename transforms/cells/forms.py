@@ -42,6 +42,7 @@ class Form(enum.IntEnum):
     QUOTED = enum.auto()  # a number that came as text, after LITERAL
     TEXT_LIST = enum.auto()
     GRID = enum.auto()  # lists within a list
+    ODD_LIST = enum.auto()  # it starts like one of those two, and is neither
     TIME = enum.auto()  # it means the same in every order of day, month and year
     # Dates that only these orders can read. The values count up as bits of `times.ORDERS`.
     DMY = enum.auto()
@@ -220,7 +221,9 @@ def _list_forms(cells: pa.Array) -> Array:
     codes = np.full(len(cells), Form.LIST, np.uint8)
     for form, start, read in (Form.TEXT_LIST, "['\"]", read_texts), (Form.GRID, r"\[", read_grid):
         rows = np.flatnonzero(_matches(cells, rf"^\[\s*{start}"))
-        codes[rows] = [form if read(cell) else Form.WORD for cell in cells.take(rows).to_pylist()]
+        codes[rows] = [
+            form if read(cell) else Form.ODD_LIST for cell in cells.take(rows).to_pylist()
+        ]
     return codes
 
 
