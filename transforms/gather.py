@@ -41,4 +41,7 @@ def sort_part(slices: Sequence[pa.Table], part: Part) -> pa.Table:
 def _slices(runs: Iterable[Run], part: Part) -> Iterator[pa.Table]:
     for run in runs:
         if run.first_key <= part.last_key and part.first_key <= run.last_key:
-            yield slice_of(staging.read_table(run.file), part)
+            mapped = slice_of(staging.read_table(run.file), part)
+            # A copy, so that one run is mapped at a time. The system maps far more than is read.
+            if len(mapped):
+                yield mapped.take(np.arange(len(mapped)))
