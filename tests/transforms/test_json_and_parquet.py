@@ -211,7 +211,7 @@ def test_a_gap_in_a_list_is_a_reject_and_an_odd_type_can_be_dropped():
         ("t.json", '[\n {"a": 1}\n]', "JSON document"),
         ("t.xlsx", b"PK\x03\x04", "workbook"),
         ("t.csv", b"PK\x03\x04\x14\0", "workbook"),
-        ("t.csv", gzip.compress(b"a,b\n1,2\n"), "End its name in .gz"),
+        ("t.csv", gzip.compress(b"a,b\n1,2\n", mtime=0), "End its name in .gz"),
     ],
 )
 def test_a_file_that_is_something_else_is_refused_by_name(name, content, said):
