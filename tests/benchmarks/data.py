@@ -72,7 +72,9 @@ def wide(folder, rows, columns=5000):
     return _write(folder / "wide.csv", [pa.table(named)])
 
 
-def many_classes(folder, rows, classes=10_000):
+def many_classes(folder, rows):
+    classes = min(10_000, rows // 25)
+
     def with_label(block):
         ids = pa.array(block["i0"].to_numpy() * 7919 % classes).cast("string")
         return block.append_column("label", pc.binary_join_element_wise("class", ids, "_"))
