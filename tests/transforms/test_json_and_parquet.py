@@ -7,6 +7,7 @@ import json
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.json
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
@@ -72,11 +73,11 @@ def test_nested_records_become_flat_features(form, chunk_bytes):
     source = (
         write("t.jsonl", lines(NESTED))
         if form == "jsonl"
-        else parquet(pa.Table.from_pylist(NESTED), row_group_size=1)
+        else parquet(pyarrow.json.read_json(write("t.jsonl", lines(NESTED))), row_group_size=1)
     )
     dataset = build(source, no_shuffle=True, chunk_bytes=chunk_bytes)
     assert {name: column(dataset, name) for name in dataset.schema} == FLAT
-    assert form == "parquet" or list(dataset.schema) == list(FLAT)
+    assert list(dataset.schema) == list(FLAT)
     assert dataset.schema["boxes.at"].shape == (None, 4)
 
 

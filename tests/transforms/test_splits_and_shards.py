@@ -90,7 +90,9 @@ def test_a_rebuild_keeps_cuts_and_class_ids():
     dataset = build(["t.csv", rows(500, "u.csv", 50, "a")], "out", splits=SPLITS, target="label")
     assert all(before[split] < members(dataset)[split] for split in before)
     assert dataset.schema["label"].classes == ("y0", "y1", "y2", "a0", "a1", "a2")
-    assert "splits_changed" not in findings(dataset)
+    # Ten times the records came, all of new classes, and 50 records had set the cuts.
+    grown = {"volume_change", "new_class", "class_imbalance", "drift", "split_size_off"}
+    assert findings(dataset).keys() == grown
     assert "splits_changed" in findings(
         build("t.csv", "out", splits="train=0.5,test=0.5", accept="schema_change,volume_change")
     )
