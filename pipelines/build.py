@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         spare_pandas()
         from .launch import launch  # `--help` has answered by now
 
-        outcome = launch(options, [*config_flags, *beam_flags], show_progress=True)
+        outcome = launch(options, [*config_flags, *beam_flags], show_progress=True, is_command=True)
     except InvalidInput as error:
         from transforms.outcome import Outcome
 

@@ -22,7 +22,9 @@ from .runners.run import Run, RunFailed
 _RUNNERS = {"direct": "local", "flink": "flink", "dataflow": "dataflow"}
 
 
-def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool) -> Outcome:
+def launch(
+    options: BuildOptions, beam_flags: Sequence[str], show_progress: bool, is_command: bool = False
+) -> Outcome:
     """Raises InvalidInput for what no step could record."""
     name = peek(beam_flags, "runner", "DirectRunner")
     module = _RUNNERS.get(name.lower().removesuffix("runner"))
@@ -43,7 +45,7 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], show_progress: bool
             return replace(same, findings=tidy(job))
         try:
             early: Outcome | None = runner.run(
-                Run(job, beam_flags, not options.no_wait, show_progress)
+                Run(job, beam_flags, not options.no_wait, show_progress, is_command)
             )
         except RunFailed as failure:
             return _after_failure(str(failure).rstrip(), job)

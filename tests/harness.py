@@ -105,7 +105,7 @@ def until_commit(job):
     shares, _ = _step(admit.share_out, surveyed, reading, job)
     admitted, admission = _step(admit.admit, shares, reading, job)
     if job.settings.sifts:
-        before = sift.before_sifting(admission)
+        before = sift.before_sifting(admission, job)
         claims, _ = _step(sift.claim, admitted, before, reading, job)
         settled, _ = _step(sift.settle, piled(claims), job)
         admitted, admission = _step(sift.give_way, piled(settled), reading, job)

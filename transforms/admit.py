@@ -26,6 +26,7 @@ from .errors import Reject
 from .expectations import enforce
 from .infer import Reading
 from .job import Job
+from .loans import LENT
 from .saved_schema import reject_misfits
 from .stats.account import Account
 from .stats.origins import tally_origins
@@ -126,6 +127,7 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
     placing = splits.placing_columns(intake, reading) if undecided else {}
     _require_targets(intake, placing.get(SPLIT), reading)
     values = {**{encoder.name: values[encoder.name] for encoder in reading.encoders}, **placing}
+    values |= {LENT + name: own for name, own in intake.loans.items()}
     keep = np.ones(len(batch), bool)
     keep[list(intake.rejects)] = False
     account = Account(

@@ -27,6 +27,11 @@ def valid(array: pa.Array) -> Mask:
     return to_numpy(array.is_valid()) if array.null_count else np.ones(len(array), bool)
 
 
+def allocate(size: int) -> Array:
+    """Bytes from Arrow's pool, which reuses them; NumPy would ask the system for new pages."""
+    return np.frombuffer(pa.allocate_buffer(size), np.uint8)
+
+
 def buffers(strings: pa.Array) -> tuple[Array, Array]:
     """The offsets and bytes of a string or binary array. The offsets start at zero."""
     large = pa.types.is_large_binary(strings.type) or pa.types.is_large_string(strings.type)

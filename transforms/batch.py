@@ -3,7 +3,7 @@
 import functools
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from schemas.storage import Location
 
-from . import staging
+from . import loans, staging
 from .arrow import Array, Mask, single, valid
 from .cells.forms import LITERAL, Spelling
 from .errors import Reject
@@ -118,7 +118,7 @@ class Batch:
         if len(sources.dictionary) > len(self):  # a slice keeps the names of all the other files
             sources = sources.cast(pa.string()).dictionary_encode()
         table = pa.Table.from_arrays(
-            [sources, *self.origins.columns[1:], *self.columns.values()],
+            [sources, *self.origins.columns[1:], *self._each_lent(loans.emptied).values()],
             [*self.origins.column_names, *self.columns],
             metadata={"heading": json.dumps(self.heading, default=vars)},
         )
@@ -126,6 +126,11 @@ class Batch:
 
     @classmethod
     def read(cls, file: Location) -> "Batch":
+        return cls.read_hollow(file).refilled()
+
+    @classmethod
+    def read_hollow(cls, file: Location) -> "Batch":
+        """Without the bytes that are lent."""
         table = staging.read_table(file)
         heading = json.loads(table.schema.metadata[b"heading"])
         heading["spelling"] = Spelling(**heading["spelling"])
@@ -133,6 +138,21 @@ class Batch:
         columns = dict(zip(table.column_names[own:], map(single, table.columns[own:]), strict=True))
         origins = pa.Table.from_arrays(table.columns[:own], schema=_ORIGINS)
         return cls(Heading(**heading), columns, origins)
+
+    def refilled(self) -> "Batch":
+        return Batch(self.heading, self._each_lent(loans.refilled), self.origins)
+
+    def lent(self) -> dict[str, pa.Array]:
+        """The loans of each column that has some."""
+        return {
+            key.removeprefix(loans.LENT): column
+            for key, column in self.columns.items()
+            if key.startswith(loans.LENT) and column.null_count < len(column)
+        }
+
+    def _each_lent(self, change: Callable[[pa.Array, pa.Array], pa.Array]) -> dict[str, pa.Array]:
+        changed = {key: change(self.columns[key], own) for key, own in self.lent().items()}
+        return self.columns | changed
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, as_completed
+from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
@@ -22,6 +23,26 @@ from .stats.summary import Summary, merged
 from .workers import pool_of, result_of
 
 PCollection = Any
+
+
+@dataclass(frozen=True)
+class _Held:
+    """Stands for a local build's summary or plan, which Beam would pickle at every stage."""
+
+    version: str
+    number: int
+
+    @classmethod
+    def of(cls, value: Any, version: str) -> Any:
+        if not (pool := pool_of(version)):
+            return value
+        pool.held.append(value)
+        return cls(version, len(pool.held) - 1)
+
+
+def _itself(value: Any) -> Any:
+    pool = pool_of(value.version) if isinstance(value, _Held) else None
+    return pool.held[value.number] if pool else value
 
 
 class Call(beam.DoFn):  # type: ignore[misc]
@@ -45,6 +66,9 @@ class Call(beam.DoFn):  # type: ignore[misc]
 
     def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
         job, pool = self._job, pool_of(self._job.version)
+        if not pool and not job.on_cluster:  # or a notebook's interrupted build would go on
+            raise InterruptedError("The build was stopped.")
+        element, side_inputs = _itself(element), tuple(map(_itself, side_inputs))
         if not self._checked:  # not in setup(), where an error leaves Flink waiting for ever
             check_worker(job)
             self._checked = True
@@ -70,7 +94,8 @@ class Call(beam.DoFn):  # type: ignore[misc]
                         yield TaggedOutput(tag, windowed) if tag else windowed
         summary, self._summary = self._summary, None
         if summary is not None:
-            yield TaggedOutput("summary", GlobalWindows.windowed_value(summary))
+            held = _Held.of(summary, self._job.version)
+            yield TaggedOutput("summary", GlobalWindows.windowed_value(held))
 
     def _sorted(self, results: Iterable[Any]) -> Iterator[tuple[str, Any]]:
         """Each with its output's tag. Summaries are merged, so that no runner holds many."""
@@ -107,10 +132,12 @@ class _Merge(beam.CombineFn):  # type: ignore[misc]
         return None
 
     def add_input(self, total: Any, summary: Any) -> Any:
+        if isinstance(total, _Held) and summary is not None:
+            return _Held.of(merged(_itself(total), _itself(summary)), total.version)
         return merged(total, summary)
 
     def merge_accumulators(self, totals: Iterable[Any]) -> Any:
-        return functools.reduce(merged, totals, None)
+        return functools.reduce(self.add_input, totals, None)
 
     def extract_output(self, total: Any) -> Any:
         return total
@@ -136,7 +163,8 @@ class Step(beam.PTransform):  # type: ignore[misc]
         self, summary: PCollection, function: Callable[..., Any], *side_inputs: Any
     ) -> PCollection:
         """A function with one result."""
-        call = Call(lambda *args: [function(*args)], self.job)
+        version = self.job.version
+        call = Call(lambda *args: [_Held.of(function(*args), version)], self.job)
         return summary | function.__name__ >> beam.ParDo(call, *side_inputs)
 
     def spread(

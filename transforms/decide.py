@@ -9,7 +9,7 @@ from schemas.kinds import Image, Label, LabelList, Scalar
 from schemas.manifest import Cuts
 from schemas.schema import Schema
 
-from . import splits
+from . import loans, splits
 from .admit import Admission
 from .batch import Batch
 from .encoders import Encoder
@@ -47,8 +47,10 @@ class Plan:
         return [kind.name for kind in kinds if isinstance(kind, Label | LabelList | Scalar)]
 
     def value(self, batch: Batch, feature: str, row: int) -> Any:
-        """One value of an admitted batch, as it is stored; but a class by its name."""
+        """One value of a hollow admitted batch, as it is stored; but a class by its name."""
         kind, values = self.schema[feature], batch.columns[feature][row : row + 1]
+        if (lent := batch.lent().get(feature)) is not None:
+            values = loans.refilled(values, lent[row : row + 1])
         if not isinstance(kind, Label | LabelList):
             values = self.encoders[self.schema.features.index(kind)].encode(values, kind)
         return values[0].as_py()

@@ -8,15 +8,15 @@ import pyarrow as pa
 
 from schemas.storage import Location
 
-from . import splits, staging
+from . import loans, splits, staging
 from .admit import Admitted
-from .arrow import Array, buffers, to_numpy
+from .arrow import Array, buffers, to_numpy, valid
 from .batch import Batch
 from .copies import exact, near
 from .copies.pairs import Pairs
 from .copies.piles import Block, Dealer, Pile
 from .decide import Plan
-from .example import encode_records
+from .example import encode_around, encode_records
 from .job import Job
 from .stats.features import FeatureStats
 from .stats.histogram import Histogram, bucket_of
@@ -27,7 +27,10 @@ from .stats.summary import Summary
 
 @dataclass(frozen=True)
 class Run:
-    """A staged table of one split's framed records, sorted by key, with their origins."""
+    """A staged table of one split's framed records, sorted by key, with their origins.
+
+    If it has loans, each record lacks those bytes at its gap, and its checksum.
+    """
 
     file: Location
     split: str
@@ -55,41 +58,46 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | M
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
         rows = rows[np.argsort(keys[rows])]
-        own = Rows(batch, rows, split, admitted.file)
-        encoded, columns, features, hashes = {}, [], {}, {}
+        own, keys = Rows(batch, rows, split, admitted.file), keys[rows]
+        encoded, features, hashes, lent = {}, {}, {}, batch.lent()
         sampling = Sampling.of(plan.expected_records(split), plan.schema.features)
         meter = Meter(own, sampling, job.settings.resize is not None, plan.image is not None)
         for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
-            values = encoder.encode(_take(batch.columns[kind.name], rows), kind)
-            columns += [(stored, values) for stored in kind.fields()]
-            encoded[kind.name] = values
+            given = _take(batch.columns[kind.name], rows)
+            encoded[kind.name] = values = encoder.encode(given, kind)
             features[kind.name], hashes[kind.name] = meter.measure(values, kind)
+            if values is not given:  # so the files no longer hold what is stored
+                lent.pop(kind.name, None)
         yield from _ledgers(own, encoded, hashes, plan, job)
-        records = encode_records(columns, len(rows))
+        records, sizes = _records(encoded, lent, rows, plan)
 
-        sorted_keys, origins = (
-            keys[rows],
-            batch.origins.select(["sequence", "source", "line"]).take(rows),
-        )
-        table = pa.table(
-            {
-                "key": sorted_keys,
-                "sequence": origins["sequence"],
-                "source": origins["source"].cast(pa.string()),
-                "line": origins["line"],
-                "record": records,
-            }
-        )
+        origins = batch.origins.select(["sequence", "source", "line"]).take(rows)
+        columns = {"key": keys, "sequence": origins["sequence"], "line": origins["line"]}
+        columns |= {"source": origins["source"].cast(pa.string()), **records}
         file = job.staged(f"runs/{split}", batch.sequence)
-        staging.write_table(file, table)
-        yield Run(file, split, int(sorted_keys[0]), int(sorted_keys[-1]), records.nbytes)
+        staging.write_table(file, pa.table(columns))
+        yield Run(file, split, int(keys[0]), int(keys[-1]), int(sizes.sum()))
 
-        if not shuffled:  # runs do not overlap, so each is a bucket
-            buckets = np.full(len(rows), sorted_keys[0])
-        else:
-            buckets = bucket_of(sorted_keys, plan.bucket_shift)
-        histogram = Histogram.of(buckets, np.ones(len(rows), int), np.diff(buffers(records)[0]))
+        # Unshuffled runs do not overlap, so each is a bucket.
+        buckets = bucket_of(keys, plan.bucket_shift) if shuffled else np.full(len(rows), keys[0])
+        histogram = Histogram.of(buckets, np.ones(len(rows), int), sizes)
         yield Measures({split: SplitStats(len(rows), histogram, features)})
+
+
+def _records(
+    encoded: dict[str, pa.Array], lent: dict[str, pa.Array], rows: Array, plan: Plan
+) -> tuple[dict[str, pa.Array], Array]:
+    """A run's columns that hold the records, and each record's whole size."""
+    kinds = plan.schema.features
+    columns = [(stored, encoded[kind.name]) for kind in kinds for stored in kind.fields()]
+    if not lent:
+        records = encode_records(columns, len(rows))
+        return {"record": records}, np.diff(buffers(records)[0])
+    name = max(lent, key=lambda name: loans.sizes_of(lent[name]).sum())  # a record has one gap
+    own = lent[name].take(rows)
+    stubs, gaps = encode_around(columns, plan.schema[name].fields()[0].key, valid(own))
+    sizes = np.diff(buffers(stubs)[0]) + loans.sizes_of(own)
+    return {"record": stubs, "gap": pa.array(gaps), "loan": own}, sizes
 
 
 def compare(pile: Pile, job: Job) -> list[Measures]:

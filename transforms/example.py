@@ -7,7 +7,7 @@ then the payload. So each column gives a piece or two of every record, which are
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import google_crc32c
@@ -19,7 +19,7 @@ from schemas import records
 from schemas.dtypes import numpy_dtype
 from schemas.fields import Field, Wire
 
-from .arrow import Array, Mask, binary, binary_rows, buffers, to_numpy, valid
+from .arrow import Array, Mask, allocate, binary, binary_rows, buffers, to_numpy, valid
 from .errors import InvalidInput
 
 _FIRST, _SECOND = b"\x0a", b"\x12"  # the tags of length-delimited fields 1 and 2
@@ -30,6 +30,7 @@ _LARGE = 1 << 10  # bytes of an average piece, from which a second copy costs mo
 # Records are put together within the CPU's cache; but a wide table's calls need rows to pay off.
 _BLOCK_BYTES, _BLOCK_ROWS = 1 << 20, 512
 
+Columns = Iterable[tuple[Field, pa.Array]]
 Payloads = tuple[Array, Array]  # offsets and bytes
 
 
@@ -77,7 +78,7 @@ def _windows(data: Array, width: int) -> Array:
     return np.ndarray((len(data) - width + 1,), f"V{width}", data, 0, (1,))
 
 
-def encode_records(columns: Iterable[tuple[Field, pa.Array]], rows: int) -> pa.Array:
+def encode_records(columns: Columns, rows: int) -> pa.Array:
     """One TFRecord frame for each row. Keys are sorted, and a null leaves its key out.
 
     A field's values are scalars or lists; or, for the raw and image codecs, they may be structs
@@ -85,9 +86,37 @@ def encode_records(columns: Iterable[tuple[Field, pa.Array]], rows: int) -> pa.A
     """
     if not rows:
         return pa.array([], pa.large_binary())
+    pieces, lengths, _ = _laid_out(columns, rows)
+    return sealed(*_joined(pieces, lengths))
+
+
+def encode_around(columns: Columns, key: str, left_out: Mask) -> tuple[pa.Array, Array]:
+    """Frames without this key's bytes in some rows, and where in each frame those belong.
+
+    Once they are there, the frames are yet to be `sealed`.
+    """
+    pieces, lengths, payloads = _laid_out(columns, len(left_out))
+    place = payloads[key]
+    missing = pieces[place].lengths * left_out
+    pieces[place] = replace(pieces[place], lengths=pieces[place].lengths - missing)
+    gaps = np.sum([piece.lengths for piece in pieces[:place]], axis=0)
+    return binary(*_joined(pieces, lengths - missing)), gaps
+
+
+def sealed(offsets: Array, data: Array) -> pa.Array:
+    """The frames, with each one's checksum written at its end."""
+    crcs = records.masked(_checksums(offsets, data)).astype("<u4")
+    _windows(data, _TRAILER)[offsets[1:] - _TRAILER] = crcs.view(f"V{_TRAILER}")
+    return binary(offsets, data)
+
+
+def _laid_out(columns: Columns, rows: int) -> tuple[list[_Pieces], Array, dict[str, int]]:
+    """The pieces of the frames, their whole lengths, and which piece is each key's payload."""
     entries = sorted((one for column in columns for one in _entries(*column)), key=lambda e: e[0])
-    pieces = [piece for _, own in entries for piece in own]
-    lengths = np.zeros(rows, np.int64)
+    pieces, payloads, lengths = list[_Pieces](), {}, np.zeros(rows, np.int64)
+    for key, own in entries:
+        pieces += own
+        payloads[key] = len(pieces)  # the last of these, once the opening is before them all
     for piece in pieces:
         lengths += piece.lengths
     if lengths.max(initial=0) > records.MAX_RECORD_BYTES - 16:
@@ -96,11 +125,7 @@ def encode_records(columns: Iterable[tuple[Field, pa.Array]], rows: int) -> pa.A
             "Cut large arrays into rows or tiles."
         )
     opening = _by_length(lengths, _opening)
-    pieces, lengths = [opening, *pieces], lengths + opening.lengths + _TRAILER
-    offsets, data = _joined(pieces, lengths)
-    crcs = records.masked(_checksums(offsets, data)).astype("<u4")
-    _windows(data, _TRAILER)[offsets[1:] - _TRAILER] = crcs.view(f"V{_TRAILER}")
-    return binary(offsets, data)
+    return [opening, *pieces], lengths + opening.lengths + _TRAILER, payloads
 
 
 def _opening(length: int) -> bytes:
@@ -112,7 +137,7 @@ def _opening(length: int) -> bytes:
 def _joined(pieces: Sequence[_Pieces], lengths: Array) -> Payloads:
     """Each row's pieces in turn, at the start of `lengths[row]` bytes."""
     rows, offsets = len(lengths), np.append(0, np.cumsum(lengths))
-    data = np.frombuffer(pa.allocate_buffer(int(offsets[-1])), np.uint8)
+    data = allocate(int(offsets[-1]))
     if len(data) >= _LARGE * rows * len(pieces):
         at = offsets[:-1].copy()
         for piece in pieces:
@@ -123,7 +148,7 @@ def _joined(pieces: Sequence[_Pieces], lengths: Array) -> Payloads:
     for start in range(0, rows, step):
         block, bounds = slice(start, start + step), offsets[start : start + step + 1]
         spaced = bounds - bounds[0] + np.arange(len(bounds)) * _WINDOW
-        rough, at = np.frombuffer(pa.allocate_buffer(int(spaced[-1])), np.uint8), spaced[:-1].copy()
+        rough, at = allocate(int(spaced[-1])), spaced[:-1].copy()
         for piece in pieces:
             piece.copy_roughly(rough, at, block)
             at += piece.lengths[block]
@@ -139,9 +164,9 @@ def _checksums(offsets: Array, data: Array) -> Array:
     """Of each frame's payload."""
     starts, stops = offsets[:-1] + records.HEADER.size, offsets[1:] - _TRAILER
     if len(data) >= _LARGE * 4 * len(starts):
-        sealed = data.view()
-        sealed.flags.writeable = False  # the checksum takes no other buffer
-        payloads: Iterable[Any] = map(sealed.__getitem__, map(slice, starts, stops))
+        fixed = data.view()
+        fixed.flags.writeable = False  # the checksum takes no other buffer
+        payloads: Iterable[Any] = map(fixed.__getitem__, map(slice, starts, stops))
     else:
         step = _BLOCK_BYTES * len(starts) // len(data)
         blocks = (slice(start, start + step) for start in range(0, len(starts), step))

@@ -17,7 +17,7 @@ from schemas.storage import Location
 from . import staging
 from .arrow import Array, binary, buffers, single, to_numpy
 from .encode import Run
-from .gather import sort_part
+from .gather import ranked
 from .job import Job
 from .plan import ShardPlan
 from .write import Written, write_shard
@@ -96,7 +96,8 @@ def sort_blocks(
         }
     )
     file = job.staged("parts", shard << 32 | place)
-    staging.write_table(file, sort_part([table], routes.shards[shard].parts[place]))
+    order = ranked(table, routes.shards[shard].parts[place])
+    staging.write_table(file, table.select(["source", "line", "record"]).take(order))
     return [(shard, (place, file))]
 
 
@@ -104,7 +105,8 @@ def join_parts(
     group: tuple[int, Iterable[tuple[int, Location]]], routes: Routes, job: Job
 ) -> list[Written]:
     shard, files = group
-    parts = (staging.read_table(file) for _, file in sorted(files, key=lambda pair: pair[0]))
+    tables = (staging.read_table(file) for _, file in sorted(files, key=lambda pair: pair[0]))
+    parts = ((table.select(["source", "line"]), table["record"].chunks) for table in tables)
     return [write_shard(routes.shards[shard], parts, job)]
 
 

@@ -12,7 +12,7 @@ from .settings import Settings
 from .stats.histogram import Histogram
 
 SHARD_BYTES = 128 << 20  # large enough to stream well, and small enough to share among readers
-PART_BYTES = 32 << 20  # a worker holds a part about three times over while it sorts
+PART_BYTES = 32 << 20  # a worker holds a part whole; on a cluster, about three times over
 _LAST_KEY = 2**64 - 1
 
 

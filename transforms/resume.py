@@ -63,7 +63,7 @@ def take_over(chunk: Chunk, job: Job) -> Any:
 
 def _name(chunk: Chunk, job: Job) -> str:
     settings = job.settings
-    facts = chunk.files, chunk.sequence, chunk.cost, settings.chunk_bytes, settings.recipe()
+    facts = [*chunk.files], chunk.sequence, chunk.cost, settings.chunk_bytes, settings.recipe()
     return xxhash.xxh3_128_hexdigest(ascii((facts, encoder_digest())).encode())
 
 

@@ -11,6 +11,12 @@ def write_table(file: Location, table: pa.Table) -> None:
 
 
 def read_table(file: Location) -> pa.Table:
+    return pa.ipc.open_file(content_of(file)).read_all()
+
+
+def content_of(file: Location) -> pa.Buffer:
     """Maps a file on a disk, so that a slice costs only its own bytes."""
-    with pa.BufferReader(file.read()) if file.is_remote else pa.memory_map(file.path) as source:
-        return pa.ipc.open_file(source).read_all()
+    if file.is_remote:
+        return pa.py_buffer(file.read())
+    with pa.memory_map(file.path) as source:
+        return source.read_buffer()

@@ -63,7 +63,7 @@ class Sift(Step):
 
     def expand(self, admitted: PCollection) -> tuple[PCollection, PCollection]:
         admission, reading = self.known
-        before = admission | beam.Map(sift.before_sifting).with_output_types(Any)
+        before = self.once(admission, sift.before_sifting)
         known = AsSingleton(before), AsSingleton(reading)
         claims = self.spread(admitted, sift.claim, "Hashing", *known, deals=True).blocks
         settled = self.by_pile(claims, sift.settle, "Matching", deals=True).blocks

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing import resource_tracker
 from typing import Any
 
@@ -34,6 +34,7 @@ class Pool:
     progress: Progress
     _executor: Any
     error: BaseException | None = None  # the first; the others follow from stopping
+    held: list[Any] = field(default_factory=list)  # values that the steps know by their place
 
     def submit(self, function: Callable[..., Iterable[Any]], *args: Any) -> Future[list[Any]]:
         with _worded():
@@ -110,14 +111,22 @@ def spare_pandas() -> None:
     """Arrow loads pandas, which takes half a second, to ask if a list is a Series. None is."""
     import pyarrow as pa
 
-    class NoPandas:
-        def find_spec(self, name: str, *_: object) -> None:
-            if name == "pandas":
-                raise ImportError(name)
-
-    sys.meta_path.insert(0, finder := NoPandas())
-    try:
+    with as_if_absent("pandas"):
         pa.array([0])  # it remembers the answer, until some code really needs pandas
+
+
+@contextlib.contextmanager
+def as_if_absent(*modules: str) -> Iterator[None]:
+    """Spares the time that a library takes to load these, if it can do without them."""
+
+    class Absent:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name in modules:
+                raise ModuleNotFoundError(name, name=name)
+
+    sys.meta_path.insert(0, finder := Absent())
+    try:
+        yield
     finally:
         sys.meta_path.remove(finder)
 

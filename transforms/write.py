@@ -15,12 +15,15 @@ import pyarrow.parquet as pq
 from schemas import layout
 from schemas.manifest import Shard
 
-from .arrow import buffers, single
+from .arrow import Array, buffers
 from .job import Job
 from .plan import ShardPlan
 
 _GZIP_BLOCK = 1 << 20
 _ORIGINS = pa.schema({"source": pa.string(), "line": pa.int64()})
+
+# A part in the shard's order: each record's source and line, and the records in one or more pieces.
+Gathered = tuple[pa.Table, Iterable[pa.Array]]
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,17 @@ class _Sink:
         self._gzip = zlib.compressobj(wbits=31) if compression == "gzip" else None
         self._pending = bytearray()
 
-    def write(self, data: memoryview) -> None:
+    def write_records(self, records: pa.Array) -> Array:
+        """Returns the size of each."""
+        bounds, data = buffers(records)
         if self._gzip is None:
-            self._put(data)
-            return
-        # In fixed blocks, so that the output cannot depend on where parts end.
-        self._pending += data
-        while len(self._pending) >= _GZIP_BLOCK:
-            self._put(self._gzip.compress(self._pending[:_GZIP_BLOCK]))
-            del self._pending[:_GZIP_BLOCK]
+            self._put(data.data)
+        else:  # in fixed blocks, so that the output cannot depend on where parts end
+            self._pending += data.data
+            while len(self._pending) >= _GZIP_BLOCK:
+                self._put(self._gzip.compress(self._pending[:_GZIP_BLOCK]))
+                del self._pending[:_GZIP_BLOCK]
+        return np.diff(bounds)
 
     def finish(self) -> None:
         if self._gzip is not None:
@@ -57,8 +62,7 @@ class _Sink:
         self.size += self.file.write(data)
 
 
-def write_shard(plan: ShardPlan, parts: Iterable[pa.Table], job: Job) -> Written:
-    """`parts` are tables of `source`, `line` and `record`, in the shard's order."""
+def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written:
     offsets, origins = io.BytesIO(), io.BytesIO()
     lines = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
     position = records = 0
@@ -67,14 +71,12 @@ def write_shard(plan: ShardPlan, parts: Iterable[pa.Table], job: Job) -> Written
         pq.ParquetWriter(origins, _ORIGINS, use_dictionary=["source"]) as origin_writer,
     ):
         sink = _Sink(file, job.settings.compression)
-        for part in parts:
-            bounds, data = buffers(single(part["record"]))
-            sink.write(data.data)
-            places = pa.table({"offset": bounds[:-1] + position, "size": np.diff(bounds)})
+        for own_origins, pieces in parts:
+            sizes = np.concatenate([sink.write_records(piece) for piece in pieces])
+            places = pa.table({"offset": np.cumsum(sizes) - sizes + position, "size": sizes})
             pyarrow.csv.write_csv(places, offsets, lines)
-            origin_writer.write_table(part.select(_ORIGINS.names))
-            position, records = position + len(data), records + len(part)
-            del part, data  # before the next is gathered
+            origin_writer.write_table(own_origins)
+            position, records = position + int(sizes.sum()), records + len(sizes)
         sink.finish()
     index = {}
     for name, content in (layout.offsets_name, offsets), (layout.origins_name, origins):

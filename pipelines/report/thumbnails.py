@@ -29,7 +29,7 @@ def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
             by_file[spot.file].add((feature, spot))
 
     def from_file(file: Location) -> dict[Wanted, str]:
-        batch = Batch.read(file)
+        batch = Batch.read_hollow(file)
         images = ((one, plan.value(batch, one[0], one[1].row)) for one in by_file[file])
         return {one: _address(image) for one, image in images if image}
 

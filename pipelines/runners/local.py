@@ -13,7 +13,7 @@ from schemas.layout import Layout
 from schemas.storage import locate
 from transforms.errors import InvalidInput
 from transforms.shaping.code import TransformFailed
-from transforms.workers import WorkerDied, local_pool
+from transforms.workers import WorkerDied, as_if_absent, local_pool
 
 from ..history.liveness import clear_staging, running
 from ..progress import Silent, for_stderr
@@ -21,6 +21,8 @@ from .beam_flags import beam_options, peek, quiet
 from .run import Run, RunFailed
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# Beam loads whichever of these are installed, which takes a second. A local build needs none.
+_BEAMS_EXTRAS = ("pandas", "boto3", "google.cloud", "google.auth")
 
 
 def scratch(output: str) -> Layout | None:
@@ -46,17 +48,7 @@ def run(request: Run) -> None:
         stack.enter_context(running(job))
         stack.callback(clear_staging, job, keep_surveys=True)
         pool = stack.enter_context(local_pool(job.version, workers, stack.enter_context(progress)))
-        stack.enter_context(quiet())
-        import apache_beam as beam
-        from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-
-        from ..graph import add_build
-
-        # DirectRunner itself would download and run Prism where it can, and its other modes
-        # listen on every interface. Each more thread of its own would cost 0.2 s to set up.
-        options = beam_options(request.flags, direct_running_mode="in_memory", direct_num_workers=1)
-        pipeline = beam.Pipeline(FnApiRunner(), options)
-        add_build(pipeline, job)
+        pipeline = _pipeline(request)
         try:
             _run_aside(pipeline)
         except Exception as error:
@@ -72,13 +64,29 @@ def run(request: Run) -> None:
             ) from None
 
 
+def _pipeline(request: Run) -> Any:
+    with quiet():
+        with as_if_absent(*_BEAMS_EXTRAS if request.is_command else ()):
+            import apache_beam as beam
+            from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+        from ..graph import add_build
+
+        # DirectRunner itself would download and run Prism where it can, and its other modes
+        # listen on every interface. Each more thread of its own would cost 0.2 s to set up.
+        options = beam_options(request.flags, direct_running_mode="in_memory", direct_num_workers=1)
+        pipeline = beam.Pipeline(FnApiRunner(), options)
+        add_build(pipeline, request.job)
+        return pipeline
+
+
 def _run_aside(pipeline: Any) -> None:
     """In another thread, since Beam would take a Ctrl-C within a step for that step's failure."""
     errors: list[BaseException] = []
 
     def work() -> None:
         try:
-            pipeline.run().wait_until_finish()
+            with quiet():  # here, since this thread outlives the other's Ctrl-C by a moment
+                pipeline.run().wait_until_finish()
         except BaseException as error:
             errors.append(error)
 

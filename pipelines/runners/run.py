@@ -17,6 +17,7 @@ class Run:
     flags: Sequence[str]  # Beam's
     wait: bool
     show_progress: bool
+    is_command: bool  # so no other code in this process will use Beam
 
     def say(self, line: str) -> None:
         if self.show_progress:

@@ -2,15 +2,32 @@
 
 import contextlib
 import errno
+import io
 import os
 import pathlib
 import secrets
 import shutil
 import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from .location import Entry, InputChanged, Location
+
+_EAGER_BYTES = 8 << 20  # enough for the disk to write at its full speed
+
+
+class _Eager(io.BufferedWriter):
+    """Sends a large file to the disk as it grows, so that its sync has little left to wait for."""
+
+    _sent = 0
+
+    def write(self, data: Any) -> int:
+        written = super().write(data)
+        if sys.platform == "linux" and (size := self.tell() - self._sent) >= _EAGER_BYTES:
+            os.posix_fadvise(self.fileno(), self._sent, size, os.POSIX_FADV_DONTNEED)
+            self._sent += size
+        return written
 
 
 class DiskLocation(Location):
@@ -49,7 +66,7 @@ class DiskLocation(Location):
     @contextlib.contextmanager
     def writer(self, *, durable: bool = True) -> Iterator[BinaryIO]:
         with self._sibling() as temporary:
-            with open(temporary, "wb") as file:
+            with (_Eager if durable else io.BufferedWriter)(io.FileIO(temporary, "w")) as file:
                 yield file
                 if durable:
                     file.flush()

@@ -1,10 +1,11 @@
 """What Shardsmith asks of any storage."""
 
 import abc
+import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import BinaryIO, ClassVar, Self
+from typing import BinaryIO, ClassVar, Self, cast
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,14 @@ class Location(abc.ABC):
         with self.open() as file:
             file.seek(start)
             return file.read(-1 if stop is None else stop - start)
+
+    def read_into(self, ranges: Iterable[tuple[int, memoryview]]) -> None:
+        """Fills each buffer with the bytes at its offset."""
+        with self.open() as file:
+            for start, buffer in ranges:
+                file.seek(start)
+                if cast(io.BufferedIOBase, file).readinto(buffer) < len(buffer):
+                    raise OSError(f"{self} ends before byte {start + len(buffer):,}.")
 
     @abc.abstractmethod
     def writer(self, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:

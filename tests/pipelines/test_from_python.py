@@ -1,7 +1,10 @@
 """Records that are in Python already, through real Beam runs."""
 
+import signal
 import subprocess
 import sys
+import threading
+import time
 
 import apache_beam as beam
 import numpy as np
@@ -11,11 +14,12 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from PIL import Image
 
-from pipelines import BuildDataset
+from pipelines import BuildDataset, build_dataset
 from pipelines.options import make_options
 from schemas import open_dataset
 from schemas.storage import locate
 from tests.harness import build, column, image_bytes, noise, read, same, shard_bytes, write
+from transforms import listing
 from transforms.errors import InvalidInput
 from transforms.shaping.spool import is_data, spool
 
@@ -112,3 +116,28 @@ def test_a_pcollection_of_dicts_becomes_a_dataset_whatever_its_order():
         assert same(found["file"], noise(3, 3)) and found["rare"] == given.get("rare")
     with pytest.raises(InvalidInput, match="no order"):
         BuildDataset("out", no_shuffle=True)
+
+
+def test_an_interrupted_call_does_not_go_on_to_publish(monkeypatch):
+    """As in a notebook, whose process lives on."""
+    interrupted, beams_thread, listed = threading.Event(), [], listing.list_chunks
+
+    def interrupting(job):
+        beams_thread.append(threading.current_thread())
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        assert interrupted.wait(30)
+        return listed(job)
+
+    monkeypatch.setattr(listing, "list_chunks", interrupting)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            build_dataset(write("t.csv", "a,b\n1,2\n"), "out")
+    finally:
+        signal.signal(signal.SIGINT, before)
+        interrupted.set()
+    deadline = time.monotonic() + 30
+    while beams_thread[0].ident in sys._current_frames():  # an interrupted join spoils is_alive
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert not locate("out/log").children()

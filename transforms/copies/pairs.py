@@ -53,7 +53,7 @@ def named(found: dict[str, Pairs], plan: Plan) -> dict[str, Pairs]:
     spots = {spot for pairs in found.values() for pair in pairs.first for spot in pair}
 
     def look_up(file: Location) -> dict[Spot, Spot]:
-        rows, full = Rows(Batch.read(file), file=file), {}
+        rows, full = Rows(Batch.read_hollow(file), file=file), {}
         for spot in (spot for spot in spots if spot.file == file):
             labels = (plan.value(rows.batch, name, spot.row) for name in plan.labels)
             text = ", ".join(str(label) for label in labels if label is not None)

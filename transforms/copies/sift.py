@@ -109,7 +109,7 @@ def give_way(pile: Pile, reading: Reading, job: Job) -> Iterator[Admitted | Admi
     yield from stage([batch.filter(keep)] if keep.any() else [], reading, job, "sifted")
 
 
-def before_sifting(admission: Admission) -> Admission:
+def before_sifting(admission: Admission, job: Job) -> Admission:
     """What still holds of Admit's summary. The profiles are made again."""
     return Admission(admission.account)
 

@@ -35,6 +35,7 @@ class Intake:
     notes: Notes = field(default_factory=dict)
     followed: list[tuple[str, Entry | None]] = field(default_factory=list)
     values: dict[str, pa.Array] = field(default_factory=dict)  # of the features admitted so far
+    loans: dict[str, pa.Array] = field(default_factory=dict)  # of those values, by feature
 
     def column(self, key: str) -> pa.Array:
         """The column, or missing cells if this file has none."""

@@ -13,6 +13,7 @@ import xxhash
 from schemas.kinds import Image
 from schemas.storage import overlapped
 
+from .. import loans
 from ..batch import Batch
 from ..cells.arrays import ARRAY, shapes_of, to_array
 from ..errors import Reject
@@ -40,7 +41,7 @@ class ImageEncoder(Encoder):
     reads_files = True
 
     def admit(self, intake: Intake) -> pa.Array:
-        job, entries = intake.job, []
+        job, entries, lent = intake.job, [], {}
         shelf = job.layout.cache / cache.shelf_name(job.settings)
 
         def make(row: int, value: cache.Lookup | bytes | dict[str, Any]) -> dict[str, Any]:
@@ -55,10 +56,14 @@ class ImageEncoder(Encoder):
                 raise Reject(*facts["reject"])
             for change in facts["changes"]:
                 intake.note(change, self.name, row)
+            if isinstance(value, cache.Lookup) and data is value.data and not value.is_kept:
+                lent[row] = loans.loan(value.file, value.entry.stamp, 0, len(data))
             return {**facts, "data": data}
 
         images = intake.load(self.columns[0], make, lambda file: cache.look_up(file, shelf, job))
         list(overlapped(cache.put, entries, shelf.is_remote))
+        if not job.on_cluster:
+            intake.loans[self.name] = pa.array(map(lent.get, range(len(images))), loans.LOAN)
         return pa.array(images, IMAGE)
 
     def identity(self, values: pa.Array) -> pa.Array:

@@ -16,6 +16,7 @@ from ..cells.arrays import ARRAY, arrays_column, load_array, shapes_of
 from ..errors import InvalidInput, Reject
 from ..hashing import digests
 from ..job import Job
+from ..loans import LENT
 from ..stats.summary import Seen
 from .encoder import Encoder, Intake, Profile
 
@@ -46,6 +47,8 @@ class TensorEncoder(Encoder):
     def admit(self, intake: Intake) -> pa.Array:
         key = self.columns[0]
         if intake.column(key).type == ARRAY:
+            if LENT + key in intake.batch.columns:
+                intake.loans[self.name] = intake.column(LENT + key)
             return intake.column(key)
         return arrays_column(intake.load(key, lambda _, data: read_numbers(data)))
 

@@ -21,9 +21,11 @@ from ..settings import Settings
 @dataclass(frozen=True)
 class Lookup:
     slot: Location
-    state: str  # of the file
+    file: Location
+    entry: Entry  # of the file
     facts: dict[str, Any] | None  # None if the file must be decoded
     data: bytes  # what to store if there are facts, and otherwise the file
+    is_kept: bool = False  # the data is the cache's own, and not the file's
 
 
 def shelf_name(settings: Settings) -> str:
@@ -42,16 +44,16 @@ def look_up(file: Location, shelf: Location, job: Job) -> tuple[Lookup, Entry] |
     slot = shelf / entry_name(file.path)
     state, facts, kept = ("", None, None) if job.settings.force else _read(slot)
     if kept is not None and (entry := file.stat()) and entry.state == state:
-        return Lookup(slot, state, facts, kept), entry
+        return Lookup(slot, file, entry, facts, kept, True), entry
     if (found := file.fetch()) is None:
         return None
     data, entry = found
-    return Lookup(slot, entry.state, facts if entry.state == state else None, data), entry
+    return Lookup(slot, file, entry, facts if entry.state == state else None, data), entry
 
 
 def new_entry(lookup: Lookup, facts: dict[str, Any], stored: bytes) -> tuple[Location, bytes]:
     own = stored is not lookup.data
-    body = json.dumps([lookup.state, facts, own]).encode() + b"\n" + stored * own
+    body = json.dumps([lookup.entry.state, facts, own]).encode() + b"\n" + stored * own
     return lookup.slot, xxhash.xxh3_64_digest(body) + body
 
 

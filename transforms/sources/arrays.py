@@ -11,13 +11,16 @@ from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
+import pyarrow as pa
 
+from schemas.dtypes import numpy_dtype
 from schemas.errors import listed, quoted
 from schemas.storage import overlapped
 
-from ..arrow import Array
+from .. import loans
+from ..arrow import Array, allocate
 from ..batch import Batch, Heading, column_keys, make_origins
-from ..cells.arrays import Header, load_array, read_header, rows_column
+from ..cells.arrays import ARRAY, Header, load_array, read_header, rows_column
 from ..errors import InvalidInput, Reject
 from ..hashing import shuffle_keys
 from ..job import Job
@@ -244,9 +247,23 @@ def _read_rows(chunk: Chunk, job: Job) -> Batch:
         with _whole_input(column.file):
             values.append(rows_column(_slice(column, part.start, part.stop)))
     file, rows = chunk.files[0], np.arange(part.start, part.stop)
+    columns = dict(zip(names, values, strict=True))
+    for key, column in () if job.on_cluster else zip(names, part.columns, strict=True):
+        if columns[key].type == ARRAY and (lent := _loans(column, rows)) is not None:
+            columns[loans.LENT + key] = lent
     keys = shuffle_keys(job.settings.seed, file.path, rows)
     origins = make_origins([file.source], rows, chunk.sequence, keys, {})
-    return Batch(Heading(names, file.split), dict(zip(names, values, strict=True)), origins)
+    return Batch(Heading(names, file.split), columns, origins)
+
+
+def _loans(column: Column, rows: Array) -> pa.Array | None:
+    """For rows that the file holds just as they are stored."""
+    header, file = column.header, column.file
+    size = math.prod(header.shape[1:]) * header.dtype.itemsize
+    first = loans.loan(file.location, file.stamp, header.start, size)
+    if first is None or header.fortran or header.dtype != numpy_dtype(header.dtype.name):
+        return None
+    return pa.array([first | {"start": at} for at in header.start + rows * size], loans.LOAN)
 
 
 def _slice(column: Column, start: int, stop: int) -> Array:
@@ -254,9 +271,8 @@ def _slice(column: Column, start: int, stop: int) -> Array:
     shape = (stop - start, *header.shape[1:])
     size, cells = header.dtype.itemsize, math.prod(header.shape[1:])
     if not header.fortran:
-        data = location.read(
-            header.start + start * cells * size, header.start + stop * cells * size
-        )
+        data = allocate((stop - start) * cells * size)
+        location.read_into([(header.start + start * cells * size, data.data)])
         return np.frombuffer(data, header.dtype).reshape(shape)
     pieces = []
     with location.open() as stream:  # in Fortran order, each cell's rows lie together

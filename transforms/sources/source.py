@@ -1,7 +1,9 @@
 """What a build asks of an input format."""
 
 import abc
+import functools
 import itertools
+import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -40,12 +42,39 @@ class InputFile:
     extras: Extras | None = None
 
 
+class _Packed(Sequence[InputFile]):
+    """Files that are pickled once. A chunk passes several stages that never look at them."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
+
+    @classmethod
+    def of(cls, files: tuple[InputFile, ...]) -> "_Packed":
+        packed = cls(pickle.dumps(files))
+        packed._files = files
+        return packed
+
+    @functools.cached_property
+    def _files(self) -> tuple[InputFile, ...]:
+        files: tuple[InputFile, ...] = pickle.loads(self._pickled)
+        return files
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Packed, (self._pickled,)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._files[place]
+
+
 @dataclass(frozen=True)
 class Chunk:
     """A unit of work: some whole files, or a part of one."""
 
     source: "Source"
-    files: tuple[InputFile, ...]
+    files: Sequence[InputFile]
     sequence: int  # of its first record
     cost: int  # in bytes of input
     part: Any = None  # the source's own description of the part
@@ -74,7 +103,8 @@ class Source(abc.ABC):
     def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
         """Chunks of similar cost, in the files' order."""
         for number, group in enumerate(self.groups(files, job.settings.chunk_bytes)):
-            yield Chunk(self, group, number << GROUP_BITS, sum(file.size for file in group))
+            cost = sum(file.size for file in group)
+            yield Chunk(self, _Packed.of(group), number << GROUP_BITS, cost)
 
     def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
         """Learns what `align` needs, for a format that cannot be cut without reading it."""
