@@ -8,16 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from transforms import Reject
+    from transforms.errors import InvalidInput
     from transforms.findings import Finding
     from transforms.outcome import Outcome
 
     from .api import BuildError, build_dataset
     from .ptransform import BuildDataset
 
-__all__ = ["BuildDataset", "BuildError", "Finding", "Outcome", "Reject", "build_dataset"]
+__all__ = [
+    "BuildDataset",
+    "BuildError",
+    "Finding",
+    "InvalidInput",
+    "Outcome",
+    "Reject",
+    "build_dataset",
+]
 _MODULES = {
     "BuildDataset": ".ptransform",
     "Finding": "transforms.findings",
+    "InvalidInput": "transforms.errors",
     "Outcome": "transforms.outcome",
     "Reject": "transforms",
 }

@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         given, beam_flags = parse_flags(arguments, program)
         options, config_flags = make_options(given)
         print_json, is_demo = options.print_json, options.is_demo
-        from transforms.workers import spare_pandas  # slow to import, like the next
+        from transforms.imports import spare_pandas  # slow to import, like the next
 
         spare_pandas()
         from .launch import launch  # `--help` has answered by now

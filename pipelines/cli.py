@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import importlib.metadata
 import importlib.util
 import os
 import sys
@@ -19,6 +20,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         "shardsmith", description="Builds TFRecord datasets that cannot be misread."
     )
+    version = importlib.metadata.version("shardsmith")
+    parser.add_argument("--version", action="version", version=f"shardsmith {version}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, about in _COMMANDS.items():
         commands.add_parser(name, help=about)

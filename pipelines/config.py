@@ -73,6 +73,7 @@ def json_schema(model: type[pydantic.BaseModel], flags: Mapping[str, Flag]) -> d
                 **about,
                 **({"anyOf": [_as_text(own), *short]} if short else own),
             }
+    schema["properties"]["resize"]["anyOf"] = [{"type": ["string", "integer"]}]  # a pair is unclear
     schema["properties"] |= {key: {"description": "Beam's"} for key in _BEAM_KEYS}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -2,18 +2,18 @@
 
 import argparse
 import dataclasses
-import io
 import json
 import sys
 from collections.abc import Sequence
+
+from .terminal import escape_unprintable, failed
 
 
 def main(
     arguments: Sequence[str] | None = None, program: str = "python -m pipelines.doctor"
 ) -> int:
     options = _parser(program).parse_intermixed_args(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # the data may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
+    escape_unprintable()
     from schemas import DatasetError
 
     from .diagnosis import code, report
@@ -31,8 +31,7 @@ def main(
         if options.code and not found.records and not found.damaged:
             raise DatasetError("The files hold no records, so there is nothing to parse.")
     except (DatasetError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, DatasetError) else 1
+        return failed(error)
     except KeyboardInterrupt:
         print("Stopped. --sample 1000 reads only the starts of the files.", file=sys.stderr)
         return 130

@@ -75,7 +75,6 @@ class Lines(_Counting):
         now, total = time.monotonic(), self._totals[self._step]
         if self._done >= total or now - self._shown >= _LOG_SECONDS:
             self._shown = now
-            form = _LINE
             line = tqdm.format_meter(
                 self._done,
                 total,
@@ -83,7 +82,7 @@ class Lines(_Counting):
                 prefix=self._step,
                 unit="B",
                 unit_scale=True,
-                bar_format=form,
+                bar_format=_LINE,
             )
             print(line, file=sys.stderr, flush=True)
 

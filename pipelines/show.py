@@ -1,11 +1,12 @@
 """`python -m pipelines.show`: prints a dataset's splits, schema and first records."""
 
 import argparse
-import io
 import json
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+from .terminal import escape_unprintable, failed, in_columns
 
 if TYPE_CHECKING:
     from schemas import Dataset
@@ -19,8 +20,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
     parser.add_argument("--records", type=int, default=3, metavar="N", help="how many (default 3)")
     parser.add_argument("--json", action="store_true", help="print the manifest and schema as JSON")
     options = parser.parse_args(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # the data may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
+    escape_unprintable()
     from schemas import DamagedShard, DatasetError, documents, open_dataset
 
     try:
@@ -36,9 +36,8 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
             split = options.split or next(iter(dataset.splits))
             print(*_overview(dataset), *_records(dataset, split, options.records), sep="\n")
     except (DatasetError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
         damaged = isinstance(error, DamagedShard | FileNotFoundError)
-        return 3 if damaged else 2 if isinstance(error, DatasetError) else 1
+        return failed(error, 3 if damaged else None)
     return 0
 
 
@@ -51,7 +50,7 @@ def _overview(dataset: "Dataset") -> Iterator[str]:
 
     yield f"{short(dataset.path)}, built {dataset.manifest.created}"
     yield from (account_line(dataset.manifest.counts), "", "Splits:")
-    yield from _columns(
+    yield from in_columns(
         [
             name,
             count_of(split.num_records, "record"),
@@ -62,7 +61,7 @@ def _overview(dataset: "Dataset") -> Iterator[str]:
     )
     yield from ("", "Features:")
     members = dataset.schema.classes() | dataset.schema.packs()
-    yield from _columns(
+    yield from in_columns(
         [
             _name(feature.name),
             feature.describe()
@@ -81,7 +80,7 @@ def _records(dataset: "Dataset", split: str, count: int) -> Iterator[str]:
     for number in range(min(count, len(records))):
         origin, record = records.origin(number), records[number]
         yield from ("", f"{split}[{number}], from {place(origin.source, origin.line)}:")
-        yield from _columns(
+        yield from in_columns(
             [_name(f.name), _value(f, record[f.name])] for f in dataset.schema.features
         )
 
@@ -111,12 +110,6 @@ def _value(feature: "Kind", value: Any) -> str:
 
 def _name(name: str) -> str:
     return name if name.isprintable() else repr(name)
-
-
-def _columns(rows: Iterator[list[str]]) -> Iterator[str]:
-    table = list(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
 
 
 if __name__ == "__main__":

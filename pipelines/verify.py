@@ -6,6 +6,8 @@ import json
 import sys
 from collections.abc import Sequence
 
+from .terminal import escape_unprintable, failed
+
 _DAMAGE_SHOWN = 50
 
 
@@ -20,6 +22,7 @@ def main(
     parser.add_argument("dataset", help="a dataset's root, or a version's folder")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     options = parser.parse_args(arguments)
+    escape_unprintable()
     from schemas import DamagedFile, DatasetError
     from schemas.integrity import Damage, check_version
 
@@ -33,8 +36,7 @@ def main(
     except DamagedFile as error:
         path, damage = options.dataset, [Damage(error.file, error.problem)]
     except (DatasetError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, DatasetError) else 1
+        return failed(error)
     if options.json:
         found = list(map(dataclasses.asdict, damage))
         print(

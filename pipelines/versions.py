@@ -1,12 +1,13 @@
 """`python -m pipelines.versions`: lists, compares, rolls back and prunes a dataset's versions."""
 
 import argparse
-import io
 import json
 import sys
 from collections.abc import Sequence
 
 from transforms.settings import seconds
+
+from .terminal import escape_unprintable, failed
 
 
 def main(
@@ -21,10 +22,8 @@ def main(
     try:
         content, lines = actions.ACTIONS[options.action](actions.open_root(options), options)
     except (DatasetError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 4 if isinstance(error, Conflict) else 2 if isinstance(error, DatasetError) else 1
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        return failed(error, 4 if isinstance(error, Conflict) else None)
+    escape_unprintable()
     print(json.dumps(content) if options.json else "\n".join(lines))
     return 0
 

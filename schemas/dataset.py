@@ -9,6 +9,7 @@ from . import documents, layout, log
 from .errors import DatasetError
 from .kinds import Vector
 from .manifest import Manifest, Split
+from .readers.forks import safely
 from .readers.names import keras_names
 from .readers.numpy import Records
 from .readers.partition import Remainder, share_of
@@ -224,6 +225,10 @@ class Dataset:
 
 def open_dataset(path: str | os.PathLike[str]) -> Dataset:
     """Opens a dataset's current version, or the version whose folder is given."""
+    return safely(locate(path), _open, os.fspath(path))
+
+
+def _open(path: str) -> Dataset:
     folder = find_version(path)
     manifest = documents.load(Manifest, folder / layout.MANIFEST)
     return Dataset(folder, manifest, documents.load(Schema, folder / layout.SCHEMA))

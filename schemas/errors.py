@@ -32,10 +32,14 @@ class DamagedShard(DatasetError):
         return f"{self.shard}, offset {self.offset}: {self.problem}."
 
 
+def escaped(text: str) -> str:
+    """A user's text on one line, with nothing that a terminal would act on."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def quoted(text: str, limit: int = 80) -> str:
-    """Shows a user's text on one line, with nothing that a terminal would act on."""
     shown = text if len(text) <= limit else text[: limit - 1] + "…"
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
+    return f'"{escaped(shown)}"'
 
 
 def listed(names: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from .errors import DatasetError
 Pixels = npt.NDArray[Any]  # height x width x channels, uint8 or uint16
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_PNG_DEPTH, _PNG_COLOR = 24, 25  # offsets in the header chunk
+PNG_DEPTH, _PNG_COLOR = 24, 25  # offsets in the header chunk
 
 
 def color16_codecs() -> Any:
@@ -27,7 +27,19 @@ def color16_codecs() -> Any:
 
 
 def is_color16_png(data: bytes) -> bool:
-    return data.startswith(PNG_SIGNATURE) and data[_PNG_DEPTH] == 16 and data[_PNG_COLOR] != 0
+    return data.startswith(PNG_SIGNATURE) and data[PNG_DEPTH] == 16 and data[_PNG_COLOR] != 0
+
+
+def as_image(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+
+def png_of(pixels: Pixels) -> bytes:
+    if pixels.dtype == np.uint16 and pixels.shape[-1] > 1:
+        return bytes(color16_codecs().png_encode(pixels))
+    file = io.BytesIO()
+    as_image(pixels).save(file, "PNG", compress_level=3)
+    return file.getvalue()
 
 
 def decode_stored(data: bytes, channels: int) -> Pixels:

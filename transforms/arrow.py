@@ -1,10 +1,12 @@
 """Moves between Arrow arrays and NumPy without a Python object for each value."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 Array = npt.NDArray[Any]
 Mask = npt.NDArray[np.bool_]
@@ -67,3 +69,21 @@ def regrouped(items: pa.Array, lengths: Array, present: Mask) -> pa.Array:
     """Lists of these lengths, and null where `present` is false."""
     ends = np.append(0, np.cumsum(lengths, dtype=np.int64))
     return pa.LargeListArray.from_arrays(ends, items, mask=pa.array(~present))
+
+
+def list_lengths(lists: pa.Array) -> Array:
+    """0 for a null list."""
+    return to_numpy(pc.list_value_length(lists).fill_null(0)).astype(np.int64)
+
+
+def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
+    """Lists of the same lengths, with other items."""
+    return regrouped(items, list_lengths(lists), valid(lists))
+
+
+def rows_by_value(values: pa.Array) -> Iterator[tuple[Any, Array]]:
+    """Each different value of an array without nulls, and the rows that have it."""
+    encoded = values.dictionary_encode()
+    codes = to_numpy(encoded.indices)
+    runs = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return zip(encoded.dictionary.to_pylist(), runs, strict=True)

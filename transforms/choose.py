@@ -9,7 +9,8 @@ from schemas.errors import quoted
 from schemas.kinds.timestamp import Unit
 
 from . import column_types as types
-from .cells.forms import LISTS, MISSING, TIMES, Form, Spelling, plain_text
+from .cells.forms import LISTS, MISSING, TIMES, Form, Spelling
+from .cells.plain import plain_text
 from .encoders import (
     Encoder,
     GridEncoder,

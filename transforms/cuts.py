@@ -14,7 +14,7 @@ from schemas.manifest import Cuts
 from schemas.storage import Location, overlapped
 
 from . import staging
-from .arrow import Array, single, to_numpy, valid
+from .arrow import Array, rows_by_value, single, to_numpy, valid
 from .batch import Batch
 from .errors import InvalidInput
 from .findings import Finding
@@ -63,9 +63,8 @@ class Hashes(Summary):
 class StratifiedCuts(Cuts):
     """With what only this build needs to know."""
 
-    mixed: Location | None = field(
-        default=None, compare=False
-    )  # each mixed group's commonest class
+    # The commonest class of each group that has several.
+    mixed: Location | None = field(default=None, compare=False)
 
 
 def settle_cuts(
@@ -133,9 +132,7 @@ def choose_points(
     if counts is not None:
         keys = counts.histogram.keys
         below = np.append(0, np.cumsum(counts.histogram.counts))  # records before each bucket
-        each = int(
-            owed is None or len(keys) > len(ends)
-        )  # a bucket for each split, if there are any
+        each = int(owed is None or len(keys) > len(ends))  # a bucket for each split, if possible
         bucket = 0
         for number, end in enumerate(ends):
             wanted = end * below[-1] + (0 if owed is None else owed[number])
@@ -186,10 +183,7 @@ def _by_class(
         sizes = np.add.reduceat(to_numpy(totals["count_all_sum"]), starts)
         commonest = single(totals["stratum"]).take(starts)
         mixed.append(pa.table({"digest": digests, "stratum": commonest}).filter(classes > 1))
-        names = commonest.dictionary_encode()
-        codes = to_numpy(names.indices)
-        runs = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        for name, rows in zip(names.dictionary.to_pylist(), runs, strict=True):
+        for name, rows in rows_by_value(commonest):
             found = DigestCounts(Histogram(digests[rows], sizes[rows], sizes[rows]))
             merge_into(counts, {name: found + DigestCounts(_NOTHING)})
         if len(counts) > _MAX_STRATA:

@@ -9,9 +9,10 @@ from schemas.kinds import Image, Label, LabelList, Scalar
 from schemas.manifest import Cuts
 from schemas.schema import Schema
 
-from . import loans, splits
+from . import loans
 from .admit import Admission
 from .batch import Batch
+from .cuts import settle_cuts
 from .encoders import Encoder
 from .infer import Reading
 from .job import Job
@@ -72,7 +73,7 @@ def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
             account += Account(notes=notes)
     schema = Schema(tuple(kinds), reading.targets, reading.identifiers)
 
-    cuts, findings = splits.settle_cuts(admission.digests, reading, job)
+    cuts, findings = settle_cuts(admission.digests, reading, job)
     account += Account(findings=findings)
 
     buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * job.settings.most_shards)

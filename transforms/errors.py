@@ -3,6 +3,8 @@
 import shlex
 from dataclasses import dataclass
 
+from schemas.errors import escaped
+
 
 class InvalidInput(ValueError):
     """The input cannot be read as asked. The message names the place and the remedy."""
@@ -21,8 +23,7 @@ class Reject(Exception):
 
 def place(source: str, line: int | None) -> str:
     """Names a file, or a line of it, with nothing that a terminal would act on."""
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in source)
-    return shown if line is None else f"{shown}, line {line}"
+    return escaped(source if line is None else f"{source}, line {line}")
 
 
 def type_flag(name: str) -> str:

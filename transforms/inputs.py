@@ -3,11 +3,11 @@
 import fnmatch
 import itertools
 import posixpath
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from schemas.storage import Entry, Location
+from schemas.storage.globs import matches, wildcard_depths
 
 from .errors import InvalidInput
 from .job import Job
@@ -35,7 +35,7 @@ class Input:
             return
         try:
             for entry in self.root.walk(job.layout.root, self._may_hold_matches):
-                if _matches(entry.path.rstrip("/").split("/"), self.pattern, False):
+                if matches(entry.path.rstrip("/").split("/"), self.pattern):
                     yield entry
         except PermissionError as error:
             raise InvalidInput(
@@ -53,20 +53,13 @@ class Input:
         return fnmatch.fnmatchcase(posixpath.basename(path), self.pattern[-1])
 
     def _may_hold_matches(self, folder: str) -> bool:
-        return _matches(folder.rstrip("/").split("/"), self.pattern, True)
+        return matches(folder.rstrip("/").split("/"), self.pattern, or_below=True)
 
 
 def resolve_inputs(job: Job) -> list[Input]:
     given = job.settings.each_input()
     inputs = [replace(_resolve(one.path, one.split, job), settings=one) for one in given]
-    covered = sorted(
-        (
-            f"{one.root / '/'.join([one.file.path] if one.file else one.pattern)}".rstrip("/")
-            + "/",
-            n,
-        )
-        for n, one in enumerate(inputs)
-    )
+    covered = sorted((_reach(one), n) for n, one in enumerate(inputs))
     for (outer, first), (inner, second) in itertools.pairwise(covered):
         if inner.startswith(outer):
             raise InvalidInput(
@@ -76,6 +69,12 @@ def resolve_inputs(job: Job) -> list[Input]:
     return inputs
 
 
+def _reach(one: Input) -> str:
+    """The whole path or glob. That of any input within it starts with this."""
+    location = one.root / "/".join([one.file.path] if one.file else one.pattern)
+    return f"{location}".rstrip("/") + "/"
+
+
 def _resolve(text: str, split: str | None, job: Job) -> Input:
     location = job.locate(text)
     if entry := location.stat():
@@ -83,22 +82,10 @@ def _resolve(text: str, split: str | None, job: Job) -> Input:
     if location.is_folder():  # first, since a real name may hold brackets
         return Input(text, split, location, text)
     parts = text.rstrip("/").split("/")
-    magic = [n for n, part in enumerate(parts) if re.search(r"[*?\[]", part)]
-    for first in magic:
+    for first in wildcard_depths(parts):
         if not job.locate("/".join(parts[: first + 1])).is_folder():
             prefix = "/".join([*parts[:first], ""])
             return Input(text, split, job.locate(prefix or "."), prefix, None, tuple(parts[first:]))
     raise InvalidInput(
         f"There is no file or folder {text} (looked for {location}).\nCheck the path in --input."
-    )
-
-
-def _matches(parts: Sequence[str], pattern: Sequence[str], unfinished: bool) -> bool:
-    """Whether the path, or a folder above it, matches. `**` stands for any folders."""
-    if not pattern or not parts:
-        return not pattern or unfinished
-    if pattern[0] == "**":
-        return _matches(parts, pattern[1:], unfinished) or _matches(parts[1:], pattern, unfinished)
-    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(
-        parts[1:], pattern[1:], unfinished
     )

@@ -1,6 +1,6 @@
 """Which split a record goes to: the one that its own value names, or by a hash and cut points."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -9,17 +9,18 @@ import pyarrow.compute as pc
 from schemas.manifest import Cuts
 
 from . import staging
-from .arrow import Array, to_numpy, valid
+from .arrow import Array, rows_by_value, to_numpy, valid
 from .batch import Batch
-from .cells.forms import Spelling, plain_text
-from .cuts import DIGEST, SPLIT, STRATUM, StratifiedCuts, assign, settle_cuts
+from .cells.forms import Spelling
+from .cells.plain import hashed_text, plain_text
+from .cuts import DIGEST, SPLIT, STRATUM, StratifiedCuts, assign
 from .encoders import Encoder, ImageEncoder, Intake
 from .errors import Reject
 from .hashing import cell_digests
 from .infer import Reading
 from .settings.flag import SPLIT_NAME
 
-__all__ = ["DIGEST", "content_digests", "placing_columns", "rows_by_split", "settle_cuts"]
+_Speller = Callable[[pa.Array, Spelling], pa.Array]
 
 
 def placing_columns(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
@@ -41,14 +42,13 @@ def placing_columns(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
     else:
         columns[DIGEST] = pa.array(content_digests(intake, reading))
     if rules.stratum is not None:
-        columns[STRATUM] = _as_key(intake, rules.stratum, _identities(intake, reading)).fill_null(
-            ""
-        )
+        strata = _as_key(intake, rules.stratum, _identities(intake, reading), plain_text)
+        columns[STRATUM] = strata.fill_null("")
     return columns
 
 
 def _named(intake: Intake, key: str) -> pa.Array:
-    names = pc.ascii_lower(pc.utf8_trim_whitespace(_as_key(intake, key, {})))
+    names = pc.ascii_lower(pc.utf8_trim_whitespace(_as_key(intake, key, {}, plain_text)))
     unfit = ~to_numpy(pc.match_substring_regex(names, f"^{SPLIT_NAME}$").fill_null(False))
     _reject_missing(intake, key, names)
     message = "cannot name a split. Use letters, digits and _."
@@ -80,15 +80,15 @@ def _identities(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
 
 def _key_digests(intake: Intake, reading: Reading) -> Array:
     own = _identities(intake, reading)
-    keys = {key: _as_key(intake, key, own) for key in reading.rules.hashed}
+    keys = {key: _as_key(intake, key, own, hashed_text) for key in reading.rules.hashed}
     for key, cells in keys.items():
         _reject_missing(intake, key, cells)
     return cell_digests(keys, len(intake.batch))
 
 
-def _as_key(intake: Intake, key: str, own: Mapping[str, pa.Array]) -> pa.Array:
+def _as_key(intake: Intake, key: str, own: Mapping[str, pa.Array], spell: _Speller) -> pa.Array:
     """Here NA is Namibia."""
-    cells = own[key] if key in own else _plain(intake, key)
+    cells = own[key] if key in own else _plain(intake, key, spell)
     is_text = intake.column(key).type in (pa.string(), pa.large_string())
     return pc.coalesce(cells, intake.column(key).cast(pa.string())) if is_text else cells
 
@@ -103,19 +103,19 @@ def content_digests(intake: Intake, reading: Reading) -> Array:
     if image.null_count:
         roles = intake.batch.heading.roles
         keys = [key for e in inputs for key in e.columns if roles.get(key) != "path"]
-        cells = {key: own[key] if key in own else _plain(intake, key) for key in keys}
+        cells = {key: own[key] if key in own else _plain(intake, key, hashed_text) for key in keys}
         digests = np.where(valid(image), digests, cell_digests(cells, rows))
     return digests
 
 
-def _plain(intake: Intake, key: str) -> pa.Array:
+def _plain(intake: Intake, key: str, spell: _Speller) -> pa.Array:
     cells = intake.column(key)
     if pa.types.is_large_binary(cells.type):
         return pa.array([value and value.hex() for value in cells.to_pylist()], pa.string())
     if pa.types.is_nested(cells.type):
         return pa.array([v if v is None else repr(v) for v in cells.to_pylist()], pa.string())
     spelling = intake.batch.heading.spelling if cells.type == pa.string() else Spelling()
-    return plain_text(cells.cast(pa.string()), spelling)
+    return spell(cells.cast(pa.string()), spelling)
 
 
 def rows_by_split(batch: Batch, cuts: Cuts | None) -> Iterator[tuple[str, Array]]:
@@ -145,10 +145,7 @@ def _stratified(batch: Batch, cuts: StratifiedCuts) -> Array:
         strata = pc.if_else(
             known[at] == digests, mixed["stratum"].take(at).combine_chunks(), strata
         )
-    encoded, places = strata.dictionary_encode(), np.zeros(len(batch), np.int64)
-    codes = to_numpy(encoded.indices)
-    order = np.argsort(codes, kind="stable")
-    runs = np.split(order, np.cumsum(np.bincount(codes))[:-1])
-    for name, rows in zip(encoded.dictionary.to_pylist(), runs, strict=True):
+    places = np.zeros(len(batch), np.int64)
+    for name, rows in rows_by_value(strata):
         places[rows] = assign(digests[rows], cuts.classes.get(name, cuts.points))
     return places

@@ -5,7 +5,6 @@ import gc
 import importlib
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,8 @@ from typing import Any
 import loky
 
 from schemas.progress import Progress
+
+from .imports import spare_pandas
 
 # One core each: a library's own threads would only fight the other workers.
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -105,30 +106,6 @@ def _start(parent: int) -> None:
     gc.set_threshold(50_000)
     spare_pandas()
     importlib.import_module("transforms.gather")
-
-
-def spare_pandas() -> None:
-    """Arrow loads pandas, which takes half a second, to ask if a list is a Series. None is."""
-    import pyarrow as pa
-
-    with as_if_absent("pandas"):
-        pa.array([0])  # it remembers the answer, until some code really needs pandas
-
-
-@contextlib.contextmanager
-def as_if_absent(*modules: str) -> Iterator[None]:
-    """Spares the time that a library takes to load these, if it can do without them."""
-
-    class Absent:
-        def find_spec(self, name: str, *_: object) -> None:
-            if name in modules:
-                raise ModuleNotFoundError(name, name=name)
-
-    sys.meta_path.insert(0, finder := Absent())
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(finder)
 
 
 def end_with(parent: int) -> None:

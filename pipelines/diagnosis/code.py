@@ -3,6 +3,7 @@
 import glob
 import itertools
 import json
+import os
 from collections.abc import Iterator, Sequence
 
 from .examine import Examination
@@ -164,15 +165,10 @@ def _dataset(found: Examination) -> Iterator[str]:
     yield "dataset = records.map(parse)" + ".ignore_errors(log_warning=True)" * bool(found.damaged)
 
 
-def _shared(texts: list[str]) -> str:
-    """What all the texts start with."""
-    pairs = zip(min(texts), max(texts), strict=False)
-    return "".join(pair[0] for pair in itertools.takewhile(lambda p: p[0] == p[1], pairs))
-
-
 def _files(paths: list[str]) -> Iterator[str]:
-    start = _shared(paths)
-    end = _shared([path[len(start) :][::-1] for path in paths])[::-1]
+    shared = os.path.commonprefix  # by letters, as a glob needs
+    start = shared(paths)
+    end = shared([path[len(start) :][::-1] for path in paths])[::-1]
     pattern = f"{glob.escape(start)}*{glob.escape(end)}"
     if len(paths) > _LISTED_FILES and sorted(glob.glob(pattern)) == paths:
         yield f"files = sorted(glob.glob({literal(pattern)}))"

@@ -3,7 +3,6 @@
 import functools
 import io
 import math
-import re
 from typing import Literal, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -11,6 +10,7 @@ from numpy.lib import format as npy
 
 from schemas.dtypes import numpy_dtype
 from schemas.example import TensorProto
+from schemas.foreign import CONTROLS
 from transforms.cells.arrays import read_header
 from transforms.errors import Reject
 from transforms.images.embedded import embedded_image
@@ -37,7 +37,6 @@ _DTYPES = {
     23: "uint64",
 }
 _SHORT_BYTES = 100  # such values are mostly categories, which repeat
-_CONTROLS = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 
 
 class Content(NamedTuple):
@@ -73,7 +72,7 @@ _short = functools.lru_cache(maxsize=1 << 12)(_content_of)
 
 def _is_text(data: bytes) -> bool:
     try:
-        return not _CONTROLS.search(data) and bool(data.decode())
+        return not CONTROLS.search(data) and bool(data.decode())
     except UnicodeDecodeError:
         return False
 

@@ -1,8 +1,6 @@
 """From the doctor's arguments to the files that they name."""
 
-import fnmatch
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +9,7 @@ from schemas.foreign import Blocks, compression_of, named_like_records
 from schemas.foreign.blocks import is_header
 from schemas.records import HEADER
 from schemas.storage import Location, locate
+from schemas.storage.globs import matches, wildcard_depths
 
 
 @dataclass(frozen=True)
@@ -37,23 +36,15 @@ def _named_by(text: str) -> Iterator[File]:
         yield File(text, location, entry.size)
         return
     parts = text.rstrip("/").split("/")
-    magic = [n for n, part in enumerate(parts) if re.search(r"[*?\[]", part)]
+    magic = wildcard_depths(parts)
     depth = magic[0] if magic and not location.is_folder() else len(parts)
     prefix, pattern = "/".join([*parts[:depth], ""]), parts[depth:]
     root = locate(prefix or ".")
     for entry in root.walk() if root.is_folder() else ():
         names = entry.path.split("/")
         hidden = not names[-1] or any(name.startswith(".") for name in names)
-        if not hidden and _matches(names, pattern) and _holds_records(root / entry.path):
+        if not hidden and matches(names, pattern) and _holds_records(root / entry.path):
             yield File(posixpath.join(prefix, entry.path), root / entry.path, entry.size)
-
-
-def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
-    if not names or not pattern:
-        return not pattern
-    if pattern[0] == "**":
-        return _matches(names, pattern[1:]) or _matches(names[1:], pattern)
-    return fnmatch.fnmatchcase(names[0], pattern[0]) and _matches(names[1:], pattern[1:])
 
 
 def _holds_records(location: Location) -> bool:

@@ -1,13 +1,14 @@
 """Shows an examination, as text and as JSON."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from transforms.errors import place
 from transforms.findings import Finding, count_of
 
 from ..report.text import size_text
+from ..terminal import in_columns
 from .examine import Examination, Examined
 from .explain import Explanation
 from .features import Feature, span, verdict
@@ -23,13 +24,13 @@ def overview(
     records = count_of(found.records, "record")
     records = records if found.complete else f"a sample of {records}"
     yield from (f"{count_of(len(found.listed), 'file')}, {size}, {records}", "", "Files:")
-    yield from _columns(map(_file_row, found.files[:_FILES_SHOWN]))
+    yield from in_columns(map(_file_row, found.files[:_FILES_SHOWN]))
     if len(found.files) > _FILES_SHOWN:
         yield f"  and {len(found.files) - _FILES_SHOWN:,} more, which --json lists"
     for is_list, title in ((False, "Features:"), (True, "Feature lists:")):
         if group := [feature for feature in features if feature.tally.is_list == is_list]:
             yield from ("", title)
-            for feature, row in zip(group, _columns(map(_feature_row, group)), strict=True):
+            for feature, row in zip(group, in_columns(map(_feature_row, group)), strict=True):
                 yield row
                 if feature.holds == "raw":
                     yield from (f"      {line}" for line in verdict(feature))
@@ -96,12 +97,6 @@ def _feature_row(feature: Feature) -> list[str]:
         length = f"{span(tally.steps.counts)} steps" + f" of {length}" * bool(length)
     present = "always" if feature.always else f"in {tally.present:,} of {feature.records:,}"
     return [feature.name, types or "no type", length, present, feature.inside()]
-
-
-def _columns(rows: Iterable[list[str]]) -> Iterator[str]:
-    table = list(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
 
 
 def as_json(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from schemas.pixels import decode_stored
+from schemas.pixels import as_image, decode_stored
 from schemas.storage import Location, overlapped
 from transforms.batch import Batch
 from transforms.cells.arrays import to_array
@@ -57,4 +57,4 @@ def _decoded(value: dict[str, Any]) -> Image.Image:
     pixels = to_array(value) if raw else decode_stored(value["data"], value["shape"][-1])
     if pixels.dtype != np.uint8:  # such images seldom fill their range
         pixels = (pixels * np.float32(255 / max(1, pixels.max()))).astype(np.uint8)
-    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    return as_image(pixels)

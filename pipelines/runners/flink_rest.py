@@ -19,13 +19,12 @@ class Master:
         """Beam would take over a minute to give up on a master that is not there."""
         try:
             overview = self._get("overview")
-            slots = overview["slots-total"]
-        except (requests.RequestException, KeyError, TypeError) as error:
+            overview["slots-total"] = int(overview["slots-total"])  # another server has none
+        except (requests.RequestException, KeyError, TypeError, ValueError) as error:
             raise InvalidInput(
                 f"No Flink master answers at {self.url} ({type(error).__name__}).\nGive "
                 "--flink_master the address of its web interface, whose port is usually 8081."
             ) from None
-        assert isinstance(slots, int)
         return overview
 
     def job(self, name: str) -> Any:

@@ -12,8 +12,9 @@ from typing import Any
 from schemas.layout import Layout
 from schemas.storage import locate
 from transforms.errors import InvalidInput
+from transforms.imports import as_if_absent
 from transforms.shaping.code import TransformFailed
-from transforms.workers import WorkerDied, as_if_absent, local_pool
+from transforms.workers import WorkerDied, local_pool
 
 from ..history.liveness import clear_staging, running
 from ..progress import Silent, for_stderr

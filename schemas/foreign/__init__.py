@@ -3,5 +3,14 @@
 from .blocks import Blocks, Compression, compression_of
 from .names import named_like_records
 from .salvage import Fault, salvage
+from .text import CONTROLS
 
-__all__ = ["Blocks", "Compression", "Fault", "compression_of", "named_like_records", "salvage"]
+__all__ = [
+    "CONTROLS",
+    "Blocks",
+    "Compression",
+    "Fault",
+    "compression_of",
+    "named_like_records",
+    "salvage",
+]

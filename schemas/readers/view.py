@@ -1,5 +1,6 @@
 """What a caller asked to see of each record. Every reader checks and arranges it here."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -176,8 +177,10 @@ def _targets(
 
 
 def _size(resize: Any, fields: Sequence[Field], decode_images: bool) -> tuple[int, int]:
+    if isinstance(resize, str | int) and (sides := re.fullmatch(r"(\d+)(?:x(\d+))?", str(resize))):
+        resize = int(sides[2] or sides[1]), int(sides[1])
     if not isinstance(resize, tuple | list) or len(resize) != 2:
-        raise DatasetError(f"resize is (height, width), not {resize!r}.")
+        raise DatasetError(f'resize is (height, width) or "WIDTHxHEIGHT", not {resize!r}.')
     if not decode_images:
         raise DatasetError("An image must be decoded to be resized. Drop resize or decode_images.")
     if not any(field.resample for field in fields):

@@ -1,5 +1,7 @@
 """Every reader on S3 and GCS."""
 
+import multiprocessing
+
 import pytest
 from torch.utils.data import DataLoader
 
@@ -43,6 +45,18 @@ def test_a_loaders_processes_reach_the_store(bucket, start):
     loader = DataLoader(data, 5, num_workers=2, multiprocessing_context=start, timeout=40)
     assert sorted(int(n) for batch in loader for n in batch["n"]) == list(range(47))
     assert dataset.numpy()[20]["n"] == 20  # the children left this process's client alone
+
+
+def _last_record(path):
+    return int(open_dataset(path).numpy()[46]["n"])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.timeout(method="thread")
+def test_a_forked_process_opens_a_dataset_in_the_store(bucket):
+    path = uploaded(f"{bucket}/v").path
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(_last_record, [path]).get(40) == 46
 
 
 def test_a_shard_that_ends_early_is_damage(bucket):

@@ -1,17 +1,20 @@
 """Flags, config keys and Python arguments."""
 
 import json
+import os
 import re
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+from PIL import Image
 
 from pipelines import BuildError, build_dataset
 from pipelines.flags import parse_flags
 from pipelines.options import BuildOptions, make_options
 from pipelines.runners.beam_flags import beam_options, beam_parser
+from schemas import open_dataset
 from tests.harness import write
 from transforms.errors import InvalidInput
 
@@ -101,4 +104,17 @@ def test_the_json_schema_takes_the_manuals_configs_and_finds_mistakes(capsys):
     for config in (*configs, "split_at: {day: 2026}\nfill: {n: 0}\nresize: 224\nrunner: x"):
         validator.validate(yaml.safe_load(re.sub(r"\boff\b", "'off'", config)))  # as YAML 1.2
     wrong = ["resize_mode: squash", "type: {a: text}", "per_split: {a: {shufle: true}}", "seed: x"]
+    wrong += ["resize: [4, 3]"]
     assert not any(validator.is_valid(yaml.safe_load(config)) for config in wrong)
+
+
+def test_one_resize_means_the_same_in_a_build_and_a_reader():
+    os.mkdir("in")
+    Image.new("RGB", (9, 9), "red").save("in/a.png")
+    whole = open_dataset(build_dataset("in", "whole").path)
+    for size, shape in ("4x3", (3, 4, 3)), (5, (5, 5, 3)), ((2, 2), (2, 2, 3)):
+        small = open_dataset(build_dataset("in", f"small{shape[0]}", resize=size).path)
+        assert next(iter(small.tf()))["image"].shape == shape
+        assert next(iter(whole.tf(resize=size)))["image"].shape == shape
+    with pytest.raises(BuildError, match=r'"4x3" if the width is 4, or "3x4" if the height is'):
+        build_dataset("in", "out", resize=(4, 3))

@@ -63,5 +63,6 @@ def test_an_installed_copy_builds_and_reads(source, monkeypatch):
         Path("project", name).unlink()
     on_path = {**os.environ, "PYTHONPATH": "."}
     run(programs / "shardsmith", *build, "--force", cwd="project", env=on_path)
+    run(programs / "shardsmith", "--version")
     run(programs / "shardsmith", "verify", "out", cwd="project", env=on_path)
     assert run(programs / "python", "-c", READ) == "8 ('a', 'b')\n"

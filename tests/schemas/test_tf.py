@@ -170,7 +170,7 @@ def test_what_varies_is_padded_or_ragged(made, features):
         ({"features": ["wen"]}, 'Did you mean "when"'),
         ({"features": []}, "No feature is left"),
         ({"unpack": ["id"]}, 'No packed vector "id"'),
-        ({"resize": "8x8"}, r"\(height, width\)"),
+        ({"resize": "big"}, r"\(height, width\)"),
         ({"resize": (8, 8), "decode_images": False}, "must be decoded"),
         ({"resize": (8, 8), "features": "id"}, "none is read"),
         ({"varying": "padded"}, '"ragged" or "pad"'),

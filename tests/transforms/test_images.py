@@ -83,12 +83,12 @@ def test_harmless_oddities_are_stored_as_they_are():
 
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP"])
-@pytest.mark.parametrize("resize", [None, (20, 30)])
+@pytest.mark.parametrize("resize", [None, "20x30"])
 def test_exif_rotation_is_applied(form, resize):
     files = [turned(scene(160, 96), orientation, form) for orientation in range(1, 9)]
     for record, file in zip(read(images(*files, resize=resize)), files, strict=True):
         upright = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
-        assert distance(record["image"], upright.resize(resize or upright.size)) < 3
+        assert distance(record["image"], upright.resize((20, 30) if resize else upright.size)) < 3
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -133,3 +134,19 @@ def test_times_agree_with_numpys_and_do_not_depend_on_their_neighbours(moments):
             assert found == [*map(micros, moments), *[None] * len(others)]
         alone = [classify(pa.array([cell]), Spelling()).codes[0] for cell in cells]
         assert classify(pa.array([*cells, "5"]), Spelling()).codes[:-1].tolist() == alone
+
+
+@pytest.mark.parametrize("placing", [{}, {"group_by": "day"}])
+def test_how_dates_are_spelt_moves_no_record_to_another_split(placing):
+    days = [datetime.datetime(2024, 1, 1) + datetime.timedelta(n) for n in range(60)]
+
+    def members(source):
+        built = build(source, splits="train=0.5,test=0.5", **placing)
+        return sorted(int(record["n"]) for record in built.numpy("test"))
+
+    pq.write_table(pa.table({"n": range(60), "day": days}), "t.parquet")
+    expected = members("t.parquet")
+    assert 25 <= len(expected) <= 35
+    for form in DATE_FORMS:
+        lines = (f'{n},"{day:{form}}"\n' for n, day in enumerate(days))
+        assert members(write("t.csv", "n,day\n" + "".join(lines))) == expected, form

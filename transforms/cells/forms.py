@@ -227,28 +227,6 @@ def _list_forms(cells: pa.Array) -> Array:
     return codes
 
 
-def plain_text(cells: pa.Array, spelling: Spelling) -> pa.Array:
-    """Each cell in the one spelling that is hashed: 1.50, +1.5 and 1,5 all give 1.5."""
-    forms = classify(cells, spelling)
-    plain = pc.if_else(forms.where(*NUMBERS), forms.numbers, cells)
-    offsets, data = buffers(plain)
-    if len(data) and (decimals := forms.where(Form.DECIMAL)).any():
-        last = data.take(offsets[1:] - 1, mode="clip")
-        padded = decimals & ((last == ord("0")) | (last == ord(".")))
-        some = plain.filter(padded)
-        fixed = pc.and_(pc.match_substring(some, "."), pc.invert(_has_exponent(some)))
-        some = pc.if_else(fixed, pc.ascii_rtrim(pc.ascii_rtrim(some, "0"), "."), some)
-        plain = pc.coalesce(spread(some, padded), plain)
-    if (bools := forms.where(Form.BOOL)).any():
-        plain = pc.if_else(bools, pc.ascii_lower(plain), plain)
-    absent = forms.where(*MISSING)
-    return pc.if_else(absent, None, plain) if absent.any() else plain
-
-
-def _has_exponent(numbers: pa.Array) -> pa.Array:
-    return pc.or_(pc.match_substring(numbers, "e"), pc.match_substring(numbers, "E"))
-
-
 def _plain_numbers(cells: pa.Array, spelling: Spelling) -> Forms | None:
     """The fast path: None unless every cell is a number that Arrow reads rightly as it is."""
     offsets, data = buffers(cells)

@@ -64,10 +64,15 @@ class Times:
     def values(self, order: str | None) -> pa.Array:
         """Null where the cell is no time in this order; or, with none, is not clearly one."""
         if order is None:
-            first = np.argmax([self.orders >> n & 1 for n in range(len(ORDERS))], axis=0)
-            return pa.array(self.micros[first, np.arange(len(first))], mask=~self.agreed)
+            return pa.array(self.in_first_order(), mask=~self.agreed)
         place = ORDERS.index(order)
         return pa.array(self.micros[place], mask=(self.orders >> place & 1) == 0)
+
+    def in_first_order(self) -> Array:
+        """Each cell's time in the first of ORDERS that can read it."""
+        first = np.argmax([self.orders >> n & 1 for n in range(len(ORDERS))], axis=0)
+        micros: Array = self.micros[first, np.arange(len(first))]
+        return micros
 
 
 def may_be_times(cells: pa.Array, rows: Array) -> Mask:

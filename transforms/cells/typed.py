@@ -9,7 +9,16 @@ import pyarrow.compute as pc
 
 from schemas.errors import quoted
 
-from ..arrow import Array, binary, regrouped, single, spread, to_numpy, valid
+from ..arrow import (
+    Array,
+    binary,
+    list_lengths,
+    single,
+    spread,
+    to_numpy,
+    valid,
+    with_items,
+)
 from ..batch import Role, column_keys
 from ..errors import InvalidInput, Reject, type_flag
 from ..limits import MAX_COLUMNS, too_many_columns
@@ -98,18 +107,9 @@ def _leaves(name: str, values: pa.Array, dropped: frozenset[str]) -> Iterator[tu
             yield from _leaves(f"{name}.{part}", inner, dropped)
     elif _is_list(kind):
         for inner_name, items in _leaves(name, values.flatten(), dropped):
-            yield inner_name, values if items.type == kind.value_type else _like(values, items)
+            yield inner_name, values if items.type == kind.value_type else with_items(values, items)
     else:
         yield name, values
-
-
-def _like(lists: pa.Array, items: pa.Array) -> pa.Array:
-    """Other items in lists of the same lengths."""
-    return regrouped(items, _lengths(lists), valid(lists))
-
-
-def _lengths(lists: pa.Array) -> Array:
-    return to_numpy(pc.list_value_length(lists).fill_null(0)).astype(np.int64)
 
 
 def _column(name: str, values: pa.Array, flat: Flattened) -> pa.Array | None:
@@ -145,10 +145,10 @@ def _scalars(values: pa.Array) -> pa.Array | None:
 def _lists(name: str, lists: pa.Array, flat: Flattened) -> pa.Array | None:
     """Lists of scalars stay lists, and lists of lists become arrays."""
     rows, items = len(lists), lists.flatten()
-    owners, shape = np.repeat(np.arange(rows), _lengths(lists)), [_lengths(lists)]
+    owners, shape = np.repeat(np.arange(rows), list_lengths(lists)), [list_lengths(lists)]
     broken = np.zeros(rows, bool)
     while _is_list(items.type):
-        lengths, size = _lengths(items), np.zeros(rows, np.int64)
+        lengths, size = list_lengths(items), np.zeros(rows, np.int64)
         size[owners] = lengths
         broken[owners[(size[owners] != lengths) | ~valid(items)]] = True
         owners, items, shape = np.repeat(owners, lengths), items.flatten(), [*shape, size]
@@ -166,7 +166,7 @@ def _lists(name: str, lists: pa.Array, flat: Flattened) -> pa.Array | None:
     _reject(flat, broken, Reject("wrong_type", message))
     if len(shape) == 1 and not _types.is_float16(items.type):
         scalars = None if _types.is_date(items.type) else _scalars(items)
-        return None if scalars is None else _like(lists, scalars)
+        return None if scalars is None else with_items(lists, scalars)
     numbers = to_numpy(pc.coalesce(items, pa.scalar(0).cast(items.type)))
     ends = np.append(0, np.cumsum(np.bincount(owners, minlength=rows))) * numbers.itemsize
     shapes = pa.FixedSizeListArray.from_arrays(np.column_stack(shape).ravel(), len(shape))

@@ -12,8 +12,9 @@ from schemas.kinds import Label, LabelList
 
 from ..arrow import regrouped, to_numpy, valid
 from ..batch import Batch
-from ..cells.forms import Form, Spelling, classify, plain_text
+from ..cells.forms import Form, Spelling, classify
 from ..cells.lists import read_texts, split_lists
+from ..cells.plain import plain_text
 from ..errors import InvalidInput, Reject, type_flag
 from ..job import Job
 from ..stats.features import Frequencies

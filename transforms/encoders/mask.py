@@ -11,14 +11,14 @@ import xxhash
 
 from schemas.errors import quoted
 from schemas.kinds import Mask
-from schemas.pixels import decode_stored
+from schemas.pixels import decode_stored, png_of
 
 from ..arrow import to_numpy
 from ..batch import Batch
 from ..cells.arrays import ARRAY, to_array
 from ..errors import InvalidInput, Reject
 from ..images import geometry
-from ..images.masks import mask_of, mask_png, read_mask
+from ..images.masks import mask_of, read_mask
 from ..job import Job
 from .encoder import Encoder, Intake, Profile
 from .tensor import covering, profile_shapes
@@ -56,7 +56,7 @@ class MaskEncoder(Encoder):
                 intake.note("lossy_mask", self.name, row)
             ids = geometry.shaped(picture, settings.resize, settings.resize_mode, nearest=True)
             digest = xxhash.xxh3_64_intdigest(value if isinstance(value, bytes) else value["data"])
-            stored = {"data": mask_png(ids), "dtype": ids.dtype.name, "shape": ids.shape}
+            stored = {"data": png_of(ids), "dtype": ids.dtype.name, "shape": ids.shape}
             return {**stored, "format": "png", "digest": digest, "palette": palette}
 
         return pa.array(intake.load(self.columns[0], make), _MASK)
@@ -93,5 +93,5 @@ class MaskEncoder(Encoder):
         for mask in masks:
             if mask and mask["dtype"] != kind.dtype:  # a decoder would scale the ids up
                 ids = decode_stored(mask["data"], 1).astype(kind.dtype)
-                mask.update(data=mask_png(ids), dtype=kind.dtype)
+                mask.update(data=png_of(ids), dtype=kind.dtype)
         return pa.array(masks, _MASK)

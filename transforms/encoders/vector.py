@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.kinds import List, Vector
+from schemas.kinds import Kind, List, Vector
 
-from ..arrow import regrouped, to_numpy, valid
+from ..arrow import list_lengths, regrouped, to_numpy, valid
 from ..batch import Batch
 from ..cells.forms import MISSING, Form, Forms, Spelling, classify
 from ..cells.lists import read_texts, split_lists
@@ -70,7 +70,7 @@ class ListEncoder(Encoder):
             forms = classify(cells, intake.batch.heading.spelling)
             lists = self._split(cells, forms)
             unfit = ~valid(lists) & ~forms.where(*MISSING)
-        lengths = to_numpy(pc.list_value_length(lists).fill_null(0))
+        lengths = list_lengths(lists)
         items, owners = lists.flatten(), np.repeat(np.arange(len(lists)), lengths)
         converted = as_dtype(items, self.dtype, Spelling())
         unfit[owners[~valid(converted.values)]] = True
@@ -95,13 +95,22 @@ class ListEncoder(Encoder):
         return pa.array(texts, pa.large_list(pa.string()))
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
-        low, high = pc.min_max(pc.list_value_length(values)).as_py().values()
-        return {} if low is None else {"length": Span(low, high)}
+        return {"length": length_span(values)}
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> List:
-        span = profile.get("length")
-        length = span.low if span and span.low == span.high > 0 else None
-        before = job.heritage.kinds.get(self.name)
-        if isinstance(before, List) and (before.length is None or span is None):
-            length = before.length
+        length = settled_length(profile.get("length"), job.heritage.kinds.get(self.name), None)
         return List(self.name, self.dtype, length, optional)
+
+
+def length_span(lists: pa.Array) -> Span | None:
+    low, high = pc.min_max(pc.list_value_length(lists)).as_py().values()
+    return None if low is None else Span(low, high)
+
+
+def settled_length(span: Span | None, before: Kind | None, if_unseen: int | None) -> int | None:
+    """The one length that all lists have, or None. Lists that varied before go on varying."""
+    if isinstance(before, List) and (before.length is None or span is None):
+        return before.length
+    if span is None:
+        return if_unseen
+    return int(span.low) if span.low == span.high > 0 else None

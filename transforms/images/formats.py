@@ -14,7 +14,7 @@ from schemas.pixels import Pixels, color16_codecs, is_color16_png
 
 from ..cells.arrays import load_array
 from ..errors import Reject
-from .picture import Picture, check_size, damaged
+from .picture import Picture, check_size, damaged, picture_of
 
 # Not all that Pillow has: some of its readers start other programs.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM")
@@ -23,7 +23,7 @@ _GREY = ("1", "L")
 
 def read_other(data: bytes) -> Picture:
     if data.startswith(np.lib.format.MAGIC_PREFIX):
-        return _from_array(load_array(data))
+        return picture_of(load_array(data))
     with decoding(data):
         return _read(data)
 
@@ -59,13 +59,6 @@ def open_image(data: bytes) -> Image.Image:
 def orientation_of(image: Image.Image) -> int:
     turned = image.getexif().get(ExifTags.Base.Orientation)
     return turned if isinstance(turned, int) and 1 <= turned <= 8 else 1
-
-
-def _from_array(pixels: Pixels) -> Picture:
-    shape = (*pixels.shape, 1) if pixels.ndim == 2 else pixels.shape
-    if len(shape) != 3 or shape[2] not in (1, 3, 4) or pixels.dtype.name not in ("uint8", "uint16"):
-        raise Reject("unsupported_image", f"{pixels.dtype.name} {pixels.shape} is not an image.")
-    return Picture("raw", shape, pixels.dtype.name, 1, False, pixels.reshape(shape))
 
 
 def _read(data: bytes) -> Picture:

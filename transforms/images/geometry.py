@@ -5,14 +5,13 @@ from PIL import Image
 
 from schemas.pixels import Pixels
 
+from .orientation import Size, turned, upright
 from .picture import Picture, check_size
-
-Size = tuple[int, int]  # width, height
 
 
 def least_scale(size: Size, orientation: int, target: Size, mode: str) -> float:
     """The smallest scale at which an image still has every pixel that the result needs."""
-    width, height = _turned(target, orientation)
+    width, height = turned(target, orientation)
     if mode == "shorter":
         return min(target) / min(size)
     scales = width / size[0], height / size[1]
@@ -23,9 +22,9 @@ def shaped(picture: Picture, target: Size | None, mode: str, nearest: bool = Fal
     """The picture upright, and resized if there is a target."""
     assert picture.pixels is not None
     if target is None:
-        return _upright(picture.pixels, picture.orientation)
+        return upright(picture.pixels, picture.orientation)
     height, width, _ = picture.shape
-    size, scale = _turned(target, picture.orientation), 1.0
+    size, scale = turned(target, picture.orientation), 1.0
     kept = float(width), float(height)
     if mode != "stretch":
         scale = least_scale((width, height), picture.orientation, target, mode)
@@ -37,23 +36,12 @@ def shaped(picture: Picture, target: Size | None, mode: str, nearest: bool = Fal
     # A reduced decode rounds its size up, so the true picture ends inside its last pixels.
     left, top = (width - kept[0]) / 2, (height - kept[1]) / 2
     box = [edge * picture.scale for edge in (left, top, width - left, height - top)]
-    pixels = _upright(_resized(picture.pixels, size, box, nearest), picture.orientation)
+    pixels = upright(_resized(picture.pixels, size, box, nearest), picture.orientation)
     if mode != "pad":
         return pixels
     rows, columns = target[1] - pixels.shape[0], target[0] - pixels.shape[1]
     margins = (rows // 2, rows - rows // 2), (columns // 2, columns - columns // 2), (0, 0)
     return np.pad(pixels, margins)
-
-
-def _turned(size: Size, orientation: int) -> Size:
-    return (size[1], size[0]) if orientation > 4 else size
-
-
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    if orientation > 4:
-        pixels = pixels.swapaxes(0, 1)
-    flip_rows, flip_columns = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
-    return pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
 
 
 def _resized(pixels: Pixels, size: Size, box: list[float], nearest: bool) -> Pixels:

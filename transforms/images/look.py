@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from schemas.pixels import Pixels
+from schemas.pixels import Pixels, as_image
+
+from .orientation import upright
 
 SIDE = 32  # of the grey thumbnail that is hashed; a smaller image has no hash
 _FLAT = 3  # grey levels, which JPEG's rounding alone can give
@@ -37,11 +39,8 @@ def look_of(pixels: Pixels, size: tuple[float, float], orientation: int, hashed:
         return Look(brightness, True)
     if blank or not hashed:
         return Look(brightness, False)
-    small = small.T if orientation > 4 else small
-    small = small[:: -1 if orientation in (3, 4, 7, 8) else 1]
-    small = small[:, :: -1 if orientation in (2, 3, 6, 7) else 1]
     # Rounded, so that a symmetric picture's zeros do not take the sign of the machine's noise.
-    waves = (_COSINES @ small @ _COSINES.T).take(_BANDS).round(3)
+    waves = (_COSINES @ upright(small, orientation) @ _COSINES.T).take(_BANDS).round(3)
     signs = np.packbits(waves > np.sort(waves)[:, 31:32]).view(">u8")
     return Look(brightness, False, *signs.tolist())
 
@@ -50,7 +49,7 @@ def _grey(pixels: Pixels) -> Image.Image:
     """Transparent parts count as mid grey, so that a shape of any one colour stands out."""
     channels = pixels.shape[-1]
     if pixels.dtype == np.uint8 and channels < 4:
-        image = Image.fromarray(pixels[..., 0] if channels == 1 else pixels)
+        image = as_image(pixels)
         return image if channels == 1 else image.convert("L")
     weights = enumerate((0.299, 0.587, 0.114) if channels > 1 else (1.0,))
     grey: Any = sum(pixels[..., channel] * np.float32(weight) for channel, weight in weights)

@@ -1,19 +1,15 @@
 """Reads an image's values as class ids, where `formats` would read them as colours."""
 
-import io
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from schemas.pixels import PNG_SIGNATURE, Pixels, is_color16_png
+from schemas.pixels import PNG_DEPTH, PNG_SIGNATURE, is_color16_png
 
 from ..cells.arrays import load_array
 from ..errors import Reject
 from .formats import decoding, open_image, orientation_of
 from .picture import Picture, check_size
-
-_PNG_DEPTH = 24  # its offset in the file
 
 
 def read_mask(data: bytes) -> tuple[Picture, bool]:
@@ -26,7 +22,7 @@ def read_mask(data: bytes) -> tuple[Picture, bool]:
             raise _unsupported("it has 16-bit colour")
         ids = np.asarray(image)
         if image.mode == "L" and data.startswith(PNG_SIGNATURE):  # Pillow stretches 2 and 4 bits
-            ids = ids // (255 // (2 ** data[_PNG_DEPTH] - 1))
+            ids = ids // (255 // (2 ** data[PNG_DEPTH] - 1))
         if image.mode in ("LA", "PA", "RGBA"):
             if (ids[..., -1] != 255).any():
                 raise _unsupported("some of it is transparent, which is no class")
@@ -48,12 +44,6 @@ def mask_of(ids: Any, form: str, orientation: int) -> Picture:
         raise _unsupported(f"its ids run from {ids.min()} to {ids.max()}")
     pixels = (ids != 0 if ids.dtype == bool else ids).astype("u1" if ids.max() < 256 else "u2")
     return Picture(form, pixels.shape, pixels.dtype.name, orientation, False, pixels)
-
-
-def mask_png(ids: Pixels) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(ids[..., 0] if ids.shape[-1] == 1 else ids).save(file, "PNG", compress_level=3)
-    return file.getvalue()
 
 
 def _unsupported(problem: str) -> Reject:

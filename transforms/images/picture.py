@@ -28,6 +28,19 @@ class Picture:
         return look_of(pixels, size, self.orientation, min(self.shape[:2]) >= SIDE)
 
 
+def picture_of(pixels: Pixels) -> Picture:
+    shape = (*pixels.shape, 1) if pixels.ndim == 2 else pixels.shape
+    if len(shape) != 3 or shape[2] not in (1, 3, 4) or pixels.dtype.name not in ("uint8", "uint16"):
+        raise Reject(
+            "unsupported_image",
+            f"the array is {pixels.dtype.name} {pixels.shape}, and an image is uint8 or uint16, "
+            "height x width x 1, 3 or 4. Convert it, or keep it as an array.",
+        )
+    check_size(shape[1], shape[0])
+    pixels = pixels.reshape(shape).astype(pixels.dtype.name, copy=False)
+    return Picture("raw", (shape[0], shape[1], shape[2]), pixels.dtype.name, 1, False, pixels)
+
+
 def check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise Reject(

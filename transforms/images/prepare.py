@@ -1,21 +1,19 @@
 """From a file's bytes, or an array of pixels, to what is stored."""
 
-import io
 from dataclasses import dataclass, replace
 
 import numpy as np
 import simplejpeg
-from PIL import Image
 
 from schemas.dtypes import numpy_dtype
-from schemas.pixels import Pixels, color16_codecs, decode_stored
+from schemas.pixels import Pixels, decode_stored, png_of
 
 from ..errors import Reject
 from ..settings import Settings
 from . import geometry, jpeg
 from .formats import read_other
 from .look import Look
-from .picture import Picture, check_size
+from .picture import Picture, picture_of
 
 _JPEG_QUALITY = 95  # past this, files grow fast and look no better
 _JPEG_MAX_SIDE = 65500
@@ -55,18 +53,8 @@ def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
 
 
 def from_pixels(pixels: Pixels, settings: Settings) -> tuple[Stored, list[str]]:
-    shape = (*pixels.shape, 1) if pixels.ndim == 2 else pixels.shape
-    if len(shape) != 3 or shape[2] not in (1, 3, 4) or pixels.dtype.name not in ("uint8", "uint16"):
-        raise Reject(
-            "unsupported_image",
-            f"the array is {pixels.dtype.name} {pixels.shape}, and an image is uint8 or uint16, "
-            "height x width x 1, 3 or 4. Convert it, or keep it as an array.",
-        )
-    check_size(shape[1], shape[0])
-    pixels = pixels.reshape(shape).astype(pixels.dtype.name, copy=False)
-    picture = Picture("raw", (shape[0], shape[1], shape[2]), pixels.dtype.name, 1, False, pixels)
     form = "png" if settings.image_encoding == "original" else settings.image_encoding
-    return _store(picture, form, settings, [])
+    return _store(picture_of(pixels), form, settings, [])
 
 
 def conform(stored: Stored, channels: int, dtype: str) -> Stored:
@@ -109,17 +97,14 @@ def _converted(pixels: Pixels, channels: int, dtype: str) -> Pixels:
 
 def _encoded(pixels: Pixels, form: str) -> Stored:
     pixels = np.ascontiguousarray(pixels)
-    grey = pixels.shape[-1] == 1
     if form == "raw":
         data = pixels.astype(numpy_dtype(pixels.dtype.name), copy=False).tobytes()
     elif form == "jpeg":
         if max(pixels.shape) > _JPEG_MAX_SIDE:
             raise Reject("image_size", "it is too long for JPEG. Give --image_encoding png.")
-        data = simplejpeg.encode_jpeg(pixels, _JPEG_QUALITY, "GRAY" if grey else "RGB")
-    elif pixels.dtype == np.uint16 and not grey:
-        data = bytes(color16_codecs().png_encode(pixels))
+        data = simplejpeg.encode_jpeg(
+            pixels, _JPEG_QUALITY, "GRAY" if pixels.shape[-1] == 1 else "RGB"
+        )
     else:
-        file = io.BytesIO()
-        Image.fromarray(pixels[..., 0] if grey else pixels).save(file, "PNG", compress_level=3)
-        data = file.getvalue()
+        data = png_of(pixels)
     return Stored(data, pixels.dtype.name, pixels.shape, form)

@@ -29,6 +29,12 @@ Side = Annotated[int, Field(gt=0, le=16384)]
 
 
 def _size(value: Any) -> Any:
+    if isinstance(value, list | tuple) and len(value) == 2 and value[0] != value[1]:
+        one, other = value
+        raise ValueError(
+            f'a pair does not say which side is first. Give "{one}x{other}" if the width is {one}, '
+            f'or "{other}x{one}" if the height is'
+        )
     if not isinstance(value, str | int):
         return value
     if not (match := re.fullmatch(r"(\d+)(?:[xX\u00d7](\d+))?", str(value))):

@@ -7,6 +7,8 @@ import numpy as np
 import xxhash
 from PIL import Image
 
+from schemas.pixels import as_image
+
 from ..images import formats, geometry, jpeg
 from ..images.masks import read_mask
 
@@ -31,7 +33,7 @@ class LazyImage(Image.Image):
         pixels = geometry.shaped(picture, None, "stretch")
         if pixels.dtype != np.uint8 and pixels.shape[-1] > 1:  # Pillow has no 16-bit colour
             pixels = (pixels >> 8).astype(np.uint8)
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).copy()
+        image = as_image(pixels).copy()
         vars(self).update({**vars(image), **vars(self)})
         self._loaded = data, _digest(image)
         return getattr(self, name)

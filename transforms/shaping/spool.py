@@ -12,7 +12,8 @@ import xxhash
 from schemas.storage import Location
 
 from ..batch import Batch, Heading, column_keys, make_origins
-from ..cells.objects import Rows, Unstorable, flatten
+from ..cells.objects import Unstorable, flatten
+from ..cells.rows import Rows
 from ..cells.typed import dropped_names, flatten_table
 from ..errors import InvalidInput, Reject
 from ..hashing import shuffle_keys

@@ -11,8 +11,10 @@ import pyarrow as pa
 from .. import splits
 from ..admit import share_out
 from ..batch import Batch, Heading, Role, make_origins
-from ..cells.objects import Rows, Unstorable, flatten
+from ..cells.objects import Unstorable, flatten
+from ..cells.rows import Rows
 from ..changes import stage_followed
+from ..cuts import DIGEST
 from ..encoders import Intake
 from ..errors import InvalidInput, Reject, place
 from ..hashing import split_mix
@@ -207,4 +209,4 @@ def _batch(
     heading = replace(heading, root=given.root, roles={**kept, **heading.roles})
     numbers = pa.array(lines, pa.int64())
     origins = make_origins(sources, numbers, sequence, np.array(keys, np.uint64), rejects)
-    return Batch(heading, {**columns, splits.DIGEST: pa.array(digests, pa.uint64())}, origins)
+    return Batch(heading, {**columns, DIGEST: pa.array(digests, pa.uint64())}, origins)

@@ -13,7 +13,8 @@ from schemas.errors import quoted
 from schemas.storage import Location, overlapped
 
 from ..batch import Batch, make_origins
-from ..cells.objects import Rows, flatten, too_deep
+from ..cells.objects import flatten, too_deep
+from ..cells.rows import Rows
 from ..errors import InvalidInput, Reject, place
 from ..hashing import shuffle_keys
 from ..job import Job
