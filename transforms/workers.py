@@ -46,7 +46,12 @@ class Pool:
         """Kills the workers, so that nothing waits for the rest of the work."""
         with _STOPPING:
             self.error = self.error or error
+            queue = getattr(self._executor, "_call_queue", None)
             self._executor.shutdown(kill_workers=True)
+            # loky does not wait for this thread. If the process ends while the thread frees its
+            # semaphores, the user gets a warning of a leak.
+            if feeder := getattr(queue, "_thread", None):
+                feeder.join(1)
 
 
 def result_of(future: Future[list[Any]]) -> list[Any]:
