@@ -9,7 +9,7 @@ import pydantic
 from transforms.errors import InvalidInput
 from transforms.settings.flag import Flag
 
-_BEAM_KEYS = ("runner", "project", "region", "temp_location", "flink_master", "direct_num_workers")
+from .runners.beam_names import COMMON
 
 
 def read_config(path: str, flags: Mapping[str, Flag]) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def json_schema(model: type[pydantic.BaseModel], flags: Mapping[str, Flag]) -> d
                 **({"anyOf": [_as_text(own), *short]} if short else own),
             }
     schema["properties"]["resize"]["anyOf"] = [{"type": ["string", "integer"]}]  # a pair is unclear
-    schema["properties"] |= {key: {"description": "Beam's"} for key in _BEAM_KEYS}
+    schema["properties"] |= {key: {"description": "Beam's"} for key in COMMON}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,

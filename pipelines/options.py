@@ -12,6 +12,7 @@ from transforms.settings import Settings
 from transforms.settings.flag import MAIN, RUN, Flag, Path, as_path
 
 from .config import read_config
+from .runners.beam_names import COMMON, beam_names
 
 _NUMBERS_AS_TEXT = pydantic.ConfigDict(coerce_numbers_to_str=True)
 # Mappings in which a flag overrides its own entry, and leaves the config's others.
@@ -76,6 +77,10 @@ def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
     for key in stored.keys() & given.keys() & _BY_NAME:
         both[key] = {**_one(key, stored[key], "the config file"), **_one(key, given[key], None)}
     from_file = {key: given["config"] for key in stored if key not in given}
+    others = [key for key in both if key not in ours]
+    for key in others:  # now, since one that is false gives no flag for Beam to refuse
+        if key not in COMMON and key not in (known := beam_names()):
+            raise unknown_option(key, known, from_file.get(key))
     options = _validated({key: value for key, value in both.items() if key in ours}, from_file)
     if not options.is_demo and not (options.input or options.split_input):
         raise InvalidInput(
@@ -83,18 +88,17 @@ def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
         )
     if not options.is_demo and not options.output:
         raise InvalidInput("There is no output. Give --output DIR.")
-    return options, [
-        flag for key in both if key not in ours for flag in _beam_flags(key, both[key])
-    ]
+    return options, [flag for key in others for flag in _beam_flags(key, both[key])]
 
 
-def unknown_option(name: str, others: list[str]) -> InvalidInput:
+def unknown_option(name: str, others: list[str], file: str | None = None) -> InvalidInput:
     if name in ("label", "labels"):
         return InvalidInput(f"--{name} is Dataflow's. For the column to predict, give --target.")
     close = difflib.get_close_matches(name, BuildOptions.flags_by_key(), 1, 0.7)
     close = close or difflib.get_close_matches(name, others, 1)
-    hint = f"Did you mean --{close[0]}?" if close else "See --help."
-    return InvalidInput(f"Neither Shardsmith nor Beam has an option --{name}. {hint}")
+    where, dashes = (f"{file}: ", "") if file else ("", "--")
+    hint = f"Did you mean {dashes}{close[0]}?" if close else "See --help."
+    return InvalidInput(f"{where}Neither Shardsmith nor Beam has an option {dashes}{name}. {hint}")
 
 
 def _one(key: str, value: Any, file: str | None) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from transforms.errors import InvalidInput
 
 from ..options import unknown_option
+from .beam_names import beam_parser
 
 
 def peek(flags: Sequence[str], name: str, default: Any) -> Any:
@@ -23,19 +24,6 @@ def only_local_flags(flags: Sequence[str]) -> bool:
     parser.add_argument("--runner")
     parser.add_argument("--direct_num_workers", type=int)
     return not _parsed(parser, flags)[1]
-
-
-def beam_parser() -> argparse.ArgumentParser:
-    """A parser with all of Beam's flags."""
-    from apache_beam.options import pipeline_options
-
-    parser: argparse.ArgumentParser = pipeline_options._BeamArgumentParser(
-        add_help=False, allow_abbrev=False, exit_on_error=False
-    )
-    for group in pipeline_options.PipelineOptions.__subclasses__():
-        if group.__module__ == pipeline_options.__name__:
-            group._add_argparse_args(parser)
-    return parser
 
 
 def beam_options(

@@ -19,6 +19,7 @@ from transforms.outcome import Outcome, Status, stopped
 
 from ..history.liveness import clear_staging
 from .beam_flags import beam_options, peek, quiet
+from .beam_names import JAVA_FLAGS
 from .flink_rest import Master
 from .flink_worker import CODE_EXPERIMENT, OTHER_VERSION
 from .run import Run, RunFailed, cluster_failure
@@ -29,8 +30,6 @@ _DEFAULTS = (
     "--environment_cache_millis=60000",  # else Python starts anew for every stage
     "--execution_mode_for_batch=BATCH_FORCED",  # recovery then needs no spare slot
 )
-# These belong to the runner's Java side, so Python Beam cannot vouch for them.
-_JAVA_FLAGS = ("execution_mode_for_batch", "flink_conf_dir", "max_bundle_size", "object_reuse")
 _NO_WORKER = re.compile(r"Cannot run program|Process died with exit code|No module named")
 
 
@@ -64,7 +63,7 @@ def run(request: Run) -> Outcome | None:
     job = request.for_cluster(_local_paths(request.job))
     defaults.append(f"--experiments={CODE_EXPERIMENT}{job.code}")
     with quiet():
-        options = beam_options(flags, defaults=defaults, also=_JAVA_FLAGS)
+        options = beam_options(flags, defaults=defaults, also=JAVA_FLAGS)
         request.say(f"Submitting {name} to {master.url if master else 'an embedded Flink'}")
         try:
             with _started(job, options) as result:

@@ -13,7 +13,8 @@ from PIL import Image
 from pipelines import BuildError, build_dataset
 from pipelines.flags import parse_flags
 from pipelines.options import BuildOptions, make_options
-from pipelines.runners.beam_flags import beam_options, beam_parser
+from pipelines.runners.beam_flags import beam_options
+from pipelines.runners.beam_names import beam_parser
 from schemas import open_dataset
 from tests.harness import write
 from transforms.errors import InvalidInput
@@ -76,15 +77,24 @@ def test_flags_win_and_config_paths_start_from_the_file():
         ("--split_input test", "then its paths"),
         ("--config none.yaml", "cannot be read"),
         ("--config bad.yaml", "bad.yaml, seed:"),
-        ("--config typo.yaml", "Did you mean --splits?"),
+        ("--config typo.yaml", "typo.yaml: Neither Shardsmith nor Beam has an option splts. Did"),
+        ("--config typo.yaml", "Did you mean splits?"),
+        ("--config off.yaml", "Did you mean no_shuffle?"),
     ],
 )
 def test_a_mistake_gets_a_remedy(line, said):
     write("bad.yaml", "seed: x")
+    write("off.yaml", "shuffle: false")
     write("typo.yaml", "splts: train=1")
     with pytest.raises(InvalidInput) as caught:
         parsed(f"--input a --output o {line}")
     assert said in str(caught.value)
+
+
+@pytest.mark.parametrize("value", [False, [], True])
+def test_an_unknown_argument_is_refused_whatever_its_value(value):
+    with pytest.raises(BuildError, match="Did you mean --no_shuffle"):
+        build_dataset(write("t.csv", "x\n1\n"), "out", shuffle=value)
 
 
 def test_python_callers_get_an_exception_with_the_outcome():
