@@ -1,9 +1,7 @@
 """Beam's own flags, checked. Beam itself only warns of one that it does not know."""
 
 import argparse
-import contextlib
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from transforms.errors import InvalidInput
@@ -57,16 +55,3 @@ def _parsed(parser: argparse.ArgumentParser, flags: Sequence[str]) -> tuple[Any,
         return parser.parse_known_args(flags)
     except argparse.ArgumentError as error:
         raise InvalidInput(f"{error}.") from None
-
-
-@contextlib.contextmanager
-def quiet() -> Iterator[None]:
-    """Beam logs on the root logger too, and logs each error that it also raises."""
-    root, level = logging.getLogger(), logging.root.manager.disable
-    handlers = list(root.handlers)
-    logging.disable(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logging.disable(level)
-        root.handlers[:] = handlers

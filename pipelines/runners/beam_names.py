@@ -2,6 +2,8 @@
 
 import argparse
 
+from .quiet import quiet
+
 # These belong to the runner's Java side, so Python Beam cannot vouch for them.
 JAVA_FLAGS = ("execution_mode_for_batch", "flink_conf_dir", "max_bundle_size", "object_reuse")
 COMMON = ("runner", "project", "region", "temp_location", "flink_master", "direct_num_workers")
@@ -9,7 +11,8 @@ COMMON = ("runner", "project", "region", "temp_location", "flink_master", "direc
 
 def beam_names() -> list[str]:
     """Those of every runner. This loads Beam."""
-    flags = beam_parser()._option_string_actions
+    with quiet():
+        flags = beam_parser()._option_string_actions
     return [*(flag[2:].replace("-", "_") for flag in flags), *JAVA_FLAGS]
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from transforms.errors import InvalidInput
 from transforms.outcome import Outcome, stopped
 
-from .beam_flags import beam_options, peek, quiet
+from .beam_flags import beam_options, peek
+from .quiet import quiet
 from .run import Run, RunFailed, cluster_failure
 from .wheel import write_wheel
 

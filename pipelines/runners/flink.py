@@ -18,10 +18,11 @@ from transforms.job import Job
 from transforms.outcome import Outcome, Status, stopped
 
 from ..history.liveness import clear_staging
-from .beam_flags import beam_options, peek, quiet
+from .beam_flags import beam_options, peek
 from .beam_names import JAVA_FLAGS
 from .flink_rest import Master
 from .flink_worker import CODE_EXPERIMENT, OTHER_VERSION
+from .quiet import quiet
 from .run import Run, RunFailed, cluster_failure
 
 _WORKER = "shardsmith-worker"

@@ -18,7 +18,8 @@ from transforms.workers import WorkerDied, local_pool
 
 from ..history.liveness import clear_staging, running
 from ..progress import Silent, for_stderr
-from .beam_flags import beam_options, peek, quiet
+from .beam_flags import beam_options, peek
+from .quiet import quiet
 from .run import Run, RunFailed
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
