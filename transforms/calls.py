@@ -119,6 +119,13 @@ class Call(beam.DoFn):  # type: ignore[misc]
             raise
 
 
+class _Once(Call):
+    """Its result is the main output, even if it is a summary."""
+
+    def _sorted(self, results: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+        return (("", _Held.of(result, self._job.version)) for result in results)
+
+
 def _same(item: Any) -> Any:
     return item
 
@@ -163,8 +170,7 @@ class Step(beam.PTransform):  # type: ignore[misc]
         self, summary: PCollection, function: Callable[..., Any], *side_inputs: Any
     ) -> PCollection:
         """A function with one result."""
-        version = self.job.version
-        call = Call(lambda *args: [_Held.of(function(*args), version)], self.job)
+        call = _Once(lambda *args: [function(*args)], self.job)
         return summary | function.__name__ >> beam.ParDo(call, *side_inputs)
 
     def spread(

@@ -118,6 +118,13 @@ def test_a_pcollection_of_dicts_becomes_a_dataset_whatever_its_order():
         BuildDataset("out", no_shuffle=True)
 
 
+def test_copies_are_dropped_where_steps_pass_values_as_on_a_cluster():
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        records = pipeline | beam.Create([{"n": n % 4} for n in range(10)], False)
+        records | BuildDataset("out", deduplicate=True)
+    assert sorted(column(open_dataset("out"), "n")) == [0, 1, 2, 3]
+
+
 def test_an_interrupted_call_does_not_go_on_to_publish(monkeypatch):
     """As in a notebook, whose process lives on."""
     interrupted, beams_thread, listed = threading.Event(), [], listing.list_chunks
