@@ -150,3 +150,13 @@ def test_how_dates_are_spelt_moves_no_record_to_another_split(placing):
     for form in DATE_FORMS:
         lines = (f'{n},"{day:{form}}"\n' for n, day in enumerate(days))
         assert members(write("t.csv", "n,day\n" + "".join(lines))) == expected, form
+
+
+@pytest.mark.parametrize("placing", [{}, {"key": "day"}])
+def test_days_that_share_a_split_are_still_no_copies(placing):
+    days = "day,n\n2024-01-02,1\n2024-02-01,1\n2024-03-15,1\n2024-04-16,1\n"
+    dataset = table(days, splits="train=0.5,test=0.5", deduplicate=True, **placing)
+    assert dataset.manifest.counts.written == 4
+    assert list(findings(dataset)) == list(
+        findings(table(days.replace("02-01", "02-20"), **placing))
+    )
