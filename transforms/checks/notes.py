@@ -89,6 +89,11 @@ WORDING: dict[str, tuple[Severity, str]] = {
         "NaN stands for {cells} with no value, such as in {text} at {place}. Fill them, or leave "
         "that column out of the pack.",
     ),
+    "frames_left_out": (
+        "warning",
+        f"Only the first page or frame is stored of {_IMAGES}, where {{detail}} are left out. To "
+        "keep them all, save each as a file of its own, or the stack as a .npy file.",
+    ),
     "image_rotated": ("note", f"Turned upright as their EXIF data asks: {_IMAGES}."),
     "image_converted": ("note", f"Converted to a form that TensorFlow reads rightly: {_IMAGES}."),
     "alpha_flattened": ("note", "Transparent images are laid on white, to have no alpha channel."),
