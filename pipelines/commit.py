@@ -13,6 +13,7 @@ from schemas.dataset import Dataset
 from schemas.exports.files import describing_files
 from schemas.manifest import Manifest, Split
 from schemas.storage import DiskLocation, Location, overlapped
+from transforms.decimal_marks import has_decimal_comma
 from transforms.findings import Finding
 from transforms.gate import Verdict
 from transforms.images.cache import shelf_name
@@ -115,28 +116,34 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
     counts = replace(account.counts, written=sum(split.num_records for split in splits.values()))
     if not counts.balanced:
         raise AssertionError(f"Some inputs are not accounted for: {counts}")
+    plan, heritage = verdict.plan, job.heritage
     return Manifest(
-        job.version,
-        job.started,
-        counts,
-        splits,
-        job.settings.compression,
-        verdict.plan.cuts,
-        job.settings.recipe(),
-        account.fingerprint_text,
-        libraries(),
-        dict(sorted(item for one in written for item in one.index.items())),
-        encoder_digest(),
-        verdict.plan.follows_paths and account.followed > 0,
-        verdict.plan.column_types,
-        shelf_name(job.settings),
-        job.settings.limit is not None,
+        version=job.version,
+        created=job.started,
+        counts=counts,
+        splits=splits,
+        compression=job.settings.compression,
+        cuts=plan.division.cuts,
+        options=job.settings.recipe(),
+        fingerprint=account.fingerprint_text,
+        libraries=libraries(),
+        files=dict(sorted(item for one in written for item in one.index.items())),
+        encoder=encoder_digest(),
+        follows_paths=plan.follows_paths and account.followed > 0,
+        column_types=plan.column_types,
+        cache=shelf_name(job.settings),
+        partial=job.settings.limit is not None,
+        input_types=plan.input_types,
+        numeric_labels=heritage.numeric_labels | plan.numeric_labels,
+        decimal_comma=heritage.decimal_comma or has_decimal_comma(account),
     )
 
 
 def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> None:
     """Writes all but the shards and their index. The manifest comes last."""
     described = describing_files(dataset)
+    if dataset.manifest.cuts and dataset.manifest.cuts.stratum is not None:
+        described[layout.STRATA] = (job.staging / layout.STRATA).read()
     for name, content in described.items():
         (draft / name).write(content)
     _list_losses(draft, verdict, job)

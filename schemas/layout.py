@@ -23,6 +23,7 @@ REJECTS = "rejects.jsonl"
 DUPLICATES = "duplicates.jsonl"
 STATISTICS = "statistics.pb"
 FOLLOWED = "index/followed.jsonl"
+STRATA = "index/strata.parquet"
 
 _VERSION = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{12}"
 ENTRY = r"[0-9]{8}\.json"

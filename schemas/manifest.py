@@ -16,6 +16,8 @@ def _inside(path: str) -> str:
 
 InnerPath = Annotated[str, pydantic.AfterValidator(_inside)]
 Compression = Literal["none", "gzip"]
+HashedAs = Literal["cell", "content", "image"]
+HashUnit = Literal["record", "first row", "file name"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,16 @@ class Split:
 
 
 @dataclass(frozen=True)
+class HashRule:
+    """What goes into the hash that picks a record's split."""
+
+    # By key. A `content` is that of an array or a mask. Of images, a record's first one counts.
+    columns: dict[str, HashedAs]
+    # What stands for the records that a function makes from a whole file.
+    unit: HashUnit = "record"
+
+
+@dataclass(frozen=True)
 class Cuts:
     """Which hashes go to which split. Later builds keep these, so that no record moves."""
 
@@ -63,6 +75,7 @@ class Cuts:
     points: tuple[str, ...]
     stratum: str | None = None  # the column of --stratify
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's own points
+    rule: HashRule | None = None  # where it is absent, it follows from the schema and the options
 
 
 @dataclass(frozen=True)
@@ -83,3 +96,6 @@ class Manifest:
     column_types: dict[str, str] = field(default_factory=dict)  # inferred, by case-folded name
     cache: str = ""  # the folder under cache/ that its images' entries are in
     partial: bool = False  # made with --limit, so it lacks the rest of its input
+    input_types: dict[str, str] | None = None  # as `column_types`, of what a function is given
+    numeric_labels: dict[str, bool] = field(default_factory=dict)  # if 1.0 is the class 1
+    decimal_comma: bool | None = None  # whether some table was ever found to have it

@@ -24,6 +24,12 @@ def masked(crc: Any) -> Any:
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
+def unmasked(stored: Any) -> Any:
+    """Undoes `masked`."""
+    turned = (stored - 0xA282EAD8) & 0xFFFFFFFF
+    return ((turned >> 17) | (turned << 15)) & 0xFFFFFFFF
+
+
 @functools.lru_cache(maxsize=1 << 12)
 def header(length: int) -> bytes:
     return HEADER.pack(length, masked(google_crc32c.value(length.to_bytes(8, "little"))))

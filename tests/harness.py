@@ -37,7 +37,7 @@ from transforms.copies.piles import Block, Pile
 from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.outcome import recorded
-from transforms.shaping import arguments, transform
+from transforms.shaping import transform
 from transforms.stats.summary import Summary, merged
 
 _NUMBERS = itertools.count()
@@ -98,7 +98,7 @@ def until_commit(job):
     scanned, _ = _step(survey.scan, chunks, job)
     surveyed, census = _step(survey.survey, _step(survey.align, _grouped(scanned), job)[0], job)
     if job.supplied.code:
-        known = arguments.infer_input(census, job)
+        known = transform.infer_input(census, surveyed, job)
         tasks = transform.plan_tasks(known, surveyed, job)
         surveyed, census = _step(transform.transform, tasks, known, job)
     reading = infer.infer(census, files, job)

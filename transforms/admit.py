@@ -17,7 +17,7 @@ from schemas.storage import Location, overlapped
 
 from . import splits
 from .arrow import to_numpy, valid
-from .batch import Batch
+from .batch import NAN, Batch
 from .changes import stage_followed
 from .cuts import SPLIT, Hashes
 from .encoders import Intake
@@ -109,7 +109,7 @@ def _file_columns(reading: Reading) -> set[str]:
 
 
 def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
-    batch = _with_empty_lists(batch, reading.parents)
+    batch = as_read(batch, reading)
     intake, saved = Intake(batch, job, batch.rejects()), job.supplied.schema
     values = intake.values
     for encoder in by_need(reading.encoders):
@@ -138,6 +138,17 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
         origins=tally_origins(intake.batch, intake.rejects),
     )
     return Batch(batch.heading, values, batch.origins).filter(keep), account
+
+
+def as_read(batch: Batch, reading: Reading) -> Batch:
+    """A surveyed batch, with what only all records together could settle."""
+    batch = batch.rekeyed(reading.cased)
+    columns = dict(batch.columns)
+    for encoder in reading.encoders:
+        for key in (key for key in encoder.columns if NAN + key in columns):
+            if not getattr(encoder, "dtype", "").startswith("float"):
+                columns[key] = pc.if_else(columns[NAN + key].is_valid(), None, columns[key])
+    return _with_empty_lists(replace(batch, columns=columns), reading.parents)
 
 
 def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:

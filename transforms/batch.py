@@ -3,12 +3,13 @@
 import functools
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemas.storage import Location
 
@@ -25,6 +26,8 @@ Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "
 
 # Before a column's key, it names the numbers that Survey got from the cells, to spare Admit that.
 PARSED = "\0parsed "
+# And this marks its cells that came as the number NaN, which is a gap unless it holds decimals.
+NAN = "\0nan "
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class Heading:
     date_order: str | None = None
     sparse: bool = False  # records have their own keys, so an absent column says nothing
     dtypes: dict[str, list[str]] = field(default_factory=dict)  # of values that became cells
+    categories: dict[str, list[str]] = field(default_factory=dict)  # in the input's own order
+
+    @property
+    def cased(self) -> frozenset[str]:
+        """The case-folded names that its columns need the letter case of."""
+        return frozenset(
+            name.casefold() for key, name in self.names.items() if key == name != name.casefold()
+        )
 
 
 @dataclass(frozen=True)
@@ -78,6 +89,33 @@ class Batch:
         mask = pa.array(keep)
         columns = {key: column.filter(mask) for key, column in self.columns.items()}
         return Batch(self.heading, columns, self.origins.filter(mask))
+
+    def rekeyed(self, cased: Container[str]) -> "Batch":
+        """With the keys that all batches share. Columns that get one key are joined."""
+        heading = self.heading
+        keys = {key: key_of(name, cased) for key, name in heading.names.items()}
+        if all(old == new for old, new in keys.items()):
+            return self
+        columns: dict[str, pa.Array] = {}
+        for prefix in ("", PARSED, NAN, loans.LENT):
+            for old, new in keys.items():
+                if (column := self.columns.get(prefix + old)) is not None:
+                    columns[prefix + new] = _either(columns.get(prefix + new), column)
+        for key, uses in Counter(keys.values()).items():
+            if uses > 1:  # only some of its cells may have been parsed
+                columns.pop(PARSED + key, None)
+
+        def renamed(values: dict[str, Any]) -> dict[str, Any]:
+            return {keys[key]: value for key, value in values.items()}
+
+        heading = replace(
+            heading,
+            names=renamed(heading.names),
+            roles=renamed(heading.roles),
+            dtypes=renamed(heading.dtypes),
+        )
+        unnamed = {key: self.columns[key] for key in self.columns.keys() & {""}}
+        return Batch(heading, columns | unnamed, self.origins)
 
     def rejects(self) -> dict[int, Reject]:
         """The source's, by row."""
@@ -208,7 +246,25 @@ def _reject_columns(rejects: Mapping[int, Reject], rows: int) -> tuple[pa.Array,
     return reasons, pa.array([reject and reject.message for reject in found], pa.string())
 
 
+def _either(first: pa.Array | None, second: pa.Array) -> pa.Array:
+    """Two columns that no record has both of, as one."""
+    if first is None:
+        return second
+    if first.type != second.type:  # NumPy's numbers beside Python's
+        first, second = first.cast(pa.string()), second.cast(pa.string())
+    return pc.coalesce(first, second)
+
+
+def key_of(name: str, cased: Container[str]) -> str:
+    """Names match whatever their letter case, unless some record has two that differ only in it."""
+    return name if name.casefold() in cased else name.casefold()
+
+
+def cased_among(names: Sequence[str]) -> set[str]:
+    return {name for name, uses in Counter(map(str.casefold, names)).items() if uses > 1}
+
+
 def column_keys(names: Sequence[str]) -> dict[str, str]:
-    """Keys that match across files whatever the letter case, unless one file needs the case."""
-    uses = Counter(name.casefold() for name in names)
-    return {name.casefold() if uses[name.casefold()] == 1 else name: name for name in names}
+    """Each name by its key, for a file on its own."""
+    cased = cased_among(names)
+    return {key_of(name, cased): name for name in names}

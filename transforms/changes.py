@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from schemas import documents, layout
 from schemas.errors import DamagedFile
+from schemas.integrity import file_sha256
 from schemas.manifest import Manifest
 from schemas.storage import Entry, InputChanged, Location, locate, overlapped
 
@@ -50,9 +51,7 @@ def unchanged(job: Job) -> Outcome | None:
     assert isinstance(listed, Account)
     if listed.fingerprint_text != manifest.fingerprint:
         return None
-    sizes = {entry.path: entry.size for entry in folder.walk()}
-    shards = [shard for split in manifest.splits.values() for shard in split.shards]
-    if any(sizes.get(s.name) != s.num_bytes for s in shards) or layout.FOLLOWED not in sizes:
+    if not _is_whole(folder, manifest):
         return None
     if manifest.follows_paths:
         with (folder / layout.FOLLOWED).open() as lines:
@@ -80,6 +79,20 @@ def require_unmoved(chunk: Chunk) -> None:
             now = file.location.stat()
             if file.stamp and (now and now.stamp) != file.stamp:
                 raise InputChanged(file.source)
+
+
+def _is_whole(folder: Location, manifest: Manifest) -> bool:
+    """Of the files beside the shards, only one that was written after the manifest is read."""
+    found = {entry.path: entry for entry in folder.walk()}
+    shards = [shard for split in manifest.splits.values() for shard in split.shards]
+    needed = {*manifest.files, *(shard.name for shard in shards)}
+    if not found.keys() >= needed | {layout.FOLLOWED, layout.REJECTS, layout.REPORT_HTML}:
+        return False
+    return all(found[shard.name].size == shard.num_bytes for shard in shards) and all(
+        found[name].modified < found[layout.MANIFEST].modified
+        or file_sha256(folder / name) == sha256
+        for name, sha256 in manifest.files.items()
+    )
 
 
 def _verdict_stands(folder: Location, job: Job) -> bool:

@@ -9,7 +9,8 @@ from schemas.errors import quoted
 from schemas.kinds.timestamp import Unit
 
 from . import column_types as types
-from .cells.forms import LISTS, MISSING, TIMES, Form, Spelling
+from .cells.forms import LISTS, MISSING, NUMBERS, TIMES, Form, Spelling, classify
+from .cells.paths import find_file
 from .cells.plain import plain_text
 from .encoders import (
     Encoder,
@@ -19,11 +20,14 @@ from .encoders import (
     LabelListEncoder,
     ListEncoder,
     MaskEncoder,
+    NumberOrTextEncoder,
     ScalarEncoder,
     TensorEncoder,
     TimeEncoder,
 )
 from .encoders.kept import kept_encoder
+from .encoders.label import issued_before
+from .encoders.number_or_text import Choice
 from .errors import InvalidInput, type_flag
 from .findings import Finding, count_of
 from .job import Job
@@ -48,6 +52,9 @@ class Wishes:
     separator: str | None = None
     classes: tuple[str, ...] = ()
     first_id: int = 0
+    is_set: bool = False  # a class counts once in each list
+    needs_numbers: bool = False  # so a code among integers is a reject, and not a sign of text
+    settles_late: bool = False  # no step before Decide needs to know if it is numbers or text
 
 
 @dataclass(frozen=True)
@@ -67,19 +74,33 @@ def choose_encoder(
     kind = wishes.type or _by_role(column, wishes)
     if kind is not None:
         found = _declared(column, kind, wishes, before)
-        return Chosen(_encoder(key, column, found, wishes, True), _conversions(column, found))
+        findings = _conversions(column, found) + _paths_as_bytes(column, found, job)
+        return Chosen(_encoder(key, column, found, wishes, True, job), findings)
     found = types.settle_type(column, before)
+    if before is None and not wishes.needs_numbers:
+        found = types.with_codes(column, found)
     findings = ((found.finding,) if found.finding else ()) + _conversions(column, found)
     known = types.has_values(column) and not (
         found.lost_paths or column.dtypes or types.is_hollow(column)
     )
-    encoder = _encoder(key, column, found, wishes, False)
+    encoder = _encoder(key, column, found, wishes, False, job)
+    is_open = wishes.settles_late and found.type == "string" and before != "string"
+    if is_open and types.may_be_numbers(column):
+        number = types.Inferred(types.number_dtype(column.cells))
+        if before in types.NUMERIC and types.Inferred(before).rank > number.rank:
+            number = types.Inferred(before)
+        scalar = ScalarEncoder(column.name, (key,), number.type)
+        as_number = Choice(number.type, scalar, _conversions(column, number))
+        as_text = Choice("string", encoder, findings)
+        return Chosen(NumberOrTextEncoder(column.name, (key,), as_number, as_text))
     return Chosen(encoder, findings, found.name if known else None, found.lost_paths)
 
 
 def _by_role(column: ColumnTally, wishes: Wishes) -> str | None:
     if wishes.separator or wishes.classes or "label" in column.roles:
         return "class"
+    if "path" in column.roles:  # also when a function passes it on
+        return "string"
     if "file" in column.roles and column.cells.count(Form.ARRAY_PATH):
         return "array"
     return "image" if column.roles & {"image", "file"} else None
@@ -125,20 +146,23 @@ def _can_become(came: types.Inferred, kind: str) -> bool:
 
 
 def _encoder(
-    key: str, column: ColumnTally, found: types.Inferred, wishes: Wishes, declared: bool
+    key: str, column: ColumnTally, found: types.Inferred, wishes: Wishes, declared: bool, job: Job
 ) -> Encoder:
     name, keys, kind = column.name, (key,), found.type
     texts_to_predict = wishes.is_target and not declared and "string" in (kind, found.detail)
     if kind == "class" or found.detail == "class" or texts_to_predict:
+        categories = min(column.categories, default=())
         if kind == "list" or wishes.separator:
             return LabelListEncoder(
-                name, keys, False, wishes.classes, wishes.first_id, wishes.separator
+                name,
+                keys,
+                classes=wishes.classes,
+                first_id=wishes.first_id,
+                separator=wishes.separator,
+                is_set=wishes.is_set,
             )
-        others = column.cells.besides(Form.INTEGER, Form.DECIMAL, *MISSING)
-        numeric = declared and not others and bool(column.cells.span)
-        given = pa.array(wishes.classes, pa.string())
-        numeric = numeric and plain_text(given, Spelling()).equals(given)
-        return LabelEncoder(name, keys, numeric, wishes.classes, wishes.first_id)
+        numeric = _is_numeric_label(key, column, wishes.classes, declared, job)
+        return LabelEncoder(name, keys, numeric, wishes.classes, wishes.first_id, categories)
     if kind == "list":
         return ListEncoder(name, keys, found.detail, declared)
     if kind == "grid" or (kind == "array" and "lists" in column.roles):
@@ -149,6 +173,38 @@ def _encoder(
     if kind in _FILES:
         return _FILES[kind](name, keys)
     return ScalarEncoder(name, keys, kind, declared)
+
+
+def _is_numeric_label(
+    key: str, column: ColumnTally, classes: tuple[str, ...], declared: bool, job: Job
+) -> bool:
+    """Whether 1 and 1.0 are one class. Once classes have ids, the answer must not change."""
+    former, issued = issued_before(key, column.name, job)
+    known = pa.array(classes or issued, pa.string())
+    if not plain_text(known, Spelling()).equals(known):
+        return False
+    if former in job.heritage.numeric_labels:
+        return job.heritage.numeric_labels[former]
+    if len(known) and classify(known, Spelling()).where(*NUMBERS).all():
+        return bool(column.cells.span)
+    others = column.cells.besides(Form.INTEGER, Form.DECIMAL, *MISSING)
+    return declared and not others and bool(column.cells.span)
+
+
+def _paths_as_bytes(column: ColumnTally, found: types.Inferred, job: Job) -> tuple[Finding, ...]:
+    seen = column.cells.besides(*MISSING) if found.type == "bytes" else None
+    if seen is None:
+        return ()
+    roots = (f"{one.path_root}/" for one in job.settings.each_input() if one.path_root)
+    if not any(find_file(seen.text, base, job) for base in (seen.source, *roots)):
+        return ()
+    flag = type_flag(column.name)
+    message = (
+        f"It names files, such as {quoted(seen.text)} at {seen.place}, and only their names are "
+        f"stored. For their content, give {flag}image or {flag}array, or read them in a "
+        f"--transform. For their names, give {flag}string."
+    )
+    return (Finding("paths_as_bytes", "warning", column.name, message),)
 
 
 def _conversions(column: ColumnTally, found: types.Inferred) -> tuple[Finding, ...]:

@@ -70,6 +70,20 @@ def settle_type(column: ColumnTally, before: str | None) -> Inferred:
     return replace(kept, finding=Finding("type_kept", "note", column.name, message))
 
 
+def with_codes(column: ColumnTally, found: Inferred) -> Inferred:
+    """Integers among which some have letters are all codes. So no such row is rejected."""
+    if found.name == "int64" and column.cells.lettered and not column.dtypes:
+        return _odd_numbers(column)
+    return found
+
+
+def may_be_numbers(column: ColumnTally) -> bool:
+    """Whether a column that is text would be numbers without its odd cells."""
+    cells = column.cells
+    is_plain = not (column.dtypes or cells.count(Form.CODE, Form.HUGE, Form.QUOTED))
+    return is_plain and cells.count(*NUMBERS) > _others(cells, *NUMBERS)
+
+
 def has_values(column: ColumnTally) -> bool:
     return column.cells.besides(*_MISSING) is not None
 
@@ -204,6 +218,12 @@ def _why_text(column: ColumnTally) -> Inferred:
         seen = cells.forms[Form.CODE]
         message = f"{seen.place}: {quoted(seen.text)} is zero-padded, so the column is text. "
         return _text(column, "note", f"{message}For numbers, give {flag}int64.")
+    return _odd_numbers(column)
+
+
+def _odd_numbers(column: ColumnTally) -> Inferred:
+    odd, flag = column.cells.besides(*NUMBERS, *_MISSING), type_flag(column.name)
+    assert odd is not None
     return _text(
         column,
         "warning",

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,25 +11,25 @@ import pyarrow.compute as pc
 
 from schemas.errors import listed, quoted
 from schemas.manifest import Cuts
-from schemas.storage import Location, overlapped
+from schemas.storage import Location
 
-from . import staging
-from .arrow import Array, rows_by_value, single, to_numpy, valid
+from . import moves, staging
+from .arrow import Array, to_numpy, valid
 from .batch import Batch
 from .errors import InvalidInput
 from .findings import Finding
 from .infer import Reading
 from .job import Job
 from .settings.splits import MAX_SPLITS
-from .stats.histogram import DigestCounts, Histogram
-from .stats.summary import Summary, merge_into
+from .split_rules import SplitRules
+from .stats.histogram import DigestCounts
+from .stats.summary import Summary
+from .strata import settle_strata, stored_strata
 
 # Columns of an admitted batch. No feature has such a name.
 DIGEST, STRATUM, SPLIT = "", "\0stratum", "\0split"
 
 _TOP = 2**64
-_MAX_STRATA = 100_000
-_PASS_ROWS = 4 << 20  # of the ledgers, sorted at once
 _TOLERANCE = 0.25  # of a share, or of the rest if that is less
 
 
@@ -60,54 +60,75 @@ class Hashes(Summary):
 
 
 @dataclass(frozen=True)
-class StratifiedCuts(Cuts):
-    """With what only this build needs to know."""
+class Division:
+    """How this build divides its records, and how that differs from the previous version."""
 
-    # The commonest class of each group that has several.
-    mixed: Location | None = field(default=None, compare=False)
+    cuts: Cuts | None = None
+    overrides: Location | None = None  # those of Strata
+    findings: tuple[Finding, ...] = ()
+    doubt: str = ""  # why records may have moved
+    places: Location | None = None  # the previous version's, to settle that doubt
 
 
-def settle_cuts(
-    hashes: Hashes | None, reading: Reading, job: Job
-) -> tuple[Cuts | None, tuple[Finding, ...]]:
-    """The previous version's cuts, unless the options have changed."""
-    hashes, shares, rules = hashes or Hashes(), job.settings.shares, reading.rules
-    if len(hashes.named) > MAX_SPLITS:
+def settle_cuts(hashes: Hashes | None, reading: Reading, job: Job) -> Division:
+    """The previous version's cuts, unless something that they rest on has changed."""
+    hashes, rules = hashes or Hashes(), reading.rules
+    _check_names(hashes.named, reading, job)
+    if not reading.encoders:  # every record is a reject
+        return Division()
+    before = job.heritage.cuts if _same_options(rules, job) else None
+    change = moves.changed_options(job)
+    if job.heritage.folder and not before and (job.heritage.cuts or job.settings.shares):
+        change = "The options for splits are not the previous version's"
+    elif before and reading.hashing.change:
+        before, change = None, reading.hashing.change
+    doubt = reading.hashing.doubt or moves.doubtful_reading(reading, job)
+    division = _cut(hashes, before, reading, job) if job.settings.shares else Division()
+    if change:
+        return replace(division, findings=(moves.moved(change), *division.findings), doubt="")
+    doubt = doubt or division.doubt
+    return replace(division, doubt=doubt, places=moves.stage_places(job) if doubt else None)
+
+
+def _check_names(named: frozenset[str], reading: Reading, job: Job) -> None:
+    if len(named) > MAX_SPLITS:
         raise InvalidInput(
             f"--split_column names over {MAX_SPLITS} splits, such as "
-            f"{listed(sorted(hashes.named)[:3])}.\nTo keep equal values together, give --group_by."
+            f"{listed(sorted(named)[:3])}.\nTo keep equal values together, give --group_by."
         )
-    known = reading.account.splits | hashes.named
+    known = reading.account.splits | named
     if reading.encoders and (unknown := sorted(job.settings.per_split.keys() - known)):
         raise InvalidInput(
             f"per_split: there is no split {quoted(unknown[0])}.\n"
             f"Use one of: {listed(sorted(known))}."
         )
-    before = job.heritage.cuts
-    asked = (shares, rules.hashed, rules.stratum) if shares else None
-    kept = (before and (before.shares, before.key, before.stratum)) == asked
-    before, findings = before if kept else None, []
-    if job.heritage.splitting is not None and not (kept and job.heritage.splitting):
-        message = (
-            "The options for splits are not the previous version's, so records may have moved "
-            "between splits. Do not test on this version a model trained on that one."
-        )
-        findings.append(Finding("splits_changed", "warning", None, message))
-    if not shares:
-        return None, tuple(findings)
 
+
+def _same_options(rules: SplitRules, job: Job) -> bool:
+    """The order of the shares, and of the key's columns, plays no part."""
+    cuts, asked = job.heritage.cuts, (job.settings.shares, {*rules.hashed}, rules.stratum)
+    return cuts is not None and (cuts.shares, {*cuts.key}, cuts.stratum) == asked
+
+
+def _cut(hashes: Hashes, before: Cuts | None, reading: Reading, job: Job) -> Division:
+    rules, by_class, overrides, doubt = reading.rules, {"": hashes.counts}, None, ""
+    shares = dict(before.shares if before else job.settings.shares)  # in the order of the points
     points = before.points if before else choose_points(shares, hashes.counts)
-    cuts, by_class = Cuts(dict(shares), rules.hashed, points), {"": hashes.counts}
+    cuts = Cuts(shares, rules.hashed, points, rules.stratum, rule=reading.hashing.rule)
     if rules.stratum is not None:
-        counts, mixed = _by_class(hashes.ledgers, job)
-        classes = _class_points(shares, counts, before.classes if before else {})
-        cuts = StratifiedCuts(cuts.shares, cuts.key, points, rules.stratum, classes, mixed)
-        by_class = {**counts}
+        previous = stored_strata(job) if before else None
+        if before and not previous:
+            doubt = "The previous version does not say which class placed each record"
+        strata = settle_strata(hashes.ledgers, previous, job)
+        classes = _class_points(shares, strata.counts, before.classes if before else {})
+        cuts, by_class, overrides = (
+            replace(cuts, classes=classes),
+            {**strata.counts},
+            strata.overrides,
+        )
     sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
-    findings += (
-        _size_off(shares, np.sum(sizes, axis=0), reading, before is not None) if sizes else ()
-    )
-    return cuts, tuple(findings)
+    findings = _size_off(shares, np.sum(sizes, axis=0), reading, bool(before)) if sizes else ()
+    return Division(cuts, overrides, tuple(findings), doubt)
 
 
 def assign(digests: Array, points: Sequence[str]) -> Array:
@@ -165,54 +186,6 @@ def _class_points(
         below = np.cumsum(_sizes(counts[name], classes[name]))
         owed += ends * below[-1] - below[:-1]
     return classes
-
-
-def _by_class(
-    ledgers: Sequence[tuple[Location, int]], job: Job
-) -> tuple[dict[str, DigestCounts], Location | None]:
-    """Counts each group whole under its commonest class, and stages those that have several."""
-    counts: dict[str, DigestCounts] = {}
-    mixed = []
-    for ledger in _passes(ledgers, job):
-        totals = ledger.group_by(["digest", "stratum"]).aggregate([("count_all", "sum")])
-        order = [("digest", "ascending"), ("count_all_sum", "descending"), ("stratum", "ascending")]
-        totals = totals.sort_by(order)
-        digests, starts, classes = np.unique(
-            to_numpy(totals["digest"]), return_index=True, return_counts=True
-        )
-        sizes = np.add.reduceat(to_numpy(totals["count_all_sum"]), starts)
-        commonest = single(totals["stratum"]).take(starts)
-        mixed.append(pa.table({"digest": digests, "stratum": commonest}).filter(classes > 1))
-        for name, rows in rows_by_value(commonest):
-            found = DigestCounts(Histogram(digests[rows], sizes[rows], sizes[rows]))
-            merge_into(counts, {name: found + DigestCounts(_NOTHING)})
-        if len(counts) > _MAX_STRATA:
-            raise InvalidInput(
-                f"--stratify found over {_MAX_STRATA:,} classes. Name another column."
-            )
-    if not sum(map(len, mixed)):
-        return counts, None
-    staging.write_table(file := job.staged("mixed", 0), pa.concat_tables(mixed))
-    return counts, file
-
-
-_NOTHING = Histogram(np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros(0, np.int64))
-
-
-def _passes(ledgers: Sequence[tuple[Location, int]], job: Job) -> Iterator[pa.Table]:
-    """The ledgers' rows, a range of digests at a time."""
-    passes = math.ceil(sum(rows for _, rows in ledgers) / _PASS_ROWS)
-    for number in range(passes):
-        tables = overlapped(
-            staging.read_table, (file for file, _ in ledgers), job.staging.is_remote
-        )
-        width = np.uint64(_TOP // passes - 1)
-        parts = [
-            table.filter(np.minimum(to_numpy(table["digest"]) // width, passes - 1) == number)
-            for table in tables
-        ]
-        if len(whole := pa.concat_tables(parts)):
-            yield whole
 
 
 def _size_off(

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from schemas.kinds import Image, Label, LabelList, Scalar
-from schemas.manifest import Cuts
 from schemas.schema import Schema
 
 from . import loans
 from .admit import Admission
 from .batch import Batch
-from .cuts import settle_cuts
-from .encoders import Encoder
+from .cuts import Division, settle_cuts
+from .encoders import Encoder, NumberOrTextEncoder
 from .infer import Reading
 from .job import Job
 from .split_rules import SplitRules
@@ -29,8 +28,9 @@ class Plan:
     account: Account
     schema: Schema
     encoders: tuple[Encoder, ...]
-    cuts: Cuts | None
+    division: Division
     column_types: dict[str, str]
+    input_types: dict[str, str] | None
     follows_paths: bool
     bucket_shift: int  # a sort key without this many low bits names its bucket
     rules: SplitRules
@@ -56,35 +56,44 @@ class Plan:
             values = self.encoders[self.schema.features.index(kind)].encode(values, kind)
         return values[0].as_py()
 
+    @property
+    def numeric_labels(self) -> dict[str, bool]:
+        pairs = zip(self.encoders, self.schema.features, strict=True)
+        return {k.name: getattr(e, "numeric", False) for e, k in pairs if isinstance(k, Label)}
+
     def expected_records(self, split: str) -> float:
         """About how many a split will have; 0 if there is no telling."""
-        accepted, shares = self.account.origins.accepted, self.cuts.shares if self.cuts else {}
+        accepted, cuts = self.account.origins.accepted, self.division.cuts
+        shares = cuts.shares if cuts else {}
         return accepted.get(split, 0) + accepted.get(None, 0) * shares.get(split, 0)
 
 
 def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
-    account, kinds = reading.account + admission.account, []
+    account, kinds, encoders = reading.account + admission.account, [], []
+    column_types = dict(reading.column_types)
     for encoder in reading.encoders:
         profile = admission.profiles.get(encoder.name, {})
         before = job.heritage.kinds.get(encoder.name)
         optional = encoder.name in admission.optional or bool(before and before.optional)
+        if isinstance(encoder, NumberOrTextEncoder):
+            encoder = encoder.settled(profile)
+            column_types[encoder.columns[0]] = encoder.choice.type
+            is_identifier = encoder.is_text and encoder.name in reading.identifiers  # may be text
+            account += Account(findings=() if is_identifier else encoder.findings())
+        encoders.append(encoder)
         kinds.append(encoder.decide(profile, optional, job))
         if notes := encoder.changes(profile, kinds[-1]):
             account += Account(notes=notes)
-    schema = Schema(tuple(kinds), reading.targets, reading.identifiers)
-
-    cuts, findings = settle_cuts(admission.digests, reading, job)
-    account += Account(findings=findings)
-
+    division = settle_cuts(admission.digests, reading, job)
     buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * job.settings.most_shards)
-    bits = min(math.ceil(math.log2(buckets)), _MAX_BUCKET_BITS)
     return Plan(
-        account,
-        schema,
-        reading.encoders,
-        cuts,
-        reading.column_types,
-        reading.follows_paths,
-        64 - bits,
-        reading.rules,
+        account=account + Account(findings=division.findings),
+        schema=Schema(tuple(kinds), reading.targets, reading.identifiers),
+        encoders=tuple(encoders),
+        division=division,
+        column_types=column_types,
+        input_types=reading.input_types,
+        follows_paths=reading.follows_paths,
+        bucket_shift=64 - min(math.ceil(math.log2(buckets)), _MAX_BUCKET_BITS),
+        rules=reading.rules,
     )

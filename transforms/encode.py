@@ -18,6 +18,7 @@ from .copies.piles import Block, Dealer, Pile
 from .decide import Plan
 from .example import encode_around, encode_records
 from .job import Job
+from .moves import Comparison, compare_places
 from .stats.features import FeatureStats
 from .stats.histogram import Histogram, bucket_of
 from .stats.measure import Meter, Sampling
@@ -50,11 +51,12 @@ class SplitStats(Summary):
 class Measures(Summary):
     splits: dict[str, SplitStats] = field(default_factory=dict)
     copies: dict[str, Pairs] = field(default_factory=dict)  # by the code of their finding
+    comparison: Comparison = field(default_factory=Comparison)
 
 
 def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | Measures]:
     batch = Batch.read(admitted.file)
-    for split, rows in splits.rows_by_split(batch, plan.cuts):
+    for split, rows in splits.rows_by_split(batch, plan.division):
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
         rows = rows[np.argsort(keys[rows])]
@@ -82,6 +84,8 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | M
         buckets = bucket_of(keys, plan.bucket_shift) if shuffled else np.full(len(rows), keys[0])
         histogram = Histogram.of(buckets, np.ones(len(rows), int), sizes)
         yield Measures({split: SplitStats(len(rows), histogram, features)})
+        if places := plan.division.places:
+            yield Measures(comparison=compare_places(places, origins, split))
 
 
 def _records(

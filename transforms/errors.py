@@ -9,6 +9,9 @@ from schemas.errors import escaped
 class InvalidInput(ValueError):
     """The input cannot be read as asked. The message names the place and the remedy."""
 
+    def __str__(self) -> str:
+        return inert(super().__str__())
+
 
 @dataclass
 class Reject(Exception):
@@ -24,6 +27,17 @@ class Reject(Exception):
 def place(source: str, line: int | None) -> str:
     """Names a file, or a line of it, with nothing that a terminal would act on."""
     return escaped(source if line is None else f"{source}, line {line}")
+
+
+def inert(message: str) -> str:
+    """A message of several lines, with nothing else that a terminal would act on."""
+    return "\n".join(map(escaped, message.expandtabs().split("\n")))
+
+
+def option(flag: str, name: str, value: str) -> str:
+    """A flag that gives this column a value, safe to paste into a shell."""
+    name = name if name.isprintable() else "COLUMN"
+    return f"--{flag} {shlex.quote(f'{name}={value}')}"
 
 
 def type_flag(name: str) -> str:

@@ -110,6 +110,37 @@ def sealed(offsets: Array, data: Array) -> pa.Array:
     return binary(offsets, data)
 
 
+def are_whole(frames: pa.Array) -> bool:
+    """Whether each frame states its own length, and both its checksums hold."""
+    offsets, data = buffers(frames)
+    starts, trailers = offsets[:-1], offsets[1:] - _TRAILER
+    lengths = trailers - starts - records.HEADER.size
+    if not len(lengths) or lengths.min() < 0:
+        return not len(lengths)
+    headers, size = _by_length(lengths, records.header), records.HEADER.size
+    if (
+        _windows(headers.data, size)[headers.starts].tobytes()
+        != _windows(data, size)[starts].tobytes()
+    ):
+        return False
+    stored = _words(data)[trailers]
+    if len(data) >= _LARGE * 4 * len(starts):
+        return bool((records.masked(_checksums(offsets, data)) == stored).all())
+    # A payload followed by its CRC, less the two inversions, is a multiple of the CRC's polynomial.
+    # So is a run of them with zeros between, and one call can check all that would need a call each.
+    joined = data.copy()
+    _windows(joined, size)[starts] = np.void(size)
+    _words(joined)[trailers] = ~records.unmasked(stored)
+    _words(joined)[starts + size] ^= 0xFFFFFFFF
+    joined.flags.writeable = False  # the checksum takes no other buffer
+    return bool(google_crc32c.extend(0xFFFFFFFF, joined) == 0xFFFFFFFF)
+
+
+def _words(data: Array) -> Array:
+    """The little-endian uint32 at every offset."""
+    return _windows(data, 4).view("<u4")
+
+
 def _laid_out(columns: Columns, rows: int) -> tuple[list[_Pieces], Array, dict[str, int]]:
     """The pieces of the frames, their whole lengths, and which piece is each key's payload."""
     entries = sorted((one for column in columns for one in _entries(*column)), key=lambda e: e[0])

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from schemas.errors import escaped
+
 Severity = Literal["error", "warning", "note"]
 
 
@@ -24,6 +26,9 @@ class Finding:
     feature: str | None
     message: str
     examples: tuple[Example, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", escaped(self.message))  # it may name a user's file
 
 
 class _Placed(Protocol):

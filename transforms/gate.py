@@ -59,7 +59,7 @@ def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
     """`measures` is None if every record was rejected."""
     measures = measures or Measures()
     splits = dict(sorted(measures.splits.items(), key=lambda item: (item[0] != "train", item[0])))
-    measures = Measures(splits, named(measures.copies, plan))
+    measures = replace(measures, splits=splits, copies=named(measures.copies, plan))
     baseline, figures = read_baseline(job), {}
     for kind in plan.schema.features:
         stats = {name: (split.records, split.features[kind.name]) for name, split in splits.items()}

@@ -7,19 +7,21 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from schemas.errors import listed, quoted
+from schemas.manifest import HashRule
 
 from . import column_types as types
 from .absences import absences, is_lacking, unlabelled_splits
-from .cells.forms import Form
 from .cells.paths import meanings
 from .changes import stage_followed
 from .choose import Chosen, choose_encoder
 from .column_names import Columns
+from .decimal_marks import check_decimal_marks
 from .encoders import Encoder, ImageEncoder, LabelEncoder, MaskEncoder, PackEncoder
 from .encoders.encoder import value_of
 from .encoders.image_key import ImageKeyEncoder, image_keys
 from .errors import InvalidInput
 from .findings import Finding
+from .hashed_columns import Hashing, by_content, by_key, numbers_the_rows
 from .job import Job
 from .limits import MAX_COLUMNS, too_many_columns
 from .packs import pack_encoder, packed_columns
@@ -46,6 +48,9 @@ class Reading:
     fills: dict[str, pa.Scalar] = field(default_factory=dict)  # by feature
     unlabelled: frozenset[tuple[str, str | None]] = frozenset()  # a target, and a split without it
     parents: dict[str, str] = field(default_factory=dict)  # `a.b` is empty where `a` is `[]`
+    cased: frozenset[str] = frozenset()  # those of the census
+    hashing: Hashing = field(default_factory=lambda: Hashing(HashRule({})))
+    input_types: dict[str, str] | None = None  # to hand down, if there is a function
 
 
 def require_records(account: Account) -> None:
@@ -69,15 +74,14 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
         raise InvalidInput("The records are all empty. Give each at least one value.")
     if len(census.columns) > MAX_COLUMNS:
         raise too_many_columns("The input")
-    columns, parents = _without_husks(
-        census.in_order() if job.ordered else dict(sorted(census.columns.items()))
-    )
+    found = census.in_order()
+    columns, parents = _without_husks(found if job.ordered else dict(sorted(found.items())))
     if job.settings.raw_arrays and not any("kept" in c.roles for c in columns.values()):
         raise InvalidInput(
             "raw_arrays describes TFRecord files, and the input has none. Remove it."
         )
     find = Finder(columns, job)
-    requests = resolve(columns, find, job)
+    requests = resolve(columns, find, census.given.names if census.given else (), job)
     rules = split_rules(columns, requests, find, job)
     findings: list[Finding] = []
     if schema:
@@ -86,7 +90,9 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
         findings += [Finding("not_in_schema", "warning", None, message)] * bool(others)
 
     idle = {
-        key: _idle(c, account.inputs) for key, c in columns.items() if key not in requests.named
+        key: _idle(key, column, account.inputs, job)
+        for key, column in columns.items()
+        if key not in requests.named
     }
     notes: Notes = {
         code: Seen(1, 0, columns[key].first.source) for key, code in idle.items() if code
@@ -106,36 +112,66 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
     partial = {key for key in names if not schema and is_lacking(key, columns, requests, census)}
     aside = (requests.identifiers | partial) - {*requests.targets}
     everything = _in_order(encoders.values(), job)
+    findings += check_decimal_marks(columns, everything, account, job)
     own_files = any("path" in column.roles for column in columns.values())
     others_files = any(
         e.reads_files and "image" not in columns[k].roles for k, e in encoders.items()
     )
     inferred = {key: one.handed_down for key, one in chosen.items() if one.handed_down}
     declared = requests.declared
+    if rules.hashed:
+        hashing = by_key(rules.hashed, everything, job)
+    elif census.given:
+        hashing = census.given.hashing
+    else:
+        hashing = by_content(columns, everything, census.rows, (), job)
+    findings += _computed_targets(targets, hashing, census, job) if not rules.hashed else ()
+    kept_types = {k: t for k, t in job.heritage.column_types.items() if k not in declared}
+    own = Account(
+        followed=_watch_lost_files(chosen.values(), job),
+        notes=notes,
+        findings=tuple(f for f in findings if f not in account.findings),
+    )
     return Reading(
-        account
-        + Account(
-            followed=_watch_lost_files(chosen.values(), job),
-            notes=notes,
-            findings=tuple(f for f in findings if f not in account.findings),
-        ),
-        everything,
-        targets,
-        (
+        account=account + own,
+        encoders=everything,
+        targets=targets,
+        identifiers=(
             *(name for key, name in names.items() if key in aside),
             *(encoder.name for encoder in everything if isinstance(encoder, ImageKeyEncoder)),
         ),
-        rules,
-        {**{k: t for k, t in job.heritage.column_types.items() if k not in declared}, **inferred},
-        not own_files or others_files or job.supplied.code is not None,
-        {
+        rules=rules,
+        column_types={**kept_types, **inferred},
+        follows_paths=not own_files or others_files or job.supplied.code is not None,
+        fills={
             names[key]: value_of(encoders[key], text, f"--fill {columns[key].name}", job)
             for key, text in requests.fills.items()
             if key in encoders and not isinstance(encoders[key], PackEncoder)
         },
-        unlabelled,
-        parents,
+        unlabelled=unlabelled,
+        parents=parents,
+        cased=census.cased,
+        hashing=hashing,
+        input_types=census.given.types if census.given else None,
     )
+
+
+def _computed_targets(
+    targets: tuple[str, ...], hashing: Hashing, census: Census, job: Job
+) -> Iterator[Finding]:
+    """No build can see which of its input columns a function makes a target from."""
+    hashed = hashing.rule.columns
+    if not (census.given and job.settings.shares and {*hashed.values()} - {"image"}):
+        return
+    old_names = {new: old for old, new in job.settings.rename.items()}
+    for name in targets if hashing.rule.unit == "record" else ():
+        if not {name.casefold(), old_names.get(name, name).casefold()} & census.given.names:
+            message = (
+                f"The function makes it, and the split is picked by {listed(hashed)}. If it comes "
+                "from one of these, a corrected label can move its record. To prevent that, give "
+                "--key, or return the target under its column's name."
+            )
+            yield Finding("target_may_pick_split", "note", name, message)
 
 
 def _without_husks(columns: Columns) -> tuple[Columns, dict[str, str]]:
@@ -238,14 +274,17 @@ def _watch_lost_files(chosen: Iterable[Chosen], job: Job) -> int:
     return stage_followed(files, 2**64 - 1, job)
 
 
-def _idle(column: ColumnTally, inputs: int) -> tuple[str, str] | None:
-    """A note's key, if the column has no name and says nothing."""
-    cells = column.cells
-    if "unnamed" not in column.roles:
+def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[str, str] | None:
+    """A note's key, if the column has no name and says nothing.
+
+    A rebuild decides as the previous version did, since a deleted row leaves a gap in an index.
+    """
+    span = column.cells.span
+    if "unnamed" not in column.roles or job.heritage.feature_of(key):
         return None
-    if cells.besides() is None:
+    if not column.filled:
         return "empty_column_dropped", column.name
-    counts = cells.span and cells.span.low in (0, 1) and cells.span.high < cells.span.low + inputs
-    if column.first.index == 0 and counts and cells.count(Form.INTEGER) == column.rows:
+    has_no_gap = span and span.low in (0, 1) and span.high < span.low + inputs
+    if numbers_the_rows(column) and (has_no_gap or job.heritage.folder):
         return "index_column_dropped", column.name
     return None

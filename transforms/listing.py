@@ -77,10 +77,17 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         skipped=totals["skipped"],
         fingerprint=totals["fingerprint"]
         + job.supplied.fingerprint
-        + file_fingerprint(" ".join(sorted(splits)), 0, ""),
+        + file_fingerprint(" ".join(sorted(splits)), 0, "")
+        + file_fingerprint(" ".join(_bases(inputs, job)), 0, ""),
         splits=frozenset(splits),
         notes=notes,
     )
+
+
+def _bases(inputs: list[Input], job: Job) -> Iterator[str]:
+    """The folders that paths in cells start from. The same words may mean others elsewhere."""
+    for one in inputs:
+        yield (job.locate(one.settings.path_root) if one.settings.path_root else one.root).path
 
 
 def _with_own_splits(inputs: list[Input]) -> list[Input]:

@@ -79,7 +79,7 @@ def pack_encoder(
                 + (f" ({odd.place} has {quoted(odd.text)})" if odd else "")
                 + f".\nLeave it out, or give {type_flag(column.name)}float32 to reject such rows."
             )
-        gaps = column.rows < rows or cells.count(Form.EMPTY, Form.NULL_WORD, Form.NAN)
+        gaps = column.filled < rows or cells.count(Form.NULL_WORD, Form.NAN)
         gaps = gaps and key not in fills
         is_float = dtype.startswith("float") or not fills.get(key, "0").lstrip("+-").isalnum()
         unfit = {

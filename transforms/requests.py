@@ -1,6 +1,6 @@
 """Finds the columns that the settings name."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -50,10 +50,16 @@ class Finder:
         return {self.one(name, flag, or_pack): value for name, value in values.items()}
 
 
-def resolve(columns: Columns, find: Finder, job: Job) -> Requests:
-    settings = job.settings
+def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) -> Requests:
+    """`consumed` are the case-folded names that the user's function was given."""
+    settings, returned = job.settings, {key.casefold() for key in columns}
+    types = {
+        name: kind
+        for name, kind in settings.type.items()
+        if name.casefold() in returned or name.casefold() not in consumed or kind == "class"
+    }
     packs = {name: expand(parts, columns, name) for name, parts in settings.pack.items()}
-    declared: dict[str, str] = dict(find.keyed(settings.type, "--type", True))
+    declared: dict[str, str] = dict(find.keyed(types, "--type", True))
     targets = [find.one(name, "--target", True) for name in settings.target] or [
         key
         for key, column in columns.items()
@@ -61,14 +67,24 @@ def resolve(columns: Columns, find: Finder, job: Job) -> Requests:
     ]
     separators = find.keyed(settings.multi_label, "--multi_label")
     classes = find.keyed(job.supplied.classes, "--classes")
+    fills = find.keyed(settings.fill, "--fill")
+    expected = {name.casefold(): rules for name, rules in settings.expect.items()}
+    ranged = {name for name, rules in expected.items() if (rules.min, rules.max) != (None, None)}
+    renames = find.keyed(settings.rename, "--rename", True)
     wishes = {
         key: Wishes(
-            declared.get(key),
-            key in targets,
-            "",
-            separators.get(key),
-            classes.get(key, ()),
-            settings.first_id,
+            type=declared.get(key),
+            is_target=key in targets,
+            separator=separators.get(key),
+            classes=classes.get(key, ()),
+            first_id=settings.first_id,
+            is_set=key in separators,
+            needs_numbers=renames.get(key, key).casefold() in ranged,
+            settles_late=not (
+                key in fills
+                or renames.get(key, key).casefold() in expected
+                or (settings.first_id and key in targets)
+            ),
         )
         for key in (*columns, *packs)
     }
@@ -84,8 +100,8 @@ def resolve(columns: Columns, find: Finder, job: Job) -> Requests:
         packs,
         wishes,
         tuple(dict.fromkeys(targets)),
-        find.keyed(settings.rename, "--rename", True),
-        find.keyed(settings.fill, "--fill"),
+        renames,
+        fills,
         groups or keys,
         frozenset(identifiers - {*targets}),
         frozenset(find.found),

@@ -64,7 +64,8 @@ def take_over(chunk: Chunk, job: Job) -> Any:
 def _name(chunk: Chunk, job: Job) -> str:
     settings = job.settings
     facts = [*chunk.files], chunk.sequence, chunk.cost, settings.chunk_bytes, settings.recipe()
-    return xxhash.xxh3_128_hexdigest(ascii((facts, encoder_digest())).encode())
+    # A local survey stages only the places of large arrays, which a cluster's steps cannot follow.
+    return xxhash.xxh3_128_hexdigest(ascii((facts, job.on_cluster, encoder_digest())).encode())
 
 
 def _checksum(file: Location) -> int:

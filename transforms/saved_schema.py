@@ -86,7 +86,13 @@ def _wishes(kind: Kind, own: Wishes, job: Job) -> Wishes:
         case kinds.Label():
             return Wishes("class", classes=kind.classes, first_id=kind.first_id)
         case kinds.LabelList():
-            return Wishes("class", False, "", own.separator or "|", kind.classes, kind.first_id)
+            return Wishes(
+                "class",
+                separator=own.separator or "|",
+                classes=kind.classes,
+                first_id=kind.first_id,
+                is_set=own.is_set,
+            )
         case kinds.Timestamp():
             return Wishes("timestamp", detail=kind.unit)
         case kinds.List():

@@ -26,13 +26,18 @@ class SplitRules:
     ordering: Encoder | None = None  # reads the column of --split_at
     starts: tuple[tuple[str, pa.Scalar], ...] = ()  # each later split's least value, rising
 
+    @property
+    def names_columns(self) -> bool:
+        """Whether particular columns pick the split, and not a record's whole content."""
+        return bool(self.hashed or self.naming or self.ordering)
+
 
 def split_rules(columns: Columns, requests: Requests, find: Finder, job: Job) -> SplitRules:
     settings = job.settings
 
     def encoder(key: str) -> Encoder:
         declared = requests.wishes[key].type
-        wishes = Wishes(None if declared == "drop" else declared)
+        wishes = Wishes(None if declared == "drop" else declared, needs_numbers=True)
         return choose_encoder(
             key, columns[key], wishes, job.heritage.column_types.get(key), job
         ).encoder

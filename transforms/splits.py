@@ -7,18 +7,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemas.manifest import Cuts
+from schemas.storage import Location
 
 from . import staging
 from .arrow import Array, rows_by_value, to_numpy, valid
 from .batch import Batch
 from .cells.forms import Spelling
 from .cells.plain import hashed_text, plain_text
-from .cuts import DIGEST, SPLIT, STRATUM, StratifiedCuts, assign
-from .encoders import Encoder, ImageEncoder, Intake
+from .cuts import DIGEST, SPLIT, STRATUM, Division, assign
+from .encoders import Encoder, Intake
 from .errors import Reject
 from .hashing import cell_digests
 from .infer import Reading
 from .settings.flag import SPLIT_NAME
+from .strata import overridden
 
 _Speller = Callable[[pa.Array, Spelling], pa.Array]
 
@@ -87,23 +89,20 @@ def _key_digests(intake: Intake, reading: Reading) -> Array:
 
 
 def _as_key(intake: Intake, key: str, own: Mapping[str, pa.Array], spell: _Speller) -> pa.Array:
-    """Here NA is Namibia."""
+    """Returns the key as text. Words such as NA are kept, not read as missing."""
     cells = own[key] if key in own else _plain(intake, key, spell)
     is_text = intake.column(key).type in (pa.string(), pa.large_string())
     return pc.coalesce(cells, intake.column(key).cast(pa.string())) if is_text else cells
 
 
 def content_digests(intake: Intake, reading: Reading) -> Array:
-    """Hashes each record's image; or else its cells without the target."""
-    rows, own = len(intake.batch), _identities(intake, reading)
-    inputs = [encoder for encoder in reading.encoders if not encoder.is_target]
-    images = sorted(e.columns[0] for e in inputs if isinstance(e, ImageEncoder))
-    image = pc.coalesce(*(own[key] for key in images), pa.nulls(rows, pa.string()))
+    """Hashes each record's image; or else the other columns of the rule."""
+    rows, own, rule = len(intake.batch), _identities(intake, reading), reading.hashing.rule
+    images = [own[key] for key, sort in rule.columns.items() if sort == "image" and key in own]
+    image = pc.coalesce(*images, pa.nulls(rows, pa.string()))
     digests = cell_digests({"": image}, rows) if images else np.zeros(rows, np.uint64)
     if image.null_count:
-        roles = intake.batch.heading.roles
-        keys = [key for e in inputs for key in e.columns if roles.get(key) != "path"]
-        cells = {key: own[key] if key in own else _plain(intake, key, hashed_text) for key in keys}
+        cells = {k: own[k] if k in own else _plain(intake, k, hashed_text) for k in rule.columns}
         digests = np.where(valid(image), digests, cell_digests(cells, rows))
     return digests
 
@@ -118,14 +117,15 @@ def _plain(intake: Intake, key: str, spell: _Speller) -> pa.Array:
     return spell(cells.cast(pa.string()), spelling)
 
 
-def rows_by_split(batch: Batch, cuts: Cuts | None) -> Iterator[tuple[str, Array]]:
+def rows_by_split(batch: Batch, division: Division) -> Iterator[tuple[str, Array]]:
     """The rows of an admitted batch that go to each split."""
+    cuts = division.cuts
     if batch.heading.split is not None:
         yield batch.heading.split, np.arange(len(batch))
         return
     names, places = [*(cuts.shares if cuts else ())], np.zeros(len(batch), np.int64)
-    if isinstance(cuts, StratifiedCuts):
-        places = _stratified(batch, cuts)
+    if cuts and cuts.stratum is not None:
+        places = _stratified(batch, cuts, division.overrides)
     elif cuts:
         places = assign(to_numpy(batch.columns[DIGEST]), cuts.points)
     if (named := batch.columns.get(SPLIT)) is not None:
@@ -136,15 +136,10 @@ def rows_by_split(batch: Batch, cuts: Cuts | None) -> Iterator[tuple[str, Array]
             yield split, rows
 
 
-def _stratified(batch: Batch, cuts: StratifiedCuts) -> Array:
+def _stratified(batch: Batch, cuts: Cuts, overrides: Location | None) -> Array:
     digests, strata = to_numpy(batch.columns[DIGEST]), batch.columns[STRATUM]
-    if cuts.mixed is not None:
-        mixed = staging.read_table(cuts.mixed)
-        known = to_numpy(mixed["digest"])
-        at = np.minimum(np.searchsorted(known, digests), len(known) - 1)
-        strata = pc.if_else(
-            known[at] == digests, mixed["stratum"].take(at).combine_chunks(), strata
-        )
+    if overrides is not None:
+        strata = overridden(strata, digests, staging.read_table(overrides))
     places = np.zeros(len(batch), np.int64)
     for name, rows in rows_by_value(strata):
         places[rows] = assign(digests[rows], cuts.classes.get(name, cuts.points))

@@ -11,11 +11,13 @@ from schemas.storage import Location, overlapped
 
 from . import resume
 from .arrow import spread
-from .batch import Batch
+from .batch import Batch, key_of
 from .cells.forms import PATHS, classify_text, unmarked
 from .cells.paths import find_file, is_remote
 from .changes import require_unmoved
+from .hashed_columns import Hashing
 from .job import Job
+from .limits import MAX_COLUMNS, too_many_columns
 from .sources import Chunk
 from .stats.account import Account
 from .stats.columns import ColumnTally, tally_column
@@ -45,14 +47,29 @@ class Surveyed:
 
 
 @dataclass(frozen=True)
+class FunctionInput:
+    """What Infer must know of the records that the user's function was given."""
+
+    names: frozenset[str]  # case-folded
+    types: dict[str, str]  # to hand down
+    hashing: Hashing
+
+
+@dataclass(frozen=True)
 class Census(Summary):
     account: Account
-    columns: dict[str, ColumnTally] = field(default_factory=dict)
+    columns: dict[str, ColumnTally] = field(default_factory=dict)  # by exact name
     rows: int = 0  # that the source did not reject
     splits: frozenset[str | None] = frozenset()  # of those rows; None is undecided
+    cased: frozenset[str] = frozenset()  # the case-folded names that need their letter case
+    given: FunctionInput | None = None  # if these records came from the user's function
 
     def in_order(self) -> dict[str, ColumnTally]:
-        return dict(sorted(self.columns.items(), key=lambda item: item[1].first))
+        """By key."""
+        columns: dict[str, ColumnTally] = {}
+        for name, column in sorted(self.columns.items(), key=lambda item: item[1].first):
+            merge_into(columns, {key_of(name, self.cased): column})
+        return columns
 
 
 def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
@@ -101,15 +118,18 @@ def _survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
 def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Surveyed | Census]:
     """Each staged batch, and last a census of them all."""
     columns: dict[str, ColumnTally] = {}
-    rows, splits = 0, set()
+    rows, splits, cased = 0, set(), set[str]()
     for batch in _joined(batches, job.settings.chunk_bytes):
         whole, file_bytes, parsed = batch.filter(batch.accepted), {}, dict[str, pa.Array]()
-        for index, key in enumerate(whole.heading.names if len(whole) else ()):
+        for index, (key, name) in enumerate(whole.heading.names.items() if len(whole) else ()):
             tally = tally_column(whole, key, index, parsed)
             if tally.cells.count(*PATHS) and (sizes := _file_sizes(whole, key, job)):
                 file_bytes[key] = sum(sizes) // len(sizes)
                 tally = replace(tally, files_found=1)
-            merge_into(columns, {key: tally})
+            merge_into(columns, {name: tally})
+        if len(columns) > MAX_COLUMNS:
+            raise too_many_columns(batch.source(0))
+        cased |= batch.heading.cased
         rows += len(whole)
         splits |= {batch.heading.split} if len(whole) else set()
         accepted = batch.accepted
@@ -120,7 +140,7 @@ def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Sur
         text = frozenset(key for key, cells in batch.columns.items() if cells.type in _TEXT)
         row_bytes = (batch.nbytes or len(batch)) / len(batch)
         yield Surveyed((step, batch.sequence), 0, len(batch), row_bytes, text, file_bytes)
-    yield Census(Account(), columns, rows, frozenset(splits))
+    yield Census(Account(), columns, rows, frozenset(splits), frozenset(cased))
 
 
 def _joined(batches: Iterable[Batch], budget: int) -> Iterator[Batch]:

@@ -16,6 +16,7 @@ from schemas import layout
 from schemas.manifest import Shard
 
 from .arrow import Array, buffers
+from .example import are_whole
 from .job import Job
 from .plan import ShardPlan
 
@@ -43,6 +44,8 @@ class _Sink:
 
     def write_records(self, records: pa.Array) -> Array:
         """Returns the size of each."""
+        if not are_whole(records):
+            raise AssertionError("A record on its way to a shard fails its checksums.")
         bounds, data = buffers(records)
         if self._gzip is None:
             self._put(data.data)

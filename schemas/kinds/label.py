@@ -29,7 +29,7 @@ class Label:
 
 @dataclass(frozen=True)
 class LabelList:
-    """Any number of classes in each record, none of them twice."""
+    """Any number of classes in each record: a sequence, or with --multi_label a set."""
 
     name: str
     classes: tuple[str, ...]

@@ -22,6 +22,7 @@ class Spelling:
     decimal: str = "."  # or ","; "" if the file does not show which
     null_words: bool = True  # whether NA and its kin are missing among numbers
     marked: bool = False  # whether some cells start with LITERAL
+    detected: bool = False  # whether the decimal mark was worked out from the top of the file
 
 
 class Form(enum.IntEnum):
@@ -114,6 +115,11 @@ _EXPONENT = "([eE][+-]?[0-9]+)?"
 _FILE = r"(?is)^(?:[^\n]*[^/\\\n])(?:{})$"
 _IMAGE_PATH = _FILE.format("|".join(map(re.escape, sorted(IMAGE_SUFFIXES))))
 _QUANTITY = rf"^[-+(\p{{Sc}}{_SPACES}]{{0,3}}\pN[\pN.,]*[{_SPACES}]?([-)%\p{{Sc}}]|\pL{{1,3}})?$"
+# C536379, PC 17599, 85123A and 12-345; but not 12kg, "about 12", #DIV/0! or Err:502.
+_LETTERED = (
+    r"^(?:(?:[A-Za-z]+[-_/.]?|[A-Z][A-Z0-9/.]* )[0-9][-\w/.]*|[0-9]{3,}[A-Z]{1,2}"
+    r"|[0-9]+[-/A-Z]+[0-9][-\w/]*)$"
+)
 
 
 def _number_pattern(decimal: str) -> str:
@@ -123,6 +129,7 @@ def _number_pattern(decimal: str) -> str:
 
 
 NUMBER_PATTERNS = {decimal: _number_pattern(decimal) for decimal in ".,"}
+FITS_BOTH_MARKS = "^[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def classify(cells: pa.Array, spelling: Spelling) -> Forms:
@@ -179,6 +186,19 @@ def classify_text(texts: pa.Array) -> Forms:
     codes = valid(texts).astype(np.uint8)
     _find_paths(texts, valid(texts), codes)
     return Forms(codes, pa.nulls(len(texts), pa.string()))
+
+
+def has_lettered(cells: pa.Array, forms: Forms, heading: str) -> bool:
+    """Whether some cell is a code of letters and digits. A repeated `heading` is none."""
+    offsets, data = buffers(cells)
+    rows = np.flatnonzero(forms.where(Form.WORD, Form.QUANTITY))
+    for some in (rows[:16], rows[16:]):  # in a column of codes, the first few settle it
+        starts, ends = offsets[some], offsets[some + 1] - 1
+        has_digit = _DIGITS[data[starts]] | _DIGITS[data[ends]] | _DIGITS[data[ends - 1]]
+        words = cells.take(some[has_digit & (ends - starts < 32)])
+        if (_matches(words, _LETTERED) & to_numpy(pc.not_equal(words, heading))).any():
+            return True
+    return False
 
 
 def marked(texts: pa.Array) -> pa.Array:

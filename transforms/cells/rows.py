@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from schemas.errors import quoted
 from schemas.fields import NUMBER_DTYPES
 
-from ..batch import Heading, Role, column_keys
+from ..batch import NAN, Heading, Role, cased_among, key_of
 from ..errors import InvalidInput
 from ..limits import MAX_COLUMNS, too_many_columns
 from .arrays import ARRAY
@@ -29,9 +29,9 @@ class Rows:
 
     def __init__(self, source: str) -> None:
         self.source, self.count, self._size = source, 0, 0
-        self._names: dict[str, str] = {}
-        self._keys: dict[tuple[str, ...], list[list[Any]]] = {}
-        self._columns: dict[str, list[Any]] = {}
+        self._cased: set[str] = set()
+        self._layouts: dict[tuple[str, ...], list[list[Any]]] = {}
+        self._columns: dict[str, list[Any]] = {}  # by exact name
 
     @property
     def is_full(self) -> bool:
@@ -40,12 +40,11 @@ class Rows:
     def add(self, flat: Mapping[str, Any]) -> None:
         """`flat` is what `flatten` gave, or empty for a reject."""
         names, count = tuple(flat), self.count
-        if (columns := self._keys.get(names)) is None:
-            keys = column_keys(names)
-            self._names = {**self._names, **{k: n for k, n in keys.items() if k not in self._names}}
-            if len(self._names) > MAX_COLUMNS:
+        if (columns := self._layouts.get(names)) is None:
+            self._cased |= cased_among(names)
+            columns = self._layouts[names] = [self._columns.setdefault(name, []) for name in names]
+            if len(self._columns) > MAX_COLUMNS:
                 raise too_many_columns(self.source)
-            columns = self._keys[names] = [self._columns.setdefault(key, []) for key in keys]
         for column, value in zip(columns, flat.values(), strict=True):
             if len(column) < count:
                 column += [None] * (count - len(column))
@@ -59,7 +58,11 @@ class Rows:
     def finish(self, split: str | None) -> tuple[Heading, dict[str, pa.Array]]:
         columns, hints = {}, dict[str, list[str]]()
         roles: dict[str, Role] = {}
-        for key, values in self._columns.items():
+        names: dict[str, str] = {}
+        for name, values in self._columns.items():
+            # Only all records can show whether a second spelling is the same column.
+            key = f"{name}\0" if (key := key_of(name, self._cased)) in names else key
+            names[key] = name
             values += [None] * (self.count - len(values))
             sorts = set(map(type, values)) - {type(None)}
             dtypes = {v.dtype for v in values if type(v) is Typed} if Typed in sorts else set()
@@ -69,13 +72,15 @@ class Rows:
                 continue
             if whole := sorted(dtypes - set(NUMBER_DTYPES)):
                 raise InvalidInput(
-                    f"{self.source}: {quoted(self._names[key])} is {whole[0]} in some records and "
+                    f"{self.source}: {quoted(name)} is {whole[0]} in some records and "
                     "something else in others.\nGive it one type, or None where it is missing."
                 )
             columns[key] = _cells(values, sorts)
+            if float in sorts and any(nans := [type(v) is float and v != v for v in values]):
+                columns[NAN + key] = pa.array(nans, mask=~np.array(nans))
             hints |= {key: sorted(dtypes)} if dtypes else {}
         spelling = Spelling(marked=True)
-        return Heading(self._names, split, spelling, roles, sparse=True, dtypes=hints), columns
+        return Heading(names, split, spelling, roles, sparse=True, dtypes=hints), columns
 
 
 def _typed_column(values: list[Any], dtype: str) -> pa.Array:

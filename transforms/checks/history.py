@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from schemas.kinds import Kind, Label, LabelList, Vector
 
 from ..findings import Finding, Severity, count_of, examples_of, percent
+from ..moves import moved
 from ..stats.measure import has_classes
 from .classes import class_counts, first_records, some
 from .evidence import Evidence
@@ -50,6 +51,13 @@ def new_classes(evidence: Evidence) -> Iterator[Finding]:
                 "is misspelt. A model needs an output for each new class."
             )
             yield Finding("new_class", "warning", kind.name, message, examples_of(spots))
+
+
+def moved_records(evidence: Evidence) -> Iterator[Finding]:
+    """A doubt is lifted if the records at the previous version's lines kept their splits."""
+    doubt, found = evidence.plan.division.doubt, evidence.measures.comparison
+    if doubt and evidence.records and (found.moved or not found.same):
+        yield moved(doubt)
 
 
 def volume(evidence: Evidence) -> Iterator[Finding]:

@@ -39,6 +39,11 @@ WORDING: dict[str, tuple[Severity, str]] = {
         f"Lines above the table were skipped in {_FILES}, from {{detail}}. If they are part of "
         "it, give them as many cells as the other rows.",
     ),
+    "header_skipped": (
+        "note",
+        f"The first row is a header in {_FILES}: {{detail}}. --column_names replaces it. If it is "
+        "a record, give --header no.",
+    ),
     "no_header": (
         "warning",
         f"The first row is a record in {_FILES}, so the columns are column_1, column_2 and so on. "

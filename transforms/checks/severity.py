@@ -24,6 +24,8 @@ CODES = {
     *("dates_read", "dtype_widened", "kept_as_text", "mixed_types", "read_as_missing"),
     "thousands_marked",
     "tfds_limit",
+    *("decimal_point_assumed", "paths_as_bytes", "target_may_pick_split", "ids_differ"),
+    *("coordinates_not_resized", "separator_not_found"),
 }
 _ORDER = ("error", "warning", "note")
 

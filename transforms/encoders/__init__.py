@@ -5,6 +5,7 @@ from .grid import GridEncoder
 from .image import ImageEncoder
 from .label import LabelEncoder, LabelListEncoder
 from .mask import MaskEncoder
+from .number_or_text import NumberOrTextEncoder
 from .scalar import ScalarEncoder
 from .tensor import TensorEncoder
 from .timestamp import TimeEncoder
@@ -19,6 +20,7 @@ __all__ = [
     "LabelListEncoder",
     "ListEncoder",
     "MaskEncoder",
+    "NumberOrTextEncoder",
     "PackEncoder",
     "ScalarEncoder",
     "TensorEncoder",

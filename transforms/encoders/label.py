@@ -29,6 +29,7 @@ class LabelEncoder(Encoder):
     numeric: bool = False  # so 1 and 1.0 are one class, and NA is missing
     classes: tuple[str, ...] = ()  # all that are allowed, in order; or none, to find them
     first_id: int = 0
+    categories: tuple[str, ...] = ()  # the input's own order, if it has one
 
     def admit(self, intake: Intake) -> pa.Array:
         cells = intake.column(self.columns[0])
@@ -60,9 +61,9 @@ class LabelEncoder(Encoder):
                 f"{quoted(self.name)} has over {_MAX_CLASSES:,} different values, or very long "
                 f"ones, so they are not classes.\nKeep them with {type_flag(self.name)}string."
             )
-        issued = job.issued_classes(self.name)
+        former, issued = issued_before(self.columns[0], self.name, job)
         shared = min(len(issued), len(self.classes))
-        before = job.heritage.first_ids.get(self.name, self.first_id)
+        before = job.heritage.first_ids.get(former, self.first_id)
         if issued[:shared] != self.classes[:shared] or before != self.first_id:
             raise InvalidInput(
                 f"The classes of {quoted(self.name)} would get other ids than earlier versions "
@@ -82,16 +83,18 @@ class LabelEncoder(Encoder):
 @dataclass(frozen=True)
 class LabelListEncoder(LabelEncoder):
     separator: str | None = None  # None if the cells are lists in brackets
+    is_set: bool = False  # so a class counts once in a record; otherwise it is a sequence
 
     def admit(self, intake: Intake) -> pa.Array:
         lists = self._lists(intake)
         names, rows = lists.flatten().cast(pa.string()), to_numpy(pc.list_parent_indices(lists))
         names = pc.utf8_trim_whitespace(names)
-        codes = to_numpy(names.dictionary_encode().indices.fill_null(-1))
-        keep = np.zeros(len(names), bool)
-        keep[np.unique(rows.astype(np.int64) << 32 | codes + 1, return_index=True)[1]] = True
-        keep &= to_numpy(pc.not_equal(names, "").fill_null(False))
-        names, rows = names.filter(keep), rows[keep]
+        if self.is_set:
+            codes = to_numpy(names.dictionary_encode().indices.fill_null(-1))
+            keep = np.zeros(len(names), bool)
+            keep[np.unique(rows.astype(np.int64) << 32 | codes + 1, return_index=True)[1]] = True
+            keep &= to_numpy(pc.not_equal(names, "").fill_null(False))
+            names, rows = names.filter(keep), rows[keep]
         self._reject_unknown(intake, names, rows)
         return regrouped(names, np.bincount(rows, minlength=len(lists)), valid(lists))
 
@@ -102,6 +105,13 @@ class LabelListEncoder(LabelEncoder):
         cells = cells.cast(pa.string())
         forms = classify(cells, intake.batch.heading.spelling)
         lists = pc.split_pattern(cells, self.separator or "\0")
+        if self.separator is None:
+            unfit = valid(cells) & ~forms.where(Form.LIST, Form.TEXT_LIST)
+            unfit &= to_numpy(pc.starts_with(cells, "[").fill_null(False))
+            message = "is not a list of texts. Fix the cell."
+            intake.reject_where(
+                unfit, self.columns[0], lambda cell: Reject("wrong_type", f"{cell} {message}")
+            )
         if (plain := forms.where(Form.LIST)).any():
             lists = pc.if_else(plain, split_lists(pc.if_else(plain, cells, None)), lists)
         if (texts := forms.where(Form.TEXT_LIST)).any():
@@ -118,6 +128,19 @@ class LabelListEncoder(LabelEncoder):
     def encode(self, values: pa.Array, kind: Label | LabelList) -> pa.Array:
         lengths = to_numpy(pc.list_value_length(values).fill_null(0))
         return regrouped(super().encode(values.flatten(), kind), lengths, valid(values))
+
+
+def issued_before(key: str, name: str, job: Job) -> tuple[str, tuple[str, ...]]:
+    """The feature whose ids a column's classes continue, and its classes so far.
+
+    That is the feature of this name, unless the previous version stored the column under another.
+    """
+    own = job.issued_classes(name)
+    if isinstance(former := job.heritage.feature_of(key), Label | LabelList):
+        inherited = job.issued_classes(former.name)
+        if inherited[: len(own)] == own:
+            return former.name, inherited
+    return name, own
 
 
 def _order(name: str) -> tuple[float, str]:

@@ -68,9 +68,13 @@ def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> 
         converted.unfit, key, lambda cell: Reject("wrong_type", f"{cell} is not {noun}. {remedy}")
     )
     if converted.rounded is not None and noted_as:
-        code = "precision_lost" if dtype == "float32" else "integer_rounded"
-        intake.note(code, noted_as, converted.rounded, 0, str(cells[converted.rounded].as_py()))
+        cell = str(cells[converted.rounded].as_py())
+        intake.note(rounding_code(dtype), noted_as, converted.rounded, 0, cell)
     return converted.values
+
+
+def rounding_code(dtype: str) -> str:
+    return "precision_lost" if dtype == "float32" else "integer_rounded"
 
 
 def as_dtype(

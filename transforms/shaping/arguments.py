@@ -2,6 +2,7 @@
 
 import functools
 import io
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ import xxhash
 from ..cells.arrays import ARRAY, to_array
 from ..cells.paths import fetch_file
 from ..choose import Wishes, choose_encoder
+from ..decimal_marks import check_decimal_marks
 from ..encoders import (
     Encoder,
     ImageEncoder,
@@ -24,13 +26,16 @@ from ..encoders import (
 from ..encoders.encoder import by_need
 from ..errors import Reject
 from ..findings import Finding
+from ..hashed_columns import by_content
 from ..infer import Reading, require_records
 from ..job import Job
 from ..stats.account import Account
-from ..survey import Census
+from ..stats.columns import dtype_of
+from ..survey import Census, FunctionInput
 from .lazy import LazyImage
 
-# These say what the input is. Any other --type is about what the function returns.
+# These say what the input is. Any other --type is about what the function returns, unless it
+# returns no such column.
 _INPUT_TYPES = ("string", "bytes", "image", "mask", "array")
 
 
@@ -40,18 +45,31 @@ class InputReading:
 
     reading: Reading
     typed: frozenset[str]  # the columns whose NumPy dtype is to be kept
+    given: FunctionInput
+    undecided: frozenset[str]  # the keys of those with a --type that may be for either side
 
 
-def infer_input(census: Census, job: Job) -> InputReading:
+def read_input(census: Census, consumed: Container[str], job: Job) -> InputReading:
+    """`consumed` are the keys of the columns that the function is known not to return."""
     require_records(census.account)
-    settings = job.settings
-    declared = {n.casefold(): kind for n, kind in settings.type.items() if kind in _INPUT_TYPES}
-    targets = {name.casefold() for name in settings.target}
+    settings, inherited = job.settings, job.heritage.input_types
+    declared = {name.casefold(): kind for name, kind in settings.type.items()}
+    old_names = {new: old for old, new in settings.rename.items()}
+    targets = {
+        one.casefold() for name in settings.target for one in (name, old_names.get(name, name))
+    }
     encoders: list[Encoder] = []
     findings: list[Finding] = []
-    columns = census.in_order()
+    columns, types, undecided = census.in_order(), {}, set()
     for key, column in columns.items():
-        chosen = choose_encoder(key, column, Wishes(declared.get(key.casefold())), None, job)
+        kind = declared.get(key.casefold())
+        applies = kind in _INPUT_TYPES or key in consumed
+        wishes = Wishes(kind if applies else None, needs_numbers=inherited is None)
+        chosen = choose_encoder(key, column, wishes, (inherited or {}).get(key), job)
+        if chosen.handed_down:
+            types[key] = chosen.handed_down
+        if not applies and kind not in (None, "drop", "class", chosen.handed_down):
+            undecided.add(key)
         encoder, is_target = chosen.encoder, bool(column.roles & {"label", "target"})
         if isinstance(encoder, LabelEncoder):
             encoder = ScalarEncoder(encoder.name, encoder.columns, "string")
@@ -59,9 +77,16 @@ def infer_input(census: Census, job: Job) -> InputReading:
             encoder = replace(encoder, dtype="float64")  # type: ignore[call-arg]
         encoders.append(replace(encoder, is_target=key.casefold() in targets or is_target))
         findings += chosen.findings
+    findings += check_decimal_marks(columns, encoders, census.account, job)
+    dropped = [key for key in columns if declared.get(key.casefold()) == "drop"]
+    hashing = by_content(columns, encoders, census.rows, dropped, job)
     account = census.account + Account(findings=tuple(findings))
-    typed = frozenset(key for key, column in columns.items() if column.dtypes)
-    return InputReading(Reading(account, tuple(encoders)), typed)
+    return InputReading(
+        reading=Reading(account, tuple(encoders), cased=census.cased, hashing=hashing),
+        typed=frozenset(key for key, column in columns.items() if column.dtypes),
+        given=FunctionInput(frozenset(map(str.casefold, columns)), types, hashing),
+        undecided=frozenset(undecided),
+    )
 
 
 def arguments(intake: Intake, known: InputReading) -> list[dict[str, Any]]:
@@ -102,7 +127,7 @@ def _python(values: pa.Array, typed: bool) -> list[Any]:
     item = getattr(values.type, "value_type", values.type)
     if not typed or not (pa.types.is_integer(item) or pa.types.is_floating(item)):
         return plain
-    return [v if v is None else np.array(v, item.to_pandas_dtype())[()] for v in plain]
+    return [v if v is None else np.array(v, dtype_of(item))[()] for v in plain]
 
 
 def _images(intake: Intake, encoder: Encoder) -> list[LazyImage | None]:

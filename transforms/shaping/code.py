@@ -2,8 +2,10 @@
 
 import functools
 import inspect
+import io
 import linecache
 import os
+import re
 import sys
 import sysconfig
 import traceback
@@ -46,11 +48,13 @@ class UserCode:
     name: str
     file: str | None  # None for a function from Python
     content: bytes  # the file's, or the pickled function
+    digest: str  # the same in every process
 
     @classmethod
     def of(cls, given: str | Callable[..., object]) -> "UserCode":
         if not isinstance(given, str):
-            return cls(function_name(given), None, _pickled(given))
+            content, alike = (_pickled(given, kind) for kind in (cloudpickle.Pickler, _Repeatable))
+            return cls(function_name(given), None, content, xxhash.xxh3_64_hexdigest(alike))
         path, _, name = given.rpartition(":")
         try:
             content = locate(path).read()
@@ -60,11 +64,31 @@ class UserCode:
         except SyntaxError as error:
             problem = "".join(traceback.format_exception_only(error)).rstrip()
             raise InvalidInput(f"--transform: {path} is not valid Python.\n{problem}") from None
-        return cls(name, locate(path).path, content)
+        return cls(name, locate(path).path, content, xxhash.xxh3_64_hexdigest(content))
 
-    @property
-    def digest(self) -> str:
-        return xxhash.xxh3_64_hexdigest(self.content)
+
+class _Repeatable(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves out what differs between processes. What it writes is hashed, and never loaded."""
+
+    def persistent_id(self, value: object) -> object:
+        if isinstance(value, set | frozenset):  # its order depends on the process's hash seed
+            return type(value), sorted(_dumps(item, _Repeatable) for item in value)
+        return None
+
+    def reducer_override(self, value: object) -> Any:
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple):  # a class gets a random id
+            maker, arguments, *state = reduced
+            kept = (
+                a for a in arguments if not (type(a) is str and re.fullmatch("[0-9a-f]{32}", a))
+            )
+            return maker, tuple(kept), *state
+        return reduced
+
+
+def _dumps(value: object, pickler: Any) -> bytes:
+    pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
 
 
 @functools.lru_cache(maxsize=4)
@@ -98,7 +122,7 @@ def their_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, frame)).rstrip()
 
 
-def _pickled(function: Callable[..., object]) -> bytes:
+def _pickled(function: Callable[..., object], pickler: Any) -> bytes:
     """With its code and the globals that it uses, unless its module is installed."""
     module = inspect.getmodule(getattr(function, "func", function))
     installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
@@ -106,7 +130,7 @@ def _pickled(function: Callable[..., object]) -> bytes:
     if by_value:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(function))
+        return _dumps(function, pickler)
     except Exception as error:  # a class's own way of pickling may raise anything
         raise InvalidInput(
             f"transform: {function_name(function)} cannot be sent to the workers ({error}).\n"

@@ -18,7 +18,7 @@ from ..sources import Chunk, InputFile
 from ..sources.source import GROUP_BITS
 from ..sources.spooled import SUFFIX, Spooled
 from ..stats.account import Account
-from . import arguments, spool, transform
+from . import spool, transform
 
 # Each bundle's records are held as Python objects, so a batch of images must be far smaller.
 _BUNDLE_BYTES, _BUNDLE_RECORDS = 32 << 20, 20_000
@@ -29,7 +29,7 @@ class Transform(Step):
 
     def expand(self, surveyed: PCollection) -> tuple[PCollection, PCollection]:
         (census,) = self.known
-        known = self.once(census, arguments.infer_input)
+        known = self.once(census, transform.infer_input, AsList(surveyed))
         tasks = self.each(known, transform.plan_tasks, AsList(surveyed))
         made = self.spread(tasks, transform.transform, "Transforming", AsSingleton(known))
         return with_summary(made)

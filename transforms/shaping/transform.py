@@ -1,5 +1,6 @@
 """Transform: calls the user's function on typed records, and surveys what it returns."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,25 +8,28 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .. import splits
-from ..admit import share_out
+from ..admit import as_read, share_out
 from ..batch import Batch, Heading, Role, make_origins
+from ..cells.arrays import ARRAY
 from ..cells.objects import Unstorable, flatten
 from ..cells.rows import Rows
 from ..changes import stage_followed
 from ..cuts import DIGEST
 from ..encoders import Intake
 from ..errors import InvalidInput, Reject, place
-from ..hashing import split_mix
+from ..hashing import cell_digests, split_mix
+from ..inputs import resolve_inputs
 from ..job import Job
 from ..outcome import stopped
-from ..sources.source import GROUP_BITS
+from ..sources.source import GROUP_BITS, printable
 from ..stats.account import Account
 from ..stats.summary import Notes
 from ..survey import Census, Surveyed, stage_batches
 from . import code
-from .arguments import InputReading, arguments, image_identities
+from .arguments import InputReading, arguments, image_identities, read_input
 from .code import TransformFailed, load, their_traceback
 
 _TASK_BITS = 32  # an output's sequence number is its task's number, then its place there
@@ -53,6 +57,29 @@ class _Output:
     line: int | None
     shuffle: int
     digest: int
+    path: str | None  # of its input, if that is a whole file
+
+
+def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> InputReading:
+    """A --type is for the input if the function's first record does not have its column."""
+    known = read_input(census, (), job)
+    if not known.undecided:
+        return known
+    function = _loaded(job)
+
+    def tried(given: Any) -> list[Any]:
+        try:
+            return list(_each(function(given)))
+        except Reject:
+            return []
+        except Exception:  # it may well need the type. If not, it will fail again
+            return [{}]
+
+    pieces = sorted(surveyed, key=lambda piece: piece.staged[1])
+    outputs = _Run(tried, known, job).on(pieces)
+    first = next((one.values for one in outputs if isinstance(one.values, dict)), {})
+    returned = {name.casefold() for name in first}
+    return read_input(census, {k for k in known.undecided if k.casefold() not in returned}, job)
 
 
 def plan_tasks(known: InputReading, surveyed: Iterable[Surveyed], job: Job) -> Iterator[Task]:
@@ -67,16 +94,18 @@ def plan_tasks(known: InputReading, surveyed: Iterable[Surveyed], job: Job) -> I
 
 
 def transform(task: Task, known: InputReading, job: Job) -> Iterator[Surveyed | Census]:
-    assert job.supplied.code is not None
-    function = _guarded(load, job.supplied.code, "while it was being loaded", job)
-    run = _Run(function, known, job)
-    batches = (Batch.read(one.file(job)).slice(one.start, one.stop) for one in task.pieces)
-    whole = job.settings.transform_unit == "file"
-    outputs = run.on_files(batches) if whole else run.on_records(batches)
+    run = _Run(_loaded(job), known, job)
+    outputs = run.on(task.pieces)
     yield from stage_batches(_batches(outputs, task.number << _TASK_BITS), "transformed", job)
     followed = stage_followed(run.followed, 1 << 63 | task.number, job)
     account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=run.notes)
-    yield Census(account if task.number else account + known.reading.account)
+    yield Census(account)
+    if not task.number:
+        yield Census(known.reading.account, given=known.given)
+
+
+def _loaded(job: Job) -> Any:
+    return _guarded(load, job.supplied.code, "while it was being loaded", job)
 
 
 class _Run:
@@ -86,7 +115,13 @@ class _Run:
         self.followed: list[Any] = []
         self.notes: Notes = {}
 
-    def on_records(self, batches: Iterable[Batch]) -> Iterator[_Output]:
+    def on(self, pieces: Iterable[Surveyed]) -> Iterator[_Output]:
+        staged = (Batch.read(one.file(self._job)).slice(one.start, one.stop) for one in pieces)
+        batches = (as_read(batch, self._known.reading) for batch in staged)
+        whole = self._job.settings.transform_unit == "file"
+        return self._on_files(batches) if whole else self._on_records(batches)
+
+    def _on_records(self, batches: Iterable[Batch]) -> Iterator[_Output]:
         for given in self._inputs(batches):
             if isinstance(given.values, Reject):
                 yield given
@@ -96,7 +131,7 @@ class _Run:
             self._count(1, len(made))
             yield from (replace(given, values=values) for values in made)
 
-    def on_files(self, batches: Iterable[Batch]) -> Iterator[_Output]:
+    def _on_files(self, batches: Iterable[Batch]) -> Iterator[_Output]:
         for source, run in itertools.groupby(self._inputs(batches), lambda given: given.source):
             everything = list(run)
             yield from (one for one in everything if isinstance(one.values, Reject))
@@ -109,11 +144,21 @@ class _Run:
                 continue
             self._count(len(rows), len(made))
             keys = split_mix(everything[0].shuffle, np.arange(len(made))).tolist()
-            # The file is the one input that they all share, and its first row stands for it.
-            first = replace(rows[0], line=None)
+            first = replace(rows[0], line=None)  # the file is the one input that they all share
+            if self._known.given.hashing.rule.unit == "file name" and rows[0].line is not None:
+                first = replace(first, digest=self._name_digest(source))
             yield from (
                 replace(first, values=v, shuffle=k) for v, k in zip(made, keys, strict=True)
             )
+
+    def _name_digest(self, source: str) -> int:
+        """Of a file's path below its input argument. No added or deleted row changes that."""
+        below = (source.removeprefix(f"{prefix}/") for prefix in self._prefixes)
+        return int(cell_digests({"": pa.array([min(source, *below, key=len)])}, 1)[0])
+
+    @functools.cached_property
+    def _prefixes(self) -> list[str]:
+        return [printable(one.prefix).rstrip("/") for one in resolve_inputs(self._job)]
 
     def _count(self, given: int, made: int) -> None:
         self.added += max(0, made - given)
@@ -130,17 +175,17 @@ class _Run:
                 image_identities(intake, self._known)
                 digests = splits.content_digests(intake, reading).tolist()
             origins = batch.origins.select(["source", "line", "shuffle"]).to_pylist()
+            is_file = batch.heading.roles.get("path") == "path"
             for row, origin in enumerate(origins):
                 values = intake.rejects.get(row) or rows[row]
-                yield _Output(values, batch.heading, digest=digests[row], **origin)
+                path = rows[row]["path"] if is_file else None
+                yield _Output(values, batch.heading, digest=digests[row], path=path, **origin)
 
     def _call(self, given: Any, where: str, raises: bool = False) -> list[dict[str, Any] | Reject]:
         """What the function makes, flattened. Its reject is one of them, unless `raises`."""
 
         def flattened(given: Any) -> list[dict[str, Any] | Reject]:
-            made = self._function(given)
-            several = isinstance(made, Iterable) and not isinstance(made, Mapping | str | bytes)
-            records = made if several else [made]
+            records = _each(self._function(given))
             return [_flat(record, where) for record in records if record is not None]
 
         try:
@@ -151,6 +196,11 @@ class _Run:
             if raises:
                 raise reject from None
             return [reject]
+
+
+def _each(made: Any) -> Iterable[Any]:
+    several = isinstance(made, Iterable) and not isinstance(made, Mapping | str | bytes)
+    return made if several else [made]
 
 
 def _flat(record: Any, where: str) -> dict[str, Any] | Reject:
@@ -193,19 +243,33 @@ def _batches(outputs: Iterable[_Output], sequence: int) -> Iterator[Batch]:
                 if isinstance(output.values, Reject):
                     rejects[rows.count] = output.values
                 rows.add({} if isinstance(output.values, Reject) else output.values)
-                taken.append((output.source, output.line, output.shuffle, output.digest))
+                taken.append(
+                    (output.source, output.line, output.shuffle, output.digest, output.path)
+                )
                 if rows.is_full:
                     break
             yield _batch(rows, taken, rejects, first.heading, sequence)
             sequence += rows.count
 
 
+def _passed_paths(
+    heading: Heading, columns: dict[str, pa.Array], paths: Sequence[str | None]
+) -> Iterator[str]:
+    """The columns that only repeat each input file's own path."""
+    own = pa.array(paths, pa.string())
+    for key in heading.names if own.null_count < len(own) else ():
+        if columns[key].type == pa.string() and pc.all(pc.equal(columns[key], own)).as_py():
+            yield key
+
+
 def _batch(
     rows: Rows, taken: Sequence[Any], rejects: dict[int, Reject], given: Heading, sequence: int
 ) -> Batch:
-    sources, lines, keys, digests = zip(*taken, strict=True)
+    sources, lines, keys, digests, paths = zip(*taken, strict=True)
     heading, columns = rows.finish(given.split)
     kept = {k: _KEPT_ROLES[r] for k, r in given.roles.items() if k in columns and r in _KEPT_ROLES}
+    if any(column.type in (ARRAY, pa.large_binary()) for column in columns.values()):
+        kept |= dict.fromkeys(_passed_paths(heading, columns, paths), "path")
     heading = replace(heading, root=given.root, roles={**kept, **heading.roles})
     numbers = pa.array(lines, pa.int64())
     origins = make_origins(sources, numbers, sequence, np.array(keys, np.uint64), rejects)

@@ -127,6 +127,7 @@ def with_paths(batch: Batch, templates: dict[str, str], typed: dict[str, str]) -
 
 
 def _ids(batch: Batch, name: str) -> pa.Array:
+    batch = batch.rekeyed(batch.heading.cased)
     cells = batch.columns.get(name, batch.columns.get(name.casefold()))
     if cells is None and batch.heading.sparse:
         return pa.nulls(len(batch), pa.string())

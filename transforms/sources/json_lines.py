@@ -3,7 +3,7 @@
 import codecs
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,10 +18,14 @@ from ..cells.rows import Rows
 from ..errors import InvalidInput, Reject, place
 from ..hashing import shuffle_keys
 from ..job import Job
+from ..limits import MAX_COLUMNS
 from ..stats.summary import Notes, Seen, note
 from ..suffixes import content_suffix
 from .source import Chunk, InputFile
 from .text import Text, TextSource, reading, whole_text
+
+_SAMPLE_STEP = 64  # parsing one line in so many twice costs next to nothing
+_USUAL_KEYS = 200
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Lines:
     num_records: int
     line: int = 1
     position: int = 0  # how many records come before
+    keys: frozenset[str] = frozenset()  # those of `_varied_keys`, until the file is aligned
 
 
 class JsonLines(TextSource):
@@ -47,14 +52,17 @@ class JsonLines(TextSource):
         for start, stop in text.line_ranges():
             lines = _lines(text.file.read(start, stop), start)
             records = sum(1 for line in lines if line.strip())
-            yield replace(chunk, part=Lines(text.file, start, stop, len(lines), records))
+            keys = _varied_keys(lines, text.source)
+            yield replace(chunk, part=Lines(text.file, start, stop, len(lines), records, keys=keys))
 
     def align(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         if chunks[0].part is None:
             return list(chunks)
+        if len(frozenset().union(*(chunk.part.keys for chunk in chunks))) > MAX_COLUMNS:
+            raise _too_many_keys(chunks[0].files[0].source)
         aligned, line, position = [], 1, 0
         for chunk in sorted(chunks, key=lambda chunk: (chunk.part.start, chunk.part.stop)):
-            part: Lines = replace(chunk.part, line=line, position=position)
+            part: Lines = replace(chunk.part, line=line, position=position, keys=frozenset())
             cost = part.stop - part.start
             aligned.append(replace(chunk, sequence=chunk.sequence + position, cost=cost, part=part))
             line, position = line + part.num_lines, position + part.num_records
@@ -72,9 +80,10 @@ class JsonLines(TextSource):
                 data.decode()  # raises unless it is UTF-8
                 return _lines(data, part.start if part else 0)
 
-        for file, lines in zip(
-            chunk.files, overlapped(fetch, chunk.files, chunk.is_remote), strict=True
-        ):
+        contents = list(overlapped(fetch, chunk.files, chunk.is_remote))
+        if contents and not part:
+            _varied_keys([line for lines in contents for line in lines], chunk.files[0].source)
+        for file, lines in zip(chunk.files, contents, strict=True):
             line, position = (part.line, part.position) if part else (1, 0)
             numbered = [(n, text) for n, text in enumerate(lines, line) if text.strip()]
             if not numbered:
@@ -88,6 +97,36 @@ class JsonLines(TextSource):
 
 def _lines(data: bytes, offset: int) -> list[bytes]:
     return (data if offset else data.removeprefix(codecs.BOM_UTF8)).splitlines()
+
+
+def _varied_keys(lines: list[bytes], source: str) -> frozenset[str]:
+    """All keys, if a sample shows that records keep bringing new ones; and otherwise none.
+
+    Each key becomes a column, at a cost that would delay the refusal of too many by minutes.
+    """
+    sample = list(map(_keys, lines[:: min(_SAMPLE_STEP, len(lines) // 16 + 1)]))
+    if len(set().union(*sample)) <= max(_USUAL_KEYS, 2 * max(map(len, sample), default=0)):
+        return frozenset()
+    found: set[str] = set()
+    for line in lines:
+        found.update(_keys(line))
+        if len(found) > MAX_COLUMNS:
+            raise _too_many_keys(source)
+    return frozenset(found)
+
+
+def _keys(line: bytes) -> Collection[str]:
+    try:
+        return _record(line).keys()
+    except Reject:
+        return ()
+
+
+def _too_many_keys(source: str) -> InvalidInput:
+    return InvalidInput(
+        f"{place(source, None)} has over {MAX_COLUMNS:,} columns, one for each different key.\nIf "
+        'the keys are data, write them as values, as in {"keys": ["a", "b"], "values": [1, 2]}.'
+    )
 
 
 def _require_lines(file: InputFile, line: int, text: bytes) -> None:

@@ -10,7 +10,15 @@ import pyarrow.compute as pc
 from ..arrow import Array, to_numpy
 from ..batch import PARSED, Batch, Role
 from ..cells.arrays import ARRAY
-from ..cells.forms import NUMBERS, Form, Forms, classify, classify_text
+from ..cells.forms import (
+    FITS_BOTH_MARKS,
+    NUMBERS,
+    Form,
+    Forms,
+    classify,
+    classify_text,
+    has_lettered,
+)
 from ..cells.lists import grid_items, read_grid, split_lists
 from ..cells.times import ORDERS
 from .summary import Seen, Span, Summary
@@ -37,6 +45,7 @@ class CellTally(Summary):
     forms: dict[Form, Seen] = field(default_factory=dict)
     span: Span | None = None  # of the finite numbers
     grouped: Seen | None = None  # a number whose thousands are marked
+    lettered: int = 0  # positive if some cell is a code of letters and digits, such as C536379
 
     def count(self, *forms: Form) -> int:
         return sum(self.forms[form].count for form in forms if form in self.forms)
@@ -64,6 +73,11 @@ class ColumnTally(Summary):
     splits: frozenset[str | None] = frozenset()  # that have the column; None is undecided
     filled_in: frozenset[str | None] = frozenset()  # those in which it has a value
     is_sparse: int = 0  # positive if its records have their own keys
+    filled: int = 0  # rows whose cell is not empty
+    # Numbers that show the decimal mark ("," or "."), and those that fit both: in a file that
+    # shows no mark ("open"), or in one that was taken to have a point ("assumed").
+    marks: dict[str, Seen] = field(default_factory=dict)
+    categories: frozenset[tuple[str, ...]] = frozenset()  # each order that the input gives them
 
     @property
     def name(self) -> str:
@@ -78,7 +92,10 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
     tally = ColumnTally(first, len(batch), frozenset([role] if role else []), splits=split)
     if column.type == pa.string():
         cells, forms = _tally_cells(column, batch)
-        tally = _with_items(replace(tally, cells=cells), column, forms.codes, batch)
+        if cells.count(Form.WORD, Form.QUANTITY):
+            cells = replace(cells, lettered=has_lettered(column, forms, first.name))
+        marks = _marks(column, forms, batch) if batch.heading.spelling.detected else {}
+        tally = _with_items(replace(tally, cells=cells, marks=marks), column, forms.codes, batch)
         if forms.values is not None:
             parsed[PARSED + key] = forms.values
         filled = tally.cells.besides(Form.NULL_WORD, Form.NAN) is not None
@@ -92,7 +109,33 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
         dtypes={dtype: batch.seen(0, len(batch) - column.null_count) for dtype in dtypes},
         filled_in=split if filled and column.null_count < len(column) else frozenset(),
         is_sparse=batch.heading.sparse,
+        filled=len(column) - column.null_count,
+        categories=frozenset(
+            [tuple(order)] if (order := batch.heading.categories.get(key)) else []
+        ),
     )
+
+
+def _marks(cells: pa.Array, forms: Forms, batch: Batch) -> dict[str, Seen]:
+    """What the numbers say of a decimal mark that was only detected."""
+    decimal = batch.heading.spelling.decimal
+    if forms.values is not None and forms.values.type == pa.int64():
+        return {}
+    rows = np.flatnonzero(forms.where(*NUMBERS))
+    found = {}
+    for some in (rows[:16], rows[16:]):  # in most columns, the first few settle it
+        numbers = cells.take(some)
+        fit_both = to_numpy(pc.match_substring_regex(numbers, FITS_BOTH_MARKS))
+        show = to_numpy(pc.match_substring(numbers, decimal or ".")) & ~fit_both
+        if decimal == ",":
+            show, fit_both = show | fit_both, fit_both[:0]
+        for name, which in (decimal or ".", show), ("assumed" if decimal else "open", fit_both):
+            if which.any() and name not in found:
+                row = int(some[which.argmax()])
+                found[name] = batch.seen(row, 0, cells[row].as_py())
+        if decimal in found or len(rows) <= 16:
+            break
+    return found
 
 
 def _with_items(tally: ColumnTally, column: pa.Array, codes: Array, batch: Batch) -> ColumnTally:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -96,6 +97,9 @@ def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> D
         "quotes_are_text": " " * (syntax.quote is None and not settings.quote),
         "decimal_comma": " " * (decimal == "," and not settings.decimal),
         "title_skipped": quoted(delimiter.join(rows[0].cells)) * bool(top),
+        "header_skipped": quoted(delimiter.join(rows[top].cells), 200)
+        if has_header and settings.column_names
+        else "",
         "no_header": " " * (not (has_header or settings.column_names)),
         "repeated_name": ", ".join(
             quoted(new) for old, new in zip(names, distinct, strict=True) if old and old != new
@@ -104,7 +108,7 @@ def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> D
     line = rows[top].next_line if has_header else rows[top].line
     return Dialect(
         syntax,
-        Spelling(decimal, null_words=settings.null is None),
+        Spelling(decimal, null_words=settings.null is None, detected=not settings.decimal),
         distinct,
         tuple(new for old, new in zip(names, distinct, strict=True) if has_header and not old),
         skipped + sum(map(len, lines[:line])),
@@ -206,14 +210,25 @@ def _find_top(rows: Sequence[_Row], source: str, settings: FileSettings) -> tupl
         return min(top, first_data), False
     given = [name.casefold() for name in settings.column_names]
     names = rows[top].cells
-    if words_above[top] or given == [name.casefold() for name in names]:
+    counted = [name for name, is_number in zip(grid[top], numbers[top], strict=True) if is_number]
+    # A word above numbers is a name, unless it looks like a code or its column has more words.
+    above = np.flatnonzero(words[top] & numeric).tolist()
+    records = [i for i in range(top + 1, len(rows)) if rows[i].cells != names]
+    if len(above) == 1 and words[records, above[0]].any():
+        above = []
+    named = [i for i in above if not re.search("[0-9]", grid[top][i])]
+    if given == [name.casefold() for name in names]:
         return top, True
     if given:
-        return min(top, first_data), False
-
-    below = [row.cells for row in rows[top + 1 :] if row.cells != names]
+        if not counted and (named or len(above) > 1):
+            return top, True
+        if (counted or not above) and not (named and _are_labels(counted)):
+            return min(top, first_data), False
+        raise _header_or_record(rows[top], source)
+    if words_above[top] and (words_above[top] > numbers_above[top] or named[:1] == [0]):
+        return top, True
+    below = [rows[i].cells for i in records]
     paths = forms.where(Form.IMAGE_PATH, Form.ARRAY_PATH, *LISTS).reshape(-1, width)
-    counted = [name for name, is_number in zip(grid[top], numbers[top], strict=True) if is_number]
     if not numbers_above[top] and not paths[top].any():
         if not any(n and row[i : i + 1] == [n] for row in below for i, n in enumerate(names)):
             return top, True
@@ -224,8 +239,12 @@ def _find_top(rows: Sequence[_Row], source: str, settings: FileSettings) -> tupl
             return top, True
     elif not min(top, first_data):
         return 0, False
-    raise InvalidInput(
-        f"{place(source, rows[top].line + 1)} could be a header or a record: {listed(names[:6])}.\n"
+    raise _header_or_record(rows[top], source)
+
+
+def _header_or_record(row: _Row, source: str) -> InvalidInput:
+    return InvalidInput(
+        f"{place(source, row.line + 1)} could be a header or a record: {listed(row.cells[:6])}.\n"
         "Give --header yes or --header no. If the cells are cut wrongly, give --delimiter."
     )
 
