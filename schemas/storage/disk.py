@@ -12,9 +12,38 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO
 
+from ..errors import escaped
 from .location import Entry, InputChanged, Location
 
 _EAGER_BYTES = 8 << 20  # enough for the disk to write at its full speed
+# These say that nothing has the name. Any other error leaves that open.
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+
+
+class DiskError(OSError):
+    """The disk or mount failed, which says nothing about the file itself."""
+
+    def __str__(self) -> str:
+        return (
+            f"{escaped(self.filename)} cannot be read: {self.strerror}.\n"
+            "Check the disk or mount, and run the same command again."
+        )
+
+
+class _Reader(io.FileIO):
+    """Names the file when a read fails, which the system's own error does not."""
+
+    def readinto(self, buffer: Any) -> int | None:
+        try:
+            return super().readinto(buffer)
+        except OSError as error:
+            raise _explained(error, str(self.name)) from None
+
+    def readall(self) -> bytes:
+        try:
+            return super().readall()
+        except OSError as error:
+            raise _explained(error, str(self.name)) from None
 
 
 class _Eager(io.BufferedWriter):
@@ -32,11 +61,8 @@ class _Eager(io.BufferedWriter):
 
 class DiskLocation(Location):
     def stat(self) -> Entry | None:
-        try:
-            status = os.stat(self.path)
-        except (OSError, ValueError):  # ValueError: a NUL in the name
-            return None
-        return _entry(self.name, status) if stat.S_ISREG(status.st_mode) else None
+        status = _status(self.path)
+        return _entry(self.name, status) if status and stat.S_ISREG(status.st_mode) else None
 
     def fetch(self) -> tuple[bytes, Entry] | None:
         entry = self.stat()
@@ -48,10 +74,11 @@ class DiskLocation(Location):
         return data, entry
 
     def children(self) -> list[str]:
-        return sorted(os.listdir(self.path)) if self.is_folder() else []
+        return sorted(_names_in(self.path)) if self.is_folder() else []
 
     def is_folder(self) -> bool:
-        return os.path.isdir(self.path)
+        status = _status(self.path)
+        return status is not None and stat.S_ISDIR(status.st_mode)
 
     def walk(
         self, skip: Location | None = None, enter: Callable[[str], bool] | None = None
@@ -61,7 +88,10 @@ class DiskLocation(Location):
             yield from _walk(self.path, "", barred, enter or bool)
 
     def open(self) -> BinaryIO:
-        return open(self.path, "rb")
+        try:
+            return io.BufferedReader(_Reader(self.path))
+        except OSError as error:
+            raise _explained(error, self.path) from None
 
     @contextlib.contextmanager
     def writer(self, *, durable: bool = True) -> Iterator[BinaryIO]:
@@ -148,6 +178,37 @@ class DiskLocation(Location):
                 os.unlink(temporary)
 
 
+def _explained(error: OSError, path: str) -> OSError:
+    """A DiskError, unless the file is absent, forbidden or a folder."""
+    if error.errno in (*_ABSENT, errno.EACCES, errno.EPERM, errno.EISDIR):
+        return type(error)(error.errno, error.strerror, path)
+    return DiskError(error.errno, error.strerror, path)
+
+
+def _status(path: str) -> os.stat_result | None:
+    """Returns None only if nothing has this name."""
+    try:
+        return os.stat(path)
+    except ValueError:  # a NUL in the name
+        return None
+    except OSError as error:
+        if error.errno in _ABSENT:
+            return None
+        raise _explained(error, path) from None
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError as error:
+        raise _explained(error, folder) from None
+
+
+def _is_folder(child: os.DirEntry[str]) -> bool:
+    # The listing gives the type of all but links, so most children need no request.
+    return DiskLocation(child.path).is_folder() if child.is_symlink() else child.is_dir()
+
+
 def _entry(path: str, status: os.stat_result) -> Entry:
     # With the change time, which no copying tool can set back as it can the other.
     return Entry(
@@ -161,18 +222,20 @@ def _walk(
     real = os.path.realpath(folder)
     if real in barred:  # the skipped folder, or a link back to one above
         return
-    with os.scandir(folder) as scan:
-        children = {child.name + "/" * child.is_dir(): child for child in scan}
+    try:
+        with os.scandir(folder) as scan:
+            children = {f"{one.name}/" if _is_folder(one) else one.name: one for one in scan}
+    except OSError as error:
+        raise _explained(error, error.filename or folder) from None
     if prefix and not children:
         yield Entry(prefix, 0, "")
     for name, child in sorted(children.items()):
         if name.endswith("/"):
             if enter(prefix + name):
                 yield from _walk(child.path, prefix + name, barred | {real}, enter)
-            continue
-        try:
-            yield _entry(prefix + name, child.stat())
-        except FileNotFoundError:  # a dangling link is still an input to account for
+        elif status := _status(child.path):
+            yield _entry(prefix + name, status)
+        else:  # a dangling link is still an input to account for
             yield Entry(prefix + name, 0, "")
 
 

@@ -53,7 +53,10 @@ class Location(abc.ABC):
 
     @abc.abstractmethod
     def stat(self) -> Entry | None:
-        """This file's size and stamp, or None if it is not a file."""
+        """This file's size and stamp, or None if it is not a file.
+
+        Raises OSError if the storage cannot tell, and PermissionError if it may not.
+        """
 
     @abc.abstractmethod
     def fetch(self) -> tuple[bytes, Entry] | None:

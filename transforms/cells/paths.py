@@ -22,7 +22,22 @@ Read = Callable[[Location], tuple[Any, Entry] | None]
 
 
 def find_file(cell: str, table: str, job: Job) -> Entry | None:
-    return next(filter(None, (file.stat() for file in meanings(cell, table, job))), None)
+    """The file that the cell names. One in a forbidden folder counts as there, and as empty."""
+    for file in meanings(cell, table, job):
+        try:
+            if entry := file.stat():
+                return entry
+        except PermissionError:
+            return Entry(file.name, 0, "")
+    return None
+
+
+def visible_entry(file: Location) -> Entry | None:
+    """The file's size and stamp, or None if it is absent or in a forbidden folder."""
+    try:
+        return file.stat()
+    except PermissionError:
+        return None
 
 
 def fetch_file(cell: str, table: str, job: Job, read: Read | None) -> Fetched:
@@ -35,7 +50,7 @@ def fetch_file(cell: str, table: str, job: Job, read: Read | None) -> Fetched:
             if error.filename != file.path:
                 raise
             denied = Reject("unreadable_file", f"{quoted(cell, 200)} may not be read. Allow it.")
-            return Fetched(denied, [*tried, (file.path, file.stat())])
+            return Fetched(denied, [*tried, (file.path, visible_entry(file))])
         if found:
             return Fetched(found[0], [*tried, (file.path, found[1])])
         tried.append((file.path, None))

@@ -1,6 +1,7 @@
 """`.npy` and `.npz` files, as a record for each row or a record for each file."""
 
 import contextlib
+import errno
 import itertools
 import math
 import re
@@ -122,9 +123,15 @@ def _members(file: InputFile) -> Iterator[Iterator[tuple[str, IO[bytes], int]]]:
                     for member in archive.infolist()
                 )
     except _ZIP_ERRORS as error:
+        cause = error.__context__
+        # zipfile calls a file damaged if the storage fails, or if an offset in it is negative.
+        if isinstance(cause, OSError) and cause.errno != errno.EINVAL:
+            raise cause from None
         raise Reject("bad_array", f"the .npz file is damaged ({error}). Save it again.") from None
-    except (FileNotFoundError, PermissionError) as error:
-        raise Reject("unreadable_file", f"it cannot be read ({error.strerror}).") from None
+    except FileNotFoundError:
+        raise Reject("missing_file", "there is no such file. Restore it.") from None
+    except PermissionError:
+        raise Reject("unreadable_file", "it may not be read. Allow it.") from None
 
 
 def _load(file: InputFile) -> dict[str, Array]:
