@@ -1,5 +1,6 @@
 """The build, from Python."""
 
+import contextlib
 import tempfile
 from typing import Any
 
@@ -15,7 +16,7 @@ from .runners.beam_flags import peek
 
 
 class BuildError(RuntimeError):
-    """A build published nothing. `outcome.status` says why."""
+    """A build did not succeed. It published nothing, unless `outcome.status` is "unknown"."""
 
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome)
@@ -63,4 +64,5 @@ def _from_memory(data: Any, given: dict[str, Any], progress: bool) -> Outcome:
             spooled = options.model_copy(update={"input": ((folder / "records").path,)})
             return launch(spooled, flags, progress)
         finally:
-            folder.remove_tree()
+            with contextlib.suppress(OSError):  # this must not hide how the build ended
+                folder.remove_tree()

@@ -34,8 +34,8 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         from transforms.outcome import Outcome
 
         outcome = Outcome("invalid", None, message=str(error))
-    except KeyboardInterrupt:
-        print("\nInterrupted.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print("\nInterrupted.", *getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr)
         return INTERRUPTED
     from .summary import closing_summary
 

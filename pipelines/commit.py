@@ -3,6 +3,7 @@
 It may run twice, even at once, so each action is either repeatable or conditional.
 """
 
+import contextlib
 import hashlib
 import secrets
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from dataclasses import replace
 from schemas import DatasetError, documents, layout, log
 from schemas.dataset import Dataset
 from schemas.exports.files import describing_files
+from schemas.integrity import is_whole
 from schemas.manifest import Manifest, Split
 from schemas.storage import DiskLocation, Location, overlapped
 from transforms.findings import Finding
@@ -21,8 +23,9 @@ from transforms.outcome import Outcome, recorded
 from transforms.provenance import encoder_digest, libraries
 from transforms.write import Written
 
+from .history.latest import latest_warning
 from .history.liveness import clear_abandoned
-from .history.prune import prune
+from .history.prune import carry_out, plan_prune
 from .report.files import write_report
 
 
@@ -34,30 +37,44 @@ def commit(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     outcome = recorded(job)
     if outcome is None:
         try:
-            publishes = verdict.status == "published"
-            outcome = _publish(verdict, written, job) if publishes else _only_report(verdict, job)
-            outcome = outcome.record(job)
+            if verdict.status == "published":
+                outcome = _publish(verdict, written, job)
+            else:
+                outcome = _only_report(verdict, job).record(job)
         except OSError:  # another try may have finished, and cleared the staging under this one
             if (outcome := recorded(job)) is None:
                 raise
-    job.staging.remove_tree()
-    if outcome.status == "conflict":
-        job.layout.version(job.version).remove_tree()
+    with contextlib.suppress(OSError):  # a prune deletes what is left
+        job.staging.remove_tree()
+        if outcome.exit_code:
+            job.layout.version(job.version).remove_tree()
     if outcome.exit_code:
         raise NotPublished(outcome.message)
     return outcome
 
 
-def tidy(job: Job) -> tuple[Finding, ...]:
+def tidy(job: Job, current: str) -> tuple[Finding, ...]:
     """Clears up once the output is up to date. If that fails, the build has still succeeded."""
+    findings, settings = [], job.settings
     try:
+        if warning := latest_warning(job.layout, current):
+            findings.append(Finding("stale_latest", "warning", None, warning))
         clear_abandoned(job)
-        if job.settings.keep:
-            prune(job.layout, job.settings.keep, job.settings.min_age)
+        if settings.keep:
+            paths = [settings.baseline, settings.saved_schema, *settings.all_inputs]
+            plan = plan_prune(
+                job.layout,
+                settings.keep,
+                settings.min_age,
+                in_use=[job.locate(path) for path in paths if path],
+                just_built=job.version,
+            )
+            list(carry_out(plan, job.layout))
     except (OSError, DatasetError) as error:
-        message = f"Old files could not be deleted: {error}. Run `shardsmith versions prune`."
-        return (Finding("not_pruned", "warning", None, message),)
-    return ()
+        message = f"Old files could not be deleted: {str(error).rstrip('.')}."
+        message += " Once that is mended, the next build deletes them."
+        findings.append(Finding("not_pruned", "warning", None, message))
+    return tuple(findings)
 
 
 def _only_report(verdict: Verdict, job: Job) -> Outcome:
@@ -86,24 +103,23 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     elif not (folder / layout.MANIFEST).stat():
         _complete(folder, dataset, verdict, job)
 
+    if not is_whole(folder, manifest, checksums=False):
+        raise OSError(f"{folder} lost files before it could be published. Build again.")
+
     issued = {} if manifest.partial else schema.classes()  # a quick try binds no later build
     classes = {**(job.previous.classes if job.previous else {}), **issued}
-    number = job.previous.number + 1 if job.previous else 1
-    entry = log.append(job.layout, log.LogEntry(number, job.version, log.now(), classes=classes))
-    if entry.version != job.version:
-        message = (
-            f"Another build published {entry.version} while this one ran, so this one published "
-            "nothing. Run it again if it is still needed."
-        )
-        return Outcome(
-            "conflict", job.layout.build(job.version).path, manifest.counts, message=message
-        )
-    log.link_latest(job.layout)
-    splits = {name: split.num_records for name, split in manifest.splits.items()}
-    report = (folder / layout.REPORT_HTML).path
-    return Outcome(
-        "published", folder.path, manifest.counts, splits, verdict.findings + tidy(job), report
-    )
+    entry = log.LogEntry(job.entry_number, job.version, log.now(), classes=classes)
+    outcome = Outcome(
+        status="published",
+        path=folder.path,
+        counts=manifest.counts,
+        splits={name: split.num_records for name, split in manifest.splits.items()},
+        findings=verdict.findings,
+        report=(folder / layout.REPORT_HTML).path,
+    ).decide(job, entry)
+    if outcome.status == "published":
+        outcome = replace(outcome, findings=verdict.findings + tidy(job, job.version))
+    return outcome.store(job)
 
 
 def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifest:

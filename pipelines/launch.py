@@ -1,8 +1,8 @@
 """Starts a build, waits for it, and finds out how it ended."""
 
-import contextlib
 import importlib
-from collections.abc import Sequence
+import traceback
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from schemas import log
@@ -11,13 +11,13 @@ from transforms.changes import unchanged
 from transforms.errors import InvalidInput
 from transforms.gate import check_settings
 from transforms.job import Job
-from transforms.outcome import Outcome, recorded, stopped
+from transforms.outcome import Outcome, recorded
 
 from .commit import tidy
-from .history.liveness import clear_staging
 from .options import BuildOptions
 from .runners.beam_flags import beam_options, only_local_flags, peek
 from .runners.run import Run, RunFailed
+from .runners.stop import stop_build
 
 _RUNNERS = {"direct": "local", "flink": "flink", "dataflow": "dataflow"}
 
@@ -40,17 +40,14 @@ def launch(
         local = module == "local"
         job = Job.start(options, options.output, runner.scratch(options.output) if local else None)
         check_settings(job)
-        if local and (same := _if_unchanged(job, beam_flags)):
+        outcome = _if_unchanged(job, beam_flags) if local else None
+        if outcome is None:
+            request = Run(job, beam_flags, not options.no_wait, show_progress, is_command)
+            outcome = _run(runner.run, request, local)
+        if outcome.status == "unchanged" and job.previous:
             log.link_latest(job.layout)  # a crash just after publishing may have left it behind
-            return replace(same, findings=tidy(job))
-        try:
-            early: Outcome | None = runner.run(
-                Run(job, beam_flags, not options.no_wait, show_progress, is_command)
-            )
-        except RunFailed as failure:
-            return _after_failure(str(failure).rstrip(), job)
-        outcome = early or recorded(job) or _after_failure("The job ended without a result.", job)
-        return replace(outcome, findings=tidy(job)) if outcome.status == "unchanged" else outcome
+            return replace(outcome, findings=tidy(job, job.previous.version))
+        return outcome
     except DatasetError as error:
         raise InvalidInput(str(error)) from None
     except OSError as error:
@@ -65,12 +62,25 @@ def _if_unchanged(job: Job, beam_flags: Sequence[str]) -> Outcome | None:
     return same
 
 
-def _after_failure(message: str, job: Job) -> Outcome:
-    """A step's own outcome stands, if one was recorded."""
-    outcome = stopped("failed", message, job)
-    with contextlib.suppress(OSError):  # the output may be the very thing that failed
-        clear_staging(job, keep_surveys=True)
-    with contextlib.suppress(OSError):
-        outcome = outcome.record(job)
-        clear_staging(job, keep_surveys=outcome.status == "failed")
-    return outcome
+def _run(run: Callable[[Run], Outcome | None], request: Run, local: bool) -> Outcome:
+    """Runs the job. However that ends, what is returned or raised agrees with the log."""
+    job = request.job
+    try:
+        if outcome := run(request) or recorded(job):
+            return outcome
+        raise RunFailed("The job ended without a result.")
+    except (RunFailed, OSError) as error:
+        return stop_build(job, "failed", str(error).rstrip(), has_ended=local)
+    except InvalidInput:
+        raise  # no job was started: a runner that has started one stops it itself
+    except KeyboardInterrupt as interrupt:
+        outcome = stop_build(job, "failed", "Interrupted.")
+        if outcome.status == "published":
+            if request.is_command:
+                return outcome
+            interrupt.add_note(f"The build had already published {outcome.path}.")
+        elif outcome.status == "unknown":
+            interrupt.add_note(outcome.message.removeprefix("Interrupted.\n"))
+        raise
+    except Exception as error:
+        return stop_build(job, "failed", "".join(traceback.format_exception(error)))

@@ -25,16 +25,20 @@ def main(
     escape_unprintable()
     from schemas import DamagedFile, DatasetError
     from schemas.integrity import Damage, check_version
+    from schemas.log import DamagedLog
 
     from .progress import for_stderr
     from .summary import short
 
+    remedy = "Restore those files from a copy, or build the dataset again."
     try:
         with for_stderr() as progress:
             folder, damage = check_version(options.dataset, progress)
         path = folder.path
     except DamagedFile as error:
         path, damage = options.dataset, [Damage(error.file, error.problem)]
+        if isinstance(error, DamagedLog):
+            remedy = error.remedy
     except (DatasetError, OSError) as error:
         return failed(error)
     if options.json:
@@ -46,7 +50,7 @@ def main(
         print(f"{short(path)} is damaged:", *damage[:_DAMAGE_SHOWN], sep="\n  ")
         if len(damage) > _DAMAGE_SHOWN:
             print(f"  and in {len(damage) - _DAMAGE_SHOWN:,} more places, which --json lists")
-        print("Restore those files from a copy, or build the dataset again.")
+        print(remedy)
     else:
         print(f"{short(path)} is whole: every record and file matches its checksum.")
     return 3 if damage else 0

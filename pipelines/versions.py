@@ -1,4 +1,4 @@
-"""`python -m pipelines.versions`: lists, compares, rolls back and prunes a dataset's versions."""
+"""`python -m pipelines.versions`: lists, compares, rolls back, prunes and repairs versions."""
 
 import argparse
 import json
@@ -60,6 +60,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
         help="also keep what was current, or was begun, within this time, such as 12h or 7d",
     )
     prune.add_argument("--dry_run", "--dry-run", action="store_true", help="only say what would go")
+    repair = add("repair", "write damaged or missing log entries again, and link `latest`")
+    repair.add_argument("version", nargs="?", help="the id that a lost last entry rolled back to")
     return parser
 
 

@@ -46,6 +46,18 @@ def check_version(path: str, progress: Progress) -> tuple[Location, list[Damage]
     return folder, found
 
 
+def is_whole(folder: Location, manifest: Manifest, checksums: bool) -> bool:
+    """Whether it has every file that readers need. Without `checksums`, no file is read."""
+    sizes = {entry.path: entry.size for entry in folder.walk()}
+    shards = [shard for split in manifest.splits.values() for shard in split.shards]
+    if any(sizes.get(shard.name) != shard.num_bytes for shard in shards):
+        return False
+    if not sizes.keys() >= {layout.MANIFEST, *manifest.files}:
+        return False
+    expected = {**manifest.files, **{shard.name: shard.sha256 for shard in shards}}
+    return not checksums or all(file_sha256(folder / name) == expected[name] for name in expected)
+
+
 def check_files(folder: Location, manifest: Manifest) -> Iterator[Damage]:
     """Checks the schema, the parser and the index, and looks for shards that do not belong."""
     present = {entry.path for entry in folder.walk()}

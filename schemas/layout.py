@@ -61,11 +61,17 @@ class Layout:
     def entry(self, number: int) -> Location:
         return self.log / f"{number:08d}.json"
 
+    def damaged_entry(self, number: int) -> Location:
+        return self.log / f"{number:08d}.damaged"
+
     def version(self, version: str) -> Location:
         return self.root / "versions" / version
 
     def build(self, version: str) -> Location:
         return self.root / "builds" / version
+
+    def decision(self, version: str) -> Location:
+        return self.build(version) / "decision.json"
 
     def result(self, version: str) -> Location:
         return self.build(version) / "result.json"

@@ -53,9 +53,8 @@ def find_baseline(job: Job) -> Location | None:
             )
         return folder
     for number in range(job.previous.number if job.previous else 0, 0, -1):
+        folder = job.layout.version(log.read_entry(job.layout, number).version)
         try:
-            entry = documents.load(log.LogEntry, job.layout.entry(number))
-            folder = job.layout.version(entry.version)
             if not documents.load(Manifest, folder / layout.MANIFEST).partial:
                 return folder
         except DamagedFile:

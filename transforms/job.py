@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from schemas import layout, log
 from schemas.errors import DamagedFile
 from schemas.layout import Layout
-from schemas.log import LogEntry
+from schemas.log import DamagedLog, LogEntry
 from schemas.storage import Location, locate
 
 from .errors import InvalidInput
@@ -48,6 +48,8 @@ class Job:
             )
         try:
             heritage = Heritage.of(root, entry, settings) if entry else heritage
+        except DamagedLog:
+            raise  # even with --force, which would lose the cuts
         except DamagedFile as error:
             if not settings.force:
                 raise InvalidInput(
@@ -71,6 +73,11 @@ class Job:
             unfinished,
             supplied=supplied,
         )
+
+    @property
+    def entry_number(self) -> int:
+        """The number of the log entry that would publish this build."""
+        return self.previous.number + 1 if self.previous else 1
 
     @property
     def staging(self) -> Location:

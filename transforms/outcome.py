@@ -1,11 +1,16 @@
-"""How a build ended. A step writes it to `builds/ID/result.json`, and the launcher reads it."""
+"""How a build ended. A step writes it to `builds/ID/result.json`, and the launcher reads it.
+
+A commit that publishes can race a launcher that gives up. Each first tries to create
+`builds/ID/decision.json`, and then carries out the decision that stands, whoever made it.
+"""
 
 import dataclasses
 import html
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from schemas import documents
+from schemas import documents, log
+from schemas.log import LogEntry
 from schemas.manifest import Counts
 from schemas.storage import locate
 
@@ -13,9 +18,17 @@ from .findings import Finding
 from .job import Job
 
 Status = Literal[
-    "published", "unchanged", "submitted", "checked", "failed", "invalid", "refused", "conflict"
+    "published",
+    "unchanged",
+    "submitted",
+    "checked",
+    "failed",
+    "invalid",
+    "refused",
+    "conflict",
+    "unknown",
 ]
-_EXIT_CODES = {"failed": 1, "invalid": 2, "refused": 3, "conflict": 4}
+_EXIT_CODES = {"failed": 1, "unknown": 1, "invalid": 2, "refused": 3, "conflict": 4}
 
 
 @dataclass(frozen=True)
@@ -48,8 +61,41 @@ class Outcome:
 
     def record(self, job: Job) -> "Outcome":
         """Stores this unless the build has an outcome already, and returns the one that stands."""
-        created = job.layout.result(job.version).create(documents.dump(self))
+        return self.decide(job).store(job)
+
+    def decide(self, job: Job, entry: LogEntry | None = None) -> "Outcome":
+        """Proposes this outcome, with the entry that publishes it. Returns the one that stands."""
+        if outcome := recorded(job):
+            return outcome
+        decision, file = Decision(self, entry), job.layout.decision(job.version)
+        if file.stat() or not file.create(documents.dump(decision)):
+            decision = documents.load(Decision, file)
+        if decision.entry is None:
+            return decision.outcome
+        winner = log.append(job.layout, decision.entry)
+        if winner.version == job.version:
+            log.link_latest(job.layout)
+            return decision.outcome
+        message = (
+            f"Another build published {winner.version} while this one ran, so this one published "
+            "nothing. Run it again if it is still needed."
+        )
+        folder = job.layout.build(job.version)
+        return Outcome("conflict", folder.path, decision.outcome.counts, message=message)
+
+    def store(self, job: Job) -> "Outcome":
+        """Writes the result of a decided outcome, unless another try has. Returns that result."""
+        file = job.layout.result(job.version)
+        created = not file.stat() and file.create(documents.dump(self))
         return self if created else recorded(job) or self
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How a build is to end. It has an entry only if the version's folder is complete."""
+
+    outcome: Outcome
+    entry: LogEntry | None = None
 
 
 def recorded(job: Job) -> Outcome | None:

@@ -1,11 +1,12 @@
 """What each action of `versions` does, as data for `--json` and as lines for people."""
 
 import dataclasses
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from schemas import DatasetError, Manifest, documents, log, open_dataset
+from schemas import DatasetError, log, open_dataset
 from schemas import layout as names
 from schemas.errors import listed, quoted
 from schemas.layout import Layout
@@ -15,7 +16,10 @@ from transforms.errors import place
 from ..report.text import number_text, size_text
 from ..summary import short
 from .diff import diff
-from .prune import prune
+from .latest import latest_warning
+from .prune import carry_out, plan_prune
+from .repair import repair
+from .retention import read_manifest
 from .rollback import roll_back
 
 Result = tuple[Any, list[str]]
@@ -24,6 +28,8 @@ _SHOWN = 20
 
 def open_root(options: Namespace) -> Layout:
     layout = Layout(locate(options.dataset))
+    if options.action == "repair":
+        return layout
     only_failed = options.action == "prune" and layout.build_ids()
     if log.current_entry(layout) is None and not only_failed:
         raise DatasetError(f"No published dataset at {options.dataset}. Give a build's --output.")
@@ -33,9 +39,14 @@ def open_root(options: Namespace) -> Layout:
 def _list(layout: Layout, options: Namespace) -> Result:
     entries, rows, lines = log.entries(layout), [], []
     for entry in entries:
-        file = layout.version(entry.version) / names.MANIFEST
-        records = documents.load(Manifest, file).counts.written if file.stat() else None
-        state = "pruned" if records is None else "current" if entry is entries[-1] else "kept"
+        folder = layout.version(entry.version)
+        manifest = read_manifest(folder)
+        records = manifest.counts.written if manifest else None
+        if manifest:
+            state = "current" if entry is entries[-1] else "kept"
+        else:
+            damaged = entry is entries[-1] or (folder / names.MANIFEST).stat()
+            state = "damaged" if damaged else "pruned"
         row = {key: getattr(entry, key) for key in ("number", "version", "created", "action")}
         rows.append({**row, "records": records, "state": state})
         size = "" if records is None else f"{records:,} records"
@@ -51,17 +62,36 @@ def _path(layout: Layout, options: Namespace) -> Result:
 
 def _rollback(layout: Layout, options: Namespace) -> Result:
     entry = roll_back(layout, options.version and _version(layout, options.version))
-    content = {"version": entry.version, "path": layout.version(entry.version).path}
-    return content, [f"{entry.version} is the current version."]
+    return _current(layout, entry.version)
+
+
+def _repair(layout: Layout, options: Namespace) -> Result:
+    made = repair(layout, options.version and options.version.rstrip("/").rpartition("/")[2])
+    content, current = _current(layout, log.entries(layout)[-1].version)
+    lines = [f"Wrote entry {one.number}: {one.action} {one.version}" for one in made]
+    content["repaired"] = [entry.number for entry in made]
+    return content, [*(lines or ["The log is whole."]), *current]
+
+
+def _current(layout: Layout, version: str) -> Result:
+    if warning := latest_warning(layout, version):
+        print(f"Warning: {warning}", file=sys.stderr)
+    content = {"version": version, "path": layout.version(version).path}
+    return content, [f"{version} is the current version."]
 
 
 def _prune(layout: Layout, options: Namespace) -> Result:
-    removals = prune(layout, options.keep, options.min_age, options.dry_run)
-    verb = "Would delete" if options.dry_run else "Deleted"
-    lines = [
-        f"{verb} {one.what} {short(one.path)} ({size_text(one.num_bytes)})" for one in removals
-    ]
-    return list(map(dataclasses.asdict, removals)), lines or ["There is nothing to delete."]
+    plan = plan_prune(layout, options.keep, options.min_age)
+    verb, removals, lines = "Would delete" if options.dry_run else "Deleted", [], []
+    try:
+        for one in plan.removals(layout) if options.dry_run else carry_out(plan, layout):
+            removals.append(dataclasses.asdict(one))
+            lines.append(f"{verb} {one.what} {short(one.path)} ({size_text(one.num_bytes)})")
+    except OSError as error:
+        remedy = "Allow the deletion, or mend the storage, and prune again."
+        raise OSError("\n".join([f"The prune stopped: {error}", remedy, *lines])) from None
+    kept = [f"Kept {version}: {reason}." for version, reason in plan.spared.items()]
+    return removals, [*kept, *(lines or ["There is nothing to delete."])]
 
 
 def _diff(layout: Layout, options: Namespace) -> Result:
@@ -126,4 +156,5 @@ ACTIONS: dict[str, Callable[[Layout, Namespace], Result]] = {
     "diff": _diff,
     "rollback": _rollback,
     "prune": _prune,
+    "repair": _repair,
 }

@@ -1,23 +1,29 @@
-"""Deletes old versions, what abandoned builds left, and cache entries that nothing needs."""
+"""Deletes old versions, what abandoned builds left, and cache entries that nothing needs.
+
+`plan_prune` reads and checks everything, and deletes nothing. `carry_out` then deletes.
+"""
 
 import datetime
 import json
 import re
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
-from schemas import documents, log
 from schemas import layout as names
+from schemas import log
 from schemas.layout import Layout
-from schemas.manifest import Manifest
 from schemas.storage import Location
 from transforms.images.cache import entry_name
 
 from .liveness import is_over
+from .retention import fallback_versions, read_manifest, recent_versions, versions_holding
 
 # A launcher may not have read the result of a build that has only just ended.
 _RESULT_SECONDS = 600
+# A job that could not be cancelled may still run, and only its result keeps it from publishing.
+_STOPPED_SECONDS = 30 * 24 * 3600
+_CACHE_ENTRY = r"[0-9a-f]{16}/[0-9a-f]{2}/([0-9a-f]{32}|\.[0-9a-f]{16}\.tmp)"
 
 
 @dataclass(frozen=True)
@@ -27,92 +33,171 @@ class Removal:
     num_bytes: int
 
 
+@dataclass
+class PrunePlan:
+    num_entries: int  # in the log when it was read
+    versions: dict[str, Removal] = field(default_factory=dict)  # by id
+    folders: dict[Location, Removal] = field(default_factory=dict)
+    cache: dict[str, int] = field(default_factory=dict)  # the size of each file
+    spared: dict[str, str] = field(default_factory=dict)  # why a version stays beyond --keep
+
+    def removals(self, layout: Layout) -> list[Removal]:
+        removals = [*self.versions.values(), *self.folders.values()]
+        return [*removals, self.cache_removal(layout)] if self.cache else removals
+
+    def cache_removal(self, layout: Layout) -> Removal:
+        return Removal("cache entries", layout.cache.path, sum(self.cache.values()))
+
+
 def prune(layout: Layout, keep: int, min_age: float, dry_run: bool = False) -> list[Removal]:
+    """Plans a prune and carries it out. Raises OSError if something could not be deleted."""
+    plan = plan_prune(layout, keep, min_age)
+    return plan.removals(layout) if dry_run else list(carry_out(plan, layout))
+
+
+def plan_prune(
+    layout: Layout,
+    keep: int,
+    min_age: float,
+    *,
+    in_use: Iterable[Location] = (),
+    just_built: str | None = None,
+) -> PrunePlan:
     """Keeps the `keep` versions that were current last, and any that was within `min_age` seconds.
 
-    It touches only names that Shardsmith gives, and never a build that may be running.
+    It also keeps those that hold a path in `in_use`. It touches only names that Shardsmith gives,
+    and never a build that may be running.
     """
-    entries, limit = log.entries(layout), time.time() - min_age
-    stored, removals = layout.version_ids(), []
-    # When each stopped being current, the most recent last. The current one has not.
-    ended: dict[str, float] = {}
-    for entry, after in zip(entries, [*entries[1:], None], strict=False):
-        ended.pop(entry.version, None)
-        ended[entry.version] = _seconds(after.created) if after else float("inf")
-    whole = [one for one in ended if (layout.version(one) / names.MANIFEST).stat()]
-    kept = {*whole[-keep:], *(one for one, end in ended.items() if end > limit)}
-
-    def remove(what: str, *folders: Location) -> Removal:
-        size = sum(file.size for folder in folders for file in folder.walk())
-        for folder in () if dry_run else folders:
-            folder.remove_tree()
-        return Removal(what, folders[0].path, size)
+    stored, entries, limit = layout.version_ids(), log.entries(layout), time.time() - min_age
+    plan, logged = PrunePlan(len(entries)), {entry.version for entry in entries}
+    kept = recent_versions(layout, entries, keep, limit)
+    needed = dict.fromkeys(versions_holding(in_use, stored), "this command reads it")
+    if logged.intersection(stored) - kept - needed.keys():
+        needed.update(fallback_versions(layout, entries, just_built))
 
     for version in stored:
-        published = version in ended
-        if version in kept or not (published or _is_stale(layout, version, limit)):
+        if version in kept or not (version in logged or _is_stale(layout, version, limit)):
             continue
-        if dry_run or _withdraw(layout, version, len(entries) if not published else None):
-            what = "old version" if published else "orphaned version"
-            removals.append(remove(what, layout.version(version), layout.build(version)))
+        if version in needed:
+            plan.spared[version] = needed[version]
+        elif version not in logged and _may_be_published(layout, version):
+            plan.spared[version] = "it is not in the log, but it may have been published"
+        else:
+            what = "old version" if version in logged else "orphaned version"
+            plan.versions[version] = _removal(what, layout.version(version), layout.build(version))
 
-    others = [
-        one for one in layout.build_ids() if one not in stored and _is_stale(layout, one, limit)
-    ]
-    reports = [one for one in others if (layout.build(one) / names.REPORT_JSON).stat()][-keep:]
-    for version in layout.build_ids():
-        result = layout.result(version).stat()
-        fresh = result is not None and result.modified > time.time() - _RESULT_SECONDS
-        if version in others and version not in reports and not fresh:
-            removals.append(remove("ended build", layout.build(version)))
-        elif layout.staging(version).is_folder() and _is_stale(layout, version, limit):
-            removals.append(remove("abandoned staging", layout.staging(version)))
-
+    for what, folder in _leftovers(layout, stored, keep, limit):
+        if not any(folder == layout.staging(version) for version in plan.versions):
+            plan.folders[folder] = _removal(what, folder)
     if entries:
-        unused = list(_unused_cache(layout, layout.version(entries[-1].version), limit))
-        if unused:
-            removals.append(
-                Removal("cache entries", layout.cache.path, sum(size for _, size in unused))
-            )
-            if not dry_run:
-                layout.cache.remove_files([path for path, _ in unused])
-    return removals
+        plan.cache = dict(_unused_cache(layout, layout.version(entries[-1].version), limit))
+    return plan
+
+
+def carry_out(plan: PrunePlan, layout: Layout) -> Iterator[Removal]:
+    """Yields each removal once it is seen to be gone, and raises OSError at one that is not."""
+    for version, removal in plan.versions.items():
+        if _withdraw(layout, version, plan.num_entries):
+            _delete(layout.version(version))
+            if not _is_fence(layout, version):
+                _delete(layout.build(version))
+            yield removal
+    for folder, removal in plan.folders.items():
+        _delete(folder)
+        yield removal
+    if plan.cache:
+        layout.cache.remove_files(plan.cache)
+        _require_gone(layout.cache, (f.path for f in layout.cache.walk() if f.path in plan.cache))
+        yield plan.cache_removal(layout)
+
+
+def _removal(what: str, *folders: Location) -> Removal:
+    return Removal(what, folders[0].path, sum(file.size for one in folders for file in one.walk()))
 
 
 def _is_stale(layout: Layout, version: str, limit: float) -> bool:
     return names.started_at(version) <= limit and is_over(layout, version)
 
 
-def _withdraw(layout: Layout, version: str, entries_seen: int | None) -> bool:
+def _may_be_published(layout: Layout, version: str) -> bool:
+    if status := log.build_status(layout, version):
+        return status == "published"
+    return (layout.version(version) / names.MANIFEST).stat() is not None
+
+
+def _is_fence(layout: Layout, version: str) -> bool:
+    """Whether the build's result may still be needed to keep its job from publishing."""
+    stopped = log.build_status(layout, version) in ("failed", "invalid")
+    return stopped and _result_age(layout, version) < _STOPPED_SECONDS
+
+
+def _result_age(layout: Layout, version: str) -> float:
+    result = layout.result(version).stat()
+    return time.time() - (result.modified if result else 0)
+
+
+def _leftovers(
+    layout: Layout, stored: list[str], keep: int, limit: float
+) -> Iterator[tuple[str, Location]]:
+    """The folders of builds that made no version, and the staging of any build that is over."""
+    over = [one for one in layout.build_ids() if _is_stale(layout, one, limit)]
+    others = [one for one in over if one not in stored]
+    reports = [one for one in others if (layout.build(one) / names.REPORT_JSON).stat()][-keep:]
+    for version in over:
+        if (
+            version in others
+            and version not in reports
+            and _result_age(layout, version) > _RESULT_SECONDS
+            and not _is_fence(layout, version)
+        ):
+            yield "ended build", layout.build(version)
+        elif layout.staging(version).is_folder():
+            yield "abandoned staging", layout.staging(version)
+
+
+def _unused_cache(layout: Layout, current: Location, limit: float) -> Iterator[tuple[str, int]]:
+    """Yields nothing unless the current version can say which entries the next build needs."""
+    manifest = read_manifest(current)
+    if manifest is None or manifest.partial:
+        return
+    try:
+        with (current / names.FOLLOWED).open() as lines:
+            used = {f"{manifest.cache}/{entry_name(json.loads(line)[0])}" for line in lines}
+    except (FileNotFoundError, ValueError):
+        return
+    if max(layout.build_ids(), default="") > manifest.version:
+        # A later build is running, or is to be resumed: what it has cached is in no version yet.
+        limit = min(limit, datetime.datetime.fromisoformat(manifest.created).timestamp())
+    for file in layout.cache.walk():
+        ours = re.fullmatch(_CACHE_ENTRY, file.path)
+        if ours and file.path not in used and file.modified <= limit:
+            yield file.path, file.size
+
+
+def _withdraw(layout: Layout, version: str, entries_seen: int) -> bool:
     """Makes a version unopenable, unless it has become current since the log was read.
 
     A rollback appends and then looks for the mark, and we mark and then read the log. So one of
     the two always sees the other.
     """
-    layout.pruning_mark(version).write(b"")
-    entries = log.entries(layout)
-    named = entries[-1:] if entries_seen is None else entries[entries_seen:]
-    if any(entry.version == version for entry in named):
-        layout.build(version).remove_files([layout.pruning_mark(version).name])
-        return False
-    layout.version(version).remove_files([names.MANIFEST])
-    return True
+    folder, mark = layout.version(version), layout.pruning_mark(version)
+    mark.write(b"")
+    try:
+        if any(entry.version == version for entry in log.entries(layout)[entries_seen:]):
+            return False
+        folder.remove_files([names.MANIFEST])
+        return True
+    finally:
+        if (folder / names.MANIFEST).stat():  # it is still whole, so a rollback may go to it
+            mark.parent.remove_files([mark.name])
 
 
-def _unused_cache(layout: Layout, current: Location, limit: float) -> Iterator[tuple[str, int]]:
-    manifest = documents.load(Manifest, current / names.MANIFEST)
-    with (current / names.FOLLOWED).open() as lines:
-        used = {f"{manifest.cache}/{entry_name(json.loads(line)[0])}" for line in lines}
-    if max(layout.build_ids(), default="") > manifest.version:
-        # A later build is running, or is to be resumed: what it has cached is in no version yet.
-        limit = min(limit, _seconds(manifest.created))
-    for file in layout.cache.walk():
-        ours = re.fullmatch(
-            r"[0-9a-f]{16}/[0-9a-f]{2}/([0-9a-f]{32}|\.[0-9a-f]{16}\.tmp)", file.path
-        )
-        if ours and file.path not in used and file.modified <= limit:
-            yield file.path, file.size
+def _delete(folder: Location) -> None:
+    folder.remove_tree()
+    _require_gone(folder, (file.path for file in folder.walk()))
 
 
-def _seconds(moment: str) -> float:
-    return datetime.datetime.fromisoformat(moment).timestamp()
+def _require_gone(folder: Location, remaining: Iterator[str]) -> None:
+    """A store can give up on a batch of deletions without an error."""
+    if (path := next(remaining, None)) is not None:
+        raise OSError(f"{folder / path} is still there after it was deleted")

@@ -1,5 +1,6 @@
 """Makes an earlier version current again, by a new entry in the log."""
 
+import itertools
 from dataclasses import replace
 
 from schemas import DatasetError, log
@@ -18,11 +19,12 @@ def roll_back(layout: Layout, version: str | None) -> LogEntry:
     current = entries[-1]
     published = [entry.version for entry in entries if entry.action == "publish"]
     if version is None:
-        earlier = published[: published.index(current.version)]
+        earlier = list(itertools.takewhile(lambda one: one != current.version, published))
         if not earlier:
             raise DatasetError(f"{current.version} is the first version: there is none before it.")
         version = earlier[-1]
     if version == current.version:
+        log.link_latest(layout)
         return current
     if not _is_there(layout, version):
         raise DatasetError(f"{version} has been pruned. `versions list` shows those that remain.")

@@ -10,6 +10,7 @@ from transforms.outcome import Outcome, stopped
 from .beam_flags import beam_options, peek
 from .quiet import quiet
 from .run import Run, RunFailed, cluster_failure
+from .stop import stop_build
 from .wheel import write_wheel
 
 
@@ -28,12 +29,23 @@ def run(request: Run) -> Outcome | None:
         try:
             result.wait_until_finish()
         except KeyboardInterrupt:
-            stopped("failed", "The launcher cancelled the job.", job).record(job)
-            result.cancel()
+            _cancel(request, result, "The launcher cancelled the job.")
             raise
-        except Exception as error:
-            raise cluster_failure(str(error)) from None
+        except Exception as error:  # Beam also raises when it loses contact with a running job
+            failure = cluster_failure(str(error))
+            return _cancel(request, result, str(failure), isinstance(failure, InvalidInput))
     return None
+
+
+def _cancel(request: Run, result: Any, message: str, is_invalid: bool = False) -> Outcome:
+    """Keeps the job from publishing, and then cancels it if it still runs."""
+    outcome = stop_build(request.job, "invalid" if is_invalid else "failed", message)
+    try:
+        if outcome.exit_code and not result.is_in_terminal_state():
+            result.cancel()
+    except Exception:  # Beam's client raises many kinds
+        request.say(f"Dataflow job {result.job_id()} may still be running. Cancel it yourself.")
+    return outcome
 
 
 def submit(request: Run) -> Any:

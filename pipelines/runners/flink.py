@@ -17,13 +17,13 @@ from transforms.inputs import resolve_inputs
 from transforms.job import Job
 from transforms.outcome import Outcome, Status, stopped
 
-from ..history.liveness import clear_staging
 from .beam_flags import beam_options, peek
 from .beam_names import JAVA_FLAGS
 from .flink_rest import Master
 from .flink_worker import CODE_EXPERIMENT, OTHER_VERSION
 from .quiet import quiet
 from .run import Run, RunFailed, cluster_failure
+from .stop import stop_build
 
 _WORKER = "shardsmith-worker"
 _DEFAULTS = (
@@ -69,11 +69,14 @@ def run(request: Run) -> Outcome | None:
         try:
             with _started(job, options) as result:
                 return _follow(request, result, master, name)
-        except (KeyboardInterrupt, InvalidInput, RunFailed) as error:
-            # With an outcome on record, the job cannot publish, whatever becomes of it.
+        except BaseException as error:
+            # First, since the job cannot publish after this even if it cannot be cancelled.
             status: Status = "invalid" if isinstance(error, InvalidInput) else "failed"
-            stopped(status, str(error) or "Interrupted.", job).record(job)
-            _cancel(job, master, name)
+            outcome = stop_build(job, status, str(error).rstrip() or "Interrupted.")
+            if outcome.exit_code:
+                _cancel(master, name)
+            if isinstance(error, InvalidInput):
+                return outcome
             raise
 
 
@@ -185,15 +188,15 @@ def _explained(text: str) -> Exception:
     return cluster_failure(text)
 
 
-def _cancel(job: Job, master: Master | None, name: str) -> None:
+def _cancel(master: Master | None, name: str) -> None:
     """The job server is gone by now, but a job that it was just submitting may still appear."""
-    deadline = time.monotonic() + 3
+    started = time.monotonic()
+    deadline = started + 3
     while master and time.monotonic() < deadline:
         state = master.job(name)
         if state and state["state"] in ("FINISHED", "FAILED", "CANCELED"):
             break
         if state and state["state"] != "CANCELLING":
             master.cancel(state)
-            deadline = max(deadline, time.monotonic() + 20)
+            deadline = started + 23
         time.sleep(0.3)
-    clear_staging(job, keep_surveys=True)

@@ -36,7 +36,11 @@ class Master:
         return None
 
     def cancel(self, job: Any) -> None:
-        requests.patch(f"{self.url}/jobs/{job['jid']}", params={"mode": "cancel"}, timeout=_TIMEOUT)
+        """Asks for the job to be cancelled. Only its state says whether it was."""
+        with contextlib.suppress(requests.RequestException):
+            requests.patch(
+                f"{self.url}/jobs/{job['jid']}", params={"mode": "cancel"}, timeout=_TIMEOUT
+            )
 
     def last_error(self, job: Any) -> str:
         with contextlib.suppress(requests.RequestException, KeyError, IndexError):

@@ -16,7 +16,7 @@ from transforms.imports import as_if_absent
 from transforms.shaping.code import TransformFailed
 from transforms.workers import WorkerDied, local_pool
 
-from ..history.liveness import clear_staging, running
+from ..history.liveness import running
 from ..progress import Silent, for_stderr
 from .beam_flags import beam_options, peek
 from .quiet import quiet
@@ -48,7 +48,6 @@ def run(request: Run) -> None:
     progress = for_stderr() if request.show_progress else Silent()
     with contextlib.ExitStack() as stack:
         stack.enter_context(running(job))
-        stack.callback(clear_staging, job, keep_surveys=True)
         pool = stack.enter_context(local_pool(job.version, workers, stack.enter_context(progress)))
         pipeline = _pipeline(request)
         try:

@@ -133,7 +133,16 @@ class DiskLocation(Location):
                     os.rmdir((self / path).path)
 
     def remove_tree(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        failures: list[OSError] = []
+
+        def note(function: object, path: str, raised: Any) -> None:
+            error = raised[1]
+            if not isinstance(error, FileNotFoundError):  # another try may be deleting it too
+                failures.append(OSError(error.errno, error.strerror or str(error), path))
+
+        shutil.rmtree(self.path, onerror=note)
+        if failures:
+            raise failures[0]
 
     def link_file(self, target: Location) -> None:
         """Gives this file a second name."""

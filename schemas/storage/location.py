@@ -118,4 +118,4 @@ class Location(abc.ABC):
 
     @abc.abstractmethod
     def remove_tree(self) -> None:
-        """Deletes this folder and all below it, if there is one."""
+        """Deletes this folder and all below it, if there is one. Raises OSError if it cannot."""

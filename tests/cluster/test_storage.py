@@ -324,3 +324,27 @@ def test_rebuilds_on_a_store(bucket, store, capsys):
     printed = capsys.readouterr().out
     assert "1 added, 0 removed" in printed and printed.endswith(first.path + "\n")
     assert not second.folder.is_folder() and verify.main([output]) == 0
+
+
+def nights(output, count):
+    return [build(write("t.csv", f"x,y\n1,c{n}\n"), output, target="y") for n in range(count)]
+
+
+def test_a_deletion_that_the_store_gives_up_on_is_not_reported_as_done(bucket, store, capsys):
+    old, _ = nights(f"{bucket}/out", 2)
+    store.fault = lambda method, path: 404 if method in ("DELETE", "POST") else None
+    assert versions.main(["prune", f"{bucket}/out", "--keep=1"]) == 1
+    said = "".join(capsys.readouterr())
+    assert "Deleted" not in said and old.path in said
+    store.reset()
+    assert versions.main(["prune", f"{bucket}/out", "--keep=1"]) == 0
+    assert not old.folder.is_folder()
+
+
+def test_a_lost_last_entry_on_a_store_is_noticed_and_repaired(bucket):
+    output = f"{bucket}/out"
+    _, last = nights(output, 2)
+    locate(output).remove_files(["log/00000002.json"])
+    assert versions.main(["prune", output, "--keep=1"]) == 2
+    assert "versions repair" in invalid("t.csv", output=output, target="y")
+    assert versions.main(["repair", output]) == 0 and open_dataset(output).path == last.path

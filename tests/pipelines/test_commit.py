@@ -14,7 +14,7 @@ from schemas.integrity import check_version
 from tests.harness import build, column, finish, refused, rejects, start, until_commit, write
 
 
-def test_a_version_has_every_file_and_the_build_leaves_only_its_result():
+def test_a_version_has_every_file_and_the_build_leaves_only_its_outcome():
     dataset = build(write("t.csv", "n\n1\n"), "out")
     version = dataset.manifest.version
     files = {str(path.relative_to("out")) for path in Path("out").rglob("*") if path.is_file()}
@@ -24,7 +24,11 @@ def test_a_version_has_every_file_and_the_build_leaves_only_its_result():
     stored += "train-00000-of-00001.tfrecord index/train-00000-of-00001.idx "
     stored += "index/train-00000-of-00001.origins.parquet index/followed.jsonl statistics.pb"
     stored += " dataset_info.json features.json"
-    outside = {"log/00000001.json", f"builds/{version}/result.json"}
+    outside = {
+        "log/00000001.json",
+        f"builds/{version}/result.json",
+        f"builds/{version}/decision.json",
+    }
     assert files == outside | {f"versions/{version}/{name}" for name in stored.split()}
     assert os.readlink("out/latest") == f"versions/{version}"
 

@@ -173,7 +173,8 @@ def test_prune_clears_dead_builds_and_spares_running_ones(run, monkeypatch):
 def test_prune_keeps_the_latest_refusals_report(run, monkeypatch):
     nights(1)
     outcomes = [refused(write("bad.csv", "a,b\n1,2\n1,2\n1,2\n3\n4\n"), "out") for _ in range(3)]
-    monkeypatch.setattr(pruning, "_RESULT_SECONDS", 0)
+    later = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: later)
     run("prune", "--keep=1")
     assert [os.path.exists(outcome.report) for outcome in outcomes] == [False, False, True]
 
@@ -194,11 +195,9 @@ def test_a_rollback_that_races_a_prune_never_leaves_the_dataset_without_a_versio
         monkeypatch.setattr(log, "append", append)
         assert versions.main(["rollback", "out"]) == 4
     else:  # it appends after the prune has chosen, and before that deletes
-        real = pruning._withdraw
-        monkeypatch.setattr(
-            pruning, "_withdraw", lambda *args: (rolling.roll_back(root, None), real(*args))[1]
-        )
-        assert pruning.prune(root, 1, 0) == []
+        plan = pruning.plan_prune(root, 1, 0)
+        rolling.roll_back(root, None)
+        assert plan.versions and list(pruning.carry_out(plan, root)) == []
     assert open_dataset("out").manifest.version == ids[first == "prune"]
     assert verify.main(["out"]) == 0
 
