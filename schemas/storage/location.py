@@ -53,7 +53,10 @@ class Location(abc.ABC):
 
     @abc.abstractmethod
     def stat(self) -> Entry | None:
-        """This file's size and stamp, or None if it is not a file."""
+        """This file's size and stamp, or None if it is not a file.
+
+        Raises OSError if the storage cannot tell, and PermissionError if it may not.
+        """
 
     @abc.abstractmethod
     def fetch(self) -> tuple[bytes, Entry] | None:
@@ -115,4 +118,4 @@ class Location(abc.ABC):
 
     @abc.abstractmethod
     def remove_tree(self) -> None:
-        """Deletes this folder and all below it, if there is one."""
+        """Deletes this folder and all below it, if there is one. Raises OSError if it cannot."""
