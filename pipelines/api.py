@@ -5,6 +5,7 @@ import tempfile
 from typing import Any
 
 from schemas import layout
+from schemas.errors import inert
 from schemas.storage import locate
 from transforms.errors import InvalidInput
 from transforms.outcome import Outcome
@@ -23,7 +24,7 @@ class BuildError(RuntimeError):
         self.outcome = outcome
 
     def __str__(self) -> str:
-        return self.outcome.message
+        return inert(self.outcome.message)
 
 
 def build_dataset(

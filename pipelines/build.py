@@ -35,11 +35,14 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
 
         outcome = Outcome("invalid", None, message=str(error))
     except KeyboardInterrupt as interrupt:
-        print("\nInterrupted.", *getattr(interrupt, "__notes__", ()), sep="\n", file=sys.stderr)
+        from .terminal import say
+
+        say("", "Interrupted.", *getattr(interrupt, "__notes__", ()), aside=True)
         return INTERRUPTED
     from .summary import closing_summary
+    from .terminal import say
 
-    print(closing_summary(outcome, time.monotonic() - started, is_demo, program), file=sys.stderr)
+    say(closing_summary(outcome, time.monotonic() - started, is_demo, program), aside=True)
     if print_json:
         print(json.dumps(outcome.to_json()))
     gc.freeze()  # or Python spends most of a second taking Beam apart

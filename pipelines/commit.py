@@ -109,7 +109,9 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
 
     issued = {} if manifest.partial else schema.classes()  # a quick try binds no later build
     classes = {**(job.previous.classes if job.previous else {}), **issued}
-    entry = log.LogEntry(job.entry_number, job.version, log.now(), classes=classes)
+    entry = log.LogEntry(
+        job.entry_number, job.version, log.now(), "publish", classes, manifest.partial
+    )
     outcome = Outcome(
         status="published",
         path=folder.path,

@@ -6,14 +6,13 @@ import json
 import sys
 from collections.abc import Sequence
 
-from .terminal import escape_unprintable, failed
+from .terminal import failed, say
 
 
 def main(
     arguments: Sequence[str] | None = None, program: str = "python -m pipelines.doctor"
 ) -> int:
     options = _parser(program).parse_intermixed_args(arguments)
-    escape_unprintable()
     from schemas import DatasetError
 
     from .diagnosis import code, report
@@ -44,15 +43,15 @@ def main(
         facts = report.as_json(found, features, findings)
         print(json.dumps(facts | {"explanations": causes, "code": source}))
     elif explanations is None and source is None:
-        print(*report.overview(found, features, findings), sep="\n")
+        say(*report.overview(found, features, findings))
     else:
         if explanations is not None:  # beside a program, it must not spoil `> parse.py`
             lines = report.explanation_lines(found, explanations)
-            print(*lines, sep="\n", file=sys.stderr if source else sys.stdout)
+            say(*lines, aside=bool(source))
         if source:
             print(source)
         if found.damaged:
-            print("", *report.damage_lines(found), sep="\n", file=sys.stderr)
+            say("", *report.damage_lines(found), aside=True)
     return 3 if found.damaged else 0
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .terminal import escape_unprintable, failed, in_columns
+from .terminal import failed, in_columns, say
 
 if TYPE_CHECKING:
     from schemas import Dataset
@@ -20,7 +20,6 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
     parser.add_argument("--records", type=int, default=3, metavar="N", help="how many (default 3)")
     parser.add_argument("--json", action="store_true", help="print the manifest and schema as JSON")
     options = parser.parse_args(arguments)
-    escape_unprintable()
     from schemas import DamagedShard, DatasetError, documents, open_dataset
 
     try:
@@ -34,7 +33,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
             )
         else:
             split = options.split or next(iter(dataset.splits))
-            print(*_overview(dataset), *_records(dataset, split, options.records), sep="\n")
+            say(*_overview(dataset), *_records(dataset, split, options.records))
     except (DatasetError, OSError) as error:
         damaged = isinstance(error, DamagedShard | FileNotFoundError)
         return failed(error, 3 if damaged else None)

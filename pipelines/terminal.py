@@ -1,21 +1,22 @@
-"""What the commands that read a dataset share in printing."""
+"""How the commands print. All text for people goes through here, since it may hold users' text."""
 
-import io
 import sys
 from collections.abc import Iterable, Iterator
 
 from schemas import DatasetError
+from schemas.errors import inert
 
 
-def escape_unprintable() -> None:
-    """The data may not fit the terminal's encoding."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+def say(*lines: object, aside: bool = False) -> None:
+    """Prints lines, to stderr if `aside`, with escapes for all that a terminal would act on."""
+    stream = sys.stderr if aside else sys.stdout
+    text, encoding = inert("\n".join(map(str, lines))), stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def failed(error: DatasetError | OSError, status: int | None = None) -> int:
     """Prints the error. The exit status is 2 for a wrong request, and 1 if storage failed."""
-    print(f"Error: {error}", file=sys.stderr)
+    say(f"Error: {error}", aside=True)
     return status or (2 if isinstance(error, DatasetError) else 1)
 
 

@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from .terminal import escape_unprintable, failed
+from .terminal import failed, say
 
 _DAMAGE_SHOWN = 50
 
@@ -22,7 +22,6 @@ def main(
     parser.add_argument("dataset", help="a dataset's root, or a version's folder")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     options = parser.parse_args(arguments)
-    escape_unprintable()
     from schemas import DamagedFile, DatasetError
     from schemas.integrity import Damage, check_version
     from schemas.log import DamagedLog
@@ -47,12 +46,12 @@ def main(
             json.dumps({"status": "damaged" if damage else "whole", "path": path, "damage": found})
         )
     elif damage:
-        print(f"{short(path)} is damaged:", *damage[:_DAMAGE_SHOWN], sep="\n  ")
+        say(f"{short(path)} is damaged:", *(f"  {one}" for one in damage[:_DAMAGE_SHOWN]))
         if len(damage) > _DAMAGE_SHOWN:
-            print(f"  and in {len(damage) - _DAMAGE_SHOWN:,} more places, which --json lists")
-        print(remedy)
+            say(f"  and in {len(damage) - _DAMAGE_SHOWN:,} more places, which --json lists")
+        say(remedy)
     else:
-        print(f"{short(path)} is whole: every record and file matches its checksum.")
+        say(f"{short(path)} is whole: every record and file matches its checksum.")
     return 3 if damage else 0
 
 

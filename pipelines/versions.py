@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from transforms.settings import seconds
 
-from .terminal import escape_unprintable, failed
+from .terminal import failed, say
 
 
 def main(
@@ -23,8 +23,12 @@ def main(
         content, lines = actions.ACTIONS[options.action](actions.open_root(options), options)
     except (DatasetError, OSError) as error:
         return failed(error, 4 if isinstance(error, Conflict) else None)
-    escape_unprintable()
-    print(json.dumps(content) if options.json else "\n".join(lines))
+    if options.json:
+        print(json.dumps(content))
+    elif options.action == "path" and not sys.stdout.isatty():  # a script needs it as it is
+        print(*lines)
+    else:
+        say(*lines)
     return 0
 
 

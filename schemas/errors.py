@@ -37,6 +37,11 @@ def escaped(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def inert(message: str) -> str:
+    """A message of several lines, with nothing else that a terminal would act on."""
+    return "\n".join(map(escaped, message.expandtabs().split("\n")))
+
+
 def quoted(text: str, limit: int = 80) -> str:
     shown = text if len(text) <= limit else text[: limit - 1] + "…"
     return f'"{escaped(shown)}"'

@@ -22,6 +22,7 @@ class LogEntry:
     action: str = "publish"  # or "rollback"; or "lost", where a repair could not tell
     # Every class id issued so far, by feature: no later build may reuse one.
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    partial: bool = False  # it publishes a version that was made with --limit
 
     def __post_init__(self) -> None:
         datetime.datetime.fromisoformat(self.created)

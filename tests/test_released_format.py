@@ -14,7 +14,7 @@ from pipelines import verify, versions
 from schemas import DamagedFile, DatasetError, open_dataset
 from tests.harness import build, contents, image_bytes, read, same, write
 
-RELEASED = sorted((Path(__file__).parent / "released").iterdir())
+RELEASED = sorted((Path(__file__).parent / "released").glob("format-[0-9]"))
 OPTIONS = {
     "target": ["label", "tags"],
     "multi_label": "tags",

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 
 from schemas import documents, layout
 from schemas.errors import DamagedFile
-from schemas.integrity import file_sha256
+from schemas.integrity import file_sha256, is_whole
 from schemas.manifest import Manifest
 from schemas.storage import Entry, InputChanged, Location, locate, overlapped
 
 from .baseline import find_baseline
+from .cells.paths import visible_entry
 from .findings import Finding
 from .job import Job
 from .listing import list_chunks
@@ -51,7 +52,7 @@ def unchanged(job: Job) -> Outcome | None:
     assert isinstance(listed, Account)
     if listed.fingerprint_text != manifest.fingerprint:
         return None
-    if not _is_whole(folder, manifest):
+    if not _is_intact(folder, manifest):
         return None
     if manifest.follows_paths:
         with (folder / layout.FOLLOWED).open() as lines:
@@ -81,17 +82,16 @@ def require_unmoved(chunk: Chunk) -> None:
                 raise InputChanged(file.source)
 
 
-def _is_whole(folder: Location, manifest: Manifest) -> bool:
+def _is_intact(folder: Location, manifest: Manifest) -> bool:
     """Of the files beside the shards, only one that was written after the manifest is read."""
-    found = {entry.path: entry for entry in folder.walk()}
-    shards = [shard for split in manifest.splits.values() for shard in split.shards]
-    needed = {*manifest.files, *(shard.name for shard in shards)}
-    if not found.keys() >= needed | {layout.FOLLOWED, layout.REJECTS, layout.REPORT_HTML}:
-        return False
-    return all(found[shard.name].size == shard.num_bytes for shard in shards) and all(
-        found[name].modified < found[layout.MANIFEST].modified
-        or file_sha256(folder / name) == sha256
-        for name, sha256 in manifest.files.items()
+    found = {entry.path: entry.modified for entry in folder.walk()}
+    return (
+        is_whole(folder, manifest, checksums=False)
+        and found.keys() >= {layout.FOLLOWED, layout.REJECTS, layout.REPORT_HTML}
+        and all(
+            found[name] < found[layout.MANIFEST] or file_sha256(folder / name) == sha256
+            for name, sha256 in manifest.files.items()
+        )
     )
 
 
@@ -113,5 +113,5 @@ def _verdict_stands(folder: Location, job: Job) -> bool:
 
 def _is_as_it_was(line: bytes) -> bool:
     path, state = json.loads(line)
-    entry = locate(path).stat()
+    entry = visible_entry(locate(path))
     return bool((entry and entry.state) == state)

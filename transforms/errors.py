@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from schemas.errors import escaped
+from schemas.errors import escaped, inert
 
 
 class InvalidInput(ValueError):
@@ -27,11 +27,6 @@ class Reject(Exception):
 def place(source: str, line: int | None) -> str:
     """Names a file, or a line of it, with nothing that a terminal would act on."""
     return escaped(source if line is None else f"{source}, line {line}")
-
-
-def inert(message: str) -> str:
-    """A message of several lines, with nothing else that a terminal would act on."""
-    return "\n".join(map(escaped, message.expandtabs().split("\n")))
 
 
 def option(flag: str, name: str, value: str) -> str:

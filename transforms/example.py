@@ -127,7 +127,7 @@ def are_whole(frames: pa.Array) -> bool:
     if len(data) >= _LARGE * 4 * len(starts):
         return bool((records.masked(_checksums(offsets, data)) == stored).all())
     # A payload followed by its CRC, less the two inversions, is a multiple of the CRC's polynomial.
-    # So is a run of them with zeros between, and one call can check all that would need a call each.
+    # So is a run of them with zeros between, so one call checks what would need a call each.
     joined = data.copy()
     _windows(joined, size)[starts] = np.void(size)
     _words(joined)[trailers] = ~records.unmasked(stored)

@@ -44,19 +44,19 @@ class Heritage:
     @classmethod
     def of(cls, root: Layout, entry: LogEntry, settings: Settings) -> "Heritage":
         """Goes back past versions made with --limit; and, under --force, past damaged ones."""
-        is_lost = False
+        lost: set[str] = set()  # the versions passed over that may have been full ones
         for one in _newest_first(root, entry):
             folder = root.version(one.version)
             try:
                 manifest = documents.load(Manifest, folder / layout.MANIFEST)
                 if not manifest.partial:
                     schema = documents.load(Schema, folder / layout.SCHEMA)
-                    return cls._of_version(folder, manifest, schema, settings, is_lost)
+                    return cls._of_version(folder, manifest, schema, settings, bool(lost))
             except DamagedFile:
                 if one is entry and not settings.force:
                     raise
-                is_lost = is_lost or not getattr(one, "partial", False)
-        return cls(is_lost=is_lost)
+                lost |= {one.version} - {e.version for e in log.entries(root) if e.partial}
+        return cls(is_lost=bool(lost))
 
     @classmethod
     def _of_version(

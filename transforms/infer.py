@@ -11,7 +11,7 @@ from schemas.manifest import HashRule
 
 from . import column_types as types
 from .absences import absences, is_lacking, unlabelled_splits
-from .cells.paths import meanings
+from .cells.paths import meanings, visible_entry
 from .changes import stage_followed
 from .choose import Chosen, choose_encoder
 from .column_names import Columns
@@ -269,7 +269,7 @@ def _watch_lost_files(chosen: Iterable[Chosen], job: Job) -> int:
         for seen in filter(None, (one.lost_paths for one in chosen))
         for base in (seen.source, *sorted(roots))
         for file in meanings(seen.text, base, job)
-        if not file.stat()
+        if not visible_entry(file)
     )
     return stage_followed(files, 2**64 - 1, job)
 

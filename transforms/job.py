@@ -54,7 +54,7 @@ class Job:
             if not settings.force:
                 raise InvalidInput(
                     f"The current version is damaged: {error.file}: {error.problem}.\nGo back with "
-                    "`shardsmith versions rollback`, or give --force to choose types and cuts anew."
+                    "`shardsmith versions rollback`, or give --force to go on without it."
                 ) from None
         if supplied.schema:
             kinds = {feature.name: feature for feature in supplied.schema.features}

@@ -1,7 +1,6 @@
 """What each action of `versions` does, as data for `--json` and as lines for people."""
 
 import dataclasses
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,6 +14,7 @@ from transforms.errors import place
 
 from ..report.text import number_text, size_text
 from ..summary import short
+from ..terminal import say
 from .diff import diff
 from .latest import latest_warning
 from .prune import carry_out, plan_prune
@@ -75,7 +75,7 @@ def _repair(layout: Layout, options: Namespace) -> Result:
 
 def _current(layout: Layout, version: str) -> Result:
     if warning := latest_warning(layout, version):
-        print(f"Warning: {warning}", file=sys.stderr)
+        say(f"Warning: {warning}", aside=True)
     content = {"version": version, "path": layout.version(version).path}
     return content, [f"{version} is the current version."]
 

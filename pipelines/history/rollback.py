@@ -29,9 +29,7 @@ def roll_back(layout: Layout, version: str | None) -> LogEntry:
     if not _is_there(layout, version):
         raise DatasetError(f"{version} has been pruned. `versions list` shows those that remain.")
     # The entry carries on every class id issued so far, so that the rollback frees none.
-    entry = replace(
-        current, number=current.number + 1, version=version, created=log.now(), action="rollback"
-    )
+    entry = LogEntry(current.number + 1, version, log.now(), "rollback", current.classes)
     if log.append(layout, entry) != entry:
         raise Conflict("Another version was published just now. Look at it, and try again.")
     if not _is_there(layout, version):

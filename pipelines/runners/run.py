@@ -1,7 +1,6 @@
 """What every runner is given, and how it reports a failure."""
 
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,6 +8,8 @@ from transforms.errors import InvalidInput
 from transforms.job import Job
 from transforms.provenance import code_digest
 from transforms.readiness import CLOSING, OPENING
+
+from .. import terminal
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Run:
 
     def say(self, line: str) -> None:
         if self.show_progress:
-            print(line, file=sys.stderr, flush=True)
+            terminal.say(line, aside=True)
 
     def for_cluster(self, shared_paths: Sequence[str] = ()) -> Job:
         return replace(

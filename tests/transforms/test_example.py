@@ -1,21 +1,25 @@
 """Any schema and values give records that TensorFlow parses to the same values."""
 
+import os
+
 import numpy as np
 import pyarrow as pa
+import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schemas import Schema, documents
 from schemas.dtypes import numpy_dtype
-from schemas.fields import NUMBER_DTYPES
+from schemas.fields import NUMBER_DTYPES, Field
 from schemas.kinds import Label, List, Scalar, Tensor, Vector
 from schemas.readers import numpy as numpy_reader
 from schemas.readers import tf as tf_reader
-from tests.harness import same, write
-from transforms.arrow import buffers
+from tests.harness import same, table, write
+from transforms import staging
+from transforms.arrow import binary, buffers
 from transforms.cells.arrays import arrays_column
-from transforms.example import encode_records
+from transforms.example import are_whole, encode_records
 
 PLAIN = [d for d in NUMBER_DTYPES if d[0] in "iu" or d in ("bool", "float32", "float64")]
 LENGTHS = st.integers(0, 3) | st.sampled_from([31, 127, 128, 5000])  # around varints' steps
@@ -118,3 +122,29 @@ def test_tensorflow_parses_what_was_encoded(dataset):
             assert (kind.fields()[0].key in stored.features.feature) == present
             assert same(tensors[kind.name].numpy() if present else None, values[row])
             assert same(ours[kind.name], values[row])
+
+
+@given(st.data(), st.sampled_from([0, 3, 9000]))
+def test_any_changed_byte_of_a_frame_is_found(data, size):
+    field = Field("b", "b", "bytes", "bytes", (), "plain", True)
+    frames = encode_records(
+        [(field, pa.array([b"x" * size, None, b"y" * size], pa.large_binary()))], 3
+    )
+    assert are_whole(frames) and are_whole(frames[1:])
+    offsets, content = buffers(frames)
+    content = content.copy()
+    content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
+    assert not are_whole(binary(offsets, content))
+
+
+def test_a_damaged_run_is_never_published(monkeypatch):
+    def flipping(file, table):
+        written(file, table)
+        if "/runs/" in file.path:
+            file.write(file.read().replace(b"needle", b"noodle"))
+
+    written = staging.write_table
+    monkeypatch.setattr(staging, "write_table", flipping)
+    with pytest.raises(AssertionError, match="fails its checksums"):
+        table("x\nneedle\n", output="out")
+    assert not os.path.exists("out/log")

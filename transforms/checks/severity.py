@@ -25,7 +25,7 @@ CODES = {
     "thousands_marked",
     "tfds_limit",
     *("decimal_point_assumed", "paths_as_bytes", "target_may_pick_split", "ids_differ"),
-    *("coordinates_not_resized", "separator_not_found"),
+    *("coordinates_not_resized", "separator_not_found", "stale_latest"),
 }
 _ORDER = ("error", "warning", "note")
 
