@@ -1,7 +1,8 @@
 """Turns an Arrow table of any types into the few that a batch holds, with no value changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,14 @@ from ..settings.inputs import BLANK
 from .arrays import ARRAY, rows_column
 
 _types = pa.types
+_STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_IMAGE_FIELDS = {"bytes", "path"}
+
+
+class _Leaf(NamedTuple):
+    values: pa.Array
+    categories: tuple[str, ...] = ()
 
 
 @dataclass
@@ -35,6 +44,8 @@ class Flattened:
     columns: dict[str, pa.Array] = field(default_factory=dict)
     roles: dict[str, Role] = field(default_factory=dict)
     rejects: dict[int, Reject] = field(default_factory=dict)
+    # Of each ordered dictionary column, as text and in the user's order.
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def dropped_names(settings: Settings) -> frozenset[str]:
@@ -47,13 +58,75 @@ def dropped_names(settings: Settings) -> frozenset[str]:
     return frozenset(() if settings.transform else dropped - used)
 
 
-def flatten_table(table: pa.Table, source: str, dropped: frozenset[str]) -> Flattened:
-    """A struct's fields become `a.b`. `dropped` names, case-folded, may be of any type."""
-    found = [
-        leaf
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        for leaf in _leaves(name or "unnamed", single(column), dropped)
-    ]
+def decoded_size(values: pa.Array) -> int:
+    """About how many bytes the values take once every repeat is written out."""
+    kind = values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return decoded_size(values.storage)
+    if _types.is_dictionary(kind) and (lengths := byte_lengths(values.dictionary)) is not None:
+        return 8 * len(values) + int(lengths[to_numpy(values.indices.drop_null())].sum())
+    if (lengths := byte_lengths(values)) is not None:
+        return 8 * len(values) + int(lengths.sum())
+    if _types.is_map(kind):
+        return decoded_size(_pairs(values))
+    if _types.is_struct(kind):
+        return sum(map(decoded_size, values.flatten()))
+    return 8 * len(values) + decoded_size(values.flatten()) if _is_list(kind) else values.nbytes
+
+
+def byte_lengths(values: pa.Array) -> Array | None:
+    """The length of each text or binary value, or None for another type."""
+    kind = values.type
+    if kind in _VIEWS:  # Arrow has no kernel for these. A view is four int32, the length first.
+        start, stop = 4 * values.offset, 4 * (values.offset + len(values))
+        views = np.frombuffer(values.buffers()[1] or b"", np.int32, stop)
+        return np.where(valid(values), views[start::4], 0)
+    if kind in _STRINGS or _types.is_fixed_size_binary(kind):
+        return to_numpy(pc.binary_length(values).fill_null(0))
+    return None
+
+
+def bounded_slices(table: pa.Table, budget: int) -> Iterator[pa.Table]:
+    """The table in slices of about `budget` decoded bytes, and of no more than twice that."""
+    size = sum(decoded_size(chunk) for column in table.columns for chunk in column.chunks)
+    if size > 2 * budget and len(table) > 1:
+        step = max(1, len(table) * budget // size)
+        for start in range(0, len(table), step):
+            yield from bounded_slices(table.slice(start, step), budget)
+    elif len(table):
+        yield table
+
+
+def dropped_leaves(name: str, kind: pa.DataType, dropped: frozenset[str]) -> list[bool]:
+    """For each primitive field of a column, in order, whether `flatten_table` can do without it."""
+    if name.casefold() in dropped:
+        return [True] * _count_leaves(kind)
+    if _is_list(kind):
+        return dropped_leaves(name, kind.value_type, dropped)
+    # Without its other fields, a struct that has these two would be taken for an image.
+    if _types.is_struct(kind) and not set(kind.names) >= _IMAGE_FIELDS:
+        fields = (dropped_leaves(f"{name}.{one.name}", one.type, dropped) for one in kind)
+        return [leaf for leaves in fields for leaf in leaves]
+    return [False] * _count_leaves(kind)
+
+
+def _count_leaves(kind: pa.DataType) -> int:
+    kind = getattr(kind, "storage_type", kind)
+    return sum(_count_leaves(kind.field(n).type) for n in range(kind.num_fields)) or 1
+
+
+def flatten_table(
+    table: pa.Table, source: str, dropped: frozenset[str], schema: pa.Schema | None = None
+) -> Flattened:
+    """A struct's fields become `a.b`. `dropped` names, case-folded, may be of any type.
+
+    If the table was read without its dropped fields, `schema` has them all.
+    """
+    found = _all_leaves(table.column_names, map(single, table.columns), dropped)
+    if schema is not None:
+        read, unread = dict(found), _Leaf(pa.nulls(len(table)))
+        empty = (pa.nulls(0, kind) for kind in schema.types)
+        found = [(n, read.get(n, unread)) for n, _ in _all_leaves(schema.names, empty, dropped)]
     if len(found) > MAX_COLUMNS:
         raise too_many_columns(source)
     names = [name for name, _ in found]
@@ -61,7 +134,9 @@ def flatten_table(table: pa.Table, source: str, dropped: frozenset[str]) -> Flat
     if len(flat.names) < len(found):
         twice = next(name for n, name in enumerate(names) if name in names[:n])
         raise InvalidInput(f"{source} has two columns named {quoted(twice)}. Rename one of them.")
-    for key, (name, values) in zip(flat.names, found, strict=True):
+    for key, (name, (values, categories)) in zip(flat.names, found, strict=True):
+        if categories:
+            flat.categories[key] = categories
         if _is_image(values.type):
             flat.columns[key] = pc.struct_field(values, "bytes").cast(pa.large_binary())
             flat.roles[key] = "image"
@@ -86,30 +161,54 @@ def _is_list(kind: pa.DataType) -> bool:
 
 def _is_image(kind: pa.DataType) -> bool:
     """As Hugging Face stores one."""
-    return bool(_types.is_struct(kind)) and set(kind.names) == {"bytes", "path"}
+    return bool(_types.is_struct(kind)) and set(kind.names) == _IMAGE_FIELDS
 
 
-def _leaves(name: str, values: pa.Array, dropped: frozenset[str]) -> Iterator[tuple[str, pa.Array]]:
+def _all_leaves(
+    names: Iterable[str], columns: Iterable[pa.Array], dropped: frozenset[str]
+) -> list[tuple[str, _Leaf]]:
+    named = zip(names, columns, strict=True)
+    return [leaf for name, values in named for leaf in _leaves(name or "unnamed", values, dropped)]
+
+
+def _leaves(name: str, values: pa.Array, dropped: frozenset[str]) -> Iterator[tuple[str, _Leaf]]:
     kind = values.type
     if name.casefold() in dropped:
-        yield name, pa.nulls(len(values))
+        yield name, _Leaf(pa.nulls(len(values)))
     elif isinstance(kind, pa.FixedShapeTensorType):
-        yield name, values
+        yield name, _Leaf(values)
     elif isinstance(kind, pa.BaseExtensionType):
         yield from _leaves(name, values.storage, dropped)
     elif _types.is_dictionary(kind):
-        yield from _leaves(name, values.dictionary_decode(), dropped)
+        entries = values.dictionary
+        if entries.type in _VIEWS:  # as Polars gives them. Arrow cannot take from views.
+            entries = entries.cast(_VIEWS[entries.type])
+        categories = _as_text(entries) if kind.ordered else ()
+        for inner_name, leaf in _leaves(name, entries.take(values.indices), dropped):
+            yield inner_name, _Leaf(leaf.values, categories)
     elif _types.is_map(kind):
-        pairs = pa.struct({"key": kind.key_type, "value": kind.item_type})
-        yield from _leaves(name, values.cast(pa.list_(pairs)), dropped)
+        yield from _leaves(name, _pairs(values), dropped)
     elif _types.is_struct(kind) and not _is_image(kind):
         for part, inner in zip(kind.names, values.flatten(), strict=True):
             yield from _leaves(f"{name}.{part}", inner, dropped)
     elif _is_list(kind):
-        for inner_name, items in _leaves(name, values.flatten(), dropped):
-            yield inner_name, values if items.type == kind.value_type else with_items(values, items)
+        for inner_name, (items, categories) in _leaves(name, values.flatten(), dropped):
+            lists = values if items.type == kind.value_type else with_items(values, items)
+            yield inner_name, _Leaf(lists, categories)
     else:
-        yield name, values
+        yield name, _Leaf(values)
+
+
+def _pairs(maps: pa.Array) -> pa.Array:
+    return maps.cast(pa.list_(pa.struct({"key": maps.type.key_type, "value": maps.type.item_type})))
+
+
+def _as_text(categories: pa.Array) -> tuple[str, ...]:
+    """Empty for categories that have no text, such as intervals."""
+    try:
+        return tuple(categories.drop_null().cast(pa.large_string()).to_pylist())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return ()
 
 
 def _column(name: str, values: pa.Array, flat: Flattened) -> pa.Array | None:

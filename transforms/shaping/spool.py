@@ -14,7 +14,7 @@ from schemas.storage import Location
 from ..batch import Batch, Heading, column_keys, make_origins
 from ..cells.objects import Unstorable, flatten
 from ..cells.rows import Rows
-from ..cells.typed import dropped_names, flatten_table
+from ..cells.typed import bounded_slices, dropped_names, flatten_table
 from ..errors import InvalidInput, Reject
 from ..hashing import shuffle_keys
 from ..settings import Settings
@@ -99,11 +99,9 @@ def _keys(places: np.ndarray, settings: Settings) -> np.ndarray:
 def _from_arrow(reader: pa.RecordBatchReader, settings: Settings) -> Iterator[Batch]:
     position = 0
     for whole in reader:
-        step = max(1, len(whole) * settings.chunk_bytes // max(1, whole.nbytes))
-        for start in range(0, len(whole), step):
-            table = pa.Table.from_batches([whole.slice(start, step)])
-            yield _typed(table, position + start, settings)
-        position += len(whole)
+        for table in bounded_slices(pa.Table.from_batches([whole]), settings.chunk_bytes):
+            yield _typed(table, position, settings)
+            position += len(table)
 
 
 def _typed(table: pa.Table, position: int, settings: Settings) -> Batch:
@@ -127,8 +125,8 @@ def _from_frame(frame: Any, settings: Settings) -> Iterator[Batch]:
     values = frame[objects].astype(object).where(frame[objects].notna(), None)
     records = (dict(zip(objects, row, strict=True)) for row in values.itertuples(False, None))
     position, order = 0, {name: n for n, name in enumerate(frame)}
-    for batch in from_dicts(records, settings):
-        other = _typed(typed.slice(position, len(batch)), position, settings)
+    for batch, table in _paired(from_dicts(records, settings), typed, settings.chunk_bytes):
+        other = _typed(table, position, settings)
         names = {**other.heading.names, **batch.heading.names}
         if len(column_keys(list(names.values()))) < len(other.columns) + len(batch.columns):
             raise InvalidInput("Two of the DataFrame's columns differ only in case. Rename one.")
@@ -138,6 +136,22 @@ def _from_frame(frame: Any, settings: Settings) -> Iterator[Batch]:
         columns = {**other.columns, **batch.columns}
         heading = replace(batch.heading, names={key: names[key] for key in keys})
         yield Batch(heading, {key: columns[key] for key in keys}, batch.origins)
+        position += len(batch)
+
+
+def _paired(
+    batches: Iterable[Batch], table: pa.Table, budget: int
+) -> Iterator[tuple[Batch, pa.Table]]:
+    """The batches beside the same rows of the table, cut further where those rows are large."""
+    position = 0
+    for batch in batches:
+        if not table.num_columns:
+            yield batch, table
+            continue
+        start = 0
+        for part in bounded_slices(table.slice(position, len(batch)), budget):
+            yield batch.slice(start, start + len(part)), part
+            start += len(part)
         position += len(batch)
 
 
