@@ -27,6 +27,7 @@ class Share:
     length: int
     steps: int
     remainder: Remainder
+    of_worker: bool  # False if no `worker` was given, so that a framework may divide it further
 
     @property
     def size(self) -> int:
@@ -69,7 +70,8 @@ def share_of(
     step = replicas * (1 if batch_size is None else whole_number("batch_size", batch_size, 1))
     start, stop = index * num_records // count, (index + 1) * num_records // count
     if remainder == "keep":
-        return Share(start, stop, stop - start, -((start - stop) // step), remainder)
+        steps = -((start - stop) // step)
+        return Share(start, stop, stop - start, steps, remainder, worker is not None)
     if remainder not in ("drop", "pad"):
         raise DatasetError(f'remainder is "keep", "drop" or "pad", not {remainder!r}.')
     steps = (
@@ -81,7 +83,17 @@ def share_of(
             f"{num_records:,}, so all would be dropped. "
             'Lower batch_size, or give remainder="pad".'
         )
-    return Share(start, stop, steps * step, steps, remainder)
+    return Share(start, stop, steps * step, steps, remainder, worker is not None)
+
+
+def unseeded_in_cluster() -> DatasetError:
+    """For a shuffle with neither `seed` nor `worker`, in one of several training processes."""
+    return DatasetError(
+        "This process is one of several, and with no seed each would shuffle differently. Divided "
+        "among them, some records would be read twice and others never.\n"
+        "Give every process the same seed, such as seed=0, or give each its share with worker=. "
+        'For all the records in an order of its own, give worker=(0, 1), remainder="keep".'
+    )
 
 
 def cut(bounds: Sequence[int], ranks: range) -> Iterator[tuple[int, range]]:

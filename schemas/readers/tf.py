@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from ..errors import DatasetError, quoted
 from ..fields import Field, shape_text
-from .partition import Remainder, share_of, whole_number
+from .partition import Remainder, share_of, unseeded_in_cluster, whole_number
 from .selection import Splits, select
 from .tf_decode import arranged, decode_record, decodes_singly, parse_batch
 from .tf_records import Files, counted, record_blocks, traced
@@ -41,6 +41,8 @@ def read(
     """A tf.data.Dataset of decoded records. `options` are those of `view_of`."""
     selection = select(spec, split)
     share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
+    if shuffle and seed is None and worker is None and _in_cluster():
+        raise unseeded_in_cluster()
     view = view_of(spec, selection.names, **options)
     uneven = [field for field in view.fields if None in view.shape(field)]
     _check_batching(view, uneven if batch_size else [], varying)
@@ -90,6 +92,12 @@ def parse_record(spec: dict[str, Any], record: Any, **options: Any) -> Any:
     view = view_of(spec, **options)
     batch = parse_batch(view, tf.reshape(record, [1]))
     return arranged(view, decode_record(view, _first(batch)))
+
+
+def _in_cluster() -> bool:
+    """Whether TensorFlow has joined other processes, as a multi-worker strategy does when made."""
+    devices = (tf.DeviceSpec.from_string(one.name) for one in tf.config.list_logical_devices())
+    return len({(device.job, device.task) for device in devices}) > 1
 
 
 def _check_batching(view: View, uneven: list[Field], varying: Varying | None) -> None:

@@ -1,6 +1,7 @@
 """Reads a worker's share of a split as a PyTorch dataset, without TensorFlow."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, SupportsIndex, TypeVar
@@ -15,7 +16,7 @@ from ..fields import Field
 from ..index import Origin
 from ..storage import overlapped
 from .numpy import Record, decode_view, rank_of
-from .partition import Share, cut, whole_number
+from .partition import Share, cut, unseeded_in_cluster, whole_number
 from .payloads import Payloads
 from .view import VALID, View
 
@@ -77,6 +78,8 @@ class _Epochs:
     ) -> None:
         self._payloads, self._decoder, self._share = payloads, decoder, share
         self._batch_size, self._shuffle = batch_size, shuffle
+        self._own_order = shuffle and seed is None and not share.of_worker
+        self._check_order()
         if shuffle and seed is None:
             seed = int(torch.randint(1 << 62, ()))
         self._seed = (seed or 0) % 2**64
@@ -85,6 +88,7 @@ class _Epochs:
         self.set_epoch(epoch)
 
     def __len__(self) -> int:
+        self._check_order()  # a sampler asks, and the process group may have started by then
         return self._share.length
 
     def set_epoch(self, epoch: int) -> None:
@@ -94,6 +98,11 @@ class _Epochs:
     def origin(self, position: SupportsIndex) -> Origin:
         """The input file and line of the record with this `_position`."""
         return self._payloads.origin(rank_of(position, self._payloads.selection.num_records))
+
+    def _check_order(self) -> None:
+        """A DistributedSampler divides positions, so each must be one record in every rank."""
+        if self._own_order and _world_size() > 1:
+            raise unseeded_in_cluster()
 
     def _chance(self, epoch: int, part: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, epoch, self._share.start, part])
@@ -148,6 +157,12 @@ class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
         if padding := range(max(start, share.size), min(stop, len(self))):
             payload = self._payloads.at(share.start)
             yield from (self._decoder(payload, share.start, False) for _ in padding)
+
+
+def _world_size() -> int:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return int(torch.distributed.get_world_size())
+    return int(os.environ.get("WORLD_SIZE") or 1)  # which torchrun sets
 
 
 def _shuffled(items: Iterator[T], size: int, chance: np.random.Generator) -> Iterator[T]:

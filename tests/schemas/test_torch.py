@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
 from schemas import DatasetError
 from schemas.dtypes import numpy_dtype
@@ -129,3 +129,20 @@ def test_without_pytorch_the_error_names_the_extra(numbers, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(DatasetError, match="torch extra"):
         numbers["none"].torch()
+
+
+def test_ranks_that_a_sampler_divides_must_agree_on_a_seed(numbers, monkeypatch):
+    early = numbers["none"].torch(shuffle=True)
+    monkeypatch.setenv("WORLD_SIZE", "47")
+    for attempt in (
+        lambda: numbers["none"].torch(shuffle=True),
+        lambda: DistributedSampler(early, 47, 0),
+    ):
+        with pytest.raises(DatasetError, match="seed=0"):
+            attempt()
+    seen = []
+    for rank in range(47):
+        data = numbers["none"].torch(shuffle=True, seed=0)
+        seen += ids(DataLoader(data, sampler=DistributedSampler(data, 47, rank)))
+    assert sorted(seen) == list(range(47))
+    assert len(ids(DataLoader(numbers["none"].torch(shuffle=True, worker=(3, 47))))) == 1

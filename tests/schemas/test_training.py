@@ -51,12 +51,13 @@ def test_pytorch_learns(photos):
     assert run(TORCH)["loss"] < 0.4  # a guess has 0.69
 
 
-def test_two_workers_take_equal_steps_and_the_loss_falls(photos):
+def on_two_workers(program):
+    """What each of two TensorFlow workers prints."""
     with contextlib.ExitStack() as stack:
         free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
         cluster = {"worker": [f"127.0.0.1:{one.getsockname()[1]}" for one in free]}
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
-    line = [sys.executable, write("train.py", WORKERS)]
+    line = [sys.executable, write("train.py", program)]
     with contextlib.ExitStack() as stack:
         workers = []
         for index in range(2):
@@ -66,7 +67,41 @@ def test_two_workers_take_equal_steps_and_the_loss_falls(photos):
             stack.callback(workers[-1].kill)
         outputs = [worker.communicate(timeout=100)[0] for worker in workers]
     assert [worker.returncode for worker in workers] == [0, 0]
+    return outputs
+
+
+def test_two_workers_take_equal_steps_and_the_loss_falls(photos):
+    outputs = on_two_workers(WORKERS)
     assert outputs[0] == outputs[1]
     steps, losses = zip(*re.findall(r"(\d+) steps, loss (\S+)", outputs[0]), strict=True)
     assert steps == ("5",) * 4 and float(losses[-1]) < float(losses[0]) / 2
     assert outputs[0].endswith("11 of 11 right\n")
+
+
+AUTO_SHARDED = """
+import json, runpy, tensorflow as tf
+from schemas import open_dataset
+
+strategy = tf.distribute.MultiWorkerMirroredStrategy()
+results = []
+for load in open_dataset(PATH).tf, runpy.run_path(f"{PATH}/parse.py")["load"]:
+    try:
+        load(batch_size=8, shuffle=True)
+    except Exception as error:
+        data = strategy.experimental_distribute_dataset(load(batch_size=8, shuffle=True, seed=0))
+        own = strategy.experimental_local_results
+        epochs = [[int(n) for batch in data for n in own(batch["n"])[0]] for _ in range(2)]
+        whole = [int(one["n"]) for one in load(shuffle=True, worker=(0, 1), remainder="keep")]
+        results.append([str(error), epochs, whole])
+print(json.dumps(results))
+"""
+
+
+def test_a_cluster_must_agree_on_a_seed_and_then_sees_each_record_once(numbers):
+    outputs = on_two_workers(f"PATH = {numbers['none'].path!r}{AUTO_SHARDED}")
+    results = list(zip(*map(json.loads, outputs), strict=True))
+    assert len(results) == 2
+    for (error, first, whole), (_, second, _) in results:
+        assert "seed=0" in error and first[0] != first[1]
+        assert sorted(first[0] + second[0]) == sorted(first[1] + second[1]) == list(range(47))
+        assert sorted(whole) == list(range(47))
