@@ -16,12 +16,13 @@ PNG_DEPTH, _PNG_COLOR = 24, 25  # offsets in the header chunk
 
 
 def color16_codecs() -> Any:
-    """The library for 16-bit colour, which Pillow would cut to 8 bits without a word."""
+    """The library for 16-bit colour and other depths whose values Pillow would change."""
     try:
         import imagecodecs
     except ImportError:
         raise DatasetError(
-            "16-bit colour images need Shardsmith's color16 extra: pip install imagecodecs"
+            "To keep the values of 16-bit colour, and of deep AVIF, JPEG 2000 and TIFF images, "
+            "Shardsmith needs its color16 extra: pip install imagecodecs"
         ) from None
     return imagecodecs
 

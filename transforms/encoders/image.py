@@ -25,13 +25,15 @@ from ..stats.summary import Notes
 from .encoder import Encoder, Intake, Profile
 from .tensor import covering, profile_shapes, read_numbers
 
-# `given` is the height and width of the upright input, before any resizing. The rest is its Look.
+# `given` is the height and width of the upright input, before any resizing. `white` is as in
+# Picture, and the rest is its Look.
 IMAGE = pa.struct(
     [
         *ARRAY,
         *(("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))),
         *(("brightness", pa.float32()), ("blank", pa.bool_())),
         *(("outline", pa.uint64()), ("detail", pa.uint64())),
+        ("white", pa.int64()),
     ]
 )
 
@@ -43,24 +45,28 @@ class ImageEncoder(Encoder):
     def admit(self, intake: Intake) -> pa.Array:
         job, entries, lent = intake.job, [], {}
         shelf = job.layout.cache / cache.shelf_name(job.settings)
+        check_ids = self.is_target and job.settings.resize is not None
 
         def make(row: int, value: cache.Lookup | bytes | dict[str, Any]) -> dict[str, Any]:
             if not isinstance(value, cache.Lookup):
-                facts, data = _prepare(value, job.settings)
+                facts, data = _prepare(value, job.settings, check_ids)
             elif value.facts is not None:
                 facts, data = value.facts, value.data
             else:
-                facts, data = _prepare(value.data, job.settings)
+                facts, data = _prepare(value.data, job.settings, check_ids)
                 entries.append(cache.new_entry(value, facts, data))
             if "reject" in facts:
                 raise Reject(*facts["reject"])
-            for change in facts["changes"]:
-                intake.note(change, self.name, row)
+            for change, detail in facts["changes"].items():
+                if change != "blurred_target" or check_ids:  # the file may be an input elsewhere
+                    intake.note(change, self.name, row, text=detail)
             if isinstance(value, cache.Lookup) and data is value.data and not value.is_kept:
                 lent[row] = loans.loan(value.file, value.entry.stamp, 0, len(data))
             return {**facts, "data": data}
 
-        images = intake.load(self.columns[0], make, lambda file: cache.look_up(file, shelf, job))
+        images = intake.load(
+            self.columns[0], make, lambda file: cache.look_up(file, shelf, job, check_ids)
+        )
         list(overlapped(cache.put, entries, shelf.is_remote))
         if not job.on_cluster:
             intake.loans[self.name] = pa.array(map(lent.get, range(len(images))), loans.LOAN)
@@ -106,31 +112,37 @@ class ImageEncoder(Encoder):
         images = [value.as_py() for value in values]
         for image in filter(None, images):
             stored = Stored(
-                image["data"],
-                image["dtype"],
-                tuple(image["shape"]),
-                image["format"],
-                image["given"],
+                data=image["data"],
+                dtype=image["dtype"],
+                shape=tuple(image["shape"]),
+                format=image["format"],
+                given=image["given"],
+                white=image["white"],
             )
             image.update(vars(conform(stored, channels, kind.dtype)), given=stored.given)
         return pa.array(images, IMAGE)
 
 
-def _prepare(value: bytes | dict[str, Any], settings: Settings) -> tuple[dict[str, Any], bytes]:
+def _prepare(
+    value: bytes | dict[str, Any], settings: Settings, check_ids: bool
+) -> tuple[dict[str, Any], bytes]:
     """All that is known of an image, or why it is a reject; and the bytes to store."""
     try:
         given: Any = to_array(value) if isinstance(value, dict) else value
         if isinstance(given, bytes) and given.startswith(np.lib.format.MAGIC_PREFIX):
             given = read_numbers(given)
-        stored, changes = (from_file if isinstance(given, bytes) else from_pixels)(given, settings)
+        prepare = from_file if isinstance(given, bytes) else from_pixels
+        stored, changes = prepare(given, settings, check_ids)
     except Reject as reject:
-        return {"reject": [reject.reason, reject.message]}, b""
+        return {"reject": [reject.reason, reject.message], "ids_checked": True}, b""
     digest = xxhash.xxh3_64_intdigest(given if isinstance(given, bytes) else given.tobytes())
     facts = {
         "dtype": stored.dtype,
         "shape": stored.shape,
         "format": stored.format,
         "given": stored.given,
+        "white": stored.white,
+        "ids_checked": check_ids,
         **vars(stored.look),
     }
     return {**facts, "digest": digest, "changes": changes}, stored.data

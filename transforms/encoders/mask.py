@@ -54,6 +54,8 @@ class MaskEncoder(Encoder):
                 )
             if picture.format == "jpeg":
                 intake.note("lossy_mask", self.name, row)
+            if picture.left_out:
+                intake.note("frames_left_out", self.name, row, text=picture.left_out)
             ids = geometry.shaped(picture, settings.resize, settings.resize_mode, nearest=True)
             digest = xxhash.xxh3_64_intdigest(value if isinstance(value, bytes) else value["data"])
             stored = {"data": png_of(ids), "dtype": ids.dtype.name, "shape": ids.shape}

@@ -39,10 +39,14 @@ def entry_name(path: str) -> str:
     return f"{name[:2]}/{name}"
 
 
-def look_up(file: Location, shelf: Location, job: Job) -> tuple[Lookup, Entry] | None:
-    """None if there is no such file."""
+def look_up(
+    file: Location, shelf: Location, job: Job, check_ids: bool
+) -> tuple[Lookup, Entry] | None:
+    """None if there is no such file. With `check_ids`, an entry must have had that check."""
     slot = shelf / entry_name(file.path)
     state, facts, kept = ("", None, None) if job.settings.force else _read(slot)
+    if check_ids and facts and not facts["ids_checked"]:
+        state, facts, kept = "", None, None
     if kept is not None and (entry := file.stat()) and entry.state == state:
         return Lookup(slot, file, entry, facts, kept, True), entry
     if (found := file.fetch()) is None:

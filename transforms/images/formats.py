@@ -4,17 +4,18 @@ import contextlib
 import io
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from schemas.errors import DatasetError
-from schemas.pixels import Pixels, color16_codecs, is_color16_png
+from schemas.pixels import Pixels
 
 from ..cells.arrays import load_array
 from ..errors import Reject
+from .pages import frames_left_out, tiff_pages
 from .picture import Picture, check_size, damaged, picture_of
+from .samples import exact_samples, only_as_array
 
 # Not all that Pillow has: some of its readers start other programs.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM")
@@ -50,6 +51,8 @@ def decoding(data: bytes) -> Iterator[None]:
 
 def open_image(data: bytes) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    if image.format == "TIFF":  # a thumbnail may come before the first page
+        image.seek(tiff_pages(data)[0])
     check_size(*image.size)
     if image.format == "PNG":  # decoding alone skips the checksums that TensorFlow insists on
         Image.open(io.BytesIO(data), formats=_FORMATS).verify()
@@ -63,47 +66,35 @@ def orientation_of(image: Image.Image) -> int:
 
 def _read(data: bytes) -> Picture:
     image = open_image(data)
-    form = (image.format or "").lower()
-    if is_color16_png(data):
-        pixels = color16_codecs().png_decode(data)
-        portable = pixels.shape[-1] != 2 and "transparency" not in image.info
-    elif form == "tiff" and _is_color16_tiff(image):
-        pixels, portable = color16_codecs().tiff_decode(data), False
-        pixels = pixels if pixels.shape[-1] <= 4 else np.moveaxis(pixels, 0, -1)
-    elif form == "ppm" and _is_color16_ppm(image):
-        raise Reject("unsupported_image", "it is a 16-bit colour PPM. Save it as PNG.")
-    else:
-        pixels = _pixels(image)
-        plain = (
-            image.mode in (*_GREY, "P", "RGB", "RGBA", "I;16") and "transparency" not in image.info
-        )
-        portable = plain and (form == "png" or (form == "jpeg" and image.mode != "CMYK"))
-    pixels = np.atleast_3d(pixels)
+    form, left_out = (image.format or "").lower(), frames_left_out(image, data)
+    exact = exact_samples(image, data)
+    pixels = np.atleast_3d(_unsigned(exact.values) if exact else _pixels(image))
+    plain = image.mode in (*_GREY, "P", "RGB", "RGBA", "I;16") and "transparency" not in image.info
+    portable = plain and form in ("png", "jpeg")
     if pixels.shape[-1] == 2:  # grey with alpha, which TensorFlow has no shape for
-        pixels = pixels[..., [0, 0, 0, 1]]
-    return Picture(form, pixels.shape, pixels.dtype.name, orientation_of(image), portable, pixels)
-
-
-def _is_color16_tiff(image: Image.Image) -> bool:
-    bits = np.atleast_1d(image.getexif().get(ExifTags.Base.BitsPerSample, 8))
-    return bool(bits.max() > 8) and image.mode in ("RGB", "RGBA")
-
-
-def _is_color16_ppm(image: Any) -> bool:
-    tile = image.tile[0]
-    return bool(image.mode == "RGB" and tile.codec_name != "raw" and tile.args[-1] > 255)
+        pixels, portable = pixels[..., [0, 0, 0, 1]], False
+    return Picture(
+        format=form,
+        shape=pixels.shape,
+        dtype=pixels.dtype.name,
+        orientation=orientation_of(image),
+        portable=portable,
+        pixels=pixels,
+        white=exact.white if exact else None,
+        left_out=left_out,
+    )
 
 
 def _pixels(image: Image.Image) -> Pixels:
     image.load()
     if image.mode.startswith("I") or image.mode == "F":
-        values = np.asarray(image)
-        if image.mode == "F" or values.min() < 0 or values.max() > 65535:
-            raise Reject(
-                "unsupported_image",
-                "its pixels do not fit 16 bits. Save it as a .npy file to keep them exactly.",
-            )
-        return values.astype(np.uint16)
+        return _unsigned(np.asarray(image))
     if image.has_transparency_data:
         return np.asarray(image.convert("RGBA"))
     return np.asarray(image.convert("L" if image.mode in _GREY else "RGB"))
+
+
+def _unsigned(values: Pixels) -> Pixels:
+    if values.dtype.kind == "f" or values.min() < 0 or int(values.max()) > 65535:
+        raise only_as_array("its values are not all integers from 0 to 65,535")
+    return values.astype(np.uint8 if values.itemsize == 1 else np.uint16, copy=False)

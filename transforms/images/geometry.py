@@ -37,6 +37,8 @@ def shaped(picture: Picture, target: Size | None, mode: str, nearest: bool = Fal
     left, top = (width - kept[0]) / 2, (height - kept[1]) / 2
     box = [edge * picture.scale for edge in (left, top, width - left, height - top)]
     pixels = upright(_resized(picture.pixels, size, box, nearest), picture.orientation)
+    if picture.white:  # bicubic weights overshoot at edges
+        pixels = pixels.clip(max=picture.white)
     if mode != "pad":
         return pixels
     rows, columns = target[1] - pixels.shape[0], target[0] - pixels.shape[1]

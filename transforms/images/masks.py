@@ -1,15 +1,21 @@
 """Reads an image's values as class ids, where `formats` would read them as colours."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from PIL import ExifTags
 
-from schemas.pixels import PNG_DEPTH, PNG_SIGNATURE, is_color16_png
+from schemas.pixels import PNG_DEPTH, Pixels, is_color16_png
 
 from ..cells.arrays import load_array
 from ..errors import Reject
 from .formats import decoding, open_image, orientation_of
+from .pages import frames_left_out
 from .picture import Picture, check_size
+from .samples import exact_samples
+
+_WHITE_IS_ZERO = 0
 
 
 def read_mask(data: bytes) -> tuple[Picture, bool]:
@@ -20,17 +26,29 @@ def read_mask(data: bytes) -> tuple[Picture, bool]:
         image = open_image(data)
         if is_color16_png(data):
             raise _unsupported("it has 16-bit colour")
-        ids = np.asarray(image)
-        if image.mode == "L" and data.startswith(PNG_SIGNATURE):  # Pillow stretches 2 and 4 bits
-            ids = ids // (255 // (2 ** data[PNG_DEPTH] - 1))
+        left_out, exact = frames_left_out(image, data), exact_samples(image, data)
+        ids = exact.values if exact else _stored_values(image, data)
         if image.mode in ("LA", "PA", "RGBA"):
-            if (ids[..., -1] != 255).any():
+            opaque = (exact and exact.white) or np.iinfo(ids.dtype).max
+            if (ids[..., -1] != opaque).any():
                 raise _unsupported("some of it is transparent, which is no class")
             ids = ids[..., :-1]
         elif image.mode not in ("1", "L", "P", "RGB") and not image.mode.startswith("I"):
             raise _unsupported(f"its mode is {image.mode}")
-        form = (image.format or "").lower()
-        return mask_of(ids, form, orientation_of(image)), image.mode.startswith("P")
+        mask = mask_of(ids, (image.format or "").lower(), orientation_of(image))
+        return replace(mask, left_out=left_out), image.mode.startswith("P") and not exact
+
+
+def _stored_values(image: Any, data: bytes) -> Pixels:
+    """Undoes what Pillow does for display: it stretches 2 and 4 bits, and inverts some TIFFs."""
+    ids, bits = np.asarray(image), 8
+    if image.format == "PNG":
+        bits = data[PNG_DEPTH]
+    elif image.format == "TIFF" and image.mode in ("1", "L"):
+        bits = image.tag_v2.get(ExifTags.Base.BitsPerSample, (1,))[0]
+        if image.tag_v2.get(ExifTags.Base.PhotometricInterpretation, 0) == _WHITE_IS_ZERO:
+            ids = ~ids
+    return ids // (255 // (2**bits - 1)) if image.mode == "L" else ids
 
 
 def mask_of(ids: Any, form: str, orientation: int) -> Picture:

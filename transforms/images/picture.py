@@ -20,6 +20,8 @@ class Picture:
     pixels: Pixels | None  # None if they were not asked for
     scale: float = 1.0  # of `pixels` and `preview`
     preview: Pixels | None = None  # in grey, if there are no `pixels`
+    white: int | None = None  # the value of full brightness, such as 4095; None for the dtype's top
+    left_out: str = ""  # the file's other pages or frames, such as "3 of 4 pages"
 
     def look(self) -> Look:
         pixels = self.preview if self.pixels is None else self.pixels

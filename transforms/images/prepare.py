@@ -11,12 +11,15 @@ from schemas.pixels import Pixels, decode_stored, png_of
 from ..errors import Reject
 from ..settings import Settings
 from . import geometry, jpeg
+from .flat import would_blur_ids
 from .formats import read_other
 from .look import Look
 from .picture import Picture, picture_of
 
 _JPEG_QUALITY = 95  # past this, files grow fast and look no better
 _JPEG_MAX_SIDE = 65500
+
+Changes = dict[str, str]  # the code and detail of a note, for what the user did not ask for
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,11 @@ class Stored:
     format: str  # jpeg, png or raw
     given: tuple[int, ...] = ()  # the upright input's height and width
     look: Look | None = None  # of the input
+    white: int | None = None  # as in Picture
 
 
-def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
-    """What to store, and a note's code for each change that the user did not ask for."""
+def from_file(data: bytes, settings: Settings, check_ids: bool) -> tuple[Stored, Changes]:
+    """What to store, and what was changed. `check_ids` also looks for blurred class ids."""
 
     def scale_for(width: int, height: int, orientation: int) -> float | None:
         if settings.resize:
@@ -40,21 +44,26 @@ def from_file(data: bytes, settings: Settings) -> tuple[Stored, list[str]]:
 
     picture = jpeg.read_jpeg(data, scale_for) if data.startswith(jpeg.SIGNATURE) else None
     picture = picture or read_other(data)
-    form, changes = settings.image_encoding, ["image_rotated"] * (picture.orientation != 1)
+    form, changes = settings.image_encoding, Changes()
+    if picture.orientation != 1:
+        changes["image_rotated"] = ""
+    if picture.left_out:
+        changes["frames_left_out"] = picture.left_out
     if form == "original":
         form = "jpeg" if picture.format == "jpeg" else "png"
-        changes += ["image_converted"] * (not picture.portable)
+        if not picture.portable:
+            changes["image_converted"] = ""
     height, width, _ = picture.shape
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
-        given = height, width
-        return Stored(data, picture.dtype, picture.shape, form, given, picture.look()), changes
-    return _store(picture, form, settings, changes)
+        stored = Stored(data, picture.dtype, picture.shape, form, (height, width), picture.look())
+        return stored, changes
+    return _store(picture, form, settings, changes, check_ids)
 
 
-def from_pixels(pixels: Pixels, settings: Settings) -> tuple[Stored, list[str]]:
+def from_pixels(pixels: Pixels, settings: Settings, check_ids: bool) -> tuple[Stored, Changes]:
     form = "png" if settings.image_encoding == "original" else settings.image_encoding
-    return _store(picture_of(pixels), form, settings, [])
+    return _store(picture_of(pixels), form, settings, {}, check_ids)
 
 
 def conform(stored: Stored, channels: int, dtype: str) -> Stored:
@@ -66,32 +75,41 @@ def conform(stored: Stored, channels: int, dtype: str) -> Stored:
         pixels = np.frombuffer(stored.data, numpy_dtype(stored.dtype)).reshape(stored.shape)
     else:
         pixels = decode_stored(stored.data, own)
-    pixels = _converted(pixels, channels, dtype)
+    pixels = converted(pixels, channels, dtype, stored.white)
     if stored.format == "raw":
         pixels = np.broadcast_to(pixels, (*pixels.shape[:2], channels))
     return _encoded(pixels, stored.format)
 
 
 def _store(
-    picture: Picture, form: str, settings: Settings, changes: list[str]
-) -> tuple[Stored, list[str]]:
+    picture: Picture, form: str, settings: Settings, changes: Changes, check_ids: bool
+) -> tuple[Stored, Changes]:
     pixels = geometry.shaped(picture, settings.resize, settings.resize_mode)
     if form == "jpeg":
-        changes += ["alpha_flattened"] * (pixels.shape[-1] == 4)
-        changes += ["depth_scaled"] * (pixels.dtype != np.uint8)
-        pixels = _converted(pixels, 3, "uint8")
+        if pixels.shape[-1] == 4:
+            changes["alpha_flattened"] = ""
+        if pixels.dtype != np.uint8:
+            changes["depth_scaled"] = ""
+        pixels = converted(pixels, 3, "uint8", picture.white)
     given = picture.shape[1::-1] if picture.orientation > 4 else picture.shape[:2]
-    return replace(_encoded(pixels, form), given=given, look=picture.look()), changes
+    if (
+        check_ids
+        and settings.resize
+        and would_blur_ids(picture, settings.resize, settings.resize_mode)
+    ):
+        changes["blurred_target"] = ""
+    white = picture.white if pixels.dtype == picture.dtype else None
+    return replace(_encoded(pixels, form), given=given, look=picture.look(), white=white), changes
 
 
-def _converted(pixels: Pixels, channels: int, dtype: str) -> Pixels:
-    """Lays alpha over white, and scales 16 bits to 8. Grey stays grey."""
-    top = np.iinfo(pixels.dtype).max
+def converted(pixels: Pixels, channels: int, dtype: str, white: int | None) -> Pixels:
+    """Lays alpha over white, and scales deeper values to 8 bits. Grey stays grey."""
+    top = white or np.iinfo(pixels.dtype).max
     if pixels.shape[-1] == 4 != channels:
         color, alpha = pixels[..., :3].astype(np.uint32), pixels[..., 3:].astype(np.uint32)
         pixels = ((color * alpha + top * (top - alpha) + top // 2) // top).astype(pixels.dtype)
     if pixels.dtype != dtype:
-        pixels = ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
+        pixels = ((pixels.astype(np.uint32) * 255 + top // 2) // top).astype(np.uint8)
     return pixels
 
 

@@ -11,14 +11,18 @@ from schemas.pixels import as_image
 
 from ..images import formats, geometry, jpeg
 from ..images.masks import read_mask
+from ..images.prepare import converted
+
+Note = Callable[[str, int, str], None]  # takes a note's code, count and detail
 
 
 class LazyImage(Image.Image):
     """Upright and checked, but read and decoded only when it is first touched."""
 
-    def __init__(self, read: Callable[[], bytes], is_mask: bool) -> None:
+    def __init__(self, read: Callable[[], bytes], is_mask: bool, note: Note | None = None) -> None:
         # Pillow's own attributes are left out, so that asking for any of them leads below.
         self._read, self._is_mask = read, is_mask
+        self._note, self._left_out = note or (lambda *_: None), ""
         self._loaded: tuple[bytes, int] | None = None  # the file, and a digest of its pixels
 
     def __getattr__(self, name: str) -> Any:
@@ -32,7 +36,11 @@ class LazyImage(Image.Image):
             picture = whole or formats.read_other(data)
         pixels = geometry.shaped(picture, None, "stretch")
         if pixels.dtype != np.uint8 and pixels.shape[-1] > 1:  # Pillow has no 16-bit colour
-            pixels = (pixels >> 8).astype(np.uint8)
+            pixels = converted(pixels, pixels.shape[-1], "uint8", picture.white)
+            self._note("transform_got_8_bits", 1, "")
+        if picture.left_out:
+            self._left_out = picture.left_out
+            self._note("frames_left_out", 1, picture.left_out)
         image = as_image(pixels).copy()
         vars(self).update({**vars(image), **vars(self)})
         self._loaded = data, _digest(image)
@@ -42,7 +50,12 @@ class LazyImage(Image.Image):
         """The file's bytes, unless the function has drawn on the image or shrunk it in place."""
         if self._loaded is None:
             return self._read()
-        return self._loaded[0] if _digest(self) == self._loaded[1] else None
+        if _digest(self) != self._loaded[1]:
+            return None
+        if self._left_out:  # the encoder notes this file again, and it must count once
+            self._note("frames_left_out", -1, self._left_out)
+            self._left_out = ""
+        return self._loaded[0]
 
 
 _PILLOWS = frozenset(vars(Image.Image()))
