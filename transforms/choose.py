@@ -151,7 +151,7 @@ def _encoder(
     name, keys, kind = column.name, (key,), found.type
     texts_to_predict = wishes.is_target and not declared and "string" in (kind, found.detail)
     if kind == "class" or found.detail == "class" or texts_to_predict:
-        categories = min(column.categories, default=())
+        categories = min(column.categories) if len(column.categories) == 1 else ()
         if kind == "list" or wishes.separator:
             return LabelListEncoder(
                 name,
@@ -159,6 +159,7 @@ def _encoder(
                 classes=wishes.classes,
                 first_id=wishes.first_id,
                 separator=wishes.separator,
+                categories=categories,
                 is_set=wishes.is_set,
             )
         numeric = _is_numeric_label(key, column, wishes.classes, declared, job)

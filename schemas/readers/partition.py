@@ -6,6 +6,7 @@ workers never overlap, even if they disagree on the seed or the epoch.
 
 import bisect
 import operator
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -86,14 +87,18 @@ def share_of(
     return Share(start, stop, steps * step, steps, remainder, worker is not None)
 
 
-def unseeded_in_cluster() -> DatasetError:
-    """For a shuffle with neither `seed` nor `worker`, in one of several training processes."""
-    return DatasetError(
-        "This process is one of several, and with no seed each would shuffle differently. Divided "
-        "among them, some records would be read twice and others never.\n"
-        "Give every process the same seed, such as seed=0, or give each its share with worker=. "
-        'For all the records in an order of its own, give worker=(0, 1), remainder="keep".'
+def shared_seed() -> int:
+    """For a shuffle with neither `seed` nor `worker`, in one of several training processes.
+
+    If each had an order of its own and then kept its part, some records would never be read.
+    """
+    warnings.warn(
+        "This process is one of several, so shuffle uses seed=0, as the others must too. Give "
+        "every process the same seed, or give each its share with worker=. For all the records in "
+        'an order of its own, give worker=(0, 1), remainder="keep".',
+        stacklevel=2,
     )
+    return 0
 
 
 def cut(bounds: Sequence[int], ranks: range) -> Iterator[tuple[int, range]]:

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from ..errors import DatasetError, quoted
 from ..fields import Field, shape_text
-from .partition import Remainder, share_of, unseeded_in_cluster, whole_number
+from .partition import Remainder, share_of, shared_seed, whole_number
 from .selection import Splits, select
 from .tf_decode import arranged, decode_record, decodes_singly, parse_batch
 from .tf_records import Files, counted, record_blocks, traced
@@ -42,7 +42,7 @@ def read(
     selection = select(spec, split)
     share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
     if shuffle and seed is None and worker is None and _in_cluster():
-        raise unseeded_in_cluster()
+        seed = shared_seed()
     view = view_of(spec, selection.names, **options)
     uneven = [field for field in view.fields if None in view.shape(field)]
     _check_batching(view, uneven if batch_size else [], varying)

@@ -99,7 +99,7 @@ def _filled(view: View, field: Field, values: Any) -> Any:
 def _multi_hot(lists: Any, ids: range) -> Any:
     places = tf.stack([lists.value_rowids(), lists.values - ids.start], axis=1)
     ones = tf.ones_like(lists.values, tf.float32)
-    vectors = tf.scatter_nd(places, ones, [lists.nrows(), len(ids)])
+    vectors = tf.minimum(tf.scatter_nd(places, ones, [lists.nrows(), len(ids)]), 1.0)
     return tf.ensure_shape(vectors, [None, len(ids)])
 
 

@@ -16,7 +16,7 @@ from ..fields import Field
 from ..index import Origin
 from ..storage import overlapped
 from .numpy import Record, decode_view, rank_of
-from .partition import Share, cut, unseeded_in_cluster, whole_number
+from .partition import Share, cut, shared_seed, whole_number
 from .payloads import Payloads
 from .view import VALID, View
 
@@ -79,16 +79,16 @@ class _Epochs:
         self._payloads, self._decoder, self._share = payloads, decoder, share
         self._batch_size, self._shuffle = batch_size, shuffle
         self._own_order = shuffle and seed is None and not share.of_worker
-        self._check_order()
         if shuffle and seed is None:
             seed = int(torch.randint(1 << 62, ()))
         self._seed = (seed or 0) % 2**64
+        self._agree_on_order()
         # In shared memory, so that a loader's persistent processes see it change.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
         self.set_epoch(epoch)
 
     def __len__(self) -> int:
-        self._check_order()  # a sampler asks, and the process group may have started by then
+        self._agree_on_order()  # a sampler asks, and the process group may have started by then
         return self._share.length
 
     def set_epoch(self, epoch: int) -> None:
@@ -99,10 +99,10 @@ class _Epochs:
         """The input file and line of the record with this `_position`."""
         return self._payloads.origin(rank_of(position, self._payloads.selection.num_records))
 
-    def _check_order(self) -> None:
+    def _agree_on_order(self) -> None:
         """A DistributedSampler divides positions, so each must be one record in every rank."""
         if self._own_order and _world_size() > 1:
-            raise unseeded_in_cluster()
+            self._seed, self._own_order = shared_seed(), False
 
     def _chance(self, epoch: int, part: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, epoch, self._share.start, part])
@@ -111,7 +111,7 @@ class _Epochs:
 class IndexedShare(_Epochs, data.Dataset):  # type: ignore[misc]
     """Map-style: item i is the epoch's record i, so a loader needs no sampler."""
 
-    _order: tuple[int, npt.NDArray[np.int64]] | None = None
+    _order: tuple[tuple[int, int], npt.NDArray[np.int64]] | None = None
 
     def __getitem__(self, item: SupportsIndex) -> Any:
         return self.__getitems__([item])[0]
@@ -124,11 +124,11 @@ class IndexedShare(_Epochs, data.Dataset):  # type: ignore[misc]
 
     def _rank(self, place: int) -> int:
         epoch = int(self._epoch)
-        if self._order is None or self._order[0] != epoch:
+        if self._order is None or self._order[0] != (self._seed, epoch):
             ranks = np.concatenate([np.arange(r.start, r.stop) for r in self._share.ranks(epoch)])
             if self._shuffle:
                 self._chance(epoch).shuffle(ranks)
-            self._order = epoch, ranks
+            self._order = (self._seed, epoch), ranks
         return int(self._order[1][place])
 
 

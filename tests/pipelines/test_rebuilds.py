@@ -132,7 +132,7 @@ def test_only_changed_images_are_decoded_again(monkeypatch, resize):
     write("in/a/0.jpg", photo(50))
     decoded = spy(monkeypatch, image_encoder, "from_file")
     assert rejects(build("in", "out", resize=resize)) == rejects(first) != []
-    assert [data for data, _ in decoded] == [photo(50)]
+    assert [data for data, *_ in decoded] == [photo(50)]
     cached = contents("out/cache").values()
     assert len(cached) == 11 and (resize or max(map(len, cached)) < 300)  # no copy of a file
 

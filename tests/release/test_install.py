@@ -25,6 +25,32 @@ for data in (dataset.tf("train"), parser["load"]("train")):
     assert (next(iter(data))["image"].numpy() == first["image"]).all()
 print(first["n"], dataset.schema["label"].classes)
 """
+EVERY_SOURCE = """
+import importlib.util, json
+import numpy as np, pyarrow as pa, pyarrow.parquet as pq
+from PIL import Image
+from pipelines import build_dataset
+from schemas import open_dataset
+
+assert importlib.util.find_spec("pandas") is None
+
+def step(row):
+    return {"x": int(np.ravel(np.asarray(row.get("x", row.get("image"))))[0]) + 1}
+
+times = pa.array([1, 2], "timestamp[ns]")
+table = pa.table({"x": np.int16([1, 2]), "y": [[0.5], [1.5]], "t": times})
+pq.write_table(table, "t.parquet")
+np.save("x.npy", np.float32([1, 2]))
+open("t.csv", "w").write("x,day\\n1,2026-01-31\\n2,2026-02-01\\n")
+open("t.jsonl", "w").write('{"x": 1}\\n{"x": 2}\\n')
+for n in (1, 2):
+    Image.new("L", (2, 2), n).save(f"{n}.png")
+shards = build_dataset("t.csv", "plain").path + "/*.tfrecord"
+sources = ["t.csv", "t.jsonl", "t.parquet", "x.npy", "*.png", shards, table, [{"x": 1}, {"x": 2}]]
+for n, source in enumerate(sources):
+    dataset = open_dataset(build_dataset(source, f"out{n}", transform=step).path)
+    print(sorted(int(record["x"]) for record in dataset.numpy()))
+"""
 
 
 def run(*line, **options):
@@ -66,3 +92,4 @@ def test_an_installed_copy_builds_and_reads(source, monkeypatch):
     run(programs / "shardsmith", "--version")
     run(programs / "shardsmith", "verify", "out", cwd="project", env=on_path)
     assert run(programs / "python", "-c", READ) == "8 ('a', 'b')\n"
+    assert run(programs / "python", "-c", EVERY_SOURCE) == "[2, 3]\n" * 8

@@ -131,18 +131,13 @@ def test_without_pytorch_the_error_names_the_extra(numbers, monkeypatch):
         numbers["none"].torch()
 
 
-def test_ranks_that_a_sampler_divides_must_agree_on_a_seed(numbers, monkeypatch):
-    early = numbers["none"].torch(shuffle=True)
-    monkeypatch.setenv("WORLD_SIZE", "47")
-    for attempt in (
-        lambda: numbers["none"].torch(shuffle=True),
-        lambda: DistributedSampler(early, 47, 0),
-    ):
-        with pytest.raises(DatasetError, match="seed=0"):
-            attempt()
+@pytest.mark.parametrize("made_early", [False, True])
+def test_ranks_that_a_sampler_divides_agree_on_a_seed(numbers, monkeypatch, made_early):
     seen = []
     for rank in range(47):
-        data = numbers["none"].torch(shuffle=True, seed=0)
-        seen += ids(DataLoader(data, sampler=DistributedSampler(data, 47, rank)))
+        monkeypatch.setenv("WORLD_SIZE", "1" if made_early else "47")
+        with pytest.warns(UserWarning, match="seed=0"):
+            data = numbers["none"].torch(shuffle=True)
+            monkeypatch.setenv("WORLD_SIZE", "47")
+            seen += ids(DataLoader(data, sampler=DistributedSampler(data, 47, rank)))
     assert sorted(seen) == list(range(47))
-    assert len(ids(DataLoader(numbers["none"].torch(shuffle=True, worker=(3, 47))))) == 1

@@ -79,29 +79,28 @@ def test_two_workers_take_equal_steps_and_the_loss_falls(photos):
 
 
 AUTO_SHARDED = """
-import json, runpy, tensorflow as tf
+import json, runpy, warnings, tensorflow as tf
 from schemas import open_dataset
 
 strategy = tf.distribute.MultiWorkerMirroredStrategy()
 results = []
 for load in open_dataset(PATH).tf, runpy.run_path(f"{PATH}/parse.py")["load"]:
-    try:
-        load(batch_size=8, shuffle=True)
-    except Exception as error:
-        data = strategy.experimental_distribute_dataset(load(batch_size=8, shuffle=True, seed=0))
-        own = strategy.experimental_local_results
-        epochs = [[int(n) for batch in data for n in own(batch["n"])[0]] for _ in range(2)]
-        whole = [int(one["n"]) for one in load(shuffle=True, worker=(0, 1), remainder="keep")]
-        results.append([str(error), epochs, whole])
+    with warnings.catch_warnings(record=True) as said:
+        shuffled = load(batch_size=8, shuffle=True)
+    data = strategy.experimental_distribute_dataset(shuffled)
+    own = strategy.experimental_local_results
+    epochs = [[int(n) for batch in data for n in own(batch["n"])[0]] for _ in range(2)]
+    whole = [int(one["n"]) for one in load(shuffle=True, worker=(0, 1), remainder="keep")]
+    results.append([" ".join(str(one.message) for one in said), epochs, whole])
 print(json.dumps(results))
 """
 
 
-def test_a_cluster_must_agree_on_a_seed_and_then_sees_each_record_once(numbers):
+def test_a_cluster_agrees_on_a_seed_and_sees_each_record_once(numbers):
     outputs = on_two_workers(f"PATH = {numbers['none'].path!r}{AUTO_SHARDED}")
     results = list(zip(*map(json.loads, outputs), strict=True))
     assert len(results) == 2
-    for (error, first, whole), (_, second, _) in results:
-        assert "seed=0" in error and first[0] != first[1]
+    for (said, first, whole), (_, second, _) in results:
+        assert "seed=0" in said and first[0] != first[1]
         assert sorted(first[0] + second[0]) == sorted(first[1] + second[1]) == list(range(47))
         assert sorted(whole) == list(range(47))

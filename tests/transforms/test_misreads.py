@@ -5,12 +5,14 @@ import re
 import shlex
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from pipelines import build as build_command
-from pipelines import show, verify, versions
+from pipelines import build_dataset, show, verify, versions
+from schemas import open_dataset
 from tests.harness import build, findings, image_bytes, invalid, noise, rejects, table, write
 
 
@@ -234,6 +236,20 @@ def test_integer_tags_that_get_other_ids_get_a_warning_whose_remedy_works():
     classes = {"tags": write("ids.txt", "\n".join("012345"))}
     mended = build("t.csv", multi_label="tags", classes=classes, no_shuffle=True)
     assert values(mended, "tags") == [[0, 5], [2]] and "ids_differ" not in findings(mended)
+
+
+def test_ordered_categories_that_get_other_ids_get_a_warning():
+    sizes = pd.Categorical(["low", "high", "mid"], ["low", "mid", "high"], ordered=True)
+    frame = pd.DataFrame({"n": range(3), "size": sizes})
+    frame.to_parquet("t.parquet")
+    for dataset in (
+        build("t.parquet", target="size"),
+        open_dataset(build_dataset(frame.assign(n=[[1]] * 3), "frame", target="size").path),
+    ):
+        assert '"high" gets the id 0, and not 2' in findings(dataset)["ids_differ"]["message"]
+    classes = {"size": write("sizes.txt", "low\nmid\nhigh")}
+    mended = build("t.parquet", target="size", classes=classes, no_shuffle=True)
+    assert values(mended, "size") == list(sizes.codes) and "ids_differ" not in findings(mended)
 
 
 @pytest.mark.parametrize("chunk_bytes", [1 << 18, 8 << 20])

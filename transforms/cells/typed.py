@@ -20,7 +20,7 @@ from ..arrow import (
     valid,
     with_items,
 )
-from ..batch import Role, column_keys
+from ..batch import Heading, Role, column_keys
 from ..errors import InvalidInput, Reject, type_flag
 from ..limits import MAX_COLUMNS, too_many_columns
 from ..settings import Settings
@@ -46,6 +46,10 @@ class Flattened:
     rejects: dict[int, Reject] = field(default_factory=dict)
     # Of each ordered dictionary column, as text and in the user's order.
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def heading(self, split: str | None) -> Heading:
+        categories = {key: list(names) for key, names in self.categories.items()}
+        return Heading(self.names, split, roles=self.roles, categories=categories)
 
 
 def dropped_names(settings: Settings) -> frozenset[str]:

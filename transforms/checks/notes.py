@@ -99,6 +99,16 @@ WORDING: dict[str, tuple[Severity, str]] = {
         f"Only the first page or frame is stored of {_IMAGES}, where {{detail}} are left out. To "
         "keep them all, save each as a file of its own, or the stack as a .npy file.",
     ),
+    "blurred_target": (
+        "warning",
+        f"The target has only a few flat values in {_IMAGES}, and --resize blends them at their "
+        "edges. If they are class ids, give {flag}mask.",
+    ),
+    "transform_got_8_bits": (
+        "warning",
+        f"Pillow has no deeper colour, so the function got 8 bits of {_IMAGES}. An image that it "
+        "returns unchanged keeps its values. To work on them exactly, save them as .npy files.",
+    ),
     "image_rotated": ("note", f"Turned upright as their EXIF data asks: {_IMAGES}."),
     "image_converted": ("note", f"Converted to a form that TensorFlow reads rightly: {_IMAGES}."),
     "alpha_flattened": ("note", "Transparent images are laid on white, to have no alpha channel."),

@@ -146,9 +146,14 @@ def _images(intake: Intake, encoder: Encoder) -> list[LazyImage | None]:
             value = file.getvalue()
         return bytes(value)
 
+    def note(row: int, code: str, count: int, detail: str) -> None:
+        intake.note(code, encoder.name, row, count, detail)
+
     is_mask = isinstance(encoder, MaskEncoder)
     present = column.is_valid().to_pylist()
     return [
-        LazyImage(functools.partial(read, row), is_mask) if present[row] else None
+        LazyImage(functools.partial(read, row), is_mask, functools.partial(note, row))
+        if present[row]
+        else None
         for row in range(len(column))
     ]

@@ -11,7 +11,7 @@ import xxhash
 
 from schemas.storage import Location
 
-from ..batch import Batch, Heading, column_keys, make_origins
+from ..batch import Batch, column_keys, make_origins
 from ..cells.objects import Unstorable, flatten
 from ..cells.rows import Rows
 from ..cells.typed import bounded_slices, dropped_names, flatten_table
@@ -108,7 +108,7 @@ def _typed(table: pa.Table, position: int, settings: Settings) -> Batch:
     flat = flatten_table(table, SOURCE, dropped_names(settings))
     places = np.arange(len(table)) + position
     origins = make_origins([SOURCE], places, 0, _keys(places, settings), flat.rejects)
-    return Batch(Heading(flat.names, roles=flat.roles), flat.columns, origins)
+    return Batch(flat.heading(None), flat.columns, origins)
 
 
 def _from_frame(frame: Any, settings: Settings) -> Iterator[Batch]:
@@ -133,9 +133,12 @@ def _from_frame(frame: Any, settings: Settings) -> Iterator[Batch]:
         keys = sorted(
             names, key=lambda k: order.get(names[k], order.get(names[k].split(".")[0], 0))
         )
-        columns = {**other.columns, **batch.columns}
-        heading = replace(batch.heading, names={key: names[key] for key in keys})
-        yield Batch(heading, {key: columns[key] for key in keys}, batch.origins)
+        heading = replace(
+            batch.heading,
+            names={key: names[key] for key in keys},
+            categories=other.heading.categories,
+        )
+        yield Batch(heading, other.columns | batch.columns, batch.origins)
         position += len(batch)
 
 

@@ -10,7 +10,6 @@ from apache_beam.pvalue import AsList, AsSingleton
 
 from schemas.storage import Location
 
-from ..batch import Batch
 from ..calls import Call, PCollection, Step, with_summary
 from ..errors import InvalidInput
 from ..job import Job
@@ -66,8 +65,7 @@ def _save(records: list[Any], job: Job) -> Iterator[tuple[Location, int]]:
     for batch in spool.from_dicts(records, job.settings, by_content=True):
         file = job.staging / "spooled" / f"{secrets.token_hex(16)}{SUFFIX}"
         names = dict(sorted(batch.heading.names.items()))
-        columns = {key: batch.columns[key] for key in names}
-        Batch(replace(batch.heading, names=names), columns, batch.origins).write(file)
+        replace(batch, heading=replace(batch.heading, names=names)).write(file)
         yield file, batch.nbytes
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..arrow import Array
-from ..batch import Batch, Heading, make_origins
+from ..batch import Batch, make_origins
 from ..cells.typed import (
     Flattened,
     byte_lengths,
@@ -80,7 +80,7 @@ class Parquet(Source):
 def _batch(flat: Flattened, rows: Array, file: InputFile, sequence: int, job: Job) -> Batch:
     keys = shuffle_keys(job.settings.seed, file.path, rows)
     origins = make_origins([file.source], rows, sequence, keys, flat.rejects)
-    return Batch(Heading(flat.names, file.split, roles=flat.roles), flat.columns, origins)
+    return Batch(flat.heading(file.split), flat.columns, origins)
 
 
 @contextlib.contextmanager
