@@ -82,7 +82,7 @@ def _differs(job: Job, names: tuple[str, ...]) -> bool:
     old, new = by_path(job.heritage.inputs(), names), by_path(job.settings, names)
     if shared := old.keys() & new.keys():
         return any(old[path] != new[path] for path in shared)
-    return names != ("split",) and {*old.values()} != {*new.values()}
+    return names != ("split",) and any(one not in old.values() for one in new.values())
 
 
 def stage_places(job: Job) -> Location | None:

@@ -34,9 +34,7 @@ class Nights(RuleBasedStateMachine):
     def first_night(self, style):
         self.home = os.getcwd()
         os.chdir(tempfile.mkdtemp(dir="."))
-        write("steps.py", "def step(row): return {k: v for k, v in row.items() if k != 'y'} | ")
-        with open("steps.py", "a") as file:
-            file.write("{'y': str(row['y'])}")
+        write("steps.py", "def step(row): return row")
         self.style, self.shares, self.columns = style, SHARES[0], ["n", "g", "x", "y"]
         self.rows, self.made = [], 0
         self.sides, self.inputs, self.rules = {}, {}, {}  # by version: splits, rows and shares
@@ -50,7 +48,7 @@ class Nights(RuleBasedStateMachine):
     @rule(count=st.integers(1, 12), labels=st.sampled_from([LABELS, ["other"], ["0.5", "2.0"]]))
     def add(self, count, labels):
         for n in range(self.made, self.made + count):
-            y = labels[n % len(labels)]
+            y = self.spelt(labels[n % len(labels)])
             self.rows.append({"": n, "n": n, "g": n % 17, "x": n / 8, "y": y, "z": -n})
         self.made += count
 
@@ -62,15 +60,14 @@ class Nights(RuleBasedStateMachine):
     @rule(at=ANY_ROW, step=st.integers(2, 9), label=st.sampled_from([*LABELS, "other"]))
     def relabel(self, at, step, label):
         for row in self.rows[at % step :: step]:
-            row["y"] = label
+            row["y"] = self.spelt(label)
 
     @rule(random=st.randoms(use_true_random=True))
     def reorder(self, random):
         random.shuffle(self.rows)
         random.shuffle(self.columns)
         self.shares = dict(random.sample(list(self.shares.items()), 3))
-        for columns in self.style["hash"].values():
-            self.style["hash"] = {next(iter(self.style["hash"])): columns[::-1]}
+        self.style["hash"] = {flag: names[::-1] for flag, names in self.style["hash"].items()}
 
     @precondition(lambda self: "z" not in self.columns)
     @rule()
@@ -80,6 +77,10 @@ class Nights(RuleBasedStateMachine):
     @rule(shares=st.sampled_from(SHARES))
     def change_the_shares(self, shares):
         self.shares = shares
+
+    def spelt(self, label):
+        """A function's input keeps its type, so there a word among numbers would be a reject."""
+        return f"class {label}" if self.style["transform"] else label
 
     def job(self, **options):
         with open("t.csv", "w", newline="") as file:
@@ -95,7 +96,7 @@ class Nights(RuleBasedStateMachine):
             folds=self.style["folds"],
             stratify=self.style["stratify"],
             target=self.label,
-            type={self.label: "class"} | ({"y": "string"} if self.style["transform"] else {}),
+            type={self.label: "class"},
             rename={"y": "label"} if self.style["rename"] else {},
             transform="steps.py:step" if self.style["transform"] else None,
             accept="empty_split,volume_change,schema_change",

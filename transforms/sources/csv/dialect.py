@@ -198,7 +198,7 @@ def _find_top(rows: Sequence[_Row], source: str, settings: FileSettings) -> tupl
     words_above, numbers_above = words[:, numeric].sum(axis=1), numbers[:, numeric].sum(axis=1)
 
     used = max(row.filled for row in rows[lower])
-    full = [i for i, row in enumerate(rows) if row.filled > used / 2]
+    full = [i for i, row in enumerate(rows) if row.named > used / 2]
     data = [i for i in full if numbers_above[i] > words_above[i] and len(rows[i].cells) >= width]
     worded = [i for i in full if words_above[i] and (not data or i <= data[0])]
     worded = [i for i in worded if words_above[i] > numbers_above[i]] or worded
