@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from transforms import Reject
-    from transforms.errors import InvalidInput
-    from transforms.findings import Finding
-    from transforms.outcome import Outcome
+    from transforms.core.errors import InvalidInput
+    from transforms.core.findings import Finding
+    from transforms.job.outcome import Outcome
 
     from .api import BuildError, build_dataset
     from .ptransform import BuildDataset
@@ -26,9 +26,9 @@ __all__ = [
 ]
 _MODULES = {
     "BuildDataset": ".ptransform",
-    "Finding": "transforms.findings",
-    "InvalidInput": "transforms.errors",
-    "Outcome": "transforms.outcome",
+    "Finding": "transforms.core.findings",
+    "InvalidInput": "transforms.core.errors",
+    "Outcome": "transforms.job.outcome",
     "Reject": "transforms",
 }
 

@@ -4,12 +4,12 @@ import contextlib
 import tempfile
 from typing import Any
 
-from schemas import layout
 from schemas.errors import inert
 from schemas.storage import locate
-from transforms.errors import InvalidInput
-from transforms.outcome import Outcome
-from transforms.shaping.spool import SOURCE, is_data, spool
+from schemas.version import layout
+from transforms.core.errors import InvalidInput
+from transforms.job.outcome import Outcome
+from transforms.sources.spool import SOURCE, is_data, spool
 
 from .launch import launch
 from .options import make_options

@@ -7,9 +7,9 @@ import sys
 import time
 from collections.abc import Sequence
 
-from transforms.errors import InvalidInput
+from transforms.core.errors import InvalidInput
 
-from .flags import parse_flags
+from .commands.flags import parse_flags
 from .options import make_options
 
 INTERRUPTED = 130
@@ -24,23 +24,23 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         given, beam_flags = parse_flags(arguments, program)
         options, config_flags = make_options(given)
         print_json, is_demo = options.print_json, options.is_demo
-        from transforms.imports import spare_pandas  # slow to import, like the next
+        from transforms.execution.imports import spare_pandas  # slow to import, like the next
 
         spare_pandas()
         from .launch import launch  # `--help` has answered by now
 
         outcome = launch(options, [*config_flags, *beam_flags], show_progress=True, is_command=True)
     except InvalidInput as error:
-        from transforms.outcome import Outcome
+        from transforms.job.outcome import Outcome
 
         outcome = Outcome("invalid", None, message=str(error))
     except KeyboardInterrupt as interrupt:
-        from .terminal import say
+        from .commands.terminal import say
 
         say("", "Interrupted.", *getattr(interrupt, "__notes__", ()), aside=True)
         return INTERRUPTED
-    from .summary import closing_summary
-    from .terminal import say
+    from .commands.summary import closing_summary
+    from .commands.terminal import say
 
     say(closing_summary(outcome, time.monotonic() - started, is_demo, program), aside=True)
     if print_json:

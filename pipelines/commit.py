@@ -9,20 +9,21 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from schemas import DatasetError, documents, layout, log
+from schemas import DatasetError, documents
 from schemas.dataset import Dataset
 from schemas.exports.files import describing_files
-from schemas.integrity import is_whole
-from schemas.manifest import Manifest, Split
 from schemas.storage import DiskLocation, Location, overlapped
-from transforms.decimal_marks import has_decimal_comma
-from transforms.findings import Finding
-from transforms.gate import Verdict
-from transforms.images.cache import shelf_name
-from transforms.job import Job
-from transforms.outcome import Outcome, recorded
-from transforms.provenance import encoder_digest, libraries
-from transforms.write import Written
+from schemas.version import layout, log
+from schemas.version.integrity import is_whole
+from schemas.version.manifest import Manifest, Split
+from transforms.core.findings import Finding
+from transforms.core.provenance import encoder_digest, libraries
+from transforms.inference.decimal_marks import has_decimal_comma
+from transforms.job.job import Job
+from transforms.job.outcome import Outcome, recorded
+from transforms.media.cache import shelf_name
+from transforms.shards.write import Written
+from transforms.stages.gate import Verdict
 
 from .history.latest import latest_warning
 from .history.liveness import clear_abandoned

@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from .terminal import failed, say
+from .commands.terminal import failed, say
 
 
 def main(
@@ -15,13 +15,13 @@ def main(
     options = _parser(program).parse_intermixed_args(arguments)
     from schemas import DatasetError
 
+    from .commands.progress import Silent, for_stderr
     from .diagnosis import code, report
     from .diagnosis.examine import examine
     from .diagnosis.explain import explain
     from .diagnosis.features import features_of
     from .diagnosis.files import find_files
     from .diagnosis.shards import judge
-    from .progress import Silent, for_stderr
 
     message = sys.stdin.read() if options.error == "-" else options.error
     try:

@@ -4,10 +4,20 @@ from typing import Any
 
 from apache_beam.pvalue import AsList
 
-from transforms.calls import Step
-from transforms.job import Job
-from transforms.shaping.steps import Transform
-from transforms.steps import Admit, Assemble, Decide, Encode, Gate, Infer, List, Sift, Survey
+from transforms.execution.dofns import Step
+from transforms.execution.ptransforms import (
+    Admit,
+    Assemble,
+    Decide,
+    Encode,
+    Gate,
+    Infer,
+    List,
+    Sift,
+    Survey,
+)
+from transforms.execution.user_ptransforms import Transform
+from transforms.job.job import Job
 
 from .commit import commit
 

@@ -5,13 +5,13 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from schemas import log
 from schemas.errors import DatasetError
-from transforms.changes import unchanged
-from transforms.errors import InvalidInput
-from transforms.gate import check_settings
-from transforms.job import Job
-from transforms.outcome import Outcome, recorded
+from schemas.version import log
+from transforms.core.errors import InvalidInput
+from transforms.job.job import Job
+from transforms.job.outcome import Outcome, recorded
+from transforms.rebuilds.unchanged import unchanged
+from transforms.stages.gate import check_settings
 
 from .commit import tidy
 from .options import BuildOptions

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import pydantic
 
 from schemas.errors import quoted, suggestion
-from transforms.errors import InvalidInput
+from transforms.core.errors import InvalidInput
 from transforms.settings import Settings
 from transforms.settings.flag import MAIN, RUN, Flag, Path, as_path
 
-from .config import read_config
+from .commands.config import read_config
 from .runners.beam_names import COMMON, beam_names
 
 _NUMBERS_AS_TEXT = pydantic.ConfigDict(coerce_numbers_to_str=True)

@@ -6,12 +6,12 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.typehints.decorators import IOTypeHints
 
-from transforms.errors import InvalidInput
-from transforms.gate import check_settings
-from transforms.job import Job
-from transforms.shaping.spool import SOURCE
-from transforms.shaping.steps import Spool
-from transforms.steps import Survey
+from transforms.core.errors import InvalidInput
+from transforms.execution.ptransforms import Survey
+from transforms.execution.user_ptransforms import Spool
+from transforms.job.job import Job
+from transforms.sources.spool import SOURCE
+from transforms.stages.gate import check_settings
 
 from .graph import add_build_from
 from .options import make_options, unknown_option

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .terminal import failed, in_columns, say
+from .commands.terminal import failed, in_columns, say
 
 if TYPE_CHECKING:
     from schemas import Dataset
@@ -42,10 +42,10 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
 
 def _overview(dataset: "Dataset") -> Iterator[str]:
     from schemas.errors import listed
-    from transforms.findings import count_of
+    from transforms.core.findings import count_of
 
+    from .commands.summary import account_line, short
     from .report.text import size_text
-    from .summary import account_line, short
 
     yield f"{short(dataset.path)}, built {dataset.manifest.created}"
     yield from (account_line(dataset.manifest.counts), "", "Splits:")
@@ -73,7 +73,7 @@ def _overview(dataset: "Dataset") -> Iterator[str]:
 
 
 def _records(dataset: "Dataset", split: str, count: int) -> Iterator[str]:
-    from transforms.errors import place
+    from transforms.core.errors import place
 
     records = dataset.numpy(split)
     for number in range(min(count, len(records))):

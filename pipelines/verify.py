@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from .terminal import failed, say
+from .commands.terminal import failed, say
 
 _DAMAGE_SHOWN = 50
 
@@ -23,11 +23,11 @@ def main(
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     options = parser.parse_args(arguments)
     from schemas import DamagedFile, DatasetError
-    from schemas.integrity import Damage, check_version
-    from schemas.log import DamagedLog
+    from schemas.version.integrity import Damage, check_version
+    from schemas.version.log import DamagedLog
 
-    from .progress import for_stderr
-    from .summary import short
+    from .commands.progress import for_stderr
+    from .commands.summary import short
 
     remedy = "Restore those files from a copy, or build the dataset again."
     try:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from transforms.settings import seconds
 
-from .terminal import failed, say
+from .commands.terminal import failed, say
 
 
 def main(

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from . import documents, layout, log
+from . import documents
 from .errors import DatasetError
 from .kinds import Vector
-from .manifest import Manifest, Split
 from .readers.forks import safely
 from .readers.names import keras_names
 from .readers.numpy import Records
@@ -18,6 +17,8 @@ from .readers.selection import Splits, select
 from .readers.view import Names, Supervised, view_of
 from .schema import Schema
 from .storage import DiskLocation, Location, locate
+from .version import layout, log
+from .version.manifest import Manifest, Split
 
 
 @dataclass(frozen=True)

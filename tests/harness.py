@@ -20,25 +20,16 @@ from pipelines.history.liveness import running
 from pipelines.options import make_options
 from schemas import DatasetError, open_dataset
 from schemas.storage import locate
-from transforms import (
-    admit,
-    changes,
-    decide,
-    encode,
-    exchange,
-    gate,
-    gather,
-    infer,
-    listing,
-    survey,
-)
-from transforms.copies import sift
-from transforms.copies.piles import Block, Pile
-from transforms.errors import InvalidInput
-from transforms.job import Job
-from transforms.outcome import recorded
-from transforms.shaping import transform
-from transforms.stats.summary import Summary, merged
+from transforms.core.errors import InvalidInput
+from transforms.core.summary import Summary, merged
+from transforms.duplicates.partitions import Block, Pile
+from transforms.inference import infer
+from transforms.job.job import Job
+from transforms.job.outcome import recorded
+from transforms.listing import chunks
+from transforms.rebuilds import unchanged
+from transforms.shards import gather_local, gather_shuffled
+from transforms.stages import admit, decide, deduplicate, encode, gate, survey, transform
 
 _NUMBERS = itertools.count()
 
@@ -94,8 +85,8 @@ def piled(items):
 
 def until_commit(job):
     """The graph's functions in its order. Beam would add a second to each of hundreds of builds."""
-    chunks, files = _step(listing.list_chunks, [job])
-    scanned, _ = _step(survey.scan, chunks, job)
+    listed, files = _step(chunks.list_chunks, [job])
+    scanned, _ = _step(survey.scan, listed, job)
     surveyed, census = _step(survey.survey, _step(survey.align, _grouped(scanned), job)[0], job)
     if job.supplied.code:
         known = transform.infer_input(census, surveyed, job)
@@ -105,10 +96,10 @@ def until_commit(job):
     shares, _ = _step(admit.share_out, surveyed, reading, job)
     admitted, admission = _step(admit.admit, shares, reading, job)
     if job.settings.sifts:
-        before = sift.before_sifting(admission, job)
-        claims, _ = _step(sift.claim, admitted, before, reading, job)
-        settled, _ = _step(sift.settle, piled(claims), job)
-        admitted, admission = _step(sift.give_way, piled(settled), reading, job)
+        before = deduplicate.before_sifting(admission, job)
+        claims, _ = _step(deduplicate.claim, admitted, before, reading, job)
+        settled, _ = _step(deduplicate.settle, piled(claims), job)
+        admitted, admission = _step(deduplicate.give_way, piled(settled), reading, job)
         admission = merged(before, admission)
     plan = decide.decide(admission, reading, job)
     encoded, measures = _step(encode.encode, admitted, plan, job)
@@ -117,15 +108,15 @@ def until_commit(job):
     verdict = gate.gate(plan, measures, job)
     shards = gate.shards_to_write(verdict, job)
     if not job.on_cluster:
-        return verdict, _step(gather.assemble, shards, runs, job)[0]
-    routes = exchange.Routes.of(shards)
-    blocks, _ = _step(exchange.cut_run, runs[::-1], routes, job)
-    parts, _ = _step(exchange.sort_blocks, _grouped(blocks), routes, job)
-    return verdict, _step(exchange.join_parts, _grouped(parts), routes, job)[0]
+        return verdict, _step(gather_local.assemble, shards, runs, job)[0]
+    routes = gather_shuffled.Routes.of(shards)
+    blocks, _ = _step(gather_shuffled.cut_run, runs[::-1], routes, job)
+    parts, _ = _step(gather_shuffled.sort_blocks, _grouped(blocks), routes, job)
+    return verdict, _step(gather_shuffled.join_parts, _grouped(parts), routes, job)[0]
 
 
 def finish(job):
-    if same := changes.unchanged(job):
+    if same := unchanged.unchanged(job):
         return same
     lock = contextlib.nullcontext() if job.work.root.is_remote else running(job)
     with lock, contextlib.suppress(NotPublished):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from pipelines.flags import parse_flags
+from pipelines.commands.flags import parse_flags
 from schemas import open_dataset
 from tests.harness import build, column, image_bytes, noise, read, rejects, write
 

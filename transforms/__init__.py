@@ -8,12 +8,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .shaping.code import Reject
+    from .job.user_code import Reject
 
 __all__ = ["Reject"]
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        return getattr(importlib.import_module(".shaping.code", __name__), name)
+        return getattr(importlib.import_module(".job.user_code", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

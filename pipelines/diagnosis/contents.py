@@ -11,9 +11,9 @@ from numpy.lib import format as npy
 from schemas.dtypes import numpy_dtype
 from schemas.example import TensorProto
 from schemas.foreign import CONTROLS
-from transforms.cells.arrays import read_header
-from transforms.errors import Reject
-from transforms.images.embedded import embedded_image
+from transforms.core.errors import Reject
+from transforms.media.embedded import embedded_image
+from transforms.parsing.arrays import read_header
 
 Sort = Literal["empty", "text", "image", "broken image", "tensor", "npy", "raw"]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from transforms.arrow import Array
+from transforms.core.arrow import Array
 
 from .sizes import Sizing
 from .tally import Tally

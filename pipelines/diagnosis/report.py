@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from transforms.errors import place
-from transforms.findings import Finding, count_of
+from transforms.core.errors import place
+from transforms.core.findings import Finding, count_of
 
+from ..commands.terminal import in_columns
 from ..report.text import size_text
-from ..terminal import in_columns
 from .examine import Examination, Examined
 from .explain import Explanation
 from .features import Feature, span, verdict

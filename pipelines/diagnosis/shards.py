@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from schemas.errors import listed
-from transforms.errors import place
-from transforms.findings import Finding, count_of
+from transforms.core.errors import place
+from transforms.core.findings import Finding, count_of
 
 from .examine import Examination
 from .features import Feature

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from transforms.errors import place
+from transforms.core.errors import place
 
 from .contents import Content, content_of
 from .sizes import Sizing, names_an_axis, sizings

@@ -5,16 +5,17 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from schemas import DatasetError, log, open_dataset
-from schemas import layout as names
+from schemas import DatasetError, open_dataset
 from schemas.errors import listed, quoted
-from schemas.layout import Layout
 from schemas.storage import locate
-from transforms.errors import place
+from schemas.version import layout as names
+from schemas.version import log
+from schemas.version.layout import Layout
+from transforms.core.errors import place
 
+from ..commands.summary import short
+from ..commands.terminal import say
 from ..report.text import number_text, size_text
-from ..summary import short
-from ..terminal import say
 from .diff import diff
 from .latest import latest_warning
 from .prune import carry_out, plan_prune

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from schemas import Dataset, index, layout, records
+from schemas import Dataset, records
 from schemas.example import Example
 from schemas.fields import Field
 from schemas.readers.numpy import decode
-from transforms.arrow import Array
+from schemas.version import index, layout
+from transforms.core.arrow import Array
 
 _FIGURES = ("min", "mean", "max", "std")
 

@@ -3,8 +3,8 @@
 import os
 import shlex
 
-from schemas import log
-from schemas.layout import Layout
+from schemas.version import log
+from schemas.version.layout import Layout
 
 
 def latest_warning(layout: Layout, current: str) -> str | None:

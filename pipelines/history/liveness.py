@@ -6,10 +6,10 @@ import os
 import time
 from collections.abc import Iterator
 
-from schemas import layout as names
-from schemas.layout import Layout
-from transforms.job import Job
-from transforms.resume import KEPT
+from schemas.version import layout as names
+from schemas.version.layout import Layout
+from transforms.job.job import Job
+from transforms.rebuilds.resume import KEPT
 
 # A build on a cluster holds no lock, so it counts as running until it has written nothing for this.
 IDLE_SECONDS = 24 * 3600

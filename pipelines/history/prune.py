@@ -10,11 +10,11 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from schemas import layout as names
-from schemas import log
-from schemas.layout import Layout
 from schemas.storage import Location
-from transforms.images.cache import entry_name
+from schemas.version import layout as names
+from schemas.version import log
+from schemas.version.layout import Layout
+from transforms.media.cache import entry_name
 
 from .liveness import is_over
 from .retention import fallback_versions, read_manifest, recent_versions, versions_holding

@@ -4,11 +4,12 @@ import itertools
 import shlex
 from dataclasses import replace
 
-from schemas import DamagedFile, DatasetError, Manifest, Schema, documents, log
-from schemas import layout as names
-from schemas.layout import Layout
-from schemas.log import LogEntry
-from transforms.outcome import Decision
+from schemas import DamagedFile, DatasetError, Manifest, Schema, documents
+from schemas.version import layout as names
+from schemas.version import log
+from schemas.version.layout import Layout
+from schemas.version.log import LogEntry
+from transforms.job.outcome import Decision
 
 from .rollback import Conflict
 

@@ -5,11 +5,11 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from schemas import DamagedFile, Manifest, documents
-from schemas import layout as names
-from schemas.integrity import is_whole
-from schemas.layout import Layout
-from schemas.log import LogEntry
 from schemas.storage import Location
+from schemas.version import layout as names
+from schemas.version.integrity import is_whole
+from schemas.version.layout import Layout
+from schemas.version.log import LogEntry
 
 
 def recent_versions(

@@ -3,10 +3,11 @@
 import itertools
 from dataclasses import replace
 
-from schemas import DatasetError, log
-from schemas import layout as names
-from schemas.layout import Layout
-from schemas.log import LogEntry
+from schemas import DatasetError
+from schemas.version import layout as names
+from schemas.version import log
+from schemas.version.layout import Layout
+from schemas.version.log import LogEntry
 
 
 class Conflict(DatasetError):

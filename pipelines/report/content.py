@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from schemas.documents import FORMAT_VERSION
-from schemas.manifest import Manifest
-from transforms.gate import Verdict
-from transforms.job import Job
-from transforms.stats.spots import Spot
+from schemas.version.manifest import Manifest
+from transforms.job.job import Job
+from transforms.stages.gate import Verdict
+from transforms.stats.examples import Spot
 
 
 def report_json(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:

@@ -1,10 +1,10 @@
 """Writes the report's files."""
 
-from schemas import layout
-from schemas.manifest import Manifest
 from schemas.storage import Location
-from transforms.gate import Verdict
-from transforms.job import Job
+from schemas.version import layout
+from schemas.version.manifest import Manifest
+from transforms.job.job import Job
+from transforms.stages.gate import Verdict
 
 from .content import report_json
 from .page import render

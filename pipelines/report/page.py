@@ -9,13 +9,13 @@ from typing import Any
 
 import jinja2
 
-from schemas.manifest import Manifest
-from transforms.errors import place
-from transforms.findings import count_of, percent
-from transforms.gate import Verdict
-from transforms.job import Job
+from schemas.version.manifest import Manifest
+from transforms.core.errors import place
+from transforms.core.findings import count_of, percent
+from transforms.job.job import Job
+from transforms.stages.gate import Verdict
 
-from ..summary import load_lines
+from ..commands.summary import load_lines
 from . import sections
 from .panels import BEFORE
 from .text import clipped, ending, number_text, size_text

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from schemas.kinds import Kind, Timestamp
-from transforms.findings import percent
+from transforms.core.findings import percent
 from transforms.stats.figures import Figures, Measure
 from transforms.stats.measure import has_classes
 

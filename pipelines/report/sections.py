@@ -8,12 +8,12 @@ from typing import Any
 from schemas.kinds import Image, Kind
 from transforms.checks.classes import class_counts, is_quantity
 from transforms.checks.images import outliers
-from transforms.copies.pairs import Pairs
-from transforms.findings import Finding
-from transforms.gate import Verdict
+from transforms.core.findings import Finding
+from transforms.duplicates.pairs import Pairs
+from transforms.stages.gate import Verdict
+from transforms.stats.examples import Spot
 from transforms.stats.figures import Figures, class_name
 from transforms.stats.measure import PICTURED_CLASSES, has_classes
-from transforms.stats.spots import Spot
 
 from .panels import BEFORE, Panel, panels_of
 from .thumbnails import Wanted

@@ -7,7 +7,7 @@ from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from schemas.fields import Field
 from schemas.kinds import Kind, Label, LabelList
-from transforms.gate import Verdict
+from transforms.stages.gate import Verdict
 from transforms.stats.figures import Figures, Measure
 from transforms.stats.measure import has_classes
 

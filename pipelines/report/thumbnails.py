@@ -11,10 +11,10 @@ from PIL import Image
 
 from schemas.pixels import as_image, decode_stored
 from schemas.storage import Location, overlapped
-from transforms.batch import Batch
-from transforms.cells.arrays import to_array
-from transforms.decide import Plan
-from transforms.stats.spots import Spot
+from transforms.core.batch import Batch
+from transforms.parsing.arrays import to_array
+from transforms.stages.decide import Plan
+from transforms.stats.examples import Spot
 
 _SIDE = 128  # pixels, which makes about 4 kB
 

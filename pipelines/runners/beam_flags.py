@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from transforms.errors import InvalidInput
+from transforms.core.errors import InvalidInput
 
 from ..options import unknown_option
 from .beam_names import beam_parser

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from transforms.errors import InvalidInput
-from transforms.outcome import Outcome, stopped
+from transforms.core.errors import InvalidInput
+from transforms.job.outcome import Outcome, stopped
 
 from .beam_flags import beam_options, peek
 from .quiet import quiet

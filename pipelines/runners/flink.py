@@ -12,10 +12,10 @@ from typing import Any
 
 import loky
 
-from transforms.errors import InvalidInput
-from transforms.inputs import resolve_inputs
-from transforms.job import Job
-from transforms.outcome import Outcome, Status, stopped
+from transforms.core.errors import InvalidInput
+from transforms.job.job import Job
+from transforms.job.outcome import Outcome, Status, stopped
+from transforms.listing.inputs import resolve_inputs
 
 from .beam_flags import beam_options, peek
 from .beam_names import JAVA_FLAGS

@@ -6,7 +6,7 @@ from typing import Any
 
 import requests
 
-from transforms.errors import InvalidInput
+from transforms.core.errors import InvalidInput
 
 _TIMEOUT = 10
 

@@ -18,17 +18,17 @@ def main() -> None:
     parser.add_argument("--provision_endpoint", required=True)
     given, _ = parser.parse_known_args()
 
-    from transforms import workers
+    from transforms.execution import local_pool
 
-    workers.end_with(os.getppid())
-    os.environ.update(workers.ONE_CORE)
+    local_pool.end_with(os.getppid())
+    os.environ.update(local_pool.ONE_CORE)
 
     import grpc
     from apache_beam.portability.api import beam_provision_api_pb2, beam_provision_api_pb2_grpc
     from apache_beam.runners.worker import sdk_worker_main
     from google.protobuf import json_format, text_format
 
-    from transforms.provenance import code_digest
+    from transforms.core.provenance import code_digest
 
     with grpc.insecure_channel(given.provision_endpoint) as channel:
         service = beam_provision_api_pb2_grpc.ProvisionServiceStub(channel)

@@ -9,15 +9,15 @@ import threading
 import traceback
 from typing import Any
 
-from schemas.layout import Layout
 from schemas.storage import locate
-from transforms.errors import InvalidInput
-from transforms.imports import as_if_absent
-from transforms.shaping.code import TransformFailed
-from transforms.workers import WorkerDied, local_pool
+from schemas.version.layout import Layout
+from transforms.core.errors import InvalidInput
+from transforms.execution.imports import as_if_absent
+from transforms.execution.local_pool import WorkerDied, local_pool
+from transforms.job.user_code import TransformFailed
 
+from ..commands.progress import Silent, for_stderr
 from ..history.liveness import running
-from ..progress import Silent, for_stderr
 from .beam_flags import beam_options, peek
 from .quiet import quiet
 from .run import Run, RunFailed

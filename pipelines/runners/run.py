@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from transforms.errors import InvalidInput
-from transforms.job import Job
-from transforms.provenance import code_digest
-from transforms.readiness import CLOSING, OPENING
+from transforms.core.errors import InvalidInput
+from transforms.core.provenance import code_digest
+from transforms.execution.worker_check import CLOSING, OPENING
+from transforms.job.job import Job
 
-from .. import terminal
+from ..commands import terminal
 
 
 @dataclass(frozen=True)

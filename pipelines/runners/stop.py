@@ -4,8 +4,8 @@ import contextlib
 import shlex
 
 from schemas.errors import DatasetError
-from transforms.job import Job
-from transforms.outcome import Outcome, Status, stopped
+from transforms.job.job import Job
+from transforms.job.outcome import Outcome, Status, stopped
 
 from ..history.liveness import clear_staging
 

@@ -1,7 +1,7 @@
 """The files that describe a version to its readers."""
 
-from .. import layout
 from ..dataset import Dataset
+from ..version import layout
 from .parser import parser_source
 from .tfds import tfds_files
 from .tfmd import schema_pbtxt

@@ -10,8 +10,8 @@ import numpy.typing as npt
 from ..dtypes import numpy_dtype
 from ..example import Example
 from ..fields import Field
-from ..index import Origin
 from ..pixels import decode_stored, resized
+from ..version.index import Origin
 from .payloads import Payloads
 from .view import View
 

@@ -9,9 +9,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import numpy.typing as npt
 
-from .. import index, records
+from .. import records
 from ..errors import DamagedFile, DamagedShard
 from ..storage import Location
+from ..version import index
 from .forks import safely
 from .partition import cut
 from .selection import Selection

@@ -13,8 +13,8 @@ from torch.utils import data
 
 from ..dtypes import numpy_dtype
 from ..fields import Field
-from ..index import Origin
 from ..storage import overlapped
+from ..version.index import Origin
 from .numpy import Record, decode_view, rank_of
 from .partition import Share, cut, shared_seed, whole_number
 from .payloads import Payloads

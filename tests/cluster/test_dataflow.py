@@ -13,7 +13,7 @@ from apache_beam.internal import pickler
 from apache_beam.options.pipeline_options import SetupOptions
 from apache_beam.portability.api import beam_runner_api_pb2
 
-from pipelines.flags import parse_flags
+from pipelines.commands.flags import parse_flags
 from pipelines.options import BuildOptions, make_options
 from pipelines.runners import dataflow
 from pipelines.runners.run import Run
@@ -21,8 +21,8 @@ from pipelines.runners.wheel import write_wheel
 from schemas.storage import locate
 from tests.cluster.store import AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN
 from tests.harness import command, start, write
-from transforms.errors import InvalidInput
-from transforms.provenance import code_digest
+from transforms.core.errors import InvalidInput
+from transforms.core.provenance import code_digest
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DRY_RUN = [
@@ -100,7 +100,7 @@ def test_the_staged_wheel_installs_and_is_the_same_code(tmp_path):
         "site",
     ]
     subprocess.run([*pip, wheel], check=True, timeout=60)
-    program = "import transforms.provenance as r; print(r.__file__, r.code_digest())"
+    program = "import transforms.core.provenance as r; print(r.__file__, r.code_digest())"
     said = subprocess.check_output(
         [sys.executable, "-c", program], cwd="site", text=True, timeout=60
     )

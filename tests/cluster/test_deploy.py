@@ -12,7 +12,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from pipelines.flags import parse_flags
+from pipelines.commands.flags import parse_flags
 
 ROOT = Path(__file__).parents[2]
 

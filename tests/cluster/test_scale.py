@@ -9,9 +9,9 @@ import pytest
 
 from schemas.storage import locate
 from tests import harness
-from transforms import exchange, plan
+from transforms.core.summary import Summary
+from transforms.shards import gather_shuffled, sharding
 from transforms.stats import measure
-from transforms.stats.summary import Summary
 
 CHUNK, ROWS_PER_CHUNK = 4000, 100
 
@@ -19,7 +19,11 @@ CHUNK, ROWS_PER_CHUNK = 4000, 100
 @pytest.mark.timeout(400)
 def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, monkeypatch):
     # Everything in the same proportion to a chunk as at full size.
-    for module, name in (plan, "PART_BYTES"), (plan, "SHARD_BYTES"), (exchange, "BLOCK_BYTES"):
+    for module, name in (
+        (sharding, "PART_BYTES"),
+        (sharding, "SHARD_BYTES"),
+        (gather_shuffled, "BLOCK_BYTES"),
+    ):
         monkeypatch.setattr(module, name, getattr(module, name) * CHUNK // (8 << 20))
     monkeypatch.setattr(measure, "_SAMPLE", 128)
     monkeypatch.setattr(measure, "_LEAST_SAMPLE", 64)

@@ -104,7 +104,7 @@ def test_building_imports_no_tensorflow_and_workers_no_beam():
     environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
     log = command("build", "--direct_num_workers=2", env=environment).stderr
     imported = re.findall(r"\|\s+(\S+)$", log, re.MULTILINE)
-    assert imported.count("transforms.survey") == 3
+    assert imported.count("transforms.stages.survey") == 3
     assert imported.count("apache_beam") == 1 and "tensorflow" not in imported
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from pipelines.commands.progress import Silent
 from pipelines.commit import commit
-from pipelines.progress import Silent
 from schemas import open_dataset
-from schemas.integrity import check_version
+from schemas.version.integrity import check_version
 from tests.harness import build, column, finish, refused, rejects, start, until_commit, write
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipelines.flags import parse_flags
-from pipelines.summary import account_line
+from pipelines.commands.flags import parse_flags
+from pipelines.commands.summary import account_line
 from schemas import open_dataset
-from schemas.manifest import Counts
+from schemas.version.manifest import Counts
 from tests.harness import (
     build,
     column,

@@ -11,13 +11,13 @@ import yaml
 from PIL import Image
 
 from pipelines import BuildError, build_dataset
-from pipelines.flags import parse_flags
+from pipelines.commands.flags import parse_flags
 from pipelines.options import BuildOptions, make_options
 from pipelines.runners.beam_flags import beam_options
 from pipelines.runners.beam_names import beam_parser
 from schemas import open_dataset
 from tests.harness import write
-from transforms.errors import InvalidInput
+from transforms.core.errors import InvalidInput
 
 
 def parsed(line):

@@ -36,8 +36,8 @@ from tests.harness import (
     until_commit,
     write,
 )
-from transforms import changes
-from transforms.encoders import image as image_encoder
+from transforms.features import image as image_encoder
+from transforms.rebuilds import unchanged
 from transforms.sources.csv import source as csv_source
 
 
@@ -106,7 +106,7 @@ def test_a_changed_file_is_a_change(change):
 def test_other_options_or_another_encoder_are_a_change(monkeypatch):
     build(photos(), "out")
     assert status(seed=1) == "published"
-    monkeypatch.setattr(changes, "encoder_digest", lambda: "newer")
+    monkeypatch.setattr(unchanged, "encoder_digest", lambda: "newer")
     assert status(seed=1) == "published"
 
 

@@ -10,9 +10,10 @@ import pytest
 
 from pipelines import build_dataset, verify, versions
 from pipelines.api import BuildError
-from schemas import DatasetError, log, open_dataset
-from schemas.layout import Layout
+from schemas import DatasetError, open_dataset
 from schemas.storage import locate
+from schemas.version import log
+from schemas.version.layout import Layout
 from tests.harness import contents, finish, start, table
 
 OPTIONS = {"output": "out", "target": "y", "splits": "train=0.5,test=0.5"}

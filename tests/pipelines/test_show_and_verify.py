@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pipelines import show, verify
-from schemas.index import read_offsets
+from schemas.version.index import read_offsets
 from tests.harness import command, table, write
 
 SHARD = "train-00001-of-00002.tfrecord"

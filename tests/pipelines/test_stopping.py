@@ -16,10 +16,11 @@ from pipelines import build, build_dataset, verify, versions
 from pipelines.commit import NotPublished, commit
 from pipelines.runners import dataflow, flink, local
 from pipelines.runners.run import RunFailed
-from schemas import log, open_dataset
+from schemas import open_dataset
 from schemas.storage import DiskLocation
+from schemas.version import log
 from tests.harness import finish, start, table, until_commit, write
-from transforms.outcome import recorded, stopped
+from transforms.job.outcome import recorded, stopped
 
 
 class Died(BaseException):

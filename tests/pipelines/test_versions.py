@@ -12,7 +12,8 @@ from pipelines.commit import commit
 from pipelines.history import liveness
 from pipelines.history import prune as pruning
 from pipelines.history import rollback as rolling
-from schemas import layout, log, open_dataset
+from schemas import open_dataset
+from schemas.version import layout, log
 from tests.harness import (
     build,
     column,

@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from schemas import Counts, Dataset, Manifest, Schema, Shard, Split, documents, layout, open_dataset
+from schemas import Counts, Dataset, Manifest, Schema, Shard, Split, documents, open_dataset
 from schemas.dtypes import numpy_dtype
 from schemas.exports.files import describing_files
 from schemas.fields import NUMBER_DTYPES
 from schemas.kinds import Image, Label, LabelList, List, Mask, Scalar, Tensor, Timestamp, Vector
 from schemas.pixels import decode_stored
 from schemas.storage import locate
+from schemas.version import layout
 from tests.harness import image_bytes, noise, same
-from transforms.arrow import buffers
-from transforms.cells.arrays import arrays_column
-from transforms.example import encode_records
+from transforms.core.arrow import buffers
+from transforms.parsing.arrays import arrays_column
+from transforms.shards.serialize import encode_records
 
 ODD = "a \"b\"\n'''c/猫\\"
 CLASSES = (" cat", "dög\n", "", "unused")

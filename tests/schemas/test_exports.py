@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from schemas import layout
 from schemas.exports.tfds import translate
+from schemas.version import layout
 from tests.harness import build, examples, image_bytes, noise, report, same, table, write
 from tests.schemas.made import CLASSES, MISSING, ODD
 

@@ -10,9 +10,9 @@ import pytest
 import tensorflow as tf
 
 from schemas import DamagedFile, DatasetError, open_dataset
-from schemas.index import read_offsets
 from schemas.readers.streamed import tensorflow_opens
 from schemas.storage import locate
+from schemas.version.index import read_offsets
 from tests.harness import build, image_bytes, noise, same, table, write
 from tests.schemas.made import MISSING, assert_same
 

@@ -28,9 +28,9 @@ from tests.harness import (
     start,
     write,
 )
-from transforms.batch import Batch, Heading, make_origins
-from transforms.copies import exact, near, piles
-from transforms.stats.spots import Rows
+from transforms.core.batch import Batch, Heading, make_origins
+from transforms.duplicates import exact, near, partitions
+from transforms.stats.examples import Rows
 
 
 def scene(seed, side=160):
@@ -66,7 +66,7 @@ def photos():
 
 @pytest.mark.parametrize("options", [{}, {"resize": 20, "chunk_bytes": 2000, "on_cluster": True}])
 def test_each_sort_of_copy_is_told_apart(photos, options, monkeypatch):
-    monkeypatch.setattr(piles, "PILE_ROWS", 40 if options else 1000)
+    monkeypatch.setattr(partitions, "PILE_ROWS", 40 if options else 1000)
     dataset = build(photos, **options)
     assert pairs(dataset) == {
         "conflicting_labels": [("in/train/a/2.jpg", "in/train/b/confused.jpg")],
@@ -117,7 +117,7 @@ _ROW = st.tuples(
 @settings(max_examples=6)
 @given(st.lists(_ROW, min_size=2, max_size=30), st.booleans())
 def test_copies_in_a_table_are_those_that_a_dict_finds(monkeypatch, rows, on_cluster):
-    monkeypatch.setattr(piles, "PILE_ROWS", 8)
+    monkeypatch.setattr(partitions, "PILE_ROWS", 8)
     rows = [("5", "c", "train"), ("6", "c", "test"), *rows]
     source = write("t.csv", "n,s,part\n" + "".join(f"{','.join(row)}\n" for row in rows))
     options = {"split_column": "part", "chunk_bytes": 90, "on_cluster": on_cluster}
@@ -162,7 +162,7 @@ def test_a_million_copies_cost_a_pile_two_rows_for_each_batch():
         ledger = exact.ledger(
             rows, {"image": np.full(len(rows), 7, np.uint64)}, ["image"], "image", []
         )
-        blocks += piles.Dealer(job, None, number, split).by_key("contents", ledger, 10**6)
+        blocks += partitions.Dealer(job, None, number, split).by_key("contents", ledger, 10**6)
     (pile,) = piled(blocks)
     assert len(pile.table()) == 20
     assert exact.search(pile)["duplicate_across_splits"].records == 10**6
@@ -174,7 +174,7 @@ def looks(outlines, split, sequence):
     images = pa.StructArray.from_arrays(parts, ["outline", "detail", "brightness"])
     digests = np.arange(count, dtype="u8") + sequence
     ledger = near.ledger(many(count, split, sequence), images, digests)
-    dealer = piles.Dealer(start("in", on_cluster=True), None, sequence, split)
+    dealer = partitions.Dealer(start("in", on_cluster=True), None, sequence, split)
     return list(dealer.by_key("looks", ledger, 3 << 20))
 
 

@@ -10,11 +10,11 @@ import pytest
 
 from schemas.storage import locate
 from tests.harness import build, column, shard_bytes, start
-from transforms.batch import Batch
-from transforms.cells.typed import flatten_table
-from transforms.listing import list_chunks
-from transforms.shaping.spool import spool
+from transforms.core.batch import Batch
+from transforms.listing.chunks import list_chunks
+from transforms.parsing.typed import flatten_table
 from transforms.sources import Chunk
+from transforms.sources.spool import spool
 
 BUDGET, ROWS = 1 << 18, 8000
 TEXTS = pa.array(["short", *(letter * 1000 for letter in "abcd")])

@@ -16,10 +16,10 @@ from schemas.kinds import Label, List, Scalar, Tensor, Vector
 from schemas.readers import numpy as numpy_reader
 from schemas.readers import tf as tf_reader
 from tests.harness import same, table, write
-from transforms import staging
-from transforms.arrow import binary, buffers
-from transforms.cells.arrays import arrays_column
-from transforms.example import are_whole, encode_records
+from transforms.core import staging
+from transforms.core.arrow import binary, buffers
+from transforms.parsing.arrays import arrays_column
+from transforms.shards.serialize import are_whole, encode_records
 
 PLAIN = [d for d in NUMBER_DTYPES if d[0] in "iu" or d in ("bool", "float32", "float64")]
 LENGTHS = st.integers(0, 3) | st.sampled_from([31, 127, 128, 5000])  # around varints' steps

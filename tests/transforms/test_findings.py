@@ -12,12 +12,12 @@ import pytest
 import transforms
 from schemas.kinds import Scalar
 from tests.harness import build, findings, image_bytes, noise, report, table, write
-from transforms.batch import Batch, Heading, make_origins
 from transforms.checks.distance import Ruler
 from transforms.checks.severity import CODES
+from transforms.core.batch import Batch, Heading, make_origins
+from transforms.stats.examples import Rows
 from transforms.stats.figures import figures_of
 from transforms.stats.measure import Meter, Sampling
-from transforms.stats.spots import Rows
 
 
 def csv(name="t.csv", **columns):

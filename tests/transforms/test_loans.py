@@ -22,7 +22,9 @@ from tests.harness import (
     until_commit,
     write,
 )
-from transforms import gate, gather, loans, plan
+from transforms.core import file_ranges
+from transforms.shards import gather_local, sharding
+from transforms.stages import gate
 
 SPLITS = "train=0.7,test=0.3"
 
@@ -114,10 +116,10 @@ def test_lending_and_sweeping_change_no_byte(
     table = write(folder / "t.csv", "\n".join(lines))
     whole = build(table, folder / "whole", on_cluster=True, num_shards=2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loans, "_LEAST_BYTES", 150)
-        patch.setattr(plan, "PART_BYTES", part_bytes)
-        patch.setattr(gather, "_SWEEP_RECORDS", sweep)
-        patch.setattr(gather, "_PIECE_BYTES", 300)
+        patch.setattr(file_ranges, "_LEAST_BYTES", 150)
+        patch.setattr(sharding, "PART_BYTES", part_bytes)
+        patch.setattr(gather_local, "_SWEEP_RECORDS", sweep)
+        patch.setattr(gather_local, "_PIECE_BYTES", 300)
         lent = build(table, folder / "lent", num_shards=2, chunk_bytes=chunk_bytes)
     assert shard_bytes(lent) == shard_bytes(whole)
     assert len(examples(lent)) == len(sizes)

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.harness import build, column, findings, invalid, refused, rejects, table, write
-from transforms import strata
+from transforms.splitting import strata
 
 
 def rows(header, make, count):

@@ -19,9 +19,9 @@ from tests.harness import (
     shard_bytes,
     write,
 )
-from transforms import exchange, plan
-from transforms.cuts import assign, choose_points
 from transforms.settings import Settings
+from transforms.shards import gather_shuffled, sharding
+from transforms.splitting.cut_points import assign, choose_points
 from transforms.stats.histogram import DigestCounts
 
 SPLITS = "train=0.8,test=0.2"
@@ -148,8 +148,8 @@ def test_no_byte_depends_on_chunks_parts_or_the_way_of_gathering(
     options = {"num_shards": shards, "no_shuffle": keep_order, "compression": compression}
     expected = build(inputs, splits=SPLITS, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plan, "PART_BYTES", part_bytes)
-        patch.setattr(exchange, "BLOCK_BYTES", part_bytes // 3)
+        patch.setattr(sharding, "PART_BYTES", part_bytes)
+        patch.setattr(gather_shuffled, "BLOCK_BYTES", part_bytes // 3)
         dataset = build(
             inputs, splits=SPLITS, chunk_bytes=chunk_bytes, on_cluster=on_cluster, **options
         )
@@ -182,7 +182,7 @@ def test_no_byte_depends_on_chunks_parts_or_the_way_of_gathering(
 )
 def test_the_shard_count_follows_size_and_workers(records, megabytes, workers, expected):
     assert (
-        plan.shard_count("train", records, megabytes << 20, Settings(train_workers=workers))
+        sharding.shard_count("train", records, megabytes << 20, Settings(train_workers=workers))
         == expected
     )
 

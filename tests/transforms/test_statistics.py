@@ -15,9 +15,9 @@ from PIL import Image
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from tests.harness import build, image_bytes, noise, report, table, write
-from transforms.stats.identity import hash_values
+from transforms.core.summary import merged
 from transforms.stats.sketches import Distinct, Sample, sample_items
-from transforms.stats.summary import merged
+from transforms.stats.value_hashes import hash_values
 
 
 def statistics(dataset, split="train"):

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.harness import build, column, findings, invalid, read, rejects, table, write
-from transforms.cells.forms import Spelling, classify
-from transforms.cells.times import read_times
+from transforms.parsing.forms import Spelling, classify
+from transforms.parsing.times import read_times
 
 DAYS = [
     datetime.datetime(2024, 1, 31),

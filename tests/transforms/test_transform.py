@@ -25,8 +25,8 @@ from tests.harness import (
     until_commit,
     write,
 )
-from transforms.outcome import recorded
-from transforms.shaping.code import TransformFailed
+from transforms.job.outcome import recorded
+from transforms.job.user_code import TransformFailed
 
 TABLE = "zip,n,x,at\n00501,1,0.1,2024-01-31\n12345,2,,2024-02-01\n99999,3,2.5,2024-02-02\n"
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.harness import column, examples, findings, invalid, read, rejects, same, table, write
-from transforms.cells.forms import Form, Spelling, classify
-from transforms.cells.plain import plain_text
-from transforms.cells.values import convert
+from transforms.parsing.forms import Form, Spelling, classify
+from transforms.parsing.plain import plain_text
+from transforms.parsing.values import convert
 
 
 def cells(*values, **options):

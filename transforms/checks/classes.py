@@ -9,10 +9,10 @@ from typing import Any
 from schemas.errors import quoted
 from schemas.kinds import Kind, Label, LabelList, Scalar
 
-from ..findings import Finding, count_of, examples_of
+from ..core.findings import Finding, count_of, examples_of
+from ..stats.examples import EXAMPLES, Spot
 from ..stats.figures import Figures
 from ..stats.measure import has_classes
-from ..stats.spots import EXAMPLES, Spot
 from .evidence import Evidence
 
 # A target of whole numbers from 0 may be a count or an age. With this many values, it likely is.

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from schemas.errors import quoted
 
-from ..decide import Plan
-from ..encode import Measures
-from ..errors import place
-from ..findings import Finding, Severity, count_of, examples_of
-from ..job import Job
-from ..plan import shard_count
+from ..core.errors import place
+from ..core.findings import Finding, Severity, count_of, examples_of
+from ..job.job import Job
 from ..settings.validation import THRESHOLDS
-from ..stats.spots import EXAMPLES, Spotted
+from ..shards.sharding import shard_count
+from ..stages.decide import Plan
+from ..stages.encode import Measures
+from ..stats.examples import EXAMPLES, Spotted
 
 
 def rejects(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:

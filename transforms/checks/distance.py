@@ -10,7 +10,7 @@ import numpy as np
 from schemas.errors import quoted
 from schemas.kinds import Kind, Timestamp
 
-from ..findings import percent
+from ..core.findings import percent
 from ..stats.figures import Figures, Measure
 from ..stats.measure import has_classes
 

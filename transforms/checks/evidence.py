@@ -6,13 +6,13 @@ from typing import Any
 
 from schemas.kinds import Kind
 
-from ..baseline import Baseline
-from ..decide import Plan
-from ..encode import Measures
+from ..rebuilds.baseline import Baseline
 from ..settings import Settings
+from ..stages.decide import Plan
+from ..stages.encode import Measures
+from ..stats.examples import Spot, Spotted
 from ..stats.features import FeatureStats
 from ..stats.figures import Figures
-from ..stats.spots import Spot, Spotted
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from schemas.kinds import Kind, Label, LabelList, Vector
 
-from ..findings import Finding, Severity, count_of, examples_of, percent
-from ..moves import moved
+from ..core.findings import Finding, Severity, count_of, examples_of, percent
+from ..splitting.moves import moved
 from ..stats.measure import has_classes
 from .classes import class_counts, first_records, some
 from .evidence import Evidence

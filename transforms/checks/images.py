@@ -7,9 +7,9 @@ import numpy as np
 
 from schemas.kinds import Image
 
-from ..findings import Finding, count_of, examples_of
+from ..core.findings import Finding, count_of, examples_of
+from ..stats.examples import Spotted
 from ..stats.measure import STEPS_PER_DOUBLING
-from ..stats.spots import Spotted
 from .evidence import Evidence
 
 _SMALLER = 2 * STEPS_PER_DOUBLING  # a quarter of the median side

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from schemas.errors import quoted
 from schemas.kinds import Image, Label, LabelList, Scalar
 
-from ..encoders import LabelEncoder, LabelListEncoder
-from ..errors import option
-from ..findings import Finding
+from ..core.errors import option
+from ..core.findings import Finding
+from ..features import LabelEncoder, LabelListEncoder
 from .evidence import Evidence
 
 _COORDINATES = re.compile(

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from schemas.errors import quoted
 
-from ..decide import Plan
-from ..encode import Measures
-from ..errors import place, type_flag
-from ..findings import Finding, Severity, count_of
-from ..job import Job
+from ..core.errors import place, type_flag
+from ..core.findings import Finding, Severity, count_of
+from ..job.job import Job
+from ..stages.decide import Plan
+from ..stages.encode import Measures
 
 _FILES, _IMAGES = "{files}, such as {source}", "{images}, such as at {place}"
 

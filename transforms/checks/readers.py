@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from schemas.exports.tfds import RESERVED_SPLIT, translate
 
-from ..decide import Plan
-from ..encode import Measures
-from ..findings import Finding
-from ..job import Job
+from ..core.findings import Finding
+from ..job.job import Job
+from ..stages.decide import Plan
+from ..stages.encode import Measures
 
 _OTHERS = "Shardsmith's own readers and parse.py give all of it."
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from schemas.errors import suggestion
 
-from ..errors import InvalidInput
-from ..findings import Finding
+from ..core.errors import InvalidInput
+from ..core.findings import Finding
 from ..settings import Settings
 from ..settings.validation import THRESHOLDS
 from .notes import WORDING

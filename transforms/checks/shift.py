@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from schemas.kinds import Kind
 
-from ..findings import Example, Finding, examples_of
+from ..core.findings import Example, Finding, examples_of
 from ..stats.figures import Figures
 from .distance import Difference, Ruler
 from .evidence import Evidence

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from schemas.errors import quoted
 from schemas.kinds import Timestamp, Vector
 
-from ..errors import type_flag
-from ..findings import Finding, count_of, examples_of, percent
+from ..core.errors import type_flag
+from ..core.findings import Finding, count_of, examples_of, percent
 from .evidence import Evidence
 
 _FEW = 10  # fewer records may well agree by chance

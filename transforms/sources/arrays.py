@@ -18,16 +18,16 @@ from schemas.dtypes import numpy_dtype
 from schemas.errors import listed, quoted
 from schemas.storage import overlapped
 
-from .. import loans
-from ..arrow import Array, allocate
-from ..batch import Batch, Heading, column_keys, make_origins
-from ..cells.arrays import ARRAY, Header, load_array, read_header, rows_column
-from ..errors import InvalidInput, Reject
-from ..hashing import shuffle_keys
-from ..job import Job
-from ..limits import check_record_size
-from ..stats.summary import Notes
-from ..suffixes import ARRAY_SUFFIXES, suffix_of
+from ..core import file_ranges
+from ..core.arrow import Array, allocate
+from ..core.batch import Batch, Heading, column_keys, make_origins
+from ..core.errors import InvalidInput, Reject
+from ..core.hashing import shuffle_keys
+from ..core.limits import check_record_size
+from ..core.suffixes import ARRAY_SUFFIXES, suffix_of
+from ..core.summary import Notes
+from ..job.job import Job
+from ..parsing.arrays import ARRAY, Header, load_array, read_header, rows_column
 from .source import GROUP_BITS, Chunk, InputFile, Source, file_records, printable
 
 _FEW = 16  # more files than this are a collection of samples, not the columns of one table
@@ -257,7 +257,7 @@ def _read_rows(chunk: Chunk, job: Job) -> Batch:
     columns = dict(zip(names, values, strict=True))
     for key, column in () if job.on_cluster else zip(names, part.columns, strict=True):
         if columns[key].type == ARRAY and (lent := _loans(column, rows)) is not None:
-            columns[loans.LENT + key] = lent
+            columns[file_ranges.LENT + key] = lent
     keys = shuffle_keys(job.settings.seed, file.path, rows)
     origins = make_origins([file.source], rows, chunk.sequence, keys, {})
     return Batch(Heading(names, file.split), columns, origins)
@@ -267,10 +267,10 @@ def _loans(column: Column, rows: Array) -> pa.Array | None:
     """For rows that the file holds just as they are stored."""
     header, file = column.header, column.file
     size = math.prod(header.shape[1:]) * header.dtype.itemsize
-    first = loans.loan(file.location, file.stamp, header.start, size)
+    first = file_ranges.loan(file.location, file.stamp, header.start, size)
     if first is None or header.fortran or header.dtype != numpy_dtype(header.dtype.name):
         return None
-    return pa.array([first | {"start": at} for at in header.start + rows * size], loans.LOAN)
+    return pa.array([first | {"start": at} for at in header.start + rows * size], file_ranges.LOAN)
 
 
 def _slice(column: Column, start: int, stop: int) -> Array:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from ..batch import Batch
-from ..job import Job
-from ..stats.summary import Notes
-from ..suffixes import IMAGE_SUFFIXES, suffix_of
+from ..core.batch import Batch
+from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
+from ..core.summary import Notes
+from ..job.job import Job
 from .source import Chunk, InputFile, Source, file_records, printable, same_folders
 
 

@@ -12,15 +12,15 @@ import numpy as np
 from schemas.errors import quoted
 from schemas.storage import Location, overlapped
 
-from ..batch import Batch, make_origins
-from ..cells.objects import flatten, too_deep
-from ..cells.rows import Rows
-from ..errors import InvalidInput, Reject, place
-from ..hashing import shuffle_keys
-from ..job import Job
-from ..limits import MAX_COLUMNS
-from ..stats.summary import Notes, Seen, note
-from ..suffixes import content_suffix
+from ..core.batch import Batch, make_origins
+from ..core.errors import InvalidInput, Reject, place
+from ..core.hashing import shuffle_keys
+from ..core.limits import MAX_COLUMNS
+from ..core.suffixes import content_suffix
+from ..core.summary import Notes, Seen, note
+from ..job.job import Job
+from ..parsing.objects import flatten, too_deep
+from ..parsing.rows import Rows
 from .source import Chunk, InputFile
 from .text import Text, TextSource, reading, whole_text
 

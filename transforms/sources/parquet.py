@@ -10,9 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..arrow import Array
-from ..batch import Batch, make_origins
-from ..cells.typed import (
+from ..core.arrow import Array
+from ..core.batch import Batch, make_origins
+from ..core.errors import InvalidInput
+from ..core.hashing import shuffle_keys
+from ..core.suffixes import suffix_of
+from ..core.summary import Notes
+from ..job.job import Job
+from ..parsing.typed import (
     Flattened,
     byte_lengths,
     decoded_size,
@@ -20,11 +25,6 @@ from ..cells.typed import (
     dropped_names,
     flatten_table,
 )
-from ..errors import InvalidInput
-from ..hashing import shuffle_keys
-from ..job import Job
-from ..stats.summary import Notes
-from ..suffixes import suffix_of
 from .source import Chunk, InputFile, Source
 
 # A column of repeats takes next to no room in the file, so rows count as well as bytes.

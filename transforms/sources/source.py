@@ -13,14 +13,14 @@ import pyarrow as pa
 
 from schemas.storage import Location
 
-from ..batch import Batch, Heading, Role, column_keys, make_origins
-from ..errors import InvalidInput, Reject
-from ..hashing import path_state, split_mix
-from ..job import Job
-from ..limits import check_record_size
+from ..core.batch import Batch, Heading, Role, column_keys, make_origins
+from ..core.errors import InvalidInput, Reject
+from ..core.hashing import path_state, split_mix
+from ..core.limits import check_record_size
+from ..core.summary import Notes
+from ..job.job import Job
 from ..settings.inputs import FileSettings
-from ..stats.summary import Notes
-from .extras import Extras, with_extras, with_paths
+from .path_features import Extras, with_extras, with_paths
 
 # A record's sequence number is its group's number, then this many bits for its place there.
 GROUP_BITS = 40

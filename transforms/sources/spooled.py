@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ..batch import Batch
-from ..job import Job
-from ..stats.summary import Notes
+from ..core.batch import Batch
+from ..core.summary import Notes
+from ..job.job import Job
 from .source import Chunk, Source
 
 SUFFIX = ".shardsmith-batch"

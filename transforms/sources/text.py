@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from schemas.storage import Location
 
-from ..batch import Batch
-from ..errors import InvalidInput
-from ..job import Job
-from ..limits import FREE_UNPACKED_BYTES, MAX_ROW_BYTES, MAX_UNPACKED_RATIO, row_too_long
-from ..stats.summary import Notes
-from ..suffixes import COMPRESSIONS, suffix_of
+from ..core.batch import Batch
+from ..core.errors import InvalidInput
+from ..core.limits import FREE_UNPACKED_BYTES, MAX_ROW_BYTES, MAX_UNPACKED_RATIO, row_too_long
+from ..core.suffixes import COMPRESSIONS, suffix_of
+from ..core.summary import Notes
+from ..job.job import Job
 from .source import Chunk, InputFile, Source
 
 _LINE_END = re.compile(rb"\r\n?|\n")

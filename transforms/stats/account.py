@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from schemas.manifest import Counts
+from schemas.version.manifest import Counts
 
-from ..findings import Finding
+from ..core.findings import Finding
+from ..core.summary import Notes, Seen, Summary
 from .origins import Origins
-from .summary import Notes, Seen, Summary
 
 
 @dataclass(frozen=True)

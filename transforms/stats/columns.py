@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import Array, to_numpy
-from ..batch import PARSED, Batch, Role
-from ..cells.arrays import ARRAY
-from ..cells.forms import (
+from ..core.arrow import Array, to_numpy
+from ..core.batch import PARSED, Batch, Role
+from ..core.summary import Seen, Span, Summary
+from ..parsing.arrays import ARRAY
+from ..parsing.forms import (
     FITS_BOTH_MARKS,
     NUMBERS,
     Form,
@@ -19,9 +20,8 @@ from ..cells.forms import (
     classify_text,
     has_lettered,
 )
-from ..cells.lists import grid_items, read_grid, split_lists
-from ..cells.times import ORDERS
-from .summary import Seen, Span, Summary
+from ..parsing.lists import grid_items, read_grid, split_lists
+from ..parsing.times import ORDERS
 
 _DTYPES = {pa.large_string(): "string", pa.large_binary(): "bytes", ARRAY: "array"}
 _DTYPES |= {pa.float32(): "float32", pa.float64(): "float64"}

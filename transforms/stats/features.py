@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import Array, buffers
+from ..core.arrow import Array, buffers
+from ..core.summary import Summary, merged
+from .examples import Spot, Spotted
 from .sketches import Distinct, Sample, first_of_each
-from .spots import Spot, Spotted
-from .summary import Summary, merged
 
 _BLOCK = 1 << 20  # values measured at once, so that a large tensor is never copied whole
 _COUNTED = 256  # distinct values; past this, the commonest come from a sample

@@ -14,7 +14,7 @@ import numpy as np
 
 from schemas.kinds import Kind, Label, LabelList
 
-from ..arrow import Array
+from ..core.arrow import Array
 from .features import FeatureStats, Moments
 from .measure import has_classes
 

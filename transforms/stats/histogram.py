@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrow import Array
+from ..core.arrow import Array
 from .sketches import first_of_each
 
 

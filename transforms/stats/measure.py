@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from schemas.dtypes import numpy_dtype
 from schemas.kinds import Kind, Label, LabelList, Scalar, Vector
 
-from ..arrow import Array, buffers, to_numpy, valid
-from ..cells.arrays import shapes_of
+from ..core.arrow import Array, buffers, to_numpy, valid
+from ..parsing.arrays import shapes_of
+from .examples import Rows, Spotted
 from .features import Extreme, FeatureStats, Firsts, Frequencies, Moments, looks_few, real
-from .identity import has_field, hash_values, mix
 from .sketches import Distinct, Sample, sample_items
-from .spots import Rows, Spotted
+from .value_hashes import has_field, hash_values, mix
 
 STEPS_PER_DOUBLING = 4  # in which images are counted by size and by aspect
 PICTURED_CLASSES = 40  # the first so many keep examples to make thumbnails of

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrow import single, to_numpy, valid
-from ..batch import Batch
-from ..errors import Reject
-from .spots import Rows, Spotted
-from .summary import Summary
+from ..core.arrow import single, to_numpy, valid
+from ..core.batch import Batch
+from ..core.errors import Reject
+from ..core.summary import Summary
+from .examples import Rows, Spotted
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrow import Array
+from ..core.arrow import Array
 
 _STEP = 2_654_435_761  # a prime above any length, so its multiples visit every place once
 

@@ -2,7 +2,7 @@
 
 import re
 
-from transforms.errors import place
+from transforms.core.errors import place
 
 from ..code import decode_line, reader
 from ..features import Feature

@@ -4,7 +4,7 @@ import math
 import re
 
 from schemas.errors import listed, quoted, suggestion
-from transforms.findings import count_of
+from transforms.core.findings import count_of
 
 from ..code import decode_line, literal, spec_line, value
 from ..features import DTYPES

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ...arrow import Array, binary, buffers, single, spread
-from ...errors import InvalidInput, Reject, place
+from ...core.arrow import Array, binary, buffers, single, spread
+from ...core.errors import InvalidInput, Reject, place
 from ...settings.inputs import FileSettings
 from .dialect import Dialect
 from .scanner import Records, Scanner

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrow import Array, Mask
+from ...core.arrow import Array, Mask
 
 _LF, _CR = 10, 13
 

@@ -13,13 +13,13 @@ import numpy as np
 from schemas.errors import quoted
 from schemas.storage import Location, overlapped
 
-from ...batch import Batch, Heading, Role, column_keys, make_origins
-from ...errors import Reject, place
-from ...hashing import shuffle_keys
-from ...job import Job
-from ...limits import MAX_ROW_BYTES, row_too_long
-from ...stats.summary import Notes, Seen, note
-from ...suffixes import TABLE_SUFFIXES, content_suffix
+from ...core.batch import Batch, Heading, Role, column_keys, make_origins
+from ...core.errors import Reject, place
+from ...core.hashing import shuffle_keys
+from ...core.limits import MAX_ROW_BYTES, row_too_long
+from ...core.suffixes import TABLE_SUFFIXES, content_suffix
+from ...core.summary import Notes, Seen, note
+from ...job.job import Job
 from ..source import Chunk, InputFile
 from ..text import Text, TextSource, head, reading, whole_text
 from .dialect import SAMPLE_BYTES, Dialect, detect

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...arrow import spread
+from ...core.arrow import spread
 
 # Floats come as their bits.
 _NUMBERS = {"int64_list": ("q", np.int64), "float_list": ("I", np.float32)}

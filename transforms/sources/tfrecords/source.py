@@ -17,12 +17,12 @@ from schemas.example import parse_foreign
 from schemas.foreign import Blocks, Fault, compression_of, named_like_records, salvage
 from schemas.storage import Location, overlapped
 
-from ...batch import Batch, Heading, Role, make_origins
-from ...errors import InvalidInput, Reject, place
-from ...folders import SPLIT_NAMES
-from ...hashing import shuffle_keys
-from ...job import Job
-from ...stats.summary import Notes, Seen, note
+from ...core.batch import Batch, Heading, Role, make_origins
+from ...core.errors import InvalidInput, Reject, place
+from ...core.hashing import shuffle_keys
+from ...core.summary import Notes, Seen, note
+from ...job.job import Job
+from ...listing.folders import SPLIT_NAMES
 from ..source import Chunk, InputFile, Source
 from .columns import Columns
 

@@ -1,0 +1,1 @@
+"""A stored version: its file names, log, manifest and index."""

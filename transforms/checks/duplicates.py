@@ -1,0 +1,69 @@
+"""Words what the search for copies found."""
+
+from collections.abc import Iterator
+
+from schemas.errors import quoted
+
+from ..core.findings import Example, Finding, count_of, examples_of
+from ..duplicates.pairs import Pairs
+from ..stats.examples import Spot
+from .evidence import Evidence
+
+
+def copies(evidence: Evidence) -> Iterator[Finding]:
+    image, every = evidence.plan.image, evidence.measures.copies
+    found = {code: pairs for code, pairs in every.items() if evidence.exceeds(code, pairs.records)}
+    noun = "image" if image else "record"
+    if pairs := found.get("duplicate_across_splits"):
+        remedy = "Drop the copies with --deduplicate, or remove them from one split."
+        if evidence.settings.deduplicate:
+            remedy = "Their records differ, so none was dropped. Keep each image to one split."
+        message = (
+            f"{_are(pairs.groups, noun)} in more than one split, such as {_in_splits(pairs)}. A "
+            f"model would be tested on what it was trained on. {remedy}"
+        )
+        yield Finding("duplicate_across_splits", "warning", image, message, _examples(pairs))
+    if pairs := found.get("near_duplicate_across_splits"):
+        message = (
+            f"Images in different splits look alike: {count_of(pairs.groups, 'pair')}, such as "
+            f"{_in_splits(pairs)}. Compare them in the report, and remove one of each that is a "
+            "copy; or give --severity near_duplicate_across_splits=off."
+        )
+        yield Finding("near_duplicate_across_splits", "warning", image, message, _examples(pairs))
+    if pairs := found.get("conflicting_labels"):
+        left, right = pairs.first[0]
+        message = (
+            f"{_are(pairs.groups, 'image')} labelled in more than one way, such as "
+            f"{quoted(left.text)} at {left.place} and {quoted(right.text)} at {right.place}. Keep "
+            "the right label, and remove the other."
+        )
+        label = evidence.plan.labels[0]
+        yield Finding("conflicting_labels", "warning", label, message, _examples(pairs))
+    if pairs := found.get("duplicates"):
+        left, right = pairs.first[0]
+        message = (
+            f"{_are(pairs.records - pairs.groups, 'record')} the same as an earlier one of "
+            f"that split; {right.place} repeats {left.place}. --deduplicate drops the copies."
+        )
+        yield Finding("duplicates", "note", None, message, _examples(pairs))
+    if (dropped := evidence.plan.account.origins.copies).count:
+        message = (
+            f"--deduplicate dropped {count_of(dropped.count, 'record')}, such as "
+            f"{dropped.spots[0].place}. duplicates.jsonl says what each is a copy of."
+        )
+        yield Finding("duplicates_dropped", "note", None, message, examples_of(dropped.spots))
+
+
+def _are(count: int, noun: str) -> str:
+    return f"{count_of(count, noun)} {'is' if count == 1 else 'are'}"
+
+
+def _in_splits(pairs: Pairs) -> str:
+    def placed(spot: Spot) -> str:
+        return f"{spot.place} ({spot.split})"
+
+    return " and ".join(map(placed, pairs.first[0]))
+
+
+def _examples(pairs: Pairs) -> tuple[Example, ...]:
+    return examples_of(spot for pair in pairs.first for spot in pair)

@@ -1,0 +1,1 @@
+"""The graph, and how it runs on Beam and in the local pool."""

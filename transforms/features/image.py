@@ -1,0 +1,148 @@
+"""Images, from a column of paths, of encoded bytes or of pixel arrays."""
+
+import functools
+import operator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from schemas.kinds import Image
+from schemas.storage import overlapped
+
+from ..core import file_ranges
+from ..core.batch import Batch
+from ..core.errors import Reject
+from ..core.summary import Notes
+from ..job.job import Job
+from ..media import cache
+from ..media.prepare import Stored, conform, from_file, from_pixels
+from ..parsing.arrays import ARRAY, shapes_of, to_array
+from ..settings import Settings
+from .encoder import Encoder, Intake, Profile
+from .tensor import covering, profile_shapes, read_numbers
+
+# `given` is the height and width of the upright input, before any resizing. `white` is as in
+# Picture, and the rest is its Look.
+IMAGE = pa.struct(
+    [
+        *ARRAY,
+        *(("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))),
+        *(("brightness", pa.float32()), ("blank", pa.bool_())),
+        *(("outline", pa.uint64()), ("detail", pa.uint64())),
+        ("white", pa.int64()),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class ImageEncoder(Encoder):
+    reads_files = True
+
+    def admit(self, intake: Intake) -> pa.Array:
+        job, entries, lent = intake.job, [], {}
+        shelf = job.layout.cache / cache.shelf_name(job.settings)
+        check_ids = self.is_target and job.settings.resize is not None
+
+        def make(row: int, value: cache.Lookup | bytes | dict[str, Any]) -> dict[str, Any]:
+            if not isinstance(value, cache.Lookup):
+                facts, data = _prepare(value, job.settings, check_ids)
+            elif value.facts is not None:
+                facts, data = value.facts, value.data
+            else:
+                facts, data = _prepare(value.data, job.settings, check_ids)
+                entries.append(cache.new_entry(value, facts, data))
+            if "reject" in facts:
+                raise Reject(*facts["reject"])
+            for change, detail in facts["changes"].items():
+                if change != "blurred_target" or check_ids:  # the file may be an input elsewhere
+                    intake.note(change, self.name, row, text=detail)
+            if isinstance(value, cache.Lookup) and data is value.data and not value.is_kept:
+                lent[row] = file_ranges.loan(value.file, value.entry.stamp, 0, len(data))
+            return {**facts, "data": data}
+
+        images = intake.load(
+            self.columns[0], make, lambda file: cache.look_up(file, shelf, job, check_ids)
+        )
+        list(overlapped(cache.put, entries, shelf.is_remote))
+        if not job.on_cluster:
+            intake.loans[self.name] = pa.array(map(lent.get, range(len(images))), file_ranges.LOAN)
+        return pa.array(images, IMAGE)
+
+    def identity(self, values: pa.Array) -> pa.Array:
+        return pc.struct_field(values, "digest").cast(pa.string())
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return profile_shapes(values, batch)
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Image:
+        """Grey, alpha and 16 bits are each kept only if every image has, and has had, them."""
+        raw = job.settings.image_encoding == "raw"
+        before = job.heritage.kinds.get(self.name)
+        before = before if isinstance(before, Image) else None
+        if not profile:
+            return replace(before or Image(self.name, (None, None, 3), raw=raw), optional=optional)
+        shape = functools.reduce(operator.add, profile.values()).common
+        height, width, channels = covering(shape, before.shape) if before else shape
+        channels = 3 if before and before.shape[-1] == 3 else channels
+        dtype = "uint8" if ("uint8", 3) in profile else before.dtype if before else "uint16"
+        return Image(self.name, (height, width, channels or 3), dtype, raw, optional)
+
+    def changes(self, profile: Profile, kind: Image) -> Notes:
+        notes: Notes = {}
+        for (dtype, _), shapes in profile.items():
+            if dtype != kind.dtype:
+                notes["depth_scaled", self.name] = shapes.seen
+            if shapes.high[-1] == 4 != kind.shape[-1]:
+                notes["alpha_flattened", self.name] = replace(shapes.seen, count=0)
+        return notes
+
+    def encode(self, values: pa.Array, kind: Image) -> pa.Array:
+        channels, present = kind.shape[-1] or 3, values.drop_null()
+        if not len(present):
+            return values
+        found = shapes_of(present)[:, -1]
+        # Every decoder widens grey to colour by itself.
+        fits = (found == channels) | ((found == 1) & (not kind.raw))
+        if fits.all() and pc.all(pc.equal(pc.struct_field(present, "dtype"), kind.dtype)).as_py():
+            return values
+        images = [value.as_py() for value in values]
+        for image in filter(None, images):
+            stored = Stored(
+                data=image["data"],
+                dtype=image["dtype"],
+                shape=tuple(image["shape"]),
+                format=image["format"],
+                given=image["given"],
+                white=image["white"],
+            )
+            image.update(vars(conform(stored, channels, kind.dtype)), given=stored.given)
+        return pa.array(images, IMAGE)
+
+
+def _prepare(
+    value: bytes | dict[str, Any], settings: Settings, check_ids: bool
+) -> tuple[dict[str, Any], bytes]:
+    """All that is known of an image, or why it is a reject; and the bytes to store."""
+    try:
+        given: Any = to_array(value) if isinstance(value, dict) else value
+        if isinstance(given, bytes) and given.startswith(np.lib.format.MAGIC_PREFIX):
+            given = read_numbers(given)
+        prepare = from_file if isinstance(given, bytes) else from_pixels
+        stored, changes = prepare(given, settings, check_ids)
+    except Reject as reject:
+        return {"reject": [reject.reason, reject.message], "ids_checked": True}, b""
+    digest = xxhash.xxh3_64_intdigest(given if isinstance(given, bytes) else given.tobytes())
+    facts = {
+        "dtype": stored.dtype,
+        "shape": stored.shape,
+        "format": stored.format,
+        "given": stored.given,
+        "white": stored.white,
+        "ids_checked": check_ids,
+        **vars(stored.look),
+    }
+    return {**facts, "digest": digest, "changes": changes}, stored.data

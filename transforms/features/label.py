@@ -1,0 +1,152 @@
+"""Class labels, one or several in a record, and their vocabulary."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.errors import quoted, suggestion
+from schemas.kinds import Label, LabelList
+
+from ..core.arrow import regrouped, to_numpy, valid
+from ..core.batch import Batch
+from ..core.errors import InvalidInput, Reject, type_flag
+from ..job.job import Job
+from ..parsing.forms import Form, Spelling, classify
+from ..parsing.lists import read_texts, split_lists
+from ..parsing.plain import plain_text
+from ..stats.features import Frequencies
+from .encoder import Encoder, Intake, Profile
+
+_MAX_CLASSES = 1_000_000  # the vocabulary travels to every worker and is in every log entry
+_SUGGESTED_AMONG = 1000  # past this, finding a close name would slow each reject
+
+
+@dataclass(frozen=True)
+class LabelEncoder(Encoder):
+    numeric: bool = False  # so 1 and 1.0 are one class, and NA is missing
+    classes: tuple[str, ...] = ()  # all that are allowed, in order; or none, to find them
+    first_id: int = 0
+    categories: tuple[str, ...] = ()  # the input's own order, if it has one
+
+    def admit(self, intake: Intake) -> pa.Array:
+        cells = intake.column(self.columns[0])
+        spelling = intake.batch.heading.spelling if cells.type == pa.string() else Spelling()
+        names = cells.cast(pa.string())
+        names = plain_text(names, spelling) if self.numeric else names
+        self._reject_unknown(intake, names, np.arange(len(names)))
+        return names
+
+    def _reject_unknown(self, intake: Intake, names: pa.Array, rows: np.ndarray) -> None:
+        if not self.classes:
+            return
+        unknown = valid(names) & ~to_numpy(pc.is_in(names, pa.array(self.classes, pa.string())))
+        for name, row in zip(names.filter(unknown).to_pylist(), rows[unknown], strict=True):
+            close = suggestion(name, self.classes) if len(self.classes) <= _SUGGESTED_AMONG else ""
+            message = f"{quoted(name)} is not in the list of classes.{close} Fix it, or add it."
+            intake.reject(int(row), self.columns[0], Reject("unknown_class", message))
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return {"names": Frequencies.of(values.drop_null(), _MAX_CLASSES)}
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Label | LabelList:
+        return Label(self.name, self._vocabulary(profile, job), optional, self.first_id)
+
+    def _vocabulary(self, profile: Profile, job: Job) -> tuple[str, ...]:
+        names = profile["names"].counts if profile else {}
+        if names is None:
+            raise InvalidInput(
+                f"{quoted(self.name)} has over {_MAX_CLASSES:,} different values, or very long "
+                f"ones, so they are not classes.\nKeep them with {type_flag(self.name)}string."
+            )
+        former, issued = issued_before(self.columns[0], self.name, job)
+        shared = min(len(issued), len(self.classes))
+        before = job.heritage.first_ids.get(former, self.first_id)
+        if issued[:shared] != self.classes[:shared] or before != self.first_id:
+            raise InvalidInput(
+                f"The classes of {quoted(self.name)} would get other ids than earlier versions "
+                "gave them, and a trained model would mix them up.\nKeep their order and "
+                "--first_id, and add new classes at the end; or build into a new --output."
+            )
+        found = (
+            self.classes[shared:] if self.classes else sorted(names.keys() - {*issued}, key=_order)
+        )
+        return (*issued, *found)
+
+    def encode(self, values: pa.Array, kind: Label | LabelList) -> pa.Array:
+        places = pc.index_in(values, pa.array(kind.classes, pa.string())).cast(pa.int64())
+        return pc.add(places, kind.first_id) if kind.first_id else places
+
+
+@dataclass(frozen=True)
+class LabelListEncoder(LabelEncoder):
+    separator: str | None = None  # None if the cells are lists in brackets
+    is_set: bool = False  # so a class counts once in a record; otherwise it is a sequence
+
+    def admit(self, intake: Intake) -> pa.Array:
+        lists = self._lists(intake)
+        names, rows = lists.flatten().cast(pa.string()), to_numpy(pc.list_parent_indices(lists))
+        names = pc.utf8_trim_whitespace(names)
+        if self.is_set:
+            codes = to_numpy(names.dictionary_encode().indices.fill_null(-1))
+            keep = np.zeros(len(names), bool)
+            keep[np.unique(rows.astype(np.int64) << 32 | codes + 1, return_index=True)[1]] = True
+            keep &= to_numpy(pc.not_equal(names, "").fill_null(False))
+            names, rows = names.filter(keep), rows[keep]
+        self._reject_unknown(intake, names, rows)
+        return regrouped(names, np.bincount(rows, minlength=len(lists)), valid(lists))
+
+    def _lists(self, intake: Intake) -> pa.Array:
+        cells = intake.column(self.columns[0])
+        if pa.types.is_large_list(cells.type):
+            return cells
+        cells = cells.cast(pa.string())
+        forms = classify(cells, intake.batch.heading.spelling)
+        lists = pc.split_pattern(cells, self.separator or "\0")
+        if self.separator is None:
+            unfit = valid(cells) & ~forms.where(Form.LIST, Form.TEXT_LIST)
+            unfit &= to_numpy(pc.starts_with(cells, "[").fill_null(False))
+            message = "is not a list of texts. Fix the cell."
+            intake.reject_where(
+                unfit, self.columns[0], lambda cell: Reject("wrong_type", f"{cell} {message}")
+            )
+        if (plain := forms.where(Form.LIST)).any():
+            lists = pc.if_else(plain, split_lists(pc.if_else(plain, cells, None)), lists)
+        if (texts := forms.where(Form.TEXT_LIST)).any():
+            read = [c and read_texts(c) for c in pc.if_else(texts, cells, None).to_pylist()]
+            lists = pc.if_else(texts, pa.array(read, lists.type), lists)
+        return lists
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return super().profile(values.flatten(), batch)
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> LabelList:
+        return LabelList(self.name, self._vocabulary(profile, job), optional, self.first_id)
+
+    def encode(self, values: pa.Array, kind: Label | LabelList) -> pa.Array:
+        lengths = to_numpy(pc.list_value_length(values).fill_null(0))
+        return regrouped(super().encode(values.flatten(), kind), lengths, valid(values))
+
+
+def issued_before(key: str, name: str, job: Job) -> tuple[str, tuple[str, ...]]:
+    """The feature whose ids a column's classes continue, and its classes so far.
+
+    That is the feature of this name, unless the previous version stored the column under another.
+    """
+    own = job.issued_classes(name)
+    if isinstance(former := job.heritage.feature_of(key), Label | LabelList):
+        inherited = job.issued_classes(former.name)
+        if inherited[: len(own)] == own:
+            return former.name, inherited
+    return name, own
+
+
+def _order(name: str) -> tuple[float, str]:
+    """Numbers come first, by value; then text, by code point."""
+    try:
+        value = float(name)
+    except ValueError:
+        return math.inf, name
+    return value if math.isfinite(value) else math.inf, name

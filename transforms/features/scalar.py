@@ -1,0 +1,101 @@
+"""Numbers, bools, text and bytes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.kinds import Scalar
+
+from ..core.batch import PARSED, Batch
+from ..core.errors import Reject, type_flag
+from ..job.job import Job
+from ..parsing.forms import Spelling
+from ..parsing.values import Converted, convert
+from ..stats.columns import dtype_of
+from ..stats.features import Frequencies
+from .encoder import Encoder, Intake, Profile
+
+NOUNS = {
+    "int64": "an integer",
+    "float32": "a float32 number",
+    "float64": "a number",
+    "bool": "true or false",
+    "string": "UTF-8 text",
+}
+_TEXT_TYPES = {"string": pa.large_string(), "bytes": pa.large_binary()}
+MAX_CLASSES = 100_000  # past this, an integer target is a quantity
+
+
+@dataclass(frozen=True)
+class ScalarEncoder(Encoder):
+    dtype: str
+    declared: bool = False  # so the user needs no note about lost digits
+
+    def admit(self, intake: Intake) -> pa.Array:
+        return read_scalars(
+            intake, self.columns[0], self.dtype, None if self.declared else self.name
+        )
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        if self.is_target and pa.types.is_integer(values.type):
+            return {"values": Frequencies.of(values.drop_null(), MAX_CLASSES)}
+        return {}
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Scalar:
+        found = (profile["values"].counts if profile else None) or {}
+        before = job.heritage.kinds.get(self.name)
+        known = before.num_classes or 0 if isinstance(before, Scalar) and found else 0
+        classes = {*found, *range(known)}  # a class that has vanished still counts
+        dense = classes and min(classes) == 0 and max(classes) == len(classes) - 1
+        return Scalar(self.name, self.dtype, optional, len(classes) if dense else None)
+
+
+def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> pa.Array:
+    """A column as values of `dtype`. Lost digits are noted under the feature `noted_as`."""
+    cells = intake.column(key)
+    if key not in intake.batch.columns:
+        return pa.nulls(len(cells), _TEXT_TYPES.get(dtype, dtype))
+    converted = as_dtype(
+        cells, dtype, intake.batch.heading.spelling, intake.batch.columns.get(PARSED + key)
+    )
+    flag = type_flag(intake.batch.heading.names[key])
+    remedy = f"Fix the cell, or read the column as text with {flag}string."
+    remedy = f"Keep the column as it is with {flag}bytes." if dtype == "string" else remedy
+    noun = NOUNS.get(dtype, dtype)
+    intake.reject_where(
+        converted.unfit, key, lambda cell: Reject("wrong_type", f"{cell} is not {noun}. {remedy}")
+    )
+    if converted.rounded is not None and noted_as:
+        cell = str(cells[converted.rounded].as_py())
+        intake.note(rounding_code(dtype), noted_as, converted.rounded, 0, cell)
+    return converted.values
+
+
+def rounding_code(dtype: str) -> str:
+    return "precision_lost" if dtype == "float32" else "integer_rounded"
+
+
+def as_dtype(
+    values: pa.Array, dtype: str, spelling: Spelling, parsed: pa.Array | None = None
+) -> Converted:
+    """Cells, or values that came typed. Those change type only by way of their exact spelling."""
+    fits = np.zeros(len(values), bool)
+    if dtype_of(values.type) == dtype and values.type != pa.string():
+        return Converted(values, fits)
+    if dtype == "string" and pa.types.is_large_binary(values.type):
+        found = values.to_pylist()
+        unfit = np.array(
+            [bool(v) and v.decode(errors="replace").encode() != v for v in found], bool
+        )
+        return Converted(pc.if_else(unfit, None, values).cast(pa.large_string()), unfit)
+    if dtype in _TEXT_TYPES:
+        return Converted(values.cast(pa.large_string()).cast(_TEXT_TYPES[dtype]), fits)
+    if values.type == pa.string():
+        return convert(values, dtype, spelling, parsed)
+    if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
+        values = values.cast(pa.float64())  # prints every digit that the value has
+    elif pa.types.is_timestamp(values.type):
+        values = values.cast(pa.int64())
+    return convert(values.cast(pa.string()), dtype, Spelling())

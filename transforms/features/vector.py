@@ -1,0 +1,116 @@
+"""Packed vectors, and lists."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.kinds import Kind, List, Vector
+
+from ..core.arrow import list_lengths, regrouped, to_numpy, valid
+from ..core.batch import Batch
+from ..core.errors import Reject, type_flag
+from ..core.summary import Span
+from ..job.job import Job
+from ..parsing.forms import MISSING, Form, Forms, Spelling, classify
+from ..parsing.lists import read_texts, split_lists
+from .encoder import Encoder, Intake, Profile
+from .scalar import as_dtype, read_scalars
+
+
+@dataclass(frozen=True)
+class PackEncoder(Encoder):
+    dtype: str
+    names: tuple[str, ...]
+    dtypes: tuple[str, ...]  # that each column has on its own
+    fills: tuple[float | None, ...] = ()
+
+    def admit(self, intake: Intake) -> pa.Array:
+        packed = np.empty((len(intake.batch), len(self.columns)), self.dtype)
+        for place, (key, own) in enumerate(zip(self.columns, self.dtypes, strict=True)):
+            values = read_scalars(intake, key, "bool" if own == "bool" else self.dtype, self.name)
+            if self.fills and self.fills[place] is not None:
+                gaps = pc.is_null(values, nan_is_null=True)
+                values = pc.if_else(gaps, pa.scalar(self.fills[place]).cast(values.type), values)
+            gaps = ~valid(values)
+            gaps[list(intake.rejects)] = False
+            if gaps.any() and self.dtype == "int64":
+                message = "the cell is empty, and integers cannot mark a gap. Fill it, or give "
+                gap = Reject("missing_value", f"{message}{type_flag(self.name)}float64.")
+                for row in np.flatnonzero(gaps).tolist():
+                    intake.reject(row, key, gap)
+            elif gaps.any():
+                first, count = int(gaps.argmax()), int(gaps.sum())
+                intake.note("missing_in_pack", self.name, first, count, self.names[place])
+            fill = 0 if self.dtype == "int64" else np.nan
+            packed[:, place] = to_numpy(values.cast(self.dtype).fill_null(fill))
+        return pa.FixedSizeListArray.from_arrays(packed.reshape(-1), len(self.columns))
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return {"gaps": int(np.isnan(to_numpy(values.flatten())).sum())}
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> Vector:
+        before = job.heritage.kinds.get(self.name)
+        gaps = bool(profile.get("gaps")) or (isinstance(before, Vector) and before.gaps)
+        return Vector(self.name, self.dtype, self.names, gaps=gaps)
+
+
+@dataclass(frozen=True)
+class ListEncoder(Encoder):
+    dtype: str
+    declared: bool = False  # so the user needs no note about lost digits
+
+    def admit(self, intake: Intake) -> pa.Array:
+        key = self.columns[0]
+        lists = cells = intake.column(key)
+        unfit = np.zeros(len(cells), bool)
+        if not pa.types.is_large_list(cells.type):
+            cells = cells.cast(pa.string())
+            forms = classify(cells, intake.batch.heading.spelling)
+            lists = self._split(cells, forms)
+            unfit = ~valid(lists) & ~forms.where(*MISSING)
+        lengths = list_lengths(lists)
+        items, owners = lists.flatten(), np.repeat(np.arange(len(lists)), lengths)
+        converted = as_dtype(items, self.dtype, Spelling())
+        unfit[owners[~valid(converted.values)]] = True
+        remedy = f"Fix the cell, or read the column as text with {type_flag(self.name)}string."
+        intake.reject_where(
+            unfit,
+            key,
+            lambda cell: Reject("wrong_type", f"{cell} is not a list of {self.dtype}. {remedy}"),
+        )
+        rounded = None if self.declared else converted.rounded
+        if rounded is not None and self.dtype == "float32":
+            text = str(items[rounded].as_py())
+            intake.note("precision_lost", self.name, int(owners[rounded]), 0, text)
+        return regrouped(converted.values, lengths, valid(lists))
+
+    def _split(self, cells: pa.Array, forms: Forms) -> pa.Array:
+        """Null where the cell is no list of the right sort."""
+        if self.dtype not in ("string", "bytes"):
+            return split_lists(pc.if_else(forms.where(Form.LIST), cells, None))
+        lists = pc.if_else(forms.where(Form.LIST, Form.TEXT_LIST), cells, None).to_pylist()
+        texts = [cell and (read_texts(cell) if cell[1:-1].strip() else []) for cell in lists]
+        return pa.array(texts, pa.large_list(pa.string()))
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        return {"length": length_span(values)}
+
+    def decide(self, profile: Profile, optional: bool, job: Job) -> List:
+        length = settled_length(profile.get("length"), job.heritage.kinds.get(self.name), None)
+        return List(self.name, self.dtype, length, optional)
+
+
+def length_span(lists: pa.Array) -> Span | None:
+    low, high = pc.min_max(pc.list_value_length(lists)).as_py().values()
+    return None if low is None else Span(low, high)
+
+
+def settled_length(span: Span | None, before: Kind | None, if_unseen: int | None) -> int | None:
+    """The one length that all lists have, or None. Lists that varied before go on varying."""
+    if isinstance(before, List) and (before.length is None or span is None):
+        return before.length
+    if span is None:
+        return if_unseen
+    return int(span.low) if span.low == span.high > 0 else None

@@ -1,0 +1,108 @@
+"""Finds the columns that the settings name."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ..job.job import Job
+from ..settings.inputs import BLANK
+from .choose import Wishes
+from .column_names import Columns, find_column
+from .packs import expand
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Requests:
+    """Each is by a column's key, or by a pack's name."""
+
+    packs: dict[str, tuple[str, ...]]
+    wishes: dict[str, Wishes]
+    targets: tuple[str, ...]
+    renames: dict[str, str]
+    fills: dict[str, str]
+    hashed: tuple[str, ...]  # whose values pick the split
+    identifiers: frozenset[str]
+    named: frozenset[str] = field(default_factory=frozenset)  # by any setting
+
+    @property
+    def declared(self) -> dict[str, str]:
+        return {key: wish.type for key, wish in self.wishes.items() if wish.type}
+
+
+class Finder:
+    """Takes a column's own name or its new one."""
+
+    def __init__(self, columns: Columns, job: Job) -> None:
+        self._columns, self._settings = columns, job.settings
+        self._old = {new: old for old, new in job.settings.rename.items()}
+        self.found: set[str] = set()
+
+    def one(self, name: str, flag: str, or_pack: bool = False) -> str:
+        if name.casefold() not in self._columns and name not in self._settings.pack:
+            name = self._old.get(name, name)
+        is_pack = or_pack and name in self._settings.pack
+        self.found.add(key := name if is_pack else find_column(name, self._columns, flag))
+        return key
+
+    def keyed(self, values: Mapping[str, T], flag: str, or_pack: bool = False) -> dict[str, T]:
+        return {self.one(name, flag, or_pack): value for name, value in values.items()}
+
+
+def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) -> Requests:
+    """`consumed` are the case-folded names that the user's function was given."""
+    settings, returned = job.settings, {key.casefold() for key in columns}
+    types = {
+        name: kind
+        for name, kind in settings.type.items()
+        if name.casefold() in returned or name.casefold() not in consumed or kind == "class"
+    }
+    packs = {name: expand(parts, columns, name) for name, parts in settings.pack.items()}
+    declared: dict[str, str] = dict(find.keyed(types, "--type", True))
+    targets = [find.one(name, "--target", True) for name in settings.target] or [
+        key
+        for key, column in columns.items()
+        if column.roles & {"label", "target"} and declared.get(key) != "drop"
+    ]
+    separators = find.keyed(settings.multi_label, "--multi_label")
+    classes = find.keyed(job.supplied.classes, "--classes")
+    fills = find.keyed(settings.fill, "--fill")
+    expected = {name.casefold(): rules for name, rules in settings.expect.items()}
+    ranged = {name for name, rules in expected.items() if (rules.min, rules.max) != (None, None)}
+    renames = find.keyed(settings.rename, "--rename", True)
+    wishes = {
+        key: Wishes(
+            type=declared.get(key),
+            is_target=key in targets,
+            separator=separators.get(key),
+            classes=classes.get(key, ()),
+            first_id=settings.first_id,
+            is_set=key in separators,
+            needs_numbers=renames.get(key, key).casefold() in ranged,
+            settles_late=not (
+                key in fills
+                or renames.get(key, key).casefold() in expected
+                or (settings.first_id and key in targets)
+            ),
+        )
+        for key in (*columns, *packs)
+    }
+    keys = tuple(find.one(name, "--key") for name in settings.key)
+    groups = tuple(find.one(name, "--group_by") for name in settings.group_by)
+    identifiers = {*keys, *groups, *(key for key, c in columns.items() if "path" in c.roles)}
+    if settings.split_column:
+        identifiers.add(find.one(settings.split_column, "--split_column"))
+    templates = (text for one in settings.each_input() for text in one.path_template.values())
+    ids = {name.casefold() for text in templates for name in BLANK.findall(text)}
+    identifiers |= {key for key in ids & columns.keys() if "file" not in columns[key].roles}
+    return Requests(
+        packs,
+        wishes,
+        tuple(dict.fromkeys(targets)),
+        renames,
+        fills,
+        groups or keys,
+        frozenset(identifiers - {*targets}),
+        frozenset(find.found),
+    )

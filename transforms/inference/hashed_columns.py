@@ -1,0 +1,144 @@
+"""Settles which columns feed the hash that picks a record's split. A rebuild keeps them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from schemas.errors import quoted
+from schemas.kinds import Image, Kind, Mask, Tensor
+from schemas.version.manifest import HashedAs, HashRule, HashUnit
+
+from ..features import Encoder, ImageEncoder, MaskEncoder, TensorEncoder
+from ..features.image_key import FACTS
+from ..job.job import Job
+from ..parsing.forms import Form
+from ..stats.columns import ColumnTally
+from .column_names import Columns
+
+Hashed = dict[str, HashedAs]
+
+
+@dataclass(frozen=True)
+class Hashing:
+    rule: HashRule
+    change: str = ""  # why the previous version's rule could not be kept
+    doubt: str = ""  # why records may move though it was
+
+
+def by_key(keys: Iterable[str], encoders: Iterable[Encoder], job: Job) -> Hashing:
+    """The rule under --key or --group_by."""
+    sorts = dict(_sorts(encoders))
+    rule = HashRule({key: sorts.get(key, "cell") for key in sorted(keys)})
+    cuts, heritage = job.heritage.cuts, job.heritage
+    for key, sort in rule.columns.items() if cuts else ():
+        kind = heritage.feature_of(key)
+        old = cuts.rule.columns.get(key) if cuts and cuts.rule else kind and _sort_of_kind(kind)
+        if old and (old == "cell") != (sort == "cell"):
+            return Hashing(rule, f"The key {quoted(key)} has another type than it had")
+    return Hashing(rule)
+
+
+def by_content(
+    columns: Columns, encoders: Sequence[Encoder], rows: int, left_out: Iterable[str], job: Job
+) -> Hashing:
+    """The rule without a key. No target is part of it, nor any column that is `left_out`."""
+    sorts = dict(_sorts(encoders))
+    targets = {key for encoder in encoders if encoder.is_target for key in encoder.columns}
+    usable = {
+        key: sorts[key]
+        for key in sorted(sorts.keys() - targets - set(left_out))
+        if "path" not in columns[key].roles and not numbers_the_rows(columns[key])
+    }
+    whole_files = job.settings.transform_unit == "file"
+    fresh = HashRule(_needed(usable, columns, rows), "file name" if whole_files else "record")
+    cuts = job.heritage.cuts
+    if cuts is None or cuts.key:
+        return Hashing(fresh)
+    old, doubt = (cuts.rule, "") if cuts.rule else _unrecorded(columns, sorts, job)
+    if (old.unit != "record") != whole_files:
+        return Hashing(fresh, "--transform_unit is not the previous version's")
+    for key, sort in old.columns.items():
+        name = quoted(columns[key].name if key in columns else key)
+        if key not in sorts and not job.settings.limit:  # the first records may lack a JSON key
+            return Hashing(fresh, f"The column {name}, which helped to pick the split, is gone")
+        if sorts.get(key, sort) != sort:
+            return Hashing(fresh, f"The column {name}, which helps to pick the split, changed type")
+        if key in targets and {*job.settings.target} != {*job.heritage.options.get("target", ())}:
+            return Hashing(fresh, f"The column {name} is a target now, so it picks no split")
+        if key in targets:
+            doubt = f"The target {name} helps to pick the split here, until you give --key"
+    kept = dict(old.columns)
+    if set(kept.values()) == {"image"}:  # a record without one is new, so it may use any column
+        kept = _needed(kept | usable, columns, rows) | kept
+    return Hashing(HashRule(kept, old.unit), doubt=doubt)
+
+
+def numbers_the_rows(column: ColumnTally) -> bool:
+    """Whether it is like the index that pandas writes: first, unnamed, and all integers."""
+    is_first = "unnamed" in column.roles and column.first.index == 0
+    return is_first and column.cells.count(Form.INTEGER) == column.rows
+
+
+def _sorts(encoders: Iterable[Encoder]) -> Iterator[tuple[str, HashedAs]]:
+    for encoder in encoders:
+        sort: HashedAs = "cell"
+        if isinstance(encoder, ImageEncoder):
+            sort = "image"
+        elif isinstance(encoder, MaskEncoder | TensorEncoder):
+            sort = "content"
+        yield from ((key, sort) for key in encoder.columns)
+
+
+def _sort_of_kind(kind: Kind) -> HashedAs:
+    if isinstance(kind, Image):
+        return "image"
+    return "content" if isinstance(kind, Mask | Tensor) else "cell"
+
+
+def _needed(hashed: Hashed, columns: Columns, rows: int) -> Hashed:
+    """Once an image that every record has is reached, no other column plays a part."""
+    images: Hashed = {}
+    for key in (key for key, sort in hashed.items() if sort == "image"):
+        images[key] = "image"
+        if key in columns and columns[key].filled == rows:
+            return images
+    return hashed
+
+
+def _unrecorded(columns: Columns, sorts: Mapping[str, HashedAs], job: Job) -> tuple[HashRule, str]:
+    """The rule of a version whose manifest does not state one, and any doubt about it."""
+    heritage, options = job.heritage, job.heritage.options
+    if "transform" in options:
+        return _unrecorded_with_transform(columns, sorts, job)
+    found: Hashed = {}
+    folded = {key.casefold(): key for key in columns}  # the keys of TFRecords keep their case
+    for name, kind in heritage.columns.items():
+        key = name if name in columns else folded.get(name, name)
+        is_image_key = key not in columns and key.rpartition("/")[2] in FACTS
+        is_path = key in columns and "path" in columns[key].roles
+        if not (kind.name in heritage.targets or is_image_key or is_path):
+            is_kept = key in sorts and "kept" in columns[key].roles
+            found[key] = sorts[key] if is_kept else _sort_of_kind(kind)
+    found = dict(sorted(found.items()))
+    images = [key for key, sort in found.items() if sort == "image"]
+    for count, key in enumerate(images, 1):
+        if (image := heritage.feature_of(key)) and not image.optional:
+            return HashRule(dict.fromkeys(images[:count], "image")), ""
+    cased = any(key != key.casefold() and "kept" not in c.roles for key, c in columns.items())
+    return HashRule(found), "Some names differ only in letter case" if cased else ""
+
+
+def _unrecorded_with_transform(
+    columns: Columns, sorts: Mapping[str, HashedAs], job: Job
+) -> tuple[HashRule, str]:
+    """Such a version hashed all the function's input but the columns that --target named."""
+    options = job.heritage.options
+    targets = {name.casefold() for name in options.get("target", ())}
+    found = {
+        key: sorts.get(key, "cell")
+        for key in sorted(columns)
+        if key.casefold() not in targets and not columns[key].roles & {"label", "target", "path"}
+    }
+    rows = max(column.rows for column in columns.values())
+    unit: HashUnit = "first row" if options.get("transform_unit") == "file" else "record"
+    doubt = "The previous version does not say which columns picked its splits"
+    return HashRule(_needed(found, columns, rows), unit), doubt

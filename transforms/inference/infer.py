@@ -1,0 +1,290 @@
+"""Infer: from the tallies of all rows and the user's settings to an encoder for each feature."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from schemas.errors import listed, quoted
+from schemas.version.manifest import HashRule
+
+from ..core.errors import InvalidInput
+from ..core.findings import Finding
+from ..core.limits import MAX_COLUMNS, too_many_columns
+from ..core.summary import Notes, Seen
+from ..features import Encoder, ImageEncoder, LabelEncoder, MaskEncoder, PackEncoder
+from ..features.encoder import value_of
+from ..features.image_key import ImageKeyEncoder, image_keys
+from ..job.job import Job
+from ..parsing.paths import meanings, visible_entry
+from ..rebuilds.unchanged import stage_followed
+from ..stages.survey import Census
+from ..stats.account import Account
+from ..stats.columns import ColumnTally
+from . import column_types as types
+from .choose import Chosen, choose_encoder
+from .column_names import Columns
+from .column_options import Finder, Requests, resolve
+from .decimal_marks import check_decimal_marks
+from .hashed_columns import Hashing, by_content, by_key, numbers_the_rows
+from .missing_columns import absences, is_lacking, unlabelled_splits
+from .packs import pack_encoder, packed_columns
+from .saved_schema import wants_image_keys, with_schema
+from .split_rules import SplitRules, split_rules
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How every record is to be read."""
+
+    account: Account
+    encoders: tuple[Encoder, ...] = ()
+    targets: tuple[str, ...] = ()  # features
+    identifiers: tuple[str, ...] = ()  # features
+    rules: SplitRules = field(default_factory=SplitRules)
+    column_types: dict[str, str] = field(default_factory=dict)  # to hand down
+    follows_paths: bool = False
+    fills: dict[str, pa.Scalar] = field(default_factory=dict)  # by feature
+    unlabelled: frozenset[tuple[str, str | None]] = frozenset()  # a target, and a split without it
+    parents: dict[str, str] = field(default_factory=dict)  # `a.b` is empty where `a` is `[]`
+    cased: frozenset[str] = frozenset()  # those of the census
+    hashing: Hashing = field(default_factory=lambda: Hashing(HashRule({})))
+    input_types: dict[str, str] | None = None  # to hand down, if there is a function
+
+
+def require_records(account: Account) -> None:
+    if not account.inputs:
+        raise InvalidInput(
+            "The input has no records: its files are empty, or hold only a header.\n"
+            "Check --input. If a file's one row is a record, give --header no."
+        )
+    if account.dropped == account.inputs + account.added:
+        raise InvalidInput(
+            "The function returned nothing for every record. Return each one's dict."
+        )
+
+
+def infer(census: Census, listed_account: Account, job: Job) -> Reading:
+    account, schema = census.account + listed_account, job.supplied.schema
+    require_records(account)
+    if not census.rows:  # every record is a reject already, and the gate will say so
+        return Reading(account)
+    if not census.columns:
+        raise InvalidInput("The records are all empty. Give each at least one value.")
+    if len(census.columns) > MAX_COLUMNS:
+        raise too_many_columns("The input")
+    found = census.in_order()
+    columns, parents = _without_husks(found if job.ordered else dict(sorted(found.items())))
+    if job.settings.raw_arrays and not any("kept" in c.roles for c in columns.values()):
+        raise InvalidInput(
+            "raw_arrays describes TFRecord files, and the input has none. Remove it."
+        )
+    find = Finder(columns, job)
+    requests = resolve(columns, find, census.given.names if census.given else (), job)
+    rules = split_rules(columns, requests, find, job)
+    findings: list[Finding] = []
+    if schema:
+        columns, requests, others = with_schema(columns, requests, schema, job)
+        message = f"Left out, because the schema does not have them: {listed(others)}."
+        findings += [Finding("not_in_schema", "warning", None, message)] * bool(others)
+
+    idle = {
+        key: _idle(key, column, account.inputs, job)
+        for key, column in columns.items()
+        if key not in requests.named
+    }
+    notes: Notes = {
+        code: Seen(1, 0, columns[key].first.source) for key, code in idle.items() if code
+    }
+    chosen = dict(
+        _choose({k: c for k, c in columns.items() if not idle.get(k)}, requests, census, job)
+    )
+    encoders = _finish({key: one.encoder for key, one in chosen.items()}, columns, requests, job)
+    names = {key: encoder.name for key, encoder in encoders.items()}
+    for key, one in chosen.items():
+        idle_note = "numbers_as_text" if key in requests.identifiers else None  # an id may be text
+        findings += (replace(f, feature=names[key]) for f in one.findings if f.code != idle_note)
+
+    targets = tuple(names[key] for key in requests.targets)
+    unlabelled = unlabelled_splits(columns, requests, names, census, job)
+    findings += absences(columns, requests, names, census, unlabelled)
+    partial = {key for key in names if not schema and is_lacking(key, columns, requests, census)}
+    aside = (requests.identifiers | partial) - {*requests.targets}
+    everything = _in_order(encoders.values(), job)
+    findings += check_decimal_marks(columns, everything, account, job)
+    own_files = any("path" in column.roles for column in columns.values())
+    others_files = any(
+        e.reads_files and "image" not in columns[k].roles for k, e in encoders.items()
+    )
+    inferred = {key: one.handed_down for key, one in chosen.items() if one.handed_down}
+    declared = requests.declared
+    if rules.hashed:
+        hashing = by_key(rules.hashed, everything, job)
+    elif census.given:
+        hashing = census.given.hashing
+    else:
+        hashing = by_content(columns, everything, census.rows, (), job)
+    findings += _computed_targets(targets, hashing, census, job) if not rules.hashed else ()
+    kept_types = {k: t for k, t in job.heritage.column_types.items() if k not in declared}
+    own = Account(
+        followed=_watch_lost_files(chosen.values(), job),
+        notes=notes,
+        findings=tuple(f for f in findings if f not in account.findings),
+    )
+    return Reading(
+        account=account + own,
+        encoders=everything,
+        targets=targets,
+        identifiers=(
+            *(name for key, name in names.items() if key in aside),
+            *(encoder.name for encoder in everything if isinstance(encoder, ImageKeyEncoder)),
+        ),
+        rules=rules,
+        column_types={**kept_types, **inferred},
+        follows_paths=not own_files or others_files or job.supplied.code is not None,
+        fills={
+            names[key]: value_of(encoders[key], text, f"--fill {columns[key].name}", job)
+            for key, text in requests.fills.items()
+            if key in encoders and not isinstance(encoders[key], PackEncoder)
+        },
+        unlabelled=unlabelled,
+        parents=parents,
+        cased=census.cased,
+        hashing=hashing,
+        input_types=census.given.types if census.given else None,
+    )
+
+
+def _computed_targets(
+    targets: tuple[str, ...], hashing: Hashing, census: Census, job: Job
+) -> Iterator[Finding]:
+    """No build can see which of its input columns a function makes a target from."""
+    hashed = hashing.rule.columns
+    if not (census.given and job.settings.shares and {*hashed.values()} - {"image"}):
+        return
+    old_names = {new: old for old, new in job.settings.rename.items()}
+    for name in targets if hashing.rule.unit == "record" else ():
+        if not {name.casefold(), old_names.get(name, name).casefold()} & census.given.names:
+            message = (
+                f"The function makes it, and the split is picked by {listed(hashed)}. If it comes "
+                "from one of these, a corrected label can move its record. To prevent that, give "
+                "--key, or return the target under its column's name."
+            )
+            yield Finding("target_may_pick_split", "note", name, message)
+
+
+def _without_husks(columns: Columns) -> tuple[Columns, dict[str, str]]:
+    """Leaves out `a` if it is only ever null or `[]`, and other records have `a.b`."""
+    empty = {key for key, c in columns.items() if c.is_sparse and types.is_hollow(c)}
+    parents = {
+        key: key[:at]
+        for key in (columns if empty else ())
+        for at, letter in enumerate(key)
+        if letter == "." and key[:at] in empty
+    }
+    husks = set(parents.values())
+    return {key: column for key, column in columns.items() if key not in husks}, parents
+
+
+def _choose(
+    columns: Columns, requests: Requests, census: Census, job: Job
+) -> Iterator[tuple[str, Chosen]]:
+    """By a column's key or a pack's name, in the input's order."""
+    declared = requests.declared
+    dropped = [key for key, kind in declared.items() if kind == "drop"]
+    packed = packed_columns(requests.packs, [*requests.targets, *dropped], columns)
+    for key, column in columns.items():
+        if (pack := packed.get(key)) is None and declared.get(key) != "drop":
+            before = job.heritage.column_types.get(key)
+            yield key, choose_encoder(key, column, requests.wishes[key], before, job)
+        elif pack is not None and key == (keys := requests.packs[pack])[0]:
+            if pack in columns and pack not in packed and declared.get(pack) != "drop":
+                raise InvalidInput(f"Two features would be named {quoted(pack)}. Rename the pack.")
+            encoder = pack_encoder(pack, keys, columns, declared, requests.fills, census.rows, job)
+            yield pack, Chosen(encoder)
+
+
+def _finish(
+    encoders: dict[str, Encoder], columns: Columns, requests: Requests, job: Job
+) -> dict[str, Encoder]:
+    """Gives each its stored name, and tells each mask its images."""
+    renames = requests.renames
+    for key in requests.targets:
+        if key not in encoders:
+            name = columns[key].name if key in columns else key
+            raise InvalidInput(f"The target {quoted(name)} is dropped. Keep it, or name another.")
+    named = {
+        key: replace(one, name=renames.get(key, one.name), is_target=key in requests.targets)
+        for key, one in encoders.items()
+    }
+    images = tuple(one.name for one in named.values() if isinstance(one, ImageEncoder))
+    for key, one in named.items():
+        if isinstance(one, MaskEncoder):
+            named[key] = replace(one, images=images)
+        elif isinstance(one, PackEncoder):
+            parts = (renames.get(k, name) for k, name in zip(one.columns, one.names, strict=True))
+            named[key] = replace(one, names=tuple(parts))
+    settings = job.settings
+    if settings.first_id and not any(isinstance(one, LabelEncoder) for one in named.values()):
+        raise InvalidInput(
+            "--first_id needs a class label, and numbers keep their values.\n"
+            "To make them classes, give --type COLUMN=class."
+        )
+    pictures = any(isinstance(one, ImageEncoder | MaskEncoder) for one in named.values())
+    asked = settings.resize or settings.image_encoding != "original" or settings.image_keys
+    if asked and not pictures:
+        raise InvalidInput(
+            "--resize, --image_encoding and --image_keys need images, and the input has none.\n"
+            "If a column holds their paths or pixels, give --type COLUMN=image."
+        )
+    return named
+
+
+def _in_order(encoders: Iterable[Encoder], job: Job) -> tuple[Encoder, ...]:
+    """With each image's keys after it; and in a saved schema's order, if there is one."""
+    everything: list[Encoder] = []
+    schema = job.supplied.schema
+    for encoder in encoders:
+        keyed = job.settings.image_keys or wants_image_keys(schema)
+        is_image = isinstance(encoder, ImageEncoder)
+        everything += [
+            encoder,
+            *(image_keys(encoder.name, encoder.columns) if keyed and is_image else ()),
+        ]
+    if not everything:
+        raise InvalidInput("Every column is dropped. Keep at least one.")
+    for name, uses in Counter(encoder.name for encoder in everything).items():
+        if uses > 1:
+            raise InvalidInput(f"Two features would be named {quoted(name)}. Rename one of them.")
+    by_name = {encoder.name: encoder for encoder in everything}
+    return tuple(by_name[name] for name in schema) if schema else tuple(everything)
+
+
+def _watch_lost_files(chosen: Iterable[Chosen], job: Job) -> int:
+    """If the first of a column's lost files turns up, the next build must not say "unchanged"."""
+    roots = {f"{one.path_root}/" for one in job.settings.each_input() if one.path_root}
+    files = (
+        (file.path, None)
+        for seen in filter(None, (one.lost_paths for one in chosen))
+        for base in (seen.source, *sorted(roots))
+        for file in meanings(seen.text, base, job)
+        if not visible_entry(file)
+    )
+    return stage_followed(files, 2**64 - 1, job)
+
+
+def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[str, str] | None:
+    """A note's key, if the column has no name and says nothing.
+
+    A rebuild decides as the previous version did, since a deleted row leaves a gap in an index.
+    """
+    span = column.cells.span
+    if "unnamed" not in column.roles or job.heritage.feature_of(key):
+        return None
+    if not column.filled:
+        return "empty_column_dropped", column.name
+    has_no_gap = span and span.low in (0, 1) and span.high < span.low + inputs
+    if numbers_the_rows(column) and (has_no_gap or job.heritage.folder):
+        return "index_column_dropped", column.name
+    return None

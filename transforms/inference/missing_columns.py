@@ -1,0 +1,59 @@
+"""Columns that only some files or splits have, such as a test set's missing target."""
+
+from collections.abc import Iterator
+
+from schemas.errors import quoted
+
+from ..core.findings import Finding, count_of
+from ..job.job import Job
+from ..stages.survey import Census
+from .column_names import Columns
+from .column_options import Requests
+
+
+def unlabelled_splits(
+    columns: Columns, requests: Requests, names: dict[str, str], census: Census, job: Job
+) -> frozenset[tuple[str, str | None]]:
+    """A split may lack a target if none of its records has one, and it is not for training."""
+    splits = census.splits if job.supplied.schema else census.splits - {None, "train", "training"}
+    return frozenset(
+        (names[key], split)
+        for key in requests.targets
+        for split in splits
+        if key in columns and split not in columns[key].filled_in and key not in requests.fills
+    )
+
+
+def is_lacking(key: str, columns: Columns, requests: Requests, census: Census) -> bool:
+    """Whether some split does not have the column, so that no model can count on it."""
+    keys = requests.packs.get(key, (key,))
+    return any(census.splits - columns[k].splits and k not in requests.fills for k in keys)
+
+
+def absences(
+    columns: Columns,
+    requests: Requests,
+    names: dict[str, str],
+    census: Census,
+    unlabelled: frozenset[tuple[str, str | None]],
+) -> Iterator[Finding]:
+    """`names` are the features' by their columns' keys."""
+    for target, split in sorted(unlabelled, key=str):
+        message = f"The split {quoted(split or 'train')} has no labels. Read it without them."
+        yield Finding("unlabelled_split", "note", target, message)
+    for key, column in columns.items():
+        if key not in names or key in (*requests.targets, *requests.fills) or not column.rows:
+            continue
+        if others := sorted(split or "train" for split in census.splits - column.splits):
+            message = (
+                f"The split {quoted(others[0])} does not have it, so supervised=True leaves it "
+                "out of the inputs. If it should be there, check its name."
+            )
+            yield Finding("column_in_some_splits", "note", names[key], message)
+        elif column.rows < census.rows and not column.is_sparse:
+            message = (
+                f"It is optional, because it is in {column.first.source} but not in the files of "
+                f"{count_of(census.rows - column.rows, 'other record')}. If it should be, check "
+                "their names."
+            )
+            yield Finding("column_in_some_files", "warning", names[key], message)

@@ -1,0 +1,87 @@
+"""Works out which columns the settings for splits go by."""
+
+import itertools
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from schemas.errors import quoted
+
+from ..core.errors import InvalidInput, type_flag
+from ..features import Encoder, LabelEncoder, ScalarEncoder, TimeEncoder
+from ..features.encoder import value_of
+from ..job.job import Job
+from .choose import Wishes, choose_encoder
+from .column_names import Columns
+from .column_options import Finder, Requests
+
+
+@dataclass(frozen=True)
+class SplitRules:
+    """Columns are by key."""
+
+    hashed: tuple[str, ...] = ()  # none for a record's whole content
+    stratum: str | None = None
+    naming: str | None = None  # its cells are the names of splits
+    ordering: Encoder | None = None  # reads the column of --split_at
+    starts: tuple[tuple[str, pa.Scalar], ...] = ()  # each later split's least value, rising
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether particular columns pick the split, and not a record's whole content."""
+        return bool(self.hashed or self.naming or self.ordering)
+
+
+def split_rules(columns: Columns, requests: Requests, find: Finder, job: Job) -> SplitRules:
+    settings = job.settings
+
+    def encoder(key: str) -> Encoder:
+        declared = requests.wishes[key].type
+        wishes = Wishes(None if declared == "drop" else declared, needs_numbers=True)
+        return choose_encoder(
+            key, columns[key], wishes, job.heritage.column_types.get(key), job
+        ).encoder
+
+    stratum = _stratum(requests, find, job) if settings.stratify else None
+    if stratum and (stratum not in columns or not _has_classes(encoder(stratum))):
+        raise InvalidInput(
+            f"--stratify needs classes, and {quoted(stratum)} does not hold them.\nName another "
+            f"column, as in --stratify COLUMN, or give {type_flag(stratum)}class."
+        )
+    naming = find.one(settings.split_column, "--split_column") if settings.split_column else None
+    if not settings.split_at:
+        return SplitRules(requests.hashed, stratum, naming)
+    ordering = encoder(find.one(next(iter(settings.split_at)), "--split_at"))
+    if not isinstance(ordering, TimeEncoder) and not _is_number(ordering):
+        raise InvalidInput(
+            f"--split_at needs times or numbers, and {quoted(ordering.name)} holds neither.\n"
+            f"To read it as times, give {type_flag(ordering.name)}timestamp."
+        )
+    given = (
+        (name, value_of(ordering, at, "--split_at", job)) for name, at in settings.starts.items()
+    )
+    starts = sorted(given, key=lambda start: start[1].as_py())
+    for (first, at), (second, later) in itertools.pairwise(starts):
+        if at == later:
+            raise InvalidInput(f"--split_at starts {first} and {second} together. Move one.")
+    return SplitRules(requests.hashed, stratum, naming, ordering, tuple(starts))
+
+
+def _stratum(requests: Requests, find: Finder, job: Job) -> str:
+    if isinstance(job.settings.stratify, str):
+        return find.one(job.settings.stratify, "--stratify")
+    if len(requests.targets) != 1:
+        raise InvalidInput("--stratify needs one target, or a column's name: --stratify COLUMN.")
+    return requests.targets[0]
+
+
+def _is_number(encoder: Encoder) -> bool:
+    return isinstance(encoder, ScalarEncoder) and encoder.dtype not in ("string", "bytes", "bool")
+
+
+def _has_classes(encoder: Encoder) -> bool:
+    if isinstance(encoder, ScalarEncoder):
+        return not encoder.dtype.startswith("float")
+    return not encoder.reads_files and (
+        isinstance(encoder, LabelEncoder) or hasattr(encoder, "declared")
+    )

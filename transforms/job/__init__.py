@@ -1,0 +1,1 @@
+"""One build: what it is told, what it inherits, and how it ended."""

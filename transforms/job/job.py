@@ -1,0 +1,118 @@
+"""What every step of one build is told."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+
+from schemas.errors import DamagedFile
+from schemas.storage import Location, locate
+from schemas.version import layout, log
+from schemas.version.layout import Layout
+from schemas.version.log import DamagedLog, LogEntry
+
+from ..core.errors import InvalidInput
+from ..settings import Settings
+from .inherited import Heritage
+from .loaded_files import Supplied
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    layout: Layout
+    work: Layout  # whose builds/ holds the staging: the output, or a stand-in on this machine
+    version: str
+    folder: str  # what relative paths start from, since a worker has its own
+    started: str
+    previous: LogEntry | None = None
+    heritage: Heritage = field(default_factory=Heritage)
+    unfinished: tuple[Location, ...] = ()  # the staging of builds that may be resumed
+    on_cluster: bool = False
+    shared_paths: tuple[str, ...] = ()  # that a cluster's workers must be able to see
+    code: str = ""  # the digest of the code that they must have
+    supplied: Supplied = field(default_factory=Supplied)
+    ordered: bool = True  # False for a PCollection, whose features then go by name
+
+    @classmethod
+    def start(cls, settings: Settings, output: str, work: Layout | None = None) -> "Job":
+        """Reads the log, once. The build will commit the next entry, or none."""
+        root = Layout(locate(output))
+        entry, work = log.current_entry(root), work or root
+        if entry is None:
+            _require_ours(root)
+        heritage, supplied = Heritage(), Supplied.of(settings)
+        if code := supplied.code:  # so an edit to it is a change of options
+            where = f"{os.path.basename(code.file)}:" if code.file else ""
+            settings = settings.model_copy(
+                update={"transform": f"{where}{code.name}@{code.digest}"}
+            )
+        try:
+            heritage = Heritage.of(root, entry, settings) if entry else heritage
+        except DamagedLog:
+            raise  # even with --force, which would lose the cuts
+        except DamagedFile as error:
+            if not settings.force:
+                raise InvalidInput(
+                    f"The current version is damaged: {error.file}: {error.problem}.\nGo back with "
+                    "`shardsmith versions rollback`, or give --force to go on without it."
+                ) from None
+        if supplied.schema:
+            kinds = {feature.name: feature for feature in supplied.schema.features}
+            heritage = replace(heritage, kinds=kinds)
+        recent = [] if settings.force else map(work.staging, work.build_ids()[-3:])
+        unfinished = tuple(staging for staging in recent if (staging / "receipts").is_folder())
+        return cls(
+            settings,
+            root,
+            work,
+            layout.new_version(),
+            os.getcwd(),
+            log.now(),
+            entry,
+            heritage,
+            unfinished,
+            supplied=supplied,
+        )
+
+    @property
+    def entry_number(self) -> int:
+        """The number of the log entry that would publish this build."""
+        return self.previous.number + 1 if self.previous else 1
+
+    @property
+    def staging(self) -> Location:
+        return self.work.staging(self.version)
+
+    @property
+    def draft(self) -> Location:
+        """Where shards are written. An object store cannot move them later, as a disk can."""
+        remote = self.layout.root.is_remote
+        return self.layout.version(self.version) if remote else self.staging / "draft"
+
+    @property
+    def reads_remotely(self) -> bool:
+        return any("://" in path for path in self.settings.all_inputs)
+
+    def staged(self, step: str, sequence: int) -> Location:
+        """A step's file for the records from `sequence` on. A second try writes the same one."""
+        return self.staging / step / f"{sequence:016x}"
+
+    def locate(self, path: str) -> Location:
+        rooted = "://" in path or path.startswith("~/")
+        return locate(path if rooted else os.path.join(self.folder, path))
+
+    def issued_classes(self, feature: str) -> tuple[str, ...]:
+        return self.previous.classes.get(feature, ()) if self.previous else ()
+
+
+def _require_ours(root: Layout) -> None:
+    """A new dataset goes only where nothing is, but for what earlier tries left."""
+    for name in root.root.children():
+        pattern = layout.OWN_FOLDERS.get(name)
+        inside = (root.root / name).children() if pattern else []
+        foreign = [f"{name}/{one}" for one in inside if not re.fullmatch(rf"\..*|{pattern}", one)]
+        if foreign or not (pattern or name.startswith(".") or name == "lost+found"):
+            raise InvalidInput(
+                f"{root.root} is not a dataset, and holds other files, such as "
+                f"{next(iter(foreign), name)}.\nGive --output a new or empty folder."
+            )

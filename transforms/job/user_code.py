@@ -1,0 +1,141 @@
+"""The user's function, in a form that reaches any worker."""
+
+import functools
+import inspect
+import io
+import linecache
+import os
+import re
+import sys
+import sysconfig
+import traceback
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import xxhash
+
+from schemas.errors import listed, quoted, suggestion
+from schemas.storage import locate
+
+from ..core import errors
+from ..core.errors import InvalidInput
+from ..settings.features import function_name
+
+
+class Reject(errors.Reject):
+    """Raise it in a `--transform` function to reject the record.
+
+    if row["price"] < 0:
+        raise Reject("the price is negative")
+    """
+
+    def __init__(self, why: str) -> None:
+        super().__init__("rejected_by_transform", str(why))
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class TransformFailed(RuntimeError):
+    """The user's code raised. The message has its traceback, and none of ours."""
+
+
+@dataclass(frozen=True)
+class UserCode:
+    name: str
+    file: str | None  # None for a function from Python
+    content: bytes  # the file's, or the pickled function
+    digest: str  # the same in every process
+
+    @classmethod
+    def of(cls, given: str | Callable[..., object]) -> "UserCode":
+        if not isinstance(given, str):
+            content, alike = (_pickled(given, kind) for kind in (cloudpickle.Pickler, _Repeatable))
+            return cls(function_name(given), None, content, xxhash.xxh3_64_hexdigest(alike))
+        path, _, name = given.rpartition(":")
+        try:
+            content = locate(path).read()
+            compile(content, path, "exec")
+        except OSError as error:
+            raise InvalidInput(f"--transform: {path} cannot be read: {error.strerror}.") from None
+        except SyntaxError as error:
+            problem = "".join(traceback.format_exception_only(error)).rstrip()
+            raise InvalidInput(f"--transform: {path} is not valid Python.\n{problem}") from None
+        return cls(name, locate(path).path, content, xxhash.xxh3_64_hexdigest(content))
+
+
+class _Repeatable(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves out what differs between processes. What it writes is hashed, and never loaded."""
+
+    def persistent_id(self, value: object) -> object:
+        if isinstance(value, set | frozenset):  # its order depends on the process's hash seed
+            return type(value), sorted(_dumps(item, _Repeatable) for item in value)
+        return None
+
+    def reducer_override(self, value: object) -> Any:
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple):  # a class gets a random id
+            maker, arguments, *state = reduced
+            kept = (
+                a for a in arguments if not (type(a) is str and re.fullmatch("[0-9a-f]{32}", a))
+            )
+            return maker, tuple(kept), *state
+        return reduced
+
+
+def _dumps(value: object, pickler: Any) -> bytes:
+    pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
+@functools.lru_cache(maxsize=4)
+def load(code: UserCode) -> Any:
+    """Runs the file, once in each process, under a name that hides no other module."""
+    if code.file is None:
+        return cloudpickle.loads(code.content)
+    module = types.ModuleType(f"shardsmith_transform_{code.digest}")
+    module.__file__, sys.modules[module.__name__] = code.file, module
+    if (folder := os.path.dirname(code.file)) not in sys.path:
+        sys.path.append(folder)  # last, so that its neighbours hide none either
+    lines = code.content.decode(errors="replace").splitlines(keepends=True)
+    linecache.cache[code.file] = len(code.content), None, lines, code.file  # for tracebacks
+    exec(compile(code.content, code.file, "exec"), vars(module))
+    if not callable(found := getattr(module, code.name, None)):
+        own = [
+            n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
+        raise InvalidInput(
+            f"--transform: {code.file} has no function {quoted(code.name)}."
+            f"{suggestion(code.name, own)} It has: {listed(own) or 'none'}."
+        )
+    return found
+
+
+def their_traceback(error: BaseException) -> str:
+    """Without the frames that led into the user's code."""
+    ours, frame = os.path.dirname(os.path.dirname(__file__)), error.__traceback__
+    while frame and frame.tb_frame.f_code.co_filename.startswith(ours):
+        frame = frame.tb_next
+    return "".join(traceback.format_exception(type(error), error, frame)).rstrip()
+
+
+def _pickled(function: Callable[..., object], pickler: Any) -> bytes:
+    """With its code and the globals that it uses, unless its module is installed."""
+    module = inspect.getmodule(getattr(function, "func", function))
+    installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+    by_value = module and not (getattr(module, "__file__", None) or "").startswith(installed)
+    if by_value:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return _dumps(function, pickler)
+    except Exception as error:  # a class's own way of pickling may raise anything
+        raise InvalidInput(
+            f"transform: {function_name(function)} cannot be sent to the workers ({error}).\n"
+            "Open files and connections inside the function."
+        ) from None
+    finally:
+        if by_value:
+            cloudpickle.unregister_pickle_by_value(module)

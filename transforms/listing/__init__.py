@@ -1,0 +1,1 @@
+"""The List stage: from input arguments to chunks of files."""

@@ -1,0 +1,101 @@
+"""List: finds the input files, picks their source, and cuts them into chunks.
+
+It needs an input's outline before its files, so a large one is walked twice, and only the names of
+its folders are held.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from schemas.storage import Entry
+
+from ..core.hashing import file_fingerprint
+from ..core.summary import Notes, Seen, merge_into, note
+from ..job.job import Job
+from ..sources import Chunk, InputFile
+from ..sources.limit import first_of
+from ..stats.account import Account
+from .detect_layout import Outline, choose_source, outline_of, tree_of
+from .folders import SPLIT_NAMES, Tree
+from .input_files import assigned_split, input_file, is_divided
+from .inputs import Input, resolve_inputs
+
+
+def list_chunks(job: Job) -> Iterator[Chunk | Account]:
+    """The chunks in the input's order, and last an account of what was found."""
+    inputs = _with_own_splits(resolve_inputs(job))
+    outlines = [outline_of(one, job) for one in inputs]
+    source = choose_source(outlines)
+    trees = [tree_of(outline, source) for outline in outlines]
+    notes: Notes = {}
+    totals: Counter[str] = Counter()
+    splits = {
+        *job.settings.expected_splits,
+        *(one.split for one in job.settings.each_input() if one.split),
+    }
+    splits -= {"train"} - job.settings.expected_splits if is_divided("train", job) else set()
+    for one, tree in zip(inputs, trees, strict=True):
+        if one.by_folder or not one.split:
+            splits |= {assigned_split(split, job) for split in tree.splits or [one.split]} - {""}
+
+    def files(outline: Outline, tree: Tree) -> Iterator[InputFile]:
+        metadata = outline.metadata
+        for entry, found in outline.found(job):
+            if entry.path.endswith("/"):
+                continue
+            shown = outline.input.shown(entry)
+            if found is not source and entry.path not in metadata.files:
+                totals["skipped"] += 1
+                code = "other_data_skipped" if found else "files_skipped"
+                note(notes, code, Seen(1, totals["skipped"], shown))
+                continue
+            totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
+            if entry.path in metadata.rows and found is source:
+                yield from metadata.described(input_file(outline.input, tree, entry, job))
+            elif found is source and entry.path not in metadata.companions:
+                if metadata.files:
+                    note(notes, "not_in_metadata", Seen(1, 0, shown))
+                yield input_file(outline.input, tree, entry, job)
+        merge_into(notes, metadata.notes)
+        for path in sorted(metadata.rows):  # rows whose image was not found become rejects
+            yield from metadata.described(input_file(outline.input, tree, Entry(path, 0, ""), job))
+
+    streams = [files(outline, tree) for outline, tree in zip(outlines, trees, strict=True)]
+    merged = heapq.merge(*streams, key=lambda file: file.path)
+    if limit := job.settings.limit:
+        notes["partial_dataset", None] = Seen(limit, 0, "")
+        yield (first := first_of(source, merged, limit))
+        splits -= {split for split, records in first.part.records.items() if not records}
+    else:
+        yield from source.cut(merged, job)
+    flat = not any(tree.labelled for tree in trees)
+    if source.noun == "image" and flat and len({one.root for one in inputs if not one.split}) > 1:
+        notes["no_class_folders", None] = Seen(1, 0, inputs[0].text)
+    yield Account(
+        skipped=totals["skipped"],
+        fingerprint=totals["fingerprint"]
+        + job.supplied.fingerprint
+        + file_fingerprint(" ".join(sorted(splits)), 0, "")
+        + file_fingerprint(" ".join(_bases(inputs, job)), 0, ""),
+        splits=frozenset(splits),
+        notes=notes,
+    )
+
+
+def _bases(inputs: list[Input], job: Job) -> Iterator[str]:
+    """The folders that paths in cells start from. The same words may mean others elsewhere."""
+    for one in inputs:
+        yield (job.locate(one.settings.path_root) if one.settings.path_root else one.root).path
+
+
+def _with_own_splits(inputs: list[Input]) -> list[Input]:
+    """`--input data/train data/test` names split folders as plainly as `--input data` does."""
+    names = [one.root.name.lower() for one in inputs if not (one.file or one.split)]
+    if len(names) == len(inputs) and len(set(names)) > 1 and SPLIT_NAMES.issuperset(names):
+        return [
+            replace(one, split=name, by_folder=True)
+            for one, name in zip(inputs, names, strict=True)
+        ]
+    return inputs

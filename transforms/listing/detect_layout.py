@@ -1,0 +1,139 @@
+"""The first walk of an input, which picks its source and finds its split and class folders."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from schemas.storage import Entry
+
+from ..core.errors import InvalidInput
+from ..core.findings import count_of
+from ..core.suffixes import content_suffix
+from ..job.job import Job
+from ..sources import SOURCES, Source
+from .folders import Folder, Tree, read_tree
+from .huggingface import NAMES, Metadata
+from .input_files import folder_of, input_file
+from .inputs import Input
+
+_KEPT = 100_000  # files of one input that are remembered, in about 40 MB
+_TABLES, _JSON, _IMAGES = (
+    next(s for s in SOURCES if s.claims(n)) for n in ("a.csv", "a.jsonl", "a.png")
+)
+_CLUTTER = re.compile(r"(?s)/(\.|(__MACOSX|@eaDir)(/|\Z)|(?i:|readme(\.\w+)?|_success|~\$[^/]*)\Z)")
+_EXPORT = "Export it as CSV."
+_UNREAD = {
+    **dict.fromkeys(
+        (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"), f"a workbook. {_EXPORT}"
+    ),
+    **dict.fromkeys((".feather", ".arrow", ".orc", ".avro"), "binary. Export it as Parquet."),
+    **dict.fromkeys((".xml", ".html", ".pdf", ".docx"), f"not a table. {_EXPORT}"),
+    **dict.fromkeys((".db", ".sqlite", ".sav", ".dta", ".sas7bdat", ".rds"), f"binary. {_EXPORT}"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".rar", ".xz"), "an archive. Unpack it."),
+    **dict.fromkeys((".h5", ".hdf5", ".mat", ".pkl", ".pt"), "another tool's. Save it as .npz."),
+}
+
+
+@dataclass
+class Outline:
+    """Which sorts of file one input has, and in which folders."""
+
+    input: Input
+    folders: dict[Source | None, set[Folder]] = field(default_factory=dict)
+    counts: Counter[Source | None] = field(default_factory=Counter)
+    examples: dict[Source | None, str] = field(default_factory=dict)
+    any_suffix: bool = False  # no source claims the files, but they were named, or are JSON
+    metadata: Metadata = field(default_factory=Metadata)
+    kept: list[tuple[Entry, Source | None]] | None = field(default_factory=list)  # while few
+
+    def found(self, job: Job) -> Iterable[tuple[Entry, Source | None]]:
+        if self.kept is not None:
+            return self.kept
+        return ((entry, self.source_of(entry.path)) for entry in self.input.entries(job))
+
+    def add(self, entry: Entry, source: Source | None) -> None:
+        self.folders.setdefault(source, set()).add(folder_of(entry.path))
+        self.counts[source] += not entry.path.endswith("/")
+        if source not in self.examples and (self.input.file or not _is_clutter(entry.path)):
+            self.examples[source] = self.input.shown(entry)
+
+    def source_of(self, path: str) -> Source | None:
+        if not self.input.file and _is_clutter(path):
+            return None
+        if self.any_suffix and content_suffix(path) == ".json":
+            return _JSON
+        if self.any_suffix:
+            return _TABLES if self.input.names(path) else None
+        if _IMAGES.claims(path):  # first, since they come by the million
+            return _IMAGES
+        return next((source for source in SOURCES if source.claims(path)), None)
+
+
+def _is_clutter(path: str) -> bool:
+    return bool(_CLUTTER.search(f"/{path}"))
+
+
+def outline_of(one: Input, job: Job, any_suffix: bool = False) -> Outline:
+    outline = Outline(one, any_suffix=any_suffix)
+    tables = []  # that may describe images
+    for entry in one.entries(job):
+        source = outline.source_of(entry.path)
+        if source and entry.path.rpartition("/")[2].lower() in NAMES:
+            tables.append(entry)
+        else:
+            outline.add(entry, source)
+        if outline.kept is not None:
+            outline.kept.append((entry, source))
+            outline.kept = outline.kept if len(outline.kept) <= _KEPT else None
+    for entry in tables:
+        file = input_file(one, Tree(0, frozenset(), frozenset()), entry, job, has_records=False)
+        source = outline.source_of(entry.path)
+        if not (_IMAGES in outline.folders and source and outline.metadata.add(file, source, job)):
+            outline.add(entry, source)
+    if any(outline.folders):
+        return outline
+    example = outline.examples.get(None)
+    if example and content_suffix(example) in _UNREAD:
+        raise InvalidInput(
+            f"Shardsmith cannot read {example}: it is {_UNREAD[content_suffix(example)]}"
+        )
+    named = one.file or one.pattern
+    if example and not any_suffix and (named or content_suffix(example) == ".json"):
+        return outline_of(one, job, any_suffix=True)
+    count = count_of(outline.counts[None], "other file")
+    others = f"It has {count}, such as {example}. " if example else ""
+    raise InvalidInput(
+        f"{one.text} matches no table, image, array or TFRecord file. {others}\nCheck the path. "
+        "For tables with another suffix than .csv or .tsv, give a glob such as 'FOLDER/*.txt'."
+    )
+
+
+def choose_source(outlines: Sequence[Outline]) -> Source:
+    """A build reads one format. Class folders of images or arrays may have other data about."""
+    chosen: dict[Source, str] = {}
+    for outline in outlines:
+        found = [source for source in outline.folders if source]
+        commonest = max(found, key=outline.counts.__getitem__)
+        if len(found) > 1 and not commonest.is_table:
+            tree = tree_of(outline, commonest)
+            if len({tree.label_of(folder) for folder in outline.folders[commonest]} - {None}) > 1:
+                found = [commonest]
+        for source in found:
+            chosen.setdefault(source, outline.examples[source])
+    if len(chosen) > 1:
+        mixed = " and ".join(f"{source.noun}s ({example})" for source, example in chosen.items())
+        raise InvalidInput(
+            f"The input mixes {mixed}.\nGive one sort, by name or with a glob. If a table holds "
+            "the other files' paths, give only the table; if their ids, add --path_template."
+        )
+    return next(iter(chosen))
+
+
+def tree_of(outline: Outline, source: Source) -> Tree:
+    one, idle = outline.input, outline.folders.get(None, set())
+    tree = read_tree(one.text, outline.folders[source], idle, own_splits=one.split is None)
+    one_class = len({tree.label_of(folder) for folder in outline.folders[source]} - {None}) < 2
+    if one.settings.path_pattern or (outline.metadata.files and one_class):
+        return replace(tree, labelled=frozenset())  # its folders are not classes
+    return tree

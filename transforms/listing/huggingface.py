@@ -1,0 +1,66 @@
+"""Joins a Hugging Face `metadata.csv` or `metadata.jsonl` to the images that it describes."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..core.errors import Reject, place
+from ..core.summary import Notes
+from ..job.job import Job
+from ..parsing.forms import LITERAL
+from ..sources import Chunk, InputFile, Source
+from ..sources.path_features import Extras
+
+NAMES = ("metadata.csv", "metadata.jsonl")
+_OWN = "file_name"
+
+
+@dataclass
+class Metadata:
+    """Paths are relative to the input."""
+
+    rows: dict[str, list[Extras]] = field(default_factory=dict)  # by their image's path
+    companions: set[str] = field(default_factory=set)  # named by a column such as mask_file_name
+    files: set[str] = field(default_factory=set)
+    notes: Notes = field(default_factory=dict)
+
+    def add(self, file: InputFile, source: Source, job: Job) -> bool:
+        """Reads a table, unless it has no column `file_name`."""
+        notes: Notes = {}
+        batches = list(source.read(Chunk(source, (file,), 0, file.size), job, notes))
+        if not any(_OWN in batch.columns for batch in batches):
+            return False
+        self.files.add(file.path)
+        self.notes |= notes
+        for batch in batches:
+            names, spelling = batch.heading.names, batch.heading.spelling
+            columns = {names[key]: column.to_pylist() for key, column in batch.columns.items()}
+            origins = batch.origins.select(["line", "reason", "message"]).to_pylist()
+            for row in np.arange(len(batch)).tolist():
+                cells = {name: column[row] for name, column in columns.items()}
+                image, origin = cells.pop(names.get(_OWN, ""), None), origins[row]
+                reject = None
+                if origin["reason"] or not image:
+                    message = origin["message"] or f"The row has no {_OWN}. Fill it, or remove it."
+                    where = place(file.source, origin["line"])
+                    reject = Reject(origin["reason"] or "missing_file", f"{where}: {message}")
+                extras = Extras(cells, frozenset(), spelling, file.location.parent.path, reject)
+                self.rows.setdefault(_beside(file, image), []).append(extras)
+                others = (cell for name, cell in cells.items() if name.endswith(f"_{_OWN}"))
+                self.companions.update(_beside(file, cell) for cell in others if cell)
+        return True
+
+    def described(self, file: InputFile) -> Iterator[InputFile]:
+        """The image once for each of its rows, which are then used up."""
+        own = file.extras or Extras({})
+        for row in self.rows.pop(file.path):
+            yield replace(file, extras=replace(row, cells={**own.cells, **row.cells}))
+
+
+def _beside(table: InputFile, name: str | None) -> str:
+    if not name:
+        return table.path
+    relative = name.removeprefix(LITERAL).replace("\\", "/")
+    return posixpath.normpath(posixpath.join(posixpath.dirname(table.path), relative))

@@ -1,0 +1,73 @@
+"""Follows cells that name files."""
+
+import posixpath
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from schemas.errors import DatasetError, quoted
+from schemas.storage import Entry, Location
+
+from ..core.errors import Reject
+from ..job.job import Job
+
+
+@dataclass(frozen=True)
+class Fetched:
+    content: Any  # or a Reject
+    tried: list[tuple[str, Entry | None]]  # each place that was looked at, and what was there
+
+
+Read = Callable[[Location], tuple[Any, Entry] | None]
+
+
+def find_file(cell: str, table: str, job: Job) -> Entry | None:
+    """The file that the cell names. One in a forbidden folder counts as there, and as empty."""
+    for file in meanings(cell, table, job):
+        try:
+            if entry := file.stat():
+                return entry
+        except PermissionError:
+            return Entry(file.name, 0, "")
+    return None
+
+
+def visible_entry(file: Location) -> Entry | None:
+    """The file's size and stamp, or None if it is absent or in a forbidden folder."""
+    try:
+        return file.stat()
+    except PermissionError:
+        return None
+
+
+def fetch_file(cell: str, table: str, job: Job, read: Read | None) -> Fetched:
+    """The file's bytes, or what `read` makes of it."""
+    tried: list[tuple[str, Entry | None]] = []
+    for file in meanings(cell, table, job):
+        try:
+            found = read(file) if read else file.fetch()
+        except PermissionError as error:
+            if error.filename != file.path:
+                raise
+            denied = Reject("unreadable_file", f"{quoted(cell, 200)} may not be read. Allow it.")
+            return Fetched(denied, [*tried, (file.path, visible_entry(file))])
+        if found:
+            return Fetched(found[0], [*tried, (file.path, found[1])])
+        tried.append((file.path, None))
+    remedy = "Restore it, or fix the path, which starts from the table's folder or --path_root."
+    return Fetched(Reject("missing_file", f"there is no file {quoted(cell, 200)}. {remedy}"), tried)
+
+
+def is_remote(cell: str, table: str) -> bool:
+    return "://" in cell or "://" in table
+
+
+def meanings(cell: str, table: str, job: Job) -> Iterator[Location]:
+    """The files that a cell may name, relative to its `Batch.base`, with either kind of slash."""
+    for path in dict.fromkeys((cell, cell.replace("\\", "/"))):
+        try:
+            yield job.locate(
+                path if "://" in path else posixpath.join(posixpath.dirname(table), path)
+            )
+        except DatasetError:  # a web address, say
+            return

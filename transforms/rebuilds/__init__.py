@@ -1,0 +1,1 @@
+"""What a build learns from earlier versions."""

@@ -1,0 +1,118 @@
+"""Tells whether a build would only make the current version again, and whether an input moved.
+
+A file counts as the same while its size and stamp are: on a disk the times of its last write and
+last change, and on a store its ETag. No file is read to find out.
+"""
+
+import json
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from schemas import documents
+from schemas.errors import DamagedFile
+from schemas.storage import Entry, InputChanged, Location, locate, overlapped
+from schemas.version import layout
+from schemas.version.integrity import file_sha256, is_whole
+from schemas.version.manifest import Manifest
+
+from ..core.findings import Finding
+from ..core.provenance import encoder_digest
+from ..job.job import Job
+from ..job.outcome import Outcome
+from ..listing.chunks import list_chunks
+from ..parsing.paths import visible_entry
+from ..sources import Chunk
+from ..stats.account import Account
+from .baseline import find_baseline
+
+# Findings that a version cannot have beside itself.
+_SINCE_PREVIOUS = {
+    *("schema_change", "new_class", "volume_change", "drift", "drift_unchecked", "splits_changed"),
+}
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """Part of `report.json`."""
+
+    findings: tuple[Finding, ...]
+    accepted: tuple[str, ...] = ()
+    baseline: str | None = None
+
+
+def unchanged(job: Job) -> Outcome | None:
+    """The outcome of a build that has nothing to do; None if it has."""
+    if job.previous is None or job.settings.force or job.settings.check:
+        return None
+    folder = job.layout.version(job.previous.version)
+    manifest = documents.load(Manifest, folder / layout.MANIFEST)
+    if (manifest.options, manifest.encoder) != (job.settings.recipe(), encoder_digest()):
+        return None
+    (listed,) = deque(list_chunks(job), maxlen=1)
+    assert isinstance(listed, Account)
+    if listed.fingerprint_text != manifest.fingerprint:
+        return None
+    if not _is_intact(folder, manifest):
+        return None
+    if manifest.follows_paths:
+        with (folder / layout.FOLLOWED).open() as lines:
+            if not all(overlapped(_is_as_it_was, lines, folder.is_remote or job.reads_remotely)):
+                return None
+    if not _verdict_stands(folder, job):
+        return None
+    splits = {name: split.num_records for name, split in manifest.splits.items()}
+    report = (folder / layout.REPORT_HTML).path
+    return Outcome("unchanged", folder.path, manifest.counts, splits, report=report)
+
+
+def stage_followed(files: Iterable[tuple[str, Entry | None]], name: int, job: Job) -> int:
+    """Stages lines of the list of files that cells named, found or not. Returns their number."""
+    lines = [json.dumps([path, entry and entry.state]) + "\n" for path, entry in files]
+    if lines:
+        job.staged("followed", name).write("".join(lines).encode(), durable=False)
+    return len(lines)
+
+
+def require_unmoved(chunk: Chunk) -> None:
+    """Raises if a file is no longer as it was listed, since its chunks may not fit together."""
+    if chunk.source.reads_files and not (chunk.is_remote and chunk.part is None):
+        for file in chunk.files:  # an object that is read in one request is always whole
+            now = file.location.stat()
+            if file.stamp and (now and now.stamp) != file.stamp:
+                raise InputChanged(file.source)
+
+
+def _is_intact(folder: Location, manifest: Manifest) -> bool:
+    """Of the files beside the shards, only one that was written after the manifest is read."""
+    found = {entry.path: entry.modified for entry in folder.walk()}
+    return (
+        is_whole(folder, manifest, checksums=False)
+        and found.keys() >= {layout.FOLLOWED, layout.REJECTS, layout.REPORT_HTML}
+        and all(
+            found[name] < found[layout.MANIFEST] or file_sha256(folder / name) == sha256
+            for name, sha256 in manifest.files.items()
+        )
+    )
+
+
+def _verdict_stands(folder: Location, job: Job) -> bool:
+    """Whether the version would pass today's gate. If it may not, a build will tell."""
+    settings = job.settings
+    try:
+        report = documents.load(_Judged, folder / layout.REPORT_JSON)
+    except DamagedFile:
+        return False
+    baseline = find_baseline(job) if settings.baseline else None
+    compared = baseline and documents.load(Manifest, baseline / layout.MANIFEST).version
+    if compared not in (None, folder.name, report.baseline):
+        return False
+    errors = {f.code for f in report.findings if settings.strict and f.severity == "warning"}
+    errors = (errors | set(report.accepted)) - set(settings.accept)
+    return not (errors if settings.baseline else errors - _SINCE_PREVIOUS)
+
+
+def _is_as_it_was(line: bytes) -> bool:
+    path, state = json.loads(line)
+    entry = visible_entry(locate(path))
+    return bool((entry and entry.state) == state)

@@ -1,0 +1,1 @@
+"""From typed values to TFRecord bytes, and from sorted runs to shards."""

@@ -1,0 +1,101 @@
+"""Brings the records of a shard together from the sorted runs.
+
+Every part has a slice of every run, so a slice must cost little. One sweep over the runs finds
+where the records of several parts are, and each slice is then a single read.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ..core import file_ranges, staging
+from ..core.arrow import Array, allocate, binary, single, to_numpy
+from ..job.job import Job
+from ..stages.encode import Run
+from .serialize import sealed
+from .sharding import Part, ShardPlan
+from .write import Gathered, Written, write_shard
+
+_SWEEP_RECORDS = 1 << 18  # their places take about as much memory as a part's bytes
+_PIECE_BYTES = 1 << 20  # put in order, hashed and written while the CPU's cache holds them
+
+
+def assemble(shard: ShardPlan, runs: Iterable[Run], job: Job) -> list[Written]:
+    own = [run for run in runs if run.split == shard.split]
+    sweeps = np.cumsum([part.take for part in shard.parts]) // _SWEEP_RECORDS
+    groups = itertools.groupby(zip(sweeps, shard.parts, strict=True), lambda pair: pair[0])
+    parts = (one for _, group in groups for one in _sweep(own, [part for _, part in group]))
+    return [write_shard(shard, parts, job)]
+
+
+def ranked(table: pa.Table, part: Part) -> Array:
+    """The part's rows in order, from a table of all records in its range of keys."""
+    keys = to_numpy(table["key"])
+    order = np.argsort(keys)
+    if not np.diff(keys[order]).all():  # two inputs have files of the same name
+        order = np.lexsort((to_numpy(table["sequence"]), keys))
+    if len(order) < part.skip + part.take:
+        raise AssertionError(f"{part} found only {len(keys):,} records")
+    return order[part.skip : part.skip + part.take]
+
+
+def _sweep(runs: Sequence[Run], parts: Sequence[Part]) -> Iterator[Gathered]:
+    takes = np.cumsum([part.take for part in parts])
+    whole = Part(parts[0].first_key, parts[-1].last_key, parts[0].skip, int(takes[-1]))
+    runs = [r for r in runs if r.first_key <= whole.last_key and whole.first_key <= r.last_key]
+    tables = [_places(run, whole) for run in runs]
+    owners = np.repeat(np.arange(len(runs)), list(map(len, tables)))
+    places = pa.concat_tables(tables, promote_options="default").combine_chunks()
+    del tables
+    for rows in np.split(ranked(places, whole), takes[:-1]):
+        yield places.select(["source", "line"]).take(rows), _records(runs, owners, places, rows)
+
+
+def _places(run: Run, part: Part) -> pa.Table:
+    """The run's rows in this range of keys, with each record's place in the file for its bytes."""
+    content = staging.content_of(run.file)
+    table = pa.ipc.open_file(content).get_batch(0)
+    keys, (_, bounds, data) = to_numpy(table["key"]), table["record"].buffers()
+    start = np.searchsorted(keys, np.uint64(part.first_key))
+    stop = np.searchsorted(keys, np.uint64(part.last_key), side="right")
+    offsets = np.frombuffer(bounds, np.int64)[start : stop + 1] + (data.address - content.address)
+    # A copy, so that one run is mapped at a time. The system maps far more than is read.
+    rest = table.drop_columns("record").take(np.arange(start, stop))
+    names = [*rest.column_names, "start", "stop"]
+    return pa.Table.from_arrays([*rest.columns, offsets[:-1], offsets[1:]], names)
+
+
+def _records(
+    runs: Sequence[Run], owners: Array, places: pa.Table, rows: Array
+) -> Iterator[pa.Array]:
+    """These rows' records in their order, a few at a time."""
+    by_place = np.argsort(rows)
+    stored, order = rows[by_place], np.empty_like(rows)
+    order[by_place] = np.arange(len(rows))
+    starts, stops = (to_numpy(places[name])[stored] for name in ("start", "stop"))
+    records, sizes = _read(runs, owners[stored], starts, stops), (stops - starts)[order]
+    lent = single(places["loan"]).take(rows) if "loan" in places.column_names else None
+    if lent is not None:
+        sizes, gaps = (
+            sizes + file_ranges.sizes_of(lent),
+            to_numpy(places["gap"].take(rows).fill_null(0)),
+        )
+    breaks = np.flatnonzero(np.diff(np.cumsum(sizes) // _PIECE_BYTES)) + 1
+    for start, stop in itertools.pairwise([0, *breaks.tolist(), len(rows)]):
+        piece = records.take(order[start:stop])
+        if lent is not None:
+            piece = sealed(*file_ranges.filled_in(piece, gaps[start:stop], lent[start:stop]))
+        yield piece
+
+
+def _read(runs: Sequence[Run], owners: Array, starts: Array, stops: Array) -> pa.Array:
+    """Ranges of the runs' files. Those that adjoin are read at once."""
+    offsets = np.append(0, np.cumsum(stops - starts))
+    data = allocate(int(offsets[-1]))
+    breaks = np.flatnonzero((owners[1:] != owners[:-1]) | (starts[1:] != stops[:-1])) + 1
+    for first, after in itertools.pairwise([0, *breaks.tolist(), len(starts)]):
+        target = data[offsets[first] : offsets[after]].data
+        runs[owners[first]].file.read_into([(int(starts[first]), target)])
+    return binary(offsets, data)

@@ -1,0 +1,67 @@
+"""Plans a split's shards from the histogram of its sort keys, in parts of bounded size."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from schemas.version import layout
+
+from ..settings import Settings
+from ..stats.histogram import Histogram
+
+SHARD_BYTES = 128 << 20  # large enough to stream well, and small enough to share among readers
+PART_BYTES = 32 << 20  # a worker holds a part whole; on a cluster, about three times over
+_LAST_KEY = 2**64 - 1
+
+
+@dataclass(frozen=True)
+class Part:
+    """Of the records with keys from `first_key` to `last_key`, in order: `take` after `skip`."""
+
+    first_key: int
+    last_key: int
+    skip: int
+    take: int
+
+
+@dataclass(frozen=True)
+class ShardPlan:
+    split: str
+    name: str
+    parts: tuple[Part, ...]
+    cost: int
+
+
+def shard_count(split: str, records: int, num_bytes: int, settings: Settings) -> int:
+    """By size it is a power of two, so that it changes seldom and most worker counts divide it."""
+    by_size = 1 << max(0, math.ceil(math.log2(num_bytes / SHARD_BYTES)))
+    workers = settings.train_workers
+    wanted = settings.shards_of(split) or math.ceil(by_size / workers) * workers
+    if wanted > records >= workers and not settings.shards_of(split):
+        return records // workers * workers
+    return min(wanted, records)
+
+
+def plan_shards(split: str, histogram: Histogram, settings: Settings) -> list[ShardPlan]:
+    """Of n records and S shards, shard i holds ranks `i*n//S` up to `(i+1)*n//S`."""
+    ranks = np.append(0, np.cumsum(histogram.counts))  # of each bucket's first record
+    sizes = np.cumsum(histogram.sizes)
+    records, num_bytes = int(ranks[-1]), int(sizes[-1])
+    count = shard_count(split, records, num_bytes, settings)
+    breaks = ranks[np.flatnonzero(np.diff(sizes // PART_BYTES)) + 1]
+    shards = []
+    for index in range(count):
+        start, stop = index * records // count, (index + 1) * records // count
+        inner = breaks[np.searchsorted(breaks, start, "right") : np.searchsorted(breaks, stop)]
+        parts = []
+        for low, high in itertools.pairwise([start, *inner.tolist(), stop]):
+            first, after = np.searchsorted(ranks, low, "right") - 1, np.searchsorted(ranks, high)
+            last_key = int(histogram.keys[after]) - 1 if after < len(histogram.keys) else _LAST_KEY
+            parts.append(
+                Part(int(histogram.keys[first]), last_key, low - int(ranks[first]), high - low)
+            )
+        name = layout.shard_name(split, index, count, settings.compression)
+        shards.append(ShardPlan(split, name, tuple(parts), num_bytes // count))
+    return shards

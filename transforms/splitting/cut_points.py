@@ -1,0 +1,209 @@
+"""Picks the hashes at which one split ends and the next begins. Later builds keep them."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.errors import listed, quoted
+from schemas.storage import Location
+from schemas.version.manifest import Cuts
+
+from ..core import staging
+from ..core.arrow import Array, to_numpy, valid
+from ..core.batch import Batch
+from ..core.errors import InvalidInput
+from ..core.findings import Finding
+from ..core.summary import Summary
+from ..inference.infer import Reading
+from ..inference.split_rules import SplitRules
+from ..job.job import Job
+from ..settings.splits import MAX_SPLITS
+from ..stats.histogram import DigestCounts
+from . import moves
+from .strata import settle_strata, stored_strata
+
+# Columns of an admitted batch. No feature has such a name.
+DIGEST, STRATUM, SPLIT = "", "\0stratum", "\0split"
+
+_TOP = 2**64
+_TOLERANCE = 0.25  # of a share, or of the rest if that is less
+
+
+@dataclass(frozen=True)
+class Hashes(Summary):
+    """Of the records that a hash places."""
+
+    counts: DigestCounts | None = None
+    ledgers: tuple[tuple[Location, int], ...] = ()  # counts by digest and class, and their rows
+    named: frozenset[str] = frozenset()  # the splits that other records name
+
+    @classmethod
+    def of(cls, batch: Batch, step: str, job: Job) -> "Hashes":
+        columns, named = batch.columns, frozenset[str]()
+        if SPLIT in columns:
+            named = frozenset(pc.unique(columns[SPLIT].drop_null())[: MAX_SPLITS + 1].to_pylist())
+            columns = batch.filter(~valid(columns[SPLIT])).columns
+        if not len(columns.get(DIGEST, ())):
+            return cls(named=named)
+        if STRATUM not in columns:
+            return cls(DigestCounts.of(to_numpy(columns[DIGEST])), (), named)
+        pairs = pa.table({"digest": columns[DIGEST], "stratum": columns[STRATUM]})
+        ledger = pairs.group_by(["digest", "stratum"], use_threads=False).aggregate(
+            [([], "count_all")]
+        )
+        staging.write_table(file := job.staged(f"{step}-strata", batch.sequence), ledger)
+        return cls(None, ((file, len(ledger)),), named)
+
+
+@dataclass(frozen=True)
+class Division:
+    """How this build divides its records, and how that differs from the previous version."""
+
+    cuts: Cuts | None = None
+    overrides: Location | None = None  # those of Strata
+    findings: tuple[Finding, ...] = ()
+    doubt: str = ""  # why records may have moved
+    places: Location | None = None  # the previous version's, to settle that doubt
+
+
+def settle_cuts(hashes: Hashes | None, reading: Reading, job: Job) -> Division:
+    """The previous version's cuts, unless something that they rest on has changed."""
+    hashes, rules = hashes or Hashes(), reading.rules
+    _check_names(hashes.named, reading, job)
+    if not reading.encoders:  # every record is a reject
+        return Division()
+    before = job.heritage.cuts if _same_options(rules, job) else None
+    change = moves.changed_options(job)
+    if job.heritage.folder and not before and (job.heritage.cuts or job.settings.shares):
+        change = "The options for splits are not the previous version's"
+    elif before and reading.hashing.change:
+        before, change = None, reading.hashing.change
+    doubt = reading.hashing.doubt or moves.doubtful_reading(reading, job)
+    division = _cut(hashes, before, reading, job) if job.settings.shares else Division()
+    if change:
+        return replace(division, findings=(moves.moved(change), *division.findings), doubt="")
+    doubt = doubt or division.doubt
+    return replace(division, doubt=doubt, places=moves.stage_places(job) if doubt else None)
+
+
+def _check_names(named: frozenset[str], reading: Reading, job: Job) -> None:
+    if len(named) > MAX_SPLITS:
+        raise InvalidInput(
+            f"--split_column names over {MAX_SPLITS} splits, such as "
+            f"{listed(sorted(named)[:3])}.\nTo keep equal values together, give --group_by."
+        )
+    known = reading.account.splits | named
+    if reading.encoders and (unknown := sorted(job.settings.per_split.keys() - known)):
+        raise InvalidInput(
+            f"per_split: there is no split {quoted(unknown[0])}.\n"
+            f"Use one of: {listed(sorted(known))}."
+        )
+
+
+def _same_options(rules: SplitRules, job: Job) -> bool:
+    """The order of the shares, and of the key's columns, plays no part."""
+    cuts, asked = job.heritage.cuts, (job.settings.shares, {*rules.hashed}, rules.stratum)
+    return cuts is not None and (cuts.shares, {*cuts.key}, cuts.stratum) == asked
+
+
+def _cut(hashes: Hashes, before: Cuts | None, reading: Reading, job: Job) -> Division:
+    rules, by_class, overrides, doubt = reading.rules, {"": hashes.counts}, None, ""
+    shares = dict(before.shares if before else job.settings.shares)  # in the order of the points
+    points = before.points if before else choose_points(shares, hashes.counts)
+    cuts = Cuts(shares, rules.hashed, points, rules.stratum, rule=reading.hashing.rule)
+    if rules.stratum is not None:
+        previous = stored_strata(job) if before else None
+        if before and not previous:
+            doubt = "The previous version does not say which class placed each record"
+        strata = settle_strata(hashes.ledgers, previous, job)
+        classes = _class_points(shares, strata.counts, before.classes if before else {})
+        cuts, by_class, overrides = (
+            replace(cuts, classes=classes),
+            {**strata.counts},
+            strata.overrides,
+        )
+    sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
+    findings = _size_off(shares, np.sum(sizes, axis=0), reading, bool(before)) if sizes else ()
+    return Division(cuts, overrides, tuple(findings), doubt)
+
+
+def assign(digests: Array, points: Sequence[str]) -> Array:
+    """Each record's split, as its place among the shares."""
+    return np.searchsorted(np.array([int(p, 16) for p in points], np.uint64), digests, side="right")
+
+
+def _ends(shares: Mapping[str, float]) -> Array:
+    total = sum(shares.values())
+    return np.array([end / total for end in itertools.accumulate(shares.values())][:-1])
+
+
+def choose_points(
+    shares: Mapping[str, float], counts: DigestCounts | None, owed: Array | None = None
+) -> tuple[str, ...]:
+    """Cuts that give these records their shares, and otherwise lie where the shares put them.
+
+    `owed` are the records that earlier classes left too few before each cut.
+    """
+    ends = _ends(shares).tolist()
+    points = [int(end * _TOP) for end in ends]
+    if counts is not None:
+        keys = counts.histogram.keys
+        below = np.append(0, np.cumsum(counts.histogram.counts))  # records before each bucket
+        each = int(owed is None or len(keys) > len(ends))  # a bucket for each split, if possible
+        bucket = 0
+        for number, end in enumerate(ends):
+            wanted = end * below[-1] + (0 if owed is None else owed[number])
+            nearest = min(
+                int(np.abs(below - wanted).argmin()), len(keys) - each * (len(ends) - number)
+            )
+            least = bucket + (each or (not number and ends[0] >= 0.5))  # a lone record trains
+            bucket = min(len(keys), max(least, nearest))
+            low = int(keys[bucket - 1]) + (1 << counts.shift) if bucket else 0
+            high = int(keys[bucket]) if bucket < len(keys) else _TOP - 1
+            points[number] = min(max(points[number], low), high)
+    return tuple(f"{point:016x}" for point in points)
+
+
+def _sizes(counts: DigestCounts, points: Sequence[str]) -> Array:
+    places = assign(counts.histogram.keys, points)
+    return np.bincount(places, counts.histogram.counts, len(points) + 1)
+
+
+def _class_points(
+    shares: Mapping[str, float],
+    counts: Mapping[str, DigestCounts],
+    kept: Mapping[str, tuple[str, ...]],
+) -> dict[str, tuple[str, ...]]:
+    """Each class makes up for the rounding of those before it, so that the totals come right."""
+    classes, ends = dict(kept), _ends(shares)
+    owed = np.zeros(len(ends))
+    for name in sorted(counts.keys() - kept.keys()):
+        classes[name] = choose_points(shares, counts[name], owed.clip(-0.99, 0.99) / 2)
+        below = np.cumsum(_sizes(counts[name], classes[name]))
+        owed += ends * below[-1] - below[:-1]
+    return classes
+
+
+def _size_off(
+    shares: Mapping[str, float], sizes: Array, reading: Reading, kept: bool
+) -> list[Finding]:
+    """Under cuts that are `kept`, new records fall by chance, which is no fault."""
+    total, whole = float(sizes.sum()), sum(shares.values())
+    for (split, share), size in zip(shares.items(), sizes.tolist(), strict=True):
+        share /= whole
+        chance = 3 * math.sqrt(total * share * (1 - share)) if kept else 1
+        allowed = max(chance, _TOLERANCE * min(share, 1 - share) * total)
+        if size and abs(size - share * total) > allowed:
+            what = "of one group" if reading.rules.hashed else "that are identical"
+            message = (
+                f"The split {quoted(split)} has {size / total:.1%} of the records, not "
+                f"{share:.1%}. Records {what} stay together, and a rebuild keeps its cuts. To "
+                "divide them more finely, name a column that tells them apart with --key."
+            )
+            return [Finding("split_size_off", "warning", None, message)]
+    return []

@@ -1,0 +1,123 @@
+"""Tells whether a rebuild may have moved records between splits.
+
+Some changes surely do. For those that only may, the records are compared with the previous
+version's by file and line. A deleted line shifts those too, so a mismatch only leaves the doubt.
+"""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from schemas import documents
+from schemas.storage import Location
+from schemas.version import layout
+from schemas.version.manifest import Manifest
+
+from ..core import staging
+from ..core.arrow import Array, single, to_numpy
+from ..core.findings import Finding
+from ..core.summary import Summary
+from ..inference.decimal_marks import has_decimal_comma
+from ..inference.infer import Reading
+from ..job.inherited import by_path
+from ..job.job import Job
+from ..stats.value_hashes import chain, hash_values, mix
+
+_MOST_COMPARED = 2 << 20  # records, whose hashes each worker then reads: 32 MB
+_SPELLING_OPTIONS = ("encoding", "delimiter", "quote", "decimal", "null", "path_template")
+
+
+@dataclass(frozen=True)
+class Comparison(Summary):
+    """Of the records whose file and line the previous version had too."""
+
+    same: int = 0
+    moved: int = 0
+
+
+def moved(cause: str) -> Finding:
+    message = (
+        f"{cause}, so records may have moved between splits. Do not test on this version a model "
+        "trained on that one."
+    )
+    return Finding("splits_changed", "warning", None, message)
+
+
+def changed_options(job: Job) -> str:
+    """Why the settings alone put records into other splits; or "" if they do not."""
+    settings, heritage = job.settings, job.heritage
+    if heritage.is_lost and (settings.shares or heritage.cuts):
+        return "The previous version is damaged or gone, so its cut points are not known"
+    if heritage.folder is None:
+        return ""
+    recipe = settings.recipe()
+    if any(recipe.get(name) != heritage.options.get(name) for name in ("split_column", "split_at")):
+        return "The options for splits are not the previous version's"
+    if _differs(job, ("split",)):
+        return "An input goes to another split than in the previous version"
+    return ""
+
+
+def doubtful_reading(reading: Reading, job: Job) -> str:
+    """Why the cells that pick the split may be read otherwise than before; or ""."""
+    settings, options = job.settings, job.heritage.options
+    if job.heritage.folder is None or not settings.divides:
+        return ""
+    other_function = settings.recipe().get("transform") != options.get("transform")
+    if other_function and reading.rules.names_columns:
+        return "The --transform function has changed, and what it returns picks the split"
+    if job.heritage.decimal_comma is False and has_decimal_comma(reading.account):
+        return "The comma is the decimal mark now, and was not in the previous version"
+    names = (*_SPELLING_OPTIONS, "date_order") if settings.split_at else _SPELLING_OPTIONS
+    if _differs(job, names):
+        return "The options for reading tables are not the previous version's"
+    return ""
+
+
+def _differs(job: Job, names: tuple[str, ...]) -> bool:
+    """Whether an input that both builds name has other values of these settings."""
+    old, new = by_path(job.heritage.inputs(), names), by_path(job.settings, names)
+    if shared := old.keys() & new.keys():
+        return any(old[path] != new[path] for path in shared)
+    return names != ("split",) and any(one not in old.values() for one in new.values())
+
+
+def stage_places(job: Job) -> Location | None:
+    """Stages hashes of the previous version's origins; None if they are too many, or lost."""
+    if (folder := job.heritage.folder) is None:
+        return None
+    manifest = documents.load(Manifest, folder / layout.MANIFEST)
+    if manifest.counts.written > _MOST_COMPARED:
+        return None
+    hashes: list[Array] = []
+    for name, split in manifest.splits.items():
+        for shard in split.shards:
+            try:
+                content = (folder / layout.origins_name(shard.name)).read()
+                hashes += _hashes(pq.ParquetFile(io.BytesIO(content)).read(), name)
+            except (FileNotFoundError, pa.ArrowInvalid):
+                return None
+    table = pa.table({"hash": np.sort(np.concatenate(hashes))})
+    staging.write_table(file := job.staged("places", 0), table)
+    return file
+
+
+def compare_places(places: Location, origins: pa.Table, split: str) -> Comparison:
+    """`origins` are those of some records that now go to this split."""
+    known = to_numpy(staging.read_table(places)["hash"])
+    existed, stayed = (
+        int((known.take(np.searchsorted(known, hashes), mode="clip") == hashes).sum())
+        for hashes in _hashes(origins, split)
+    )
+    return Comparison(same=stayed, moved=existed - stayed)
+
+
+def _hashes(origins: pa.Table, split: str) -> Sequence[Array]:
+    """Of each origin alone, and of each with its split."""
+    sources = hash_values(single(origins["source"]).cast(pa.string()))
+    alone = mix(chain(sources, hash_values(single(origins["line"]))))
+    return alone, mix(chain(alone, hash_values(pa.array([split]))))

@@ -1,0 +1,118 @@
+"""For --stratify: the class whose cut points place each digest.
+
+A new digest takes its commonest class. A version stores that choice and a rebuild keeps it, so
+neither a corrected label nor a growing group moves a record.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from schemas.storage import Location, overlapped
+from schemas.version import layout
+from schemas.version.integrity import file_sha256
+
+from ..core import staging
+from ..core.arrow import Array, rows_by_value, single, to_numpy
+from ..core.errors import InvalidInput
+from ..core.summary import merge_into
+from ..job.job import Job
+from ..stats.histogram import DigestCounts, Histogram
+
+_MAX_STRATA = 100_000
+_PASS_ROWS = 4 << 20  # of the ledgers, sorted at once
+_STORED = pa.schema({"digest": pa.uint64(), "stratum": pa.string()})
+_NOTHING = Histogram(np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+@dataclass(frozen=True)
+class Strata:
+    counts: dict[str, DigestCounts]  # of each class's records, with every group whole in one
+    overrides: Location | None  # the class of each digest that has records of another
+
+
+def stored_strata(job: Job) -> Location | None:
+    """The previous version's choices, if it has them whole."""
+    file = job.heritage.folder and job.heritage.folder / layout.STRATA
+    return (
+        file if file and file.stat() and file_sha256(file) == job.heritage.strata_sha256 else None
+    )
+
+
+def settle_strata(
+    ledgers: Sequence[tuple[Location, int]], previous: Location | None, job: Job
+) -> Strata:
+    """`ledgers` count the records by digest and class. The choices are staged for Commit."""
+    counts: dict[str, DigestCounts] = {}
+    overrides = [_STORED.empty_table()]
+    with (
+        (job.staging / layout.STRATA).writer(durable=False) as sink,
+        pq.ParquetWriter(sink, _STORED, use_dictionary=["stratum"]) as writer,
+    ):
+        for ledger in _passes(ledgers, job):
+            totals = ledger.group_by(["digest", "stratum"]).aggregate([("count_all", "sum")])
+            by_size = ("count_all_sum", "descending")
+            totals = totals.sort_by([("digest", "ascending"), by_size, ("stratum", "ascending")])
+            digests, starts, classes = np.unique(
+                to_numpy(totals["digest"]), return_index=True, return_counts=True
+            )
+            sizes = np.add.reduceat(to_numpy(totals["count_all_sum"]), starts)
+            commonest = single(totals["stratum"]).take(starts)
+            chosen = overridden(commonest, digests, _stored(previous, digests))
+            table = pa.table({"digest": digests, "stratum": chosen}, _STORED)
+            writer.write_table(table)
+            overrides.append(
+                table.filter((classes > 1) | to_numpy(pc.not_equal(chosen, commonest)))
+            )
+            for name, rows in rows_by_value(chosen):
+                found = DigestCounts(Histogram(digests[rows], sizes[rows], sizes[rows]))
+                merge_into(counts, {name: found + DigestCounts(_NOTHING)})
+            if len(counts) > _MAX_STRATA:
+                raise InvalidInput(
+                    f"--stratify found over {_MAX_STRATA:,} classes. Name another column."
+                )
+    if not sum(map(len, overrides)):
+        return Strata(counts, None)
+    staging.write_table(file := job.staged("mixed", 0), pa.concat_tables(overrides))
+    return Strata(counts, file)
+
+
+def overridden(strata: pa.Array, digests: Array, overrides: pa.Table) -> pa.Array:
+    """Each digest's class in `overrides`, which is sorted by digest; or else its own."""
+    if not len(overrides):
+        return strata
+    known = to_numpy(overrides["digest"])
+    at = np.minimum(np.searchsorted(known, digests), len(known) - 1)
+    return pc.if_else(known[at] == digests, single(overrides["stratum"].take(at)), strata)
+
+
+def _stored(file: Location | None, digests: Array) -> pa.Table:
+    """The stored choices within the range of these sorted digests."""
+    parts = [_STORED.empty_table()]
+    with file.open() if file else contextlib.nullcontext() as stream:
+        for batch in pq.ParquetFile(stream).iter_batches() if stream else ():
+            own = to_numpy(batch["digest"])
+            parts.append(pa.table(batch).filter((own >= digests[0]) & (own <= digests[-1])))
+    return pa.concat_tables(parts)
+
+
+def _passes(ledgers: Sequence[tuple[Location, int]], job: Job) -> Iterator[pa.Table]:
+    """The ledgers' rows, a range of digests at a time."""
+    passes = math.ceil(sum(rows for _, rows in ledgers) / _PASS_ROWS)
+    for number in range(passes):
+        tables = overlapped(
+            staging.read_table, (file for file, _ in ledgers), job.staging.is_remote
+        )
+        width = np.uint64(2**64 // passes - 1)
+        parts = [
+            table.filter(np.minimum(to_numpy(table["digest"]) // width, passes - 1) == number)
+            for table in tables
+        ]
+        if len(whole := pa.concat_tables(parts)):
+            yield whole

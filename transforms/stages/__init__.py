@@ -1,0 +1,1 @@
+"""The plain functions that the graph calls, a module for each stage."""

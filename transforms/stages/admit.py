@@ -1,0 +1,221 @@
+"""Admit: gives each record typed values, loading the files that it names, or rejects it.
+
+Nothing is rejected later, so vocabularies, shapes and split cuts come from exactly the records
+that will be written.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.storage import Location, overlapped
+
+from ..core.arrow import to_numpy, valid
+from ..core.batch import NAN, Batch
+from ..core.errors import Reject
+from ..core.file_ranges import LENT
+from ..core.summary import Seen, Summary, merge_into
+from ..features import Intake
+from ..features.encoder import Profile, by_need
+from ..inference.infer import Reading
+from ..inference.saved_schema import reject_misfits
+from ..job.job import Job
+from ..rebuilds.unchanged import stage_followed
+from ..splitting import assign
+from ..splitting.cut_points import SPLIT, Hashes
+from ..stats.account import Account
+from ..stats.origins import tally_origins
+from .expectations import enforce
+from .survey import Surveyed
+
+_FILE_OVERHEAD = 8 << 10  # opening and checking a file costs about as much as these many bytes
+_STAGED_BYTES = 32 << 20  # decoded images can be a thousand times their files
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A staged batch of typed values, by feature."""
+
+    file: Location
+    cost: int
+
+
+@dataclass(frozen=True)
+class Admission(Summary):
+    account: Account
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    optional: frozenset[str] = frozenset()
+    digests: Hashes | None = None
+    num_bytes: int = 0
+
+
+def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Surveyed]:
+    """Cuts a batch that names files by what loading them will cost."""
+    keys = _file_columns(reading) & surveyed.text_columns
+    extra = sum(surveyed.file_bytes.get(key, 0) + _FILE_OVERHEAD for key in keys)
+    row_bytes = surveyed.row_bytes + extra
+    # Small shares keep all cores busy on a small set, but each has a cost in every later step.
+    chunk_bytes = job.settings.chunk_bytes
+    share_bytes = min(max(row_bytes * surveyed.stop / 12, chunk_bytes / 2), chunk_bytes * 4)
+    step = math.ceil(share_bytes / row_bytes) if extra else surveyed.stop
+    starts = range(0, surveyed.stop, step)
+    # On an object store, each share would have to fetch the whole batch.
+    whole = Batch.read(surveyed.file(job)) if job.staging.is_remote and len(starts) > 1 else None
+
+    def share(start: int) -> Surveyed:
+        stop = min(start + step, surveyed.stop)
+        if whole is None:
+            return replace(surveyed, start=start, stop=stop, row_bytes=row_bytes)
+        part = whole.slice(start, stop)
+        part.write(job.staged("shared", part.sequence))
+        return replace(
+            surveyed, staged=("shared", part.sequence), stop=len(part), row_bytes=row_bytes
+        )
+
+    return overlapped(share, starts, whole is not None)
+
+
+def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
+    whole = Batch.read(surveyed.file(job))
+    batch = whole.slice(surveyed.start, surveyed.stop)
+    step = 16 if _file_columns(reading) & surveyed.text_columns else len(batch)
+    start, pending, size = 0, [], 0
+    while start < len(batch):
+        typed, account = _admit(given := batch.slice(start, start + step), reading, job)
+        yield Admission(account)
+        if len(typed) == len(whole) and _is_same(typed, given):  # as for arrays: spare a copy
+            yield from _profiled(typed, surveyed.file(job), reading, "admitted", job)
+            return
+        pending.append(typed)
+        start, size = start + step, size + typed.nbytes
+        step = min(step * 4, max(1, int(step * _STAGED_BYTES / max(1, typed.nbytes))))
+        if size >= _STAGED_BYTES or start >= len(batch):
+            yield from stage([one for one in pending if len(one)], reading, job)
+            pending, size = [], 0
+
+
+def _is_same(typed: Batch, given: Batch) -> bool:
+    same_names = list(typed.columns) == list(given.columns)
+    return same_names and all(typed.columns[key] is given.columns[key] for key in typed.columns)
+
+
+def _file_columns(reading: Reading) -> set[str]:
+    return {encoder.columns[0] for encoder in reading.encoders if encoder.reads_files}
+
+
+def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
+    batch = as_read(batch, reading)
+    intake, saved = Intake(batch, job, batch.rejects()), job.supplied.schema
+    values = intake.values
+    for encoder in by_need(reading.encoders):
+        values[encoder.name] = found = encoder.admit(intake)
+        if (fill := reading.fills.get(encoder.name)) is not None:
+            values[encoder.name] = pc.if_else(pc.is_null(found, nan_is_null=True), fill, found)
+        if saved:
+            may_lack = saved[encoder.name].optional or encoder.name in (
+                *saved.targets,
+                *saved.identifiers,
+            )
+            reject_misfits(intake, encoder, saved[encoder.name], may_lack)
+    enforce(intake, values, reading)
+    undecided = batch.heading.split is None and reading.encoders
+    placing = assign.placing_columns(intake, reading) if undecided else {}
+    _require_targets(intake, placing.get(SPLIT), reading)
+    values = {**{encoder.name: values[encoder.name] for encoder in reading.encoders}, **placing}
+    values |= {LENT + name: own for name, own in intake.loans.items()}
+    keep = np.ones(len(batch), bool)
+    keep[list(intake.rejects)] = False
+    account = Account(
+        written=int(keep.sum()),
+        rejects=_stage_rejects(intake),
+        followed=stage_followed(intake.followed, batch.sequence, job),
+        notes=intake.notes,
+        origins=tally_origins(intake.batch, intake.rejects),
+    )
+    return Batch(batch.heading, values, batch.origins).filter(keep), account
+
+
+def as_read(batch: Batch, reading: Reading) -> Batch:
+    """A surveyed batch, with what only all records together could settle."""
+    batch = batch.rekeyed(reading.cased)
+    columns = dict(batch.columns)
+    for encoder in reading.encoders:
+        for key in (key for key in encoder.columns if NAN + key in columns):
+            if not getattr(encoder, "dtype", "").startswith("float"):
+                columns[key] = pc.if_else(columns[NAN + key].is_valid(), None, columns[key])
+    return _with_empty_lists(replace(batch, columns=columns), reading.parents)
+
+
+def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
+    """A list of no objects is an empty list of each of their keys."""
+    columns, names = dict(batch.columns), dict(batch.heading.names)
+    for key, parent in parents.items():
+        if parent in columns and (key not in columns or columns[key].type == pa.string()):
+            columns[key] = pc.coalesce(*(columns[k] for k in (key, parent) if k in columns))
+            names.setdefault(key, key)
+    return Batch(replace(batch.heading, names=names), columns, batch.origins)
+
+
+def _require_targets(intake: Intake, named: pa.Array | None, reading: Reading) -> None:
+    """`named` has each row's own split. A table may leave its test rows unlabelled."""
+    excused = np.zeros(len(intake.batch), bool)
+    if named is not None and reading.rules.naming is not None:
+        excused = to_numpy(pc.starts_with(named, "test").fill_null(False))
+    remedy = "Fill it, remove the row, or give --fill."
+    missing = Reject("missing_target", f"the target is missing. {remedy}")
+    for encoder in reading.encoders:
+        if (
+            encoder.is_target
+            and (encoder.name, intake.batch.heading.split) not in reading.unlabelled
+        ):
+            for row in np.flatnonzero(~valid(intake.values[encoder.name]) & ~excused).tolist():
+                intake.reject(row, encoder.columns[0], missing)
+
+
+def _stage_rejects(intake: Intake) -> dict[str, Seen]:
+    """Writes this batch's lines of rejects.jsonl, and counts them by reason."""
+    reasons: dict[str, Seen] = {}
+    lines = []
+    for row, reject in sorted(intake.rejects.items()):
+        seen = replace(intake.batch.seen(row), text=reject.message)
+        merge_into(reasons, {reject.reason: seen})
+        line = {"source": seen.source, "line": seen.line, **vars(reject)}
+        lines.append(json.dumps(line, ensure_ascii=False) + "\n")
+    if lines:
+        file = intake.job.staged("rejects", intake.batch.sequence)
+        file.write("".join(lines).encode(), durable=False)
+    return reasons
+
+
+def stage(
+    batches: Sequence[Batch], reading: Reading, job: Job, step: str = "admitted"
+) -> Iterator[Admitted | Admission]:
+    """Stages typed batches as one, and profiles its values."""
+    if not batches:
+        return
+    batch = Batch.join(batches)
+    file = job.staged(step, batch.sequence)
+    batch.write(file)
+    yield from _profiled(batch, file, reading, step, job)
+
+
+def _profiled(
+    batch: Batch, file: Location, reading: Reading, step: str, job: Job
+) -> Iterator[Admitted | Admission]:
+    yield Admitted(file, batch.nbytes)
+    values = batch.columns
+    yield Admission(
+        Account(),
+        {
+            encoder.name: encoder.profile(values[encoder.name], batch)
+            for encoder in reading.encoders
+        },
+        frozenset(name for name, column in values.items() if column.null_count),
+        Hashes.of(batch, step, job),
+        batch.nbytes,
+    )

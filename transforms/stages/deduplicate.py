@@ -1,0 +1,169 @@
+"""Sift: drops exact copies for --deduplicate, and rejects repeats of a value that must be unique.
+
+It runs between Admit and Decide, and only if asked for. Batches `claim` their values, each pile
+`settle`s who has the first claim, and the batches `give_way` and are profiled again.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.errors import quoted
+
+from ..core.arrow import Array, to_numpy, valid
+from ..core.batch import Batch
+from ..core.errors import Reject, place
+from ..core.summary import Seen
+from ..duplicates.exact import compared, joined
+from ..duplicates.partitions import Block, Dealer, Pile
+from ..inference.infer import Reading
+from ..job.job import Job
+from ..splitting.cut_points import SPLIT
+from ..stats.account import Account
+from ..stats.examples import Rows
+from ..stats.origins import Origins, tally_origins
+from ..stats.sketches import first_of_each
+from ..stats.value_hashes import chain, hash_values, mix
+from .admit import Admission, Admitted, stage
+from .expectations import expected_values
+
+# 128 bits, since a record that is dropped by a chance match would be lost for good.
+_HASH = np.dtype([("key", np.uint64), ("check", np.uint64)])
+
+
+def claim(admitted: Admitted, before: Admission, reading: Reading, job: Job) -> Iterator[Block]:
+    """Deals each value's first row in the batch."""
+    batch = Batch.read(admitted.file)
+    tables, yields = [], _may_train(batch)
+    for _, rows, hashes in _claims(batch, reading, job):
+        order = np.lexsort((yields[rows], hashes["check"], hashes["key"]))
+        starts = np.flatnonzero(first_of_each(hashes[order]))
+        first, counts = order[starts], np.diff(np.append(starts, len(order)))
+        origins = batch.origins.select(["source", "line"]).take(rows[first])
+        columns = {name: hashes[name][first] for name in ("key", "check")}
+        columns |= {"count": counts, "row": rows[first], "yields": yields[rows[first]]}
+        columns |= {"line": origins["line"]}
+        tables.append(pa.table({**columns, "source": origins["source"].cast(pa.string())}))
+    dealer = Dealer(job, admitted.file, batch.sequence)
+    total = before.account.written * len(tables)
+    yield from dealer.by_key("claims", pa.concat_tables(tables), total)
+    # So that the batch is passed on even if nothing is settled against it.
+    yield Block(
+        ("settled", batch.sequence), admitted.file, batch.sequence, None, admitted.cost, None
+    )
+
+
+def settle(pile: Pile, job: Job) -> Iterator[Block]:
+    """Tells each batch, for each value that is claimed twice, where the record that stays is.
+
+    That is the first outside `train`, so that a test set stays whole; or else the first.
+    """
+    if pile.id[0] == "settled":
+        yield from pile.blocks
+        return
+    table = pile.table().combine_chunks()
+    keys, checks, blocks = (to_numpy(table[name]) for name in ("key", "check", "block"))
+    order = np.lexsort((blocks, to_numpy(table["yields"]), checks, keys))
+    first = first_of_each(keys[order]) | first_of_each(checks[order])
+    groups = np.cumsum(first) - 1
+    twice = np.bincount(groups, to_numpy(table["count"])[order])[groups] > 1
+    claims, winners = order[twice], order[first][groups][twice]
+    own_row = np.where(claims == winners, to_numpy(table["row"])[claims], -1)
+    settled = table.select(["key", "check", "source", "line"]).take(winners)
+    batches = np.array([block.sequence for block in pile.blocks], np.uint64)[blocks[claims]]
+    dealer = Dealer(job, None, pile.id[1])
+    yield from dealer.deal("settled", settled.append_column("row", pa.array(own_row)), batches)
+
+
+def give_way(pile: Pile, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
+    """Stages one batch again, without the records that lost. Its accounts are corrections."""
+    (file,) = (block.batch for block in pile.blocks if block.batch)
+    batch = Batch.read(file)
+    tables = [block.table() for block in pile.blocks if not block.batch]
+    copies: dict[int, tuple[str, int | None]] = {}
+    rejects: dict[int, Reject] = {}
+    if tables:
+        settled = pa.concat_tables(tables).sort_by([("key", "ascending"), ("check", "ascending")])
+        known = np.rec.fromarrays([to_numpy(settled[name]) for name in ("key", "check")], _HASH)
+        for name, rows, hashes in _claims(batch, reading, job):
+            at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
+            lost = (known[at] == hashes) & (to_numpy(settled["row"])[at] != rows)
+            winners = settled.select(["source", "line"]).take(at[lost]).to_pydict().values()
+            for row, source, line in zip(rows[lost].tolist(), *winners, strict=True):
+                if name is None:
+                    copies[row] = source, line
+                elif row not in copies:
+                    message = (
+                        f"Feature {quoted(name)}: the value must be unique, and "
+                        f"{place(source, line)} has it too. Correct one of them."
+                    )
+                    rejects.setdefault(row, Reject("not_unique", message))
+    keep = np.ones(len(batch), bool)
+    keep[[*copies, *rejects]] = False
+    if not keep.all():
+        yield Admission(_losses(batch, copies, rejects, job))
+    yield from stage([batch.filter(keep)] if keep.any() else [], reading, job, "sifted")
+
+
+def before_sifting(admission: Admission, job: Job) -> Admission:
+    """What still holds of Admit's summary. The profiles are made again."""
+    return Admission(admission.account)
+
+
+def _may_train(batch: Batch) -> Array:
+    """Marks the records that the input has not put in a split other than `train`."""
+    if batch.heading.split is None and SPLIT in batch.columns:
+        return to_numpy(pc.equal(batch.columns[SPLIT], "train").fill_null(True))
+    return np.full(len(batch), batch.heading.split in (None, "train"))
+
+
+def _claims(batch: Batch, reading: Reading, job: Job) -> Iterator[tuple[str | None, Array, Array]]:
+    """The rows and hashes of whole records, under None; then of each unique feature."""
+    rules: list[tuple[str | None, Array, list[pa.Array]]] = []
+    if job.settings.deduplicate:
+        names = compared(reading.encoders, batch.heading, reading.rules)
+        columns = [batch.columns[name] for name in names]
+        rules.append((None, np.arange(len(batch)), columns))
+    for name in job.settings.unique_features:
+        values = expected_values(name, batch.columns, reading)
+        rules.append((name, np.flatnonzero(valid(values)), [values]))
+    for number, (rule, rows, columns) in enumerate(rules):
+        halves = (joined((hash_values(x, seed) for x in columns), len(batch)) for seed in (0, 1))
+        salted = [mix(chain(half[rows], np.array([number], np.uint64))) for half in halves]
+        yield rule, rows, np.asarray(np.rec.fromarrays(salted, _HASH))
+
+
+def _losses(
+    batch: Batch, copies: dict[int, tuple[str, int | None]], rejects: dict[int, Reject], job: Job
+) -> Account:
+    """Lists the records that go, and counts them."""
+    notes = {
+        "duplicates": {
+            row: {"copy_of": {"source": s, "line": n}} for row, (s, n) in copies.items()
+        },
+        "repeats": {row: vars(reject) for row, reject in rejects.items()},
+    }
+    for step, said in notes.items():
+        if rows := sorted(said):
+            origins = batch.origins.select(["source", "line"]).take(rows).to_pylist()
+            lines = (
+                json.dumps({**origin, **said[row]}, ensure_ascii=False) + "\n"
+                for row, origin in zip(rows, origins, strict=True)
+            )
+            job.staged(step, batch.sequence).write("".join(lines).encode(), durable=False)
+    lost, tally = len(copies) + len(rejects), tally_origins(batch, rejects)
+    origins = Origins(
+        {batch.heading.split: -lost},
+        tally.rejects,
+        {source: replace(one, rows=0, sifted=one.rows) for source, one in tally.files.items()},
+        Rows(batch).spotted(np.array(list(copies), int)),
+    )
+    reasons: dict[str, Seen] = {
+        reason: replace(batch.seen(min(rejects), found.count), text=found.spots[0].text)
+        for reason, found in tally.rejects.items()
+    }
+    return Account(written=-lost, dropped=len(copies), rejects=reasons, origins=origins)

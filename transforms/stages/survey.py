@@ -1,0 +1,177 @@
+"""Survey: parses a chunk once, stages it, and tallies what its columns hold. It needs no schema."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from schemas.storage import Location, overlapped
+
+from ..core.arrow import spread
+from ..core.batch import Batch, key_of
+from ..core.limits import MAX_COLUMNS, too_many_columns
+from ..core.summary import Notes, Summary, merge_into
+from ..inference.hashed_columns import Hashing
+from ..job.job import Job
+from ..parsing.forms import PATHS, classify_text, unmarked
+from ..parsing.paths import find_file, is_remote
+from ..rebuilds import resume
+from ..rebuilds.unchanged import require_unmoved
+from ..sources import Chunk
+from ..stats.account import Account
+from ..stats.columns import ColumnTally, tally_column
+
+_PROBES = 8  # files whose sizes stand for a column's, in sharing out the work
+_TEXT = (pa.string(), pa.large_string())
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """Some rows of a staged batch."""
+
+    staged: tuple[str, int]  # the file's step and sequence, which mean the same in any build
+    start: int
+    stop: int
+    row_bytes: float
+    text_columns: frozenset[str]
+    file_bytes: dict[str, int]  # by column, the size of a typical file that it names
+
+    def file(self, job: Job) -> Location:
+        return job.staged(*self.staged)
+
+    @property
+    def cost(self) -> int:
+        return int((self.stop - self.start) * self.row_bytes)
+
+
+@dataclass(frozen=True)
+class FunctionInput:
+    """What Infer must know of the records that the user's function was given."""
+
+    names: frozenset[str]  # case-folded
+    types: dict[str, str]  # to hand down
+    hashing: Hashing
+
+
+@dataclass(frozen=True)
+class Census(Summary):
+    account: Account
+    columns: dict[str, ColumnTally] = field(default_factory=dict)  # by exact name
+    rows: int = 0  # that the source did not reject
+    splits: frozenset[str | None] = frozenset()  # of those rows; None is undecided
+    cased: frozenset[str] = frozenset()  # the case-folded names that need their letter case
+    given: FunctionInput | None = None  # if these records came from the user's function
+
+    def in_order(self) -> dict[str, ColumnTally]:
+        """By key."""
+        columns: dict[str, ColumnTally] = {}
+        for name, column in sorted(self.columns.items(), key=lambda item: item[1].first):
+            merge_into(columns, {key_of(name, self.cased): column})
+        return columns
+
+
+def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
+    """Keyed by file, so that the parts of one meet again in `align`."""
+    try:
+        return [(scanned.group, scanned) for scanned in chunk.source.scan(chunk, job)]
+    finally:  # also after an error, of which a change would be the true cause
+        require_unmoved(chunk)
+
+
+def align(group: tuple[int, Iterable[Chunk]], job: Job) -> list[Chunk]:
+    chunks = list(group[1])
+    return chunks[0].source.align(chunks)
+
+
+def survey(chunk: Chunk, job: Job) -> list[Surveyed | Census]:
+    results: list[Surveyed | Census] | None = resume.take_over(chunk, job)
+    if results is None:
+        try:
+            results = list(_survey(chunk, job))
+        finally:
+            require_unmoved(chunk)
+    *batches, census = results
+    assert isinstance(census, Census)
+    # What a probe for named files found may not hold later, and such chunks are quick.
+    if not any(column.cells.count(*PATHS) for column in census.columns.values()):
+        resume.save(
+            chunk, [one.file(job) for one in batches if isinstance(one, Surveyed)], results, job
+        )
+    return results
+
+
+def _survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
+    notes: Notes = {}
+    source, inputs = chunk.source, 0
+    read = source.read(chunk, job, notes)
+    batches = (whole for batch in read for whole in source.complete(batch, chunk, job))
+    for result in stage_batches(batches, "surveyed", job):
+        if isinstance(result, Surveyed):
+            inputs += result.stop
+            yield result
+        else:
+            yield result + Census(Account(inputs=inputs, notes=notes))
+
+
+def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Surveyed | Census]:
+    """Each staged batch, and last a census of them all."""
+    columns: dict[str, ColumnTally] = {}
+    rows, splits, cased = 0, set(), set[str]()
+    for batch in _joined(batches, job.settings.chunk_bytes):
+        whole, file_bytes, parsed = batch.filter(batch.accepted), {}, dict[str, pa.Array]()
+        for index, (key, name) in enumerate(whole.heading.names.items() if len(whole) else ()):
+            tally = tally_column(whole, key, index, parsed)
+            if tally.cells.count(*PATHS) and (sizes := _file_sizes(whole, key, job)):
+                file_bytes[key] = sum(sizes) // len(sizes)
+                tally = replace(tally, files_found=1)
+            merge_into(columns, {name: tally})
+        if len(columns) > MAX_COLUMNS:
+            raise too_many_columns(batch.source(0))
+        cased |= batch.heading.cased
+        rows += len(whole)
+        splits |= {batch.heading.split} if len(whole) else set()
+        accepted = batch.accepted
+        columns_and_numbers = batch.columns | {k: spread(v, accepted) for k, v in parsed.items()}
+        _without_marks(replace(batch, columns=columns_and_numbers)).write(
+            job.staged(step, batch.sequence)
+        )
+        text = frozenset(key for key, cells in batch.columns.items() if cells.type in _TEXT)
+        row_bytes = (batch.nbytes or len(batch)) / len(batch)
+        yield Surveyed((step, batch.sequence), 0, len(batch), row_bytes, text, file_bytes)
+    yield Census(Account(), columns, rows, frozenset(splits), frozenset(cased))
+
+
+def _joined(batches: Iterable[Batch], budget: int) -> Iterator[Batch]:
+    """Joins like batches of small files, since each costs a call for every column."""
+
+    def likeness(batch: Batch) -> object:
+        return batch.heading, [(key, column.type) for key, column in batch.columns.items()]
+
+    for _, run in itertools.groupby(filter(len, batches), likeness):
+        pending, size = [], 0
+        for batch in run:
+            pending.append(batch)
+            if (size := size + batch.nbytes) >= budget:
+                yield Batch.join(pending)
+                pending, size = [], 0
+        if pending:
+            yield Batch.join(pending)
+
+
+def _without_marks(batch: Batch) -> Batch:
+    if not batch.heading.spelling.marked:
+        return batch
+    columns = {k: unmarked(c) if c.type == pa.string() else c for k, c in batch.columns.items()}
+    return replace(batch, columns=columns)
+
+
+def _file_sizes(batch: Batch, key: str, job: Job) -> list[int]:
+    """The sizes of a few files that the column names. It is empty only if none exists."""
+    cells = _without_marks(batch).columns[key]
+    rows = np.flatnonzero(classify_text(cells).where(*PATHS)).tolist()
+    named = ((cells[row].as_py(), batch.base(row)) for row in rows)
+    remote = is_remote(cells[rows[0]].as_py(), batch.base(rows[0]))
+    found = overlapped(lambda cell: find_file(*cell, job), named, remote)
+    return [entry.size for entry in itertools.islice(filter(None, found), _PROBES)]

@@ -1,0 +1,276 @@
+"""Transform: calls the user's function on typed records, and surveys what it returns."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.batch import Batch, Heading, Role, make_origins
+from ..core.errors import InvalidInput, Reject, place
+from ..core.hashing import cell_digests, split_mix
+from ..core.summary import Notes
+from ..features import Intake
+from ..job import user_code
+from ..job.job import Job
+from ..job.outcome import stopped
+from ..job.user_code import TransformFailed, load, their_traceback
+from ..listing.inputs import resolve_inputs
+from ..parsing.arrays import ARRAY
+from ..parsing.objects import Unstorable, flatten
+from ..parsing.rows import Rows
+from ..rebuilds.unchanged import stage_followed
+from ..sources.source import GROUP_BITS, printable
+from ..splitting import assign
+from ..splitting.cut_points import DIGEST
+from ..stats.account import Account
+from .admit import as_read, share_out
+from .survey import Census, Surveyed, stage_batches
+from .transform_input import InputReading, arguments, image_identities, read_input
+
+_TASK_BITS = 32  # an output's sequence number is its task's number, then its place there
+_STEP = 256  # rows that are Python objects at once
+_KEPT_ROLES: dict[Role, Role] = {"label": "target", "target": "target", "path": "path"}
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int
+    pieces: tuple[Surveyed, ...]
+
+    @property
+    def cost(self) -> int:
+        return sum(piece.cost for piece in self.pieces)
+
+
+@dataclass(frozen=True)
+class _Output:
+    """One record that the function made, or a reject."""
+
+    values: dict[str, Any] | Reject
+    heading: Heading  # of its input
+    source: str
+    line: int | None
+    shuffle: int
+    digest: int
+    path: str | None  # of its input, if that is a whole file
+
+
+def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> InputReading:
+    """A --type is for the input if the function's first record does not have its column."""
+    known = read_input(census, (), job)
+    if not known.undecided:
+        return known
+    function = _loaded(job)
+
+    def tried(given: Any) -> list[Any]:
+        try:
+            return list(_each(function(given)))
+        except Reject:
+            return []
+        except Exception:  # it may well need the type. If not, it will fail again
+            return [{}]
+
+    pieces = sorted(surveyed, key=lambda piece: piece.staged[1])
+    outputs = _Run(tried, known, job).on(pieces)
+    first = next((one.values for one in outputs if isinstance(one.values, dict)), {})
+    returned = {name.casefold() for name in first}
+    return read_input(census, {k for k in known.undecided if k.casefold() not in returned}, job)
+
+
+def plan_tasks(known: InputReading, surveyed: Iterable[Surveyed], job: Job) -> Iterator[Task]:
+    """In the input's order. A function that wants whole files gets all of a file's pieces."""
+    pieces = sorted(surveyed, key=lambda piece: piece.staged[1])
+    tasks: Iterable[Iterable[Surveyed]]
+    if job.settings.transform_unit == "file":
+        tasks = (run for _, run in itertools.groupby(pieces, lambda p: p.staged[1] >> GROUP_BITS))
+    else:
+        tasks = ([share] for piece in pieces for share in share_out(piece, known.reading, job))
+    return (Task(number, tuple(task)) for number, task in enumerate(tasks))
+
+
+def transform(task: Task, known: InputReading, job: Job) -> Iterator[Surveyed | Census]:
+    run = _Run(_loaded(job), known, job)
+    outputs = run.on(task.pieces)
+    yield from stage_batches(_batches(outputs, task.number << _TASK_BITS), "transformed", job)
+    followed = stage_followed(run.followed, 1 << 63 | task.number, job)
+    account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=run.notes)
+    yield Census(account)
+    if not task.number:
+        yield Census(known.reading.account, given=known.given)
+
+
+def _loaded(job: Job) -> Any:
+    return _guarded(load, job.supplied.code, "while it was being loaded", job)
+
+
+class _Run:
+    def __init__(self, function: Callable[[Any], Any], known: InputReading, job: Job) -> None:
+        self._function, self._known, self._job = function, known, job
+        self.added = self.dropped = 0
+        self.followed: list[Any] = []
+        self.notes: Notes = {}
+
+    def on(self, pieces: Iterable[Surveyed]) -> Iterator[_Output]:
+        staged = (Batch.read(one.file(self._job)).slice(one.start, one.stop) for one in pieces)
+        batches = (as_read(batch, self._known.reading) for batch in staged)
+        whole = self._job.settings.transform_unit == "file"
+        return self._on_files(batches) if whole else self._on_records(batches)
+
+    def _on_records(self, batches: Iterable[Batch]) -> Iterator[_Output]:
+        for given in self._inputs(batches):
+            if isinstance(given.values, Reject):
+                yield given
+                continue
+            made = self._call(given.values, place(given.source, given.line))
+            given.values.clear()  # which frees its images
+            self._count(1, len(made))
+            yield from (replace(given, values=values) for values in made)
+
+    def _on_files(self, batches: Iterable[Batch]) -> Iterator[_Output]:
+        for source, run in itertools.groupby(self._inputs(batches), lambda given: given.source):
+            everything = list(run)
+            yield from (one for one in everything if isinstance(one.values, Reject))
+            if not (rows := [one for one in everything if not isinstance(one.values, Reject)]):
+                continue
+            try:
+                made = self._call([one.values for one in rows], place(source, None), raises=True)
+            except Reject as reject:
+                yield from (replace(one, values=reject) for one in rows)
+                continue
+            self._count(len(rows), len(made))
+            keys = split_mix(everything[0].shuffle, np.arange(len(made))).tolist()
+            first = replace(rows[0], line=None)  # the file is the one input that they all share
+            if self._known.given.hashing.rule.unit == "file name" and rows[0].line is not None:
+                first = replace(first, digest=self._name_digest(source))
+            yield from (
+                replace(first, values=v, shuffle=k) for v, k in zip(made, keys, strict=True)
+            )
+
+    def _name_digest(self, source: str) -> int:
+        """Of a file's path below its input argument. No added or deleted row changes that."""
+        below = (source.removeprefix(f"{prefix}/") for prefix in self._prefixes)
+        return int(cell_digests({"": pa.array([min(source, *below, key=len)])}, 1)[0])
+
+    @functools.cached_property
+    def _prefixes(self) -> list[str]:
+        return [printable(one.prefix).rstrip("/") for one in resolve_inputs(self._job)]
+
+    def _count(self, given: int, made: int) -> None:
+        self.added += max(0, made - given)
+        self.dropped += max(0, given - made)
+
+    def _inputs(self, batches: Iterable[Batch]) -> Iterator[_Output]:
+        reading, settings = self._known.reading, self._job.settings
+        step = _STEP if any(encoder.reads_files for encoder in reading.encoders) else _STEP * 32
+        for batch in (b.slice(at, at + step) for b in batches for at in range(0, len(b), step)):
+            intake = Intake(batch, self._job, batch.rejects(), self.notes, self.followed)
+            rows, digests = arguments(intake, self._known), [0] * len(batch)
+            hashed = settings.shares and not (settings.key or settings.group_by)
+            if hashed and batch.heading.split is None and reading.encoders:
+                image_identities(intake, self._known)
+                digests = assign.content_digests(intake, reading).tolist()
+            origins = batch.origins.select(["source", "line", "shuffle"]).to_pylist()
+            is_file = batch.heading.roles.get("path") == "path"
+            for row, origin in enumerate(origins):
+                values = intake.rejects.get(row) or rows[row]
+                path = rows[row]["path"] if is_file else None
+                yield _Output(values, batch.heading, digest=digests[row], path=path, **origin)
+
+    def _call(self, given: Any, where: str, raises: bool = False) -> list[dict[str, Any] | Reject]:
+        """What the function makes, flattened. Its reject is one of them, unless `raises`."""
+
+        def flattened(given: Any) -> list[dict[str, Any] | Reject]:
+            records = _each(self._function(given))
+            return [_flat(record, where) for record in records if record is not None]
+
+        try:
+            return list(_guarded(flattened, given, f"on {where}", self._job))
+        except Reject as reject:
+            theirs = isinstance(reject, user_code.Reject)
+            reject = Reject(reject.reason, reject.message) if theirs else reject.as_sentence()
+            if raises:
+                raise reject from None
+            return [reject]
+
+
+def _each(made: Any) -> Iterable[Any]:
+    several = isinstance(made, Iterable) and not isinstance(made, Mapping | str | bytes)
+    return made if several else [made]
+
+
+def _flat(record: Any, where: str) -> dict[str, Any] | Reject:
+    if not isinstance(record, Mapping):
+        raise InvalidInput(
+            f"For {where}, the function returned a {type(record).__name__}.\n"
+            "Return a dict, a list of dicts, or None."
+        )
+    try:
+        return flatten(record)
+    except Reject as reject:
+        return reject.as_sentence()
+    except Unstorable as error:
+        raise InvalidInput(
+            f"In what the function returned for {where}, {error}.\nReturn numbers, text, bytes, "
+            "dates, lists of numbers or text, NumPy arrays or PIL images."
+        ) from None
+
+
+def _guarded(function: Callable[[Any], Any], argument: Any, when: str, job: Job) -> Any:
+    try:
+        return function(argument)
+    except (Reject, InvalidInput):
+        raise
+    except (Exception, SystemExit) as error:
+        assert job.supplied.code is not None
+        message = f"{job.supplied.code.name} failed {when}:\n{their_traceback(error)}"
+        stopped("failed", message, job).record(job)
+        raise TransformFailed(message) from None
+
+
+def _batches(outputs: Iterable[_Output], sequence: int) -> Iterator[Batch]:
+    def likeness(output: _Output) -> object:
+        return output.heading.split, output.heading.root, output.heading.roles
+
+    for _, run in itertools.groupby(outputs, likeness):
+        for first in run:
+            rows, taken, rejects = Rows(first.source), [], {}
+            for output in itertools.chain([first], run):
+                if isinstance(output.values, Reject):
+                    rejects[rows.count] = output.values
+                rows.add({} if isinstance(output.values, Reject) else output.values)
+                taken.append(
+                    (output.source, output.line, output.shuffle, output.digest, output.path)
+                )
+                if rows.is_full:
+                    break
+            yield _batch(rows, taken, rejects, first.heading, sequence)
+            sequence += rows.count
+
+
+def _passed_paths(
+    heading: Heading, columns: dict[str, pa.Array], paths: Sequence[str | None]
+) -> Iterator[str]:
+    """The columns that only repeat each input file's own path."""
+    own = pa.array(paths, pa.string())
+    for key in heading.names if own.null_count < len(own) else ():
+        if columns[key].type == pa.string() and pc.all(pc.equal(columns[key], own)).as_py():
+            yield key
+
+
+def _batch(
+    rows: Rows, taken: Sequence[Any], rejects: dict[int, Reject], given: Heading, sequence: int
+) -> Batch:
+    sources, lines, keys, digests, paths = zip(*taken, strict=True)
+    heading, columns = rows.finish(given.split)
+    kept = {k: _KEPT_ROLES[r] for k, r in given.roles.items() if k in columns and r in _KEPT_ROLES}
+    if any(column.type in (ARRAY, pa.large_binary()) for column in columns.values()):
+        kept |= dict.fromkeys(_passed_paths(heading, columns, paths), "path")
+    heading = replace(heading, root=given.root, roles={**kept, **heading.roles})
+    numbers = pa.array(lines, pa.int64())
+    origins = make_origins(sources, numbers, sequence, np.array(keys, np.uint64), rejects)
+    return Batch(heading, {**columns, DIGEST: pa.array(digests, pa.uint64())}, origins)
