@@ -21,7 +21,7 @@ from transforms.core.provenance import encoder_digest, libraries
 from transforms.inference.decimal_marks import has_decimal_comma
 from transforms.job.job import Job
 from transforms.job.outcome import Outcome, recorded
-from transforms.media.cache import shelf_name
+from transforms.media.cache import folder_name
 from transforms.shards.write import Written
 from transforms.stages.gate import Verdict
 
@@ -135,7 +135,7 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
     counts = replace(account.counts, written=sum(split.num_records for split in splits.values()))
     if not counts.balanced:
         raise AssertionError(f"Some inputs are not accounted for: {counts}")
-    plan, heritage = verdict.plan, job.heritage
+    plan, inherited = verdict.plan, job.inherited
     return Manifest(
         version=job.version,
         created=job.started,
@@ -150,11 +150,11 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         encoder=encoder_digest(),
         follows_paths=plan.follows_paths and account.followed > 0,
         column_types=plan.column_types,
-        cache=shelf_name(job.settings),
+        cache=folder_name(job.settings),
         partial=job.settings.limit is not None,
         input_types=plan.input_types,
-        numeric_labels=heritage.numeric_labels | plan.numeric_labels,
-        decimal_comma=heritage.decimal_comma or has_decimal_comma(account),
+        numeric_labels=inherited.numeric_labels | plan.numeric_labels,
+        decimal_comma=inherited.decimal_comma or has_decimal_comma(account),
     )
 
 

@@ -25,18 +25,18 @@ from .commit import commit
 def add_build(pipeline: Any, job: Job) -> None:
     chunks, files = pipeline | List(job)
     surveyed, census = chunks | Survey(job)
-    if job.supplied.code:
+    if job.loaded.code:
         surveyed, census = surveyed | Transform(job, census)
     add_build_from(surveyed, census, files, job)
 
 
 def add_build_from(surveyed: Any, census: Any, files: Any, job: Job) -> Any:
     """Everything after Survey. The result holds the build's one outcome."""
-    reading = census | Infer(job, files)
-    admitted, profiles = surveyed | Admit(job, reading)
-    if job.settings.sifts:
-        admitted, profiles = admitted | Sift(job, profiles, reading)
-    plan = profiles | Decide(job, reading)
+    inferred = census | Infer(job, files)
+    admitted, profiles = surveyed | Admit(job, inferred)
+    if job.settings.compares_records:
+        admitted, profiles = admitted | Sift(job, profiles, inferred)
+    plan = profiles | Decide(job, inferred)
     runs, measures = admitted | Encode(job, plan)
     verdict = plan | Gate(job, measures)
     shards = verdict | Assemble(job, runs)

@@ -35,5 +35,7 @@ _MODULES = {"Dataset": ".dataset", "open_dataset": ".dataset", "Schema": ".schem
 def __getattr__(name: str) -> Any:
     # On demand, so that `--help` need not wait for NumPy.
     if name in __all__:
-        return getattr(importlib.import_module(_MODULES.get(name, ".version.manifest"), __name__), name)
+        return getattr(
+            importlib.import_module(_MODULES.get(name, ".version.manifest"), __name__), name
+        )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -22,7 +22,7 @@ from schemas import DatasetError, open_dataset
 from schemas.storage import locate
 from transforms.core.errors import InvalidInput
 from transforms.core.summary import Summary, merged
-from transforms.duplicates.partitions import Block, Pile
+from transforms.duplicates.partitions import Block, Partition
 from transforms.inference import infer
 from transforms.job.job import Job
 from transforms.job.outcome import recorded
@@ -79,8 +79,8 @@ def _grouped(pairs):
 
 
 def piled(items):
-    blocks = [(one.pile, one) for one in reversed(items) if isinstance(one, Block)]
-    return list(map(Pile.of, _grouped(blocks)))
+    blocks = [(one.partition, one) for one in reversed(items) if isinstance(one, Block)]
+    return list(map(Partition.of, _grouped(blocks)))
 
 
 def until_commit(job):
@@ -88,22 +88,22 @@ def until_commit(job):
     listed, files = _step(chunks.list_chunks, [job])
     scanned, _ = _step(survey.scan, listed, job)
     surveyed, census = _step(survey.survey, _step(survey.align, _grouped(scanned), job)[0], job)
-    if job.supplied.code:
+    if job.loaded.code:
         known = transform.infer_input(census, surveyed, job)
         tasks = transform.plan_tasks(known, surveyed, job)
         surveyed, census = _step(transform.transform, tasks, known, job)
     reading = infer.infer(census, files, job)
     shares, _ = _step(admit.share_out, surveyed, reading, job)
     admitted, admission = _step(admit.admit, shares, reading, job)
-    if job.settings.sifts:
-        before = deduplicate.before_sifting(admission, job)
+    if job.settings.compares_records:
+        before = deduplicate.account_so_far(admission, job)
         claims, _ = _step(deduplicate.claim, admitted, before, reading, job)
         settled, _ = _step(deduplicate.settle, piled(claims), job)
-        admitted, admission = _step(deduplicate.give_way, piled(settled), reading, job)
+        admitted, admission = _step(deduplicate.drop_repeats, piled(settled), reading, job)
         admission = merged(before, admission)
     plan = decide.decide(admission, reading, job)
     encoded, measures = _step(encode.encode, admitted, plan, job)
-    runs = [one for one in encoded if isinstance(one, encode.Run)]
+    runs = [one for one in encoded if isinstance(one, encode.SortedRun)]
     measures = merged(measures, _step(encode.compare, piled(encoded), job)[1])
     verdict = gate.gate(plan, measures, job)
     shards = gate.shards_to_write(verdict, job)

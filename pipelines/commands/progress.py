@@ -65,7 +65,7 @@ class Bar(_Counting):
         self._bar.update(self._done - self._bar.n)
 
 
-class Lines(_Counting):
+class LogLines(_Counting):
     _shown = 0.0
 
     def _begin(self) -> None:
@@ -88,4 +88,4 @@ class Lines(_Counting):
 
 
 def for_stderr() -> Silent:
-    return Bar() if sys.stderr.isatty() else Lines()
+    return Bar() if sys.stderr.isatty() else LogLines()

@@ -20,7 +20,7 @@ _DAMAGE_KEPT = 1000  # places; the rest are counted
 
 
 @dataclass(frozen=True)
-class Damage:
+class DamageFound:
     place: Place
     problem: str
     size: int = 0  # of the bytes that TensorFlow's reader cannot pass
@@ -46,7 +46,7 @@ class Examination:
     features: dict[str, Tally] = field(default_factory=dict)
     lists: dict[str, Tally] = field(default_factory=dict)
     others: Tally = field(default_factory=lambda: Tally(""))  # the records that are no Examples
-    damage: list[Damage] = field(default_factory=list)
+    damage: list[DamageFound] = field(default_factory=list)
 
     @property
     def formats(self) -> Counter[str]:
@@ -68,7 +68,7 @@ class Examination:
     def complete(self) -> bool:
         return len(self.files) == len(self.listed) and all(file.complete for file in self.files)
 
-    def report(self, file: Examined, damage: Damage) -> None:
+    def report(self, file: Examined, damage: DamageFound) -> None:
         file.damaged += 1
         if len(self.damage) < _DAMAGE_KEPT:
             self.damage.append(damage)
@@ -80,7 +80,7 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
     if sample:
         files = files[:: math.ceil(len(files) / min(sample, _SAMPLED_FILES))]
         limit = math.ceil(sample / len(files))
-    progress.expect("Reading", sum(file.size for file in files))
+    progress.expect("InferredSchema", sum(file.size for file in files))
     strays: list[tuple[Examined, Place]] = []
     for file in files:
         with file.location.open() as stream:
@@ -91,21 +91,21 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
             for number, (offset, payload) in enumerate(itertools.islice(records, limit)):
                 where = Place(file.name, number, offset)
                 if isinstance(payload, Fault):
-                    found.report(examined, Damage(where, payload.problem, payload.size))
+                    found.report(examined, DamageFound(where, payload.problem, payload.size))
                 elif not _count(payload, where, examined, found) and len(strays) < _DAMAGE_KEPT:
                     strays.append((examined, where))
                 if shown < blocks.position < file.size:
-                    progress.advance("Reading", blocks.position - shown)
+                    progress.advance("InferredSchema", blocks.position - shown)
                     shown = blocks.position
             examined.complete = next(records, None) is None
         if file.size > shown:
-            progress.advance("Reading", file.size - shown)
+            progress.advance("InferredSchema", file.size - shown)
         for tally in found.features.values():
             if tally.classes:
                 tally.classes.close_file()
     if found.examples:  # files that hold only something else are not damaged
         problem = "the record passes its checksums, but is not an Example"
-        found.damage += [Damage(where, problem) for _, where in strays]
+        found.damage += [DamageFound(where, problem) for _, where in strays]
         for examined in found.files:
             examined.damaged += examined.formats["other"]
     return found
@@ -126,7 +126,7 @@ def _count(payload: bytes, where: Place, file: Examined, found: Examination) -> 
         if kind := feature.WhichOneof("kind"):  # TensorFlow takes one with no type for absent
             for problem in tally.add(kind, getattr(feature, kind).value, features, where):
                 problem = f"feature {quoted(tally.key)}: {problem}"
-                found.report(file, Damage(where, problem, feature=tally.key))
+                found.report(file, DamageFound(where, problem, feature=tally.key))
         return bool(kind)
 
     for key in features:

@@ -10,7 +10,7 @@ from schemas.fields import Shape, shape_text
 
 from .contents import Content
 from .examine import Examination
-from .raw import Axis, RawArray, rank
+from .raw import Axis, RawGuess, rank
 from .tally import Tally
 
 DTYPES = {"int64_list": "int64", "float_list": "float32", "bytes_list": "string"}
@@ -83,7 +83,7 @@ class Feature:
         return tuple(axis[0] if len(set(axis)) == 1 else None for axis in zip(*shapes, strict=True))
 
     @functools.cached_property
-    def raw(self) -> RawArray:
+    def raw(self) -> RawGuess:
         return rank(self.tally)
 
     def inside(self) -> str:

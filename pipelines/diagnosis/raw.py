@@ -35,7 +35,7 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class RawArray:
+class RawGuess:
     guesses: tuple[Guess, ...]  # the likeliest first
     dtype_is_clear: bool
     shape_is_clear: bool
@@ -43,7 +43,7 @@ class RawArray:
     other_shapes: tuple[tuple[int, ...], ...] = ()  # for the likeliest dtype
 
 
-def rank(tally: Tally) -> RawArray:
+def rank(tally: Tally) -> RawGuess:
     sizes = list(tally.sizes.counts)
     unit = math.gcd(*sizes, 8)
     data = np.frombuffer(b"".join(part for _, part in tally.specimens), np.uint8)
@@ -67,11 +67,11 @@ def rank(tally: Tally) -> RawArray:
     likely = best.score > _LIKELY
     clear = likely and (telling or named) and all(best.score >= 2 * other.score for other in others)
     if named or len(sizes) > 1 or not tally.specimens:
-        return RawArray((best, *others), clear, clear and named, sizing)
+        return RawGuess((best, *others), clear, clear and named, sizing)
     shapes, seen = _shapes(tally, best.dtype)
     if seen:
         best, shapes = Guess(best.dtype, shapes[0], best.score), shapes[1:]
-    return RawArray((best, *others), clear, False, sizing, tuple(shapes))
+    return RawGuess((best, *others), clear, False, sizing, tuple(shapes))
 
 
 def _preference(sizing: Sizing, key: str) -> tuple[int, bool, int]:

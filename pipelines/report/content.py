@@ -8,7 +8,7 @@ from schemas.documents import FORMAT_VERSION
 from schemas.version.manifest import Manifest
 from transforms.job.job import Job
 from transforms.stages.gate import Verdict
-from transforms.stats.examples import Spot
+from transforms.stats.examples import RecordRef
 
 
 def report_json(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
@@ -72,8 +72,8 @@ def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str,
     }
 
 
-def _record(spot: Spot) -> dict[str, Any]:
-    return {"source": spot.source, "line": spot.line, "split": spot.split}
+def _record(ref: RecordRef) -> dict[str, Any]:
+    return {"source": ref.source, "line": ref.line, "split": ref.split}
 
 
 def _line(value: Any) -> str:

@@ -74,8 +74,8 @@ def _contents(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str
     account, image, baseline = verdict.plan.account, verdict.plan.image, verdict.evidence.baseline
     gallery, copies = sections.gallery(verdict), sections.copies(verdict)
     odd = sections.odd_images(verdict)
-    paired = [spot for pairs in copies.values() for pair in pairs.first for spot in pair]
-    wanted = [(image, spot) for spot in paired if image]
+    paired = [ref for pairs in copies.values() for pair in pairs.first for ref in pair]
+    wanted = [(image, ref) for ref in paired if image]
     wanted += [*odd, *(one for _, some in gallery for one in some)]
     made = thumbnails(wanted := wanted[: _ROOM["pictures"]], verdict.plan)
     splits = {name: stats.records for name, stats in verdict.splits()}

@@ -11,7 +11,7 @@ from transforms.checks.images import outliers
 from transforms.core.findings import Finding
 from transforms.duplicates.pairs import Pairs
 from transforms.stages.gate import Verdict
-from transforms.stats.examples import Spot
+from transforms.stats.examples import RecordRef
 from transforms.stats.figures import Figures, class_name
 from transforms.stats.measure import PICTURED_CLASSES, has_classes
 
@@ -37,7 +37,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassTable:
     feature: str
     total: int
     series: list[str]
@@ -75,7 +75,7 @@ def cards(verdict: Verdict) -> Iterator[Card]:
             yield Card(kind, role, flags[kind.name] * (not number), panel)
 
 
-def class_tables(verdict: Verdict, room: int) -> Iterator[Classes]:
+def class_tables(verdict: Verdict, room: int) -> Iterator[ClassTable]:
     """If there is no room for all of a target's classes, those in the middle are left out."""
     kinds = _class_targets(verdict)
     for kind in kinds:
@@ -97,7 +97,7 @@ def class_tables(verdict: Verdict, room: int) -> Iterator[Classes]:
             for name in names
         ]
         most = max((share for _, cells in rows for _, share in cells), default=1)
-        yield Classes(kind.name, len(totals), list(series), rows, most)
+        yield ClassTable(kind.name, len(totals), list(series), rows, most)
 
 
 def gallery(verdict: Verdict) -> list[tuple[str, list[Wanted]]]:
@@ -106,25 +106,25 @@ def gallery(verdict: Verdict) -> list[tuple[str, list[Wanted]]]:
     if image is None:
         return []
     if not (kinds := _class_targets(verdict)):
-        spots = evidence.notable(image, "first").spots
-        return [(image, [(image, spot) for spot in spots])] if spots else []
+        refs = evidence.notable(image, "first").refs
+        return [(image, [(image, ref) for ref in refs])] if refs else []
     ids = range(first := getattr(kinds[0], "first_id", 0), first + PICTURED_CLASSES)
     found = {number: evidence.notable(kinds[0].name, ("class", number)) for number in ids}
     return [
-        (str(class_name(kinds[0], number)), [(image, spot) for spot in some.spots])
+        (str(class_name(kinds[0], number)), [(image, ref) for ref in some.refs])
         for number, some in found.items()
         if some.count
     ]
 
 
-def odd_images(verdict: Verdict) -> list[tuple[str, Spot]]:
+def odd_images(verdict: Verdict) -> list[tuple[str, RecordRef]]:
     flagged = {one.feature for one in verdict.findings if one.code == "image_outlier"}
     return [
-        (kind.name, spot)
+        (kind.name, ref)
         for kind in verdict.plan.schema.features
         if kind.name in flagged and isinstance(kind, Image)
         for some in outliers(verdict.evidence, kind.name).values()
-        for spot in some.spots
+        for ref in some.refs
     ]
 
 

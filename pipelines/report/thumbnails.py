@@ -14,19 +14,19 @@ from schemas.storage import Location, overlapped
 from transforms.core.batch import Batch
 from transforms.parsing.arrays import to_array
 from transforms.stages.decide import Plan
-from transforms.stats.examples import Spot
+from transforms.stats.examples import RecordRef
 
 _SIDE = 128  # pixels, which makes about 4 kB
 
-Wanted = tuple[str, Spot]  # a feature of a record
+Wanted = tuple[str, RecordRef]  # a feature of a record
 
 
 def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
     """A `data:` address for each; none for a record that lacks the image."""
     by_file: dict[Location, set[Wanted]] = defaultdict(set)
-    for feature, spot in wanted:
-        if spot.file:
-            by_file[spot.file].add((feature, spot))
+    for feature, ref in wanted:
+        if ref.file:
+            by_file[ref.file].add((feature, ref))
 
     def from_file(file: Location) -> dict[Wanted, str]:
         batch = Batch.read_hollow(file)

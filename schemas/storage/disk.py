@@ -30,7 +30,7 @@ class DiskError(OSError):
         )
 
 
-class _Reader(io.FileIO):
+class _NamingReader(io.FileIO):
     """Names the file when a read fails, which the system's own error does not."""
 
     def readinto(self, buffer: Any) -> int | None:
@@ -89,7 +89,7 @@ class DiskLocation(Location):
 
     def open(self) -> BinaryIO:
         try:
-            return io.BufferedReader(_Reader(self.path))
+            return io.BufferedReader(_NamingReader(self.path))
         except OSError as error:
             raise _explained(error, self.path) from None
 
@@ -105,7 +105,7 @@ class DiskLocation(Location):
         if durable:
             _sync(self.parent.path)
 
-    def jot(self, data: bytes) -> None:
+    def write_in_place(self, data: bytes) -> None:
         file = pathlib.Path(self.path)
         try:
             file.write_bytes(data)

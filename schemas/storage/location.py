@@ -104,7 +104,7 @@ class Location(abc.ABC):
         with self.writer(durable=durable) as file:
             file.write(data)
 
-    def jot(self, data: bytes) -> None:
+    def write_in_place(self, data: bytes) -> None:
         """Writes a file that checks itself, so that a reader may see it half written."""
         self.write(data, durable=False)
 

@@ -210,7 +210,7 @@ def test_after_kill_9_the_same_command_resumes_and_clears_what_was_left(large):
         min(dead.glob("staging/surveyed/0*"), key=lambda path: path.stat().st_mtime)
     )
     with running(large) as (driver, _):
-        assert driver.stderr.readline().startswith("Reading")
+        assert driver.stderr.readline().startswith("InferredSchema")
         assert witness.stat().st_nlink == 3  # the new build took it over
         driver.communicate(timeout=100)
     assert shard_bytes(open_dataset("out")) == shard_bytes(build(large))

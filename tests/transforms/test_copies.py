@@ -30,7 +30,7 @@ from tests.harness import (
 )
 from transforms.core.batch import Batch, Heading, make_origins
 from transforms.duplicates import exact, near, partitions
-from transforms.stats.examples import Rows
+from transforms.stats.examples import RowSelection
 
 
 def scene(seed, side=160):
@@ -66,7 +66,7 @@ def photos():
 
 @pytest.mark.parametrize("options", [{}, {"resize": 20, "chunk_bytes": 2000, "on_cluster": True}])
 def test_each_sort_of_copy_is_told_apart(photos, options, monkeypatch):
-    monkeypatch.setattr(partitions, "PILE_ROWS", 40 if options else 1000)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 40 if options else 1000)
     dataset = build(photos, **options)
     assert pairs(dataset) == {
         "conflicting_labels": [("in/train/a/2.jpg", "in/train/b/confused.jpg")],
@@ -117,7 +117,7 @@ _ROW = st.tuples(
 @settings(max_examples=6)
 @given(st.lists(_ROW, min_size=2, max_size=30), st.booleans())
 def test_copies_in_a_table_are_those_that_a_dict_finds(monkeypatch, rows, on_cluster):
-    monkeypatch.setattr(partitions, "PILE_ROWS", 8)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 8)
     rows = [("5", "c", "train"), ("6", "c", "test"), *rows]
     source = write("t.csv", "n,s,part\n" + "".join(f"{','.join(row)}\n" for row in rows))
     options = {"split_column": "part", "chunk_bytes": 90, "on_cluster": on_cluster}
@@ -152,35 +152,37 @@ def test_a_repeated_key_is_a_reject_and_leaves_no_class_behind():
 
 def many(count, split, sequence):
     origins = make_origins(["t"], None, sequence, np.zeros(count, np.uint64), {})
-    return Rows(Batch(Heading({}), {}, origins), split=split)
+    return RowSelection(Batch(Heading({}), {}, origins), split=split)
 
 
 def test_a_million_copies_cost_a_pile_two_rows_for_each_batch():
     job, blocks = start("in", on_cluster=True), []
     for number, split in enumerate(["train", "test"] * 5):
         rows = many(100_000, split, number * 100_000)
-        ledger = exact.ledger(
+        hash_table = exact.hash_table(
             rows, {"image": np.full(len(rows), 7, np.uint64)}, ["image"], "image", []
         )
-        blocks += partitions.Dealer(job, None, number, split).by_key("contents", ledger, 10**6)
-    (pile,) = piled(blocks)
-    assert len(pile.table()) == 20
-    assert exact.search(pile)["duplicate_across_splits"].records == 10**6
+        blocks += partitions.Dealer(job, None, number, split).by_key("contents", hash_table, 10**6)
+    (partition,) = piled(blocks)
+    assert len(partition.table()) == 20
+    assert exact.search(partition)["duplicate_across_splits"].records == 10**6
 
 
 def looks(outlines, split, sequence):
     count = len(outlines)
     parts = [outlines, np.zeros(count, "u8"), np.zeros(count, "f4")]
-    images = pa.StructArray.from_arrays(parts, ["outline", "detail", "brightness"])
+    images = pa.StructArray.from_arrays(parts, ["coarse_hash", "fine_hash", "brightness"])
     digests = np.arange(count, dtype="u8") + sequence
-    ledger = near.ledger(many(count, split, sequence), images, digests)
+    hash_table = near.hash_table(many(count, split, sequence), images, digests)
     dealer = partitions.Dealer(start("in", on_cluster=True), None, sequence, split)
-    return list(dealer.by_key("looks", ledger, 3 << 20))
+    return list(dealer.by_key("looks", hash_table, 3 << 20))
 
 
 def near_pairs(train, test):
     blocks = looks(train, "train", 0) + looks(test, "test", len(train))
-    return sum(near.search(pile)["near_duplicate_across_splits"].groups for pile in piled(blocks))
+    return sum(
+        near.search(partition)["near_duplicate_across_splits"].groups for partition in piled(blocks)
+    )
 
 
 def test_the_search_finds_the_pairs_that_comparing_all_would_but_does_not_compare_all():

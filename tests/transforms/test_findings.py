@@ -12,10 +12,10 @@ import pytest
 import transforms
 from schemas.kinds import Scalar
 from tests.harness import build, findings, image_bytes, noise, report, table, write
-from transforms.checks.distance import Ruler
+from transforms.checks.distance import ShiftTest
 from transforms.checks.severity import CODES
 from transforms.core.batch import Batch, Heading, make_origins
-from transforms.stats.examples import Rows
+from transforms.stats.examples import RowSelection
 from transforms.stats.figures import figures_of
 from transforms.stats.measure import Meter, Sampling
 
@@ -127,14 +127,14 @@ def figures(values, dtype):
         np.random.default_rng(0).integers(2**63, size=len(values), dtype="u8"),
     )
     batch, kind = Batch(Heading({}), {}, make_origins(["t"], None, 0, keys, {})), Scalar("x", dtype)
-    meter = Meter(Rows(batch), Sampling.of(len(values), (kind,)), False, False)
+    meter = Meter(RowSelection(batch), Sampling.of(len(values), (kind,)), False, False)
     stats, _ = meter.measure(values, kind)
     return kind, figures_of(kind, {"one": (len(values), stats)}, {})["one"]
 
 
 def differ(left, right, dtype="float64"):
     (kind, ours), (_, theirs) = figures(left, dtype), figures(right, dtype)
-    return list(Ruler(0.1, 20).differences(kind, ours, theirs))
+    return list(ShiftTest(0.1, 20).differences(kind, ours, theirs))
 
 
 _DRAWS = {

@@ -10,7 +10,7 @@ from schemas.errors import quoted
 from schemas.kinds import Kind, Label, LabelList, Scalar
 
 from ..core.findings import Finding, count_of, examples_of
-from ..stats.examples import EXAMPLES, Spot
+from ..stats.examples import EXAMPLES, RecordRef
 from ..stats.figures import Figures
 from ..stats.measure import has_classes
 from .evidence import Evidence
@@ -30,7 +30,7 @@ def is_quantity(kind: Kind) -> bool:
     return isinstance(kind, Scalar) and (kind.num_classes or 0) > _MOST_NUMBERED_CLASSES
 
 
-def first_records(evidence: Evidence, kind: Kind, names: list[Any]) -> list[Spot]:
+def first_records(evidence: Evidence, kind: Kind, names: list[Any]) -> list[RecordRef]:
     """Of the first few of these classes."""
     ids = names[:EXAMPLES]
     if isinstance(kind, Label | LabelList):
@@ -52,13 +52,13 @@ def imbalance(evidence: Evidence) -> Iterator[Finding]:
         ratio = evidence.settings.threshold_of("class_imbalance")
         if most > ratio * fewest:
             rare = [name for name, count in counts if most > ratio * count]
-            spots = first_records(evidence, kind, rare)
+            refs = first_records(evidence, kind, rare)
             message = (
                 f"{some([commonest])} has {count_of(most, 'record')}, and {some([rarest])} only "
-                f"{fewest:,}, such as {spots[0].place}. Gather more of the rare classes, or "
+                f"{fewest:,}, such as {refs[0].place}. Gather more of the rare classes, or "
                 "weight them in training and measure each class on its own."
             )
-            yield Finding("class_imbalance", "warning", kind.name, message, examples_of(spots))
+            yield Finding("class_imbalance", "warning", kind.name, message, examples_of(refs))
 
 
 def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
@@ -67,12 +67,12 @@ def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
         for split, figures in splits.items():
             absent = sorted(every.keys() - {one.value for one in figures.top})
             if figures.count and absent:
-                spots = first_records(evidence, kind, absent)
+                refs = first_records(evidence, kind, absent)
                 message = (
                     f'The split "{split}" has no record of {some(absent)}, as another has at '
-                    f"{spots[0].place}. Check the spelling, add records, or split with --stratify."
+                    f"{refs[0].place}. Check the spelling, add records, or split with --stratify."
                 )
-                examples = examples_of(spots)
+                examples = examples_of(refs)
                 yield Finding("class_missing_from_split", "warning", kind.name, message, examples)
 
 
@@ -84,14 +84,14 @@ def similar(evidence: Evidence) -> Iterator[Finding]:
         for name in sorted(counts, key=lambda name: (counts[name], name)):
             spellings[_plain(name)].append(name)
         if groups := sorted(names for names in spellings.values() if len(names) > 1):
-            spots = first_records(evidence, kind, [name for names in groups for name in names])
+            refs = first_records(evidence, kind, [name for names in groups for name in names])
             more = f"; and {len(groups) - 3:,} more" if len(groups) > 3 else ""
             message = (
                 "These are separate classes, and differ only in case, spaces or punctuation: "
-                f"{'; '.join(map(some, groups[:3]))}{more}. See {spots[0].place}. If they mean "
+                f"{'; '.join(map(some, groups[:3]))}{more}. See {refs[0].place}. If they mean "
                 "the same, spell them alike."
             )
-            yield Finding("similar_labels", "warning", kind.name, message, examples_of(spots))
+            yield Finding("similar_labels", "warning", kind.name, message, examples_of(refs))
 
 
 def _plain(name: str) -> str:

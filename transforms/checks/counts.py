@@ -12,7 +12,7 @@ from ..settings.validation import THRESHOLDS
 from ..shards.sharding import shard_count
 from ..stages.decide import Plan
 from ..stages.encode import Measures
-from ..stats.examples import EXAMPLES, Spotted
+from ..stats.examples import EXAMPLES, Examples
 
 
 def rejects(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
@@ -26,14 +26,14 @@ def rejects(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
     seen = max(plan.account.rejects.values(), key=lambda seen: (seen.count, -seen.sequence))
     said = f"{counts.rejected:,} of {count_of(counts.inputs, 'input')} rejected"
     example = f"For example, {seen.place}: {seen.text} All are in rejects.jsonl."
-    spots = sum(plan.account.origins.rejects.values(), Spotted()).spots
+    refs = sum(plan.account.origins.rejects.values(), Examples()).refs
     if counts.rejected <= allowed:
-        yield Finding("records_rejected", "warning", None, f"{said}. {example}", examples_of(spots))
+        yield Finding("records_rejected", "warning", None, f"{said}. {example}", examples_of(refs))
         return
     enough = math.ceil(counts.rejected / counts.inputs * 1000) / 1000
     accept = f" To build without them, give --max_rejects {enough:g}." * bool(counts.written)
     message = f"{said}, and {allowed:,} may be. {example}{accept}"
-    yield Finding("too_many_rejects", "error", None, message, examples_of(spots))
+    yield Finding("too_many_rejects", "error", None, message, examples_of(refs))
 
 
 def rejected_sources(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:
@@ -46,17 +46,17 @@ def rejected_sources(plan: Plan, measures: Measures, job: Job) -> Iterator[Findi
             for one in files
             if limit * one.total < one.rejected.count and one.total < plan.account.inputs
         ),
-        key=lambda one: one.rejected.spots[0],
+        key=lambda one: one.rejected.refs[0],
     )
     if lost:
-        first, spots = lost[0], [one.rejected.spots[0] for one in lost[:EXAMPLES]]
+        first, refs = lost[0], [one.rejected.refs[0] for one in lost[:EXAMPLES]]
         others = f" So did {count_of(len(lost) - 1, 'other file')}." * (len(lost) > 1)
         message = (
-            f"{place(spots[0].source, None)} lost {first.rejected.count:,} of its "
-            f"{count_of(first.total, 'row')}.{others} At line {spots[0].line}: {spots[0].text} "
+            f"{place(refs[0].source, None)} lost {first.rejected.count:,} of its "
+            f"{count_of(first.total, 'row')}.{others} At line {refs[0].line}: {refs[0].text} "
             "Check how the file was made, or leave it out."
         )
-        yield Finding("source_rejected", "error", None, message, examples_of(spots))
+        yield Finding("source_rejected", "error", None, message, examples_of(refs))
 
 
 def minimums(plan: Plan, measures: Measures, job: Job) -> Iterator[Finding]:

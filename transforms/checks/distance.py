@@ -30,7 +30,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Ruler:
+class ShiftTest:
     threshold: float
     tests: int  # that the build makes, all told
 

@@ -6,7 +6,7 @@ from schemas.errors import quoted
 
 from ..core.findings import Example, Finding, count_of, examples_of
 from ..duplicates.pairs import Pairs
-from ..stats.examples import Spot
+from ..stats.examples import RecordRef
 from .evidence import Evidence
 
 
@@ -49,9 +49,9 @@ def copies(evidence: Evidence) -> Iterator[Finding]:
     if (dropped := evidence.plan.account.origins.copies).count:
         message = (
             f"--deduplicate dropped {count_of(dropped.count, 'record')}, such as "
-            f"{dropped.spots[0].place}. duplicates.jsonl says what each is a copy of."
+            f"{dropped.refs[0].place}. duplicates.jsonl says what each is a copy of."
         )
-        yield Finding("duplicates_dropped", "note", None, message, examples_of(dropped.spots))
+        yield Finding("duplicates_dropped", "note", None, message, examples_of(dropped.refs))
 
 
 def _are(count: int, noun: str) -> str:
@@ -59,11 +59,11 @@ def _are(count: int, noun: str) -> str:
 
 
 def _in_splits(pairs: Pairs) -> str:
-    def placed(spot: Spot) -> str:
-        return f"{spot.place} ({spot.split})"
+    def placed(ref: RecordRef) -> str:
+        return f"{ref.place} ({ref.split})"
 
     return " and ".join(map(placed, pairs.first[0]))
 
 
 def _examples(pairs: Pairs) -> tuple[Example, ...]:
-    return examples_of(spot for pair in pairs.first for spot in pair)
+    return examples_of(ref for pair in pairs.first for ref in pair)

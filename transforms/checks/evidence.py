@@ -10,7 +10,7 @@ from ..rebuilds.baseline import Baseline
 from ..settings import Settings
 from ..stages.decide import Plan
 from ..stages.encode import Measures
-from ..stats.examples import Spot, Spotted
+from ..stats.examples import Examples, RecordRef
 from ..stats.features import FeatureStats
 from ..stats.figures import Figures
 
@@ -38,12 +38,12 @@ class Evidence:
     def stats(self, feature: str) -> list[FeatureStats]:
         return [split.features[feature] for split in self.measures.splits.values()]
 
-    def notable(self, feature: str, what: Any) -> Spotted:
-        return sum((one.notable.get(what, Spotted()) for one in self.stats(feature)), Spotted())
+    def notable(self, feature: str, what: Any) -> Examples:
+        return sum((one.notable.get(what, Examples()) for one in self.stats(feature)), Examples())
 
-    def first_of_class(self, feature: str, class_id: int) -> Spot:
+    def first_of_class(self, feature: str, class_id: int) -> RecordRef:
         firsts = (one.firsts for one in self.stats(feature) if one.firsts)
-        return min(one.spot(class_id) for one in firsts if class_id in one.ids)
+        return min(one.ref(class_id) for one in firsts if class_id in one.ids)
 
     def exceeds(self, code: str, records: int) -> bool:
         """Whether so many records are more than the finding's threshold, a share, lets pass."""

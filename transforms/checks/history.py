@@ -20,19 +20,19 @@ def schema_changes(evidence: Evidence) -> Iterator[Finding]:
     new = {kind.name: kind for kind in evidence.plan.schema.features}
     for name in {**old, **new}:
         stats = evidence.stats(name) if name in new else []
-        spots = [spot for one in stats if one.present for spot in one.notable["present"].spots]
+        refs = [ref for one in stats if one.present for ref in one.notable["present"].refs]
         if name not in old:
             message = f"It is not in {baseline.name}. Readers that do not ask for it are unharmed."
-            yield Finding("schema_change", "note", name, message, examples_of(sorted(spots)[:1]))
+            yield Finding("schema_change", "note", name, message, examples_of(sorted(refs)[:1]))
         elif change := _breaking(old[name], new.get(name)):
             if name in new and new[name].optional and not old[name].optional:
-                spots = list(evidence.notable(name, "missing").spots)
-            at = f", as at {min(spots).place}" if spots else ""
+                refs = list(evidence.notable(name, "missing").refs)
+            at = f", as at {min(refs).place}" if refs else ""
             message = (
                 f"In {baseline.name} it {change[0]}, and now it {change[1]}{at}. Code that reads "
                 "the dataset may break. Correct the input, or update that code."
             )
-            yield Finding("schema_change", "error", name, message, examples_of(sorted(spots)))
+            yield Finding("schema_change", "error", name, message, examples_of(sorted(refs)))
 
 
 def new_classes(evidence: Evidence) -> Iterator[Finding]:
@@ -45,12 +45,12 @@ def new_classes(evidence: Evidence) -> Iterator[Finding]:
             continue
         known = getattr(old, "classes", None) or range(getattr(old, "num_classes", 0))
         if added := sorted(class_counts(splits).keys() - set(known)):
-            spots = first_records(evidence, kind, added)
+            refs = first_records(evidence, kind, added)
             message = (
-                f"Not in {baseline.name}: {some(added)}, as at {spots[0].place}. Correct any that "
+                f"Not in {baseline.name}: {some(added)}, as at {refs[0].place}. Correct any that "
                 "is misspelt. A model needs an output for each new class."
             )
-            yield Finding("new_class", "warning", kind.name, message, examples_of(spots))
+            yield Finding("new_class", "warning", kind.name, message, examples_of(refs))
 
 
 def moved_records(evidence: Evidence) -> Iterator[Finding]:

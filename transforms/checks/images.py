@@ -8,7 +8,7 @@ import numpy as np
 from schemas.kinds import Image
 
 from ..core.findings import Finding, count_of, examples_of
-from ..stats.examples import Spotted
+from ..stats.examples import Examples
 from ..stats.measure import STEPS_PER_DOUBLING
 from .evidence import Evidence
 
@@ -17,7 +17,7 @@ _NARROWER = 9  # steps, or nearly five times the median aspect; a panorama among
 _TINY = 6 * STEPS_PER_DOUBLING  # 64 pixels a side; a larger image is of use in any company
 
 
-def outliers(evidence: Evidence, feature: str) -> dict[str, Spotted]:
+def outliers(evidence: Evidence, feature: str) -> dict[str, Examples]:
     """By what is odd about them."""
     sizes, aspects = (_from_median(evidence, feature, name) for name in ("size", "aspect"))
     found = {
@@ -25,9 +25,9 @@ def outliers(evidence: Evidence, feature: str) -> dict[str, Spotted]:
         "tiny": [some for step, gap, some in sizes if gap <= -_SMALLER and step < _TINY],
         "long and thin": [some for _, gap, some in aspects if abs(gap) >= _NARROWER],
     }
-    totals = {what: sum(parts, Spotted()) for what, parts in found.items()}
+    totals = {what: sum(parts, Examples()) for what, parts in found.items()}
     return {
-        what: Spotted(total.count, tuple(replace(spot, text=what) for spot in total.spots))
+        what: Examples(total.count, tuple(replace(ref, text=what) for ref in total.refs))
         for what, total in totals.items()
         if total.count
     }
@@ -39,15 +39,15 @@ def odd_images(evidence: Evidence) -> Iterator[Finding]:
         if evidence.exceeds("image_outlier", sum(some.count for some in found.values())):
             said = " ".join(
                 f"{count_of(some.count, 'image')} {'is' if some.count == 1 else 'are'} {what}"
-                f"{':' if some.count == 1 else ', such as'} {some.spots[0].place}."
+                f"{':' if some.count == 1 else ', such as'} {some.refs[0].place}."
                 for what, some in found.items()
             )
             message = f"{said} See the report, and replace or remove what is wrong."
-            examples = examples_of(spot for some in found.values() for spot in some.spots)
+            examples = examples_of(ref for some in found.values() for ref in some.refs)
             yield Finding("image_outlier", "warning", kind.name, message, examples)
 
 
-def _from_median(evidence: Evidence, feature: str, name: str) -> list[tuple[int, int, Spotted]]:
+def _from_median(evidence: Evidence, feature: str, name: str) -> list[tuple[int, int, Examples]]:
     """Each step that has images, how far it is from the median, and those images."""
     keys = {key for stats in evidence.stats(feature) for key in stats.notable}
     steps = sorted(key[1] for key in keys if key[0] == name)

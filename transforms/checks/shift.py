@@ -6,17 +6,17 @@ from schemas.kinds import Kind
 
 from ..core.findings import Example, Finding, examples_of
 from ..stats.figures import Figures
-from .distance import Difference, Ruler
+from .distance import Difference, ShiftTest
 from .evidence import Evidence
 
 
 def skew(evidence: Evidence) -> Iterator[Finding]:
-    ruler = _ruler(evidence, "skew")
+    test = _shift_test(evidence, "skew")
     for kind, splits in _steady(evidence):
         main, *others = splits
         is_target = kind.name in evidence.plan.schema.targets
         pairs = {split: splits[main] for split in others if splits[split].count or not is_target}
-        if found := _greatest(ruler, kind, splits, pairs):
+        if found := _greatest(test, kind, splits, pairs):
             split, gap = found
             message = (
                 f'{gap.what} is {gap.ours} in "{split}", and {gap.theirs} in "{main}". Check that '
@@ -26,7 +26,7 @@ def skew(evidence: Evidence) -> Iterator[Finding]:
 
 
 def drift(evidence: Evidence) -> Iterator[Finding]:
-    baseline, ruler = evidence.baseline, _ruler(evidence, "drift")
+    baseline, test = evidence.baseline, _shift_test(evidence, "drift")
     if baseline is None or evidence.settings.limit:  # the first records are no fair sample
         return
     if not baseline.figures:
@@ -45,7 +45,7 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
             if baseline.counterpart(split) in before
             and (figures.count or split in before or not is_target)
         }
-        if found := _greatest(ruler, kind, splits, pairs):
+        if found := _greatest(test, kind, splits, pairs):
             split, gap = found
             message = (
                 f'{gap.what} is {gap.ours} in "{split}", and was {gap.theirs} in {baseline.name}. '
@@ -62,19 +62,19 @@ def _steady(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:
     return (one for one in evidence.judged() if one[0].name not in dividing)
 
 
-def _ruler(evidence: Evidence, code: str) -> Ruler:
+def _shift_test(evidence: Evidence, code: str) -> ShiftTest:
     every = (figures for splits in evidence.figures.values() for figures in splits.values())
     tests = sum(1 + len(figures.measures) for figures in every)
-    return Ruler(evidence.settings.threshold_of(code), max(1, tests))
+    return ShiftTest(evidence.settings.threshold_of(code), max(1, tests))
 
 
 def _greatest(
-    ruler: Ruler, kind: Kind, ours: Mapping[str, Figures], theirs: Mapping[str, Figures]
+    test: ShiftTest, kind: Kind, ours: Mapping[str, Figures], theirs: Mapping[str, Figures]
 ) -> tuple[str, Difference] | None:
     found = [
         (split, difference)
         for split, other in theirs.items()
-        for difference in ruler.differences(kind, ours[split], other)
+        for difference in test.differences(kind, ours[split], other)
     ]
     # The main split has the better figures, so it speaks unless another differs far more.
     enough = max((difference.size for _, difference in found), default=0) / 2
@@ -84,6 +84,6 @@ def _greatest(
 def _examples(evidence: Evidence, kind: Kind, split: str, gap: Difference) -> tuple[Example, ...]:
     stats = evidence.measures.splits[split].features[kind.name]
     if gap.end in stats.extremes:
-        return examples_of([stats.extremes[gap.end].spot])
+        return examples_of([stats.extremes[gap.end].ref])
     missing = "missing" in stats.notable and gap.what.endswith("missing")
-    return examples_of(stats.notable["missing" if missing else "present"].spots)
+    return examples_of(stats.notable["missing" if missing else "present"].refs)

@@ -31,7 +31,7 @@ def constant(evidence: Evidence) -> Iterator[Finding]:
         if kind.name in evidence.plan.schema.targets:
             remedy = "A model can learn nothing from that. Check the input and --target."
         message = f"Every record has {value}. {remedy}"
-        examples = examples_of([min(one.notable["present"].spots[0] for one in stats)])
+        examples = examples_of([min(one.notable["present"].refs[0] for one in stats)])
         yield Finding("constant_feature", "warning", kind.name, message, examples)
 
 
@@ -42,13 +42,13 @@ def mostly_missing(evidence: Evidence) -> Iterator[Finding]:
         missing = sum(one.missing for one in counted)
         records = missing + sum(one.count for one in counted)
         if missing > evidence.settings.threshold_of("mostly_missing") * records:
-            spots = evidence.notable(kind.name, "missing").spots
+            refs = evidence.notable(kind.name, "missing").refs
             message = (
                 f"{missing:,} of {count_of(records, 'record')} ({percent(missing / records)}) "
-                f"have no value, such as {spots[0].place}. Fill it in, or leave it out with "
+                f"have no value, such as {refs[0].place}. Fill it in, or leave it out with "
                 f"{type_flag(kind.name)}drop."
             )
-            yield Finding("mostly_missing", "warning", kind.name, message, examples_of(spots))
+            yield Finding("mostly_missing", "warning", kind.name, message, examples_of(refs))
 
 
 def non_finite(evidence: Evidence) -> Iterator[Finding]:
@@ -65,7 +65,7 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
         counts = [f"{nan:,} NaN"] * bool(nan) + [f"{infinite:,} infinite"] * bool(infinite)
         message = (
             f"There {'is' if nan + infinite == 1 else 'are'} {' and '.join(counts)} "
-            f"value{'s' * (nan + infinite != 1)}, such as at {found.spots[0].place}. One is enough "
+            f"value{'s' * (nan + infinite != 1)}, such as at {found.refs[0].place}. One is enough "
             "to make a loss NaN. Correct them, or expect a min and a max to reject those records."
         )
-        yield Finding("non_finite", "warning", kind.name, message, examples_of(found.spots))
+        yield Finding("non_finite", "warning", kind.name, message, examples_of(found.refs))

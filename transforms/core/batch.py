@@ -21,7 +21,7 @@ from .summary import Seen
 
 # What a source knows about a column. A `file` is a path from a template; `lists` are nested ones;
 # a `label` is a class folder, and a `target` is what takes its place.
-Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "kept"]
+Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "passthrough"]
 
 
 # Before a column's key, it names the numbers that Survey got from the cells, to spare Admit that.

@@ -9,11 +9,11 @@ from ..core.arrow import Array, to_numpy
 from ..core.batch import Heading
 from ..features import Encoder
 from ..inference.split_rules import SplitRules
-from ..stats.examples import Rows
+from ..stats.examples import RowSelection
 from ..stats.sketches import first_of_each
 from ..stats.value_hashes import ODD, chain
 from .pairs import Pairs, splits_of
-from .partitions import Pile, repeated
+from .partitions import Partition, repeated
 
 
 def compared(encoders: Sequence[Encoder], heading: Heading, rules: SplitRules) -> list[str]:
@@ -34,8 +34,8 @@ def joined(hashes: Iterable[Array], rows: int) -> Array:
     return whole
 
 
-def ledger(
-    rows: Rows,
+def hash_table(
+    rows: RowSelection,
     hashes: Mapping[str, Array],
     features: Sequence[str],
     image: str | None,
@@ -59,11 +59,11 @@ def ledger(
     return table.filter(counts > 0) if len(copies) else table
 
 
-def search(pile: Pile) -> dict[str, Pairs]:
+def search(partition: Partition) -> dict[str, Pairs]:
     """What the pile holds, by the code of its finding."""
-    table = pile.table()
+    table = partition.table()
     table = table.take(repeated(to_numpy(table["key"]))).sort_by("sequence").combine_chunks()
-    keys, splits, every = to_numpy(table["key"]), splits_of(pile, table), np.arange(len(table))
+    keys, splits, every = to_numpy(table["key"]), splits_of(partition, table), np.arange(len(table))
 
     def differing(groups: Array, values: Array, among: Array) -> Pairs:
         """Pairs each group's first record with the first that has another value."""
@@ -74,7 +74,7 @@ def search(pile: Pile) -> dict[str, Pairs]:
         others = np.flatnonzero(values[order] != values[leaders])
         others = others[first_of_each(numbers[others])]
         records = to_numpy(table["count"])[order[np.isin(numbers, numbers[others])]].sum()
-        return Pairs.of(pile, table, leaders[others], order[others], int(records))
+        return Pairs.of(partition, table, leaders[others], order[others], int(records))
 
     has_images = "content" in table.column_names
     content = to_numpy(table["content"]) if has_images else keys

@@ -1,6 +1,6 @@
 """Finds images in different splits that look alike, as a resized or recompressed copy does.
 
-Two outlines that differ in at most 4 of their 64 bits agree in at least 2 of 6 blocks of bits. So
+Two coarse hashes that differ in at most 4 of their 64 bits agree in at least 2 of 6 blocks of bits. So
 each image is filed under each of the 15 pairs of blocks, and compared with its neighbours there.
 """
 
@@ -11,30 +11,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import Array, to_numpy, valid
-from ..stats.examples import Rows
+from ..stats.examples import RowSelection
 from ..stats.sketches import first_of_each
 from ..stats.value_hashes import chain, mix
 from .pairs import Pairs, splits_of
-from .partitions import Pile
+from .partitions import Partition
 
-_OUTLINE_BITS, _DETAIL_BITS, _BRIGHTNESS = 4, 10, 0.02  # by which two copies may differ
+_COARSE_BITS, _FINE_BITS, _BRIGHTNESS = 4, 10, 0.02  # by which two copies may differ
 _NEIGHBOURS = 32  # so that even a million lookalikes take linear time
 _BLOCKS = [sum(1 << bit for bit in range(first, 64, 6)) for first in range(6)]
 _MASKS = np.array([a | b for a, b in itertools.combinations(_BLOCKS, 2)], np.uint64)
 FILINGS = len(_MASKS)
 
 
-def ledger(rows: Rows, images: pa.Array, digests: Array) -> pa.Table:
-    """`images` have a Look. One that is blank or tiny has no outline, and is left out."""
-    places = np.flatnonzero(valid(pc.struct_field(images, "outline")))
+def hash_table(rows: RowSelection, images: pa.Array, digests: Array) -> pa.Table:
+    """`images` have a PerceptualHash. One that is blank or tiny has no hash, and is left out."""
+    places = np.flatnonzero(valid(pc.struct_field(images, "coarse_hash")))
     places = places[np.argsort(rows.rows[places])]
     _, first = np.unique(digests[places], return_index=True)
     places, filings = np.repeat(places[first], FILINGS), np.tile(np.arange(FILINGS), len(first))
-    names = "outline", "detail", "brightness"
+    names = "coarse_hash", "fine_hash", "brightness"
     columns = {name: to_numpy(pc.struct_field(images, name).take(places)) for name in names}
     return pa.table(
         {
-            "key": mix(chain(columns["outline"] & _MASKS[filings], filings.astype(np.uint64))),
+            "key": mix(chain(columns["coarse_hash"] & _MASKS[filings], filings.astype(np.uint64))),
             "filing": filings.astype(np.uint8),
             "sequence": rows.origin("sequence")[places],
             "digest": digests[places],
@@ -44,14 +44,14 @@ def ledger(rows: Rows, images: pa.Array, digests: Array) -> pa.Table:
     )
 
 
-def search(pile: Pile) -> dict[str, Pairs]:
-    table = pile.table().combine_chunks()
-    splits = splits_of(pile, table)
-    keys, outlines, details, brightness, digests, sequences = (
+def search(partition: Partition) -> dict[str, Pairs]:
+    table = partition.table().combine_chunks()
+    splits = splits_of(partition, table)
+    keys, coarse, fine, brightness, digests, sequences = (
         to_numpy(table[name])
-        for name in ("key", "outline", "detail", "brightness", "digest", "sequence")
+        for name in ("key", "coarse_hash", "fine_hash", "brightness", "digest", "sequence")
     )
-    order = np.lexsort((sequences, splits, digests, details, outlines, keys))
+    order = np.lexsort((sequences, splits, digests, fine, coarse, keys))
     order = order[np.logical_or.reduce([first_of_each(x[order]) for x in (keys, digests, splits)])]
     found, places = Pairs(), np.arange(len(order))
     for gap in range(1, _NEIGHBOURS + 1):
@@ -61,13 +61,13 @@ def search(pile: Pile) -> dict[str, Pairs]:
         alike = (
             (splits[left] != splits[right])
             & (digests[left] != digests[right])
-            & (np.bitwise_count(outlines[left] ^ outlines[right]) <= _OUTLINE_BITS)
-            & (np.bitwise_count(details[left] ^ details[right]) <= _DETAIL_BITS)
+            & (np.bitwise_count(coarse[left] ^ coarse[right]) <= _COARSE_BITS)
+            & (np.bitwise_count(fine[left] ^ fine[right]) <= _FINE_BITS)
             & (np.abs(brightness[left] - brightness[right]) <= _BRIGHTNESS)
         )
         left, right = left[alike], right[alike]
-        own = _first_filing(outlines[left] ^ outlines[right]) == to_numpy(table["filing"])[left]
-        found += Pairs.of(pile, table, left[own], right[own], 2 * int(own.sum()))
+        own = _first_filing(coarse[left] ^ coarse[right]) == to_numpy(table["filing"])[left]
+        found += Pairs.of(partition, table, left[own], right[own], 2 * int(own.sum()))
     return {"near_duplicate_across_splits": found}
 
 

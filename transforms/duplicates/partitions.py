@@ -14,16 +14,16 @@ from ..core.arrow import Array, to_numpy
 from ..job.job import Job
 from ..stats.sketches import first_of_each
 
-PILE_ROWS = 1 << 20  # about 50 MB, which a worker holds a few times over while it sorts
+PARTITION_ROWS = 1 << 20  # about 50 MB, which a worker holds a few times over while it sorts
 
-PileId = tuple[str, int]  # what the pile is for, and its number
+PartitionId = tuple[str, int]  # what the pile is for, and its number
 
 
 @dataclass(frozen=True)
 class Block:
     """One table's rows for one pile. On a cluster it carries them; locally, their place."""
 
-    pile: PileId
+    partition: PartitionId
     batch: Location | None  # the staged batch that the rows are about
     sequence: int  # of that batch
     split: str | None
@@ -38,12 +38,12 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Pile:
-    id: PileId
+class Partition:
+    id: PartitionId
     blocks: tuple[Block, ...]  # in the input's order
 
     @classmethod
-    def of(cls, group: tuple[PileId, Iterable[Block]]) -> "Pile":
+    def of(cls, group: tuple[PartitionId, Iterable[Block]]) -> "Partition":
         return cls(group[0], tuple(sorted(group[1], key=lambda block: block.sequence)))
 
     @property
@@ -68,24 +68,24 @@ class Dealer:
 
     def by_key(self, purpose: str, table: pa.Table, total: int) -> Iterator[Block]:
         """`total` is how many rows all tables of this purpose may have together."""
-        count = max(1, math.ceil(total / PILE_ROWS))
+        count = max(1, math.ceil(total / PARTITION_ROWS))
         # By the high bits, which are the best mixed.
-        piles = (to_numpy(table["key"]) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
-        return self.deal(purpose, table, piles.astype(np.min_scalar_type(count)))
+        partitions = (to_numpy(table["key"]) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
+        return self.deal(purpose, table, partitions.astype(np.min_scalar_type(count)))
 
-    def deal(self, purpose: str, table: pa.Table, piles: Array) -> Iterator[Block]:
+    def deal(self, purpose: str, table: pa.Table, partitions: Array) -> Iterator[Block]:
         if not len(table):
             return
-        order = np.argsort(piles, kind="stable")
-        starts = np.flatnonzero(first_of_each(piles[order])).tolist()
+        order = np.argsort(partitions, kind="stable")
+        starts = np.flatnonzero(first_of_each(partitions[order])).tolist()
         file = self.job.staged(f"{purpose}/{self.split or 'all'}", self.sequence)
         if not self.job.on_cluster:
             staging.write_table(file, table.take(order) if len(starts) > 1 else table)
         row_bytes = table.nbytes // len(table)
         for start, stop in zip(starts, [*starts[1:], len(table)], strict=True):
             rows = table.take(order[start:stop]) if self.job.on_cluster else (file, start, stop)
-            pile, cost = (purpose, int(piles[order[start]])), (stop - start) * row_bytes
-            yield Block(pile, self.batch, self.sequence, self.split, cost, rows)
+            partition, cost = (purpose, int(partitions[order[start]])), (stop - start) * row_bytes
+            yield Block(partition, self.batch, self.sequence, self.split, cost, rows)
 
 
 def repeated(keys: Array) -> Array:

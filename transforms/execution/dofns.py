@@ -16,7 +16,7 @@ from schemas.errors import DatasetError
 
 from ..core.errors import InvalidInput
 from ..core.summary import Summary, merged
-from ..duplicates.partitions import Block, Pile, PileId
+from ..duplicates.partitions import Block, Partition, PartitionId
 from ..job.job import Job
 from ..job.outcome import stopped
 from .local_pool import pool_of, result_of
@@ -104,7 +104,9 @@ class Call(beam.DoFn):  # type: ignore[misc]
                 self._summary = merged(self._summary, result)
             else:
                 yield (
-                    ("blocks", (result.pile, result)) if isinstance(result, Block) else ("", result)
+                    ("blocks", (result.partition, result))
+                    if isinstance(result, Block)
+                    else ("", result)
                 )
 
     @contextlib.contextmanager
@@ -131,7 +133,7 @@ def _same(item: Any) -> Any:
 
 
 def _pile(group: Any) -> Any:
-    return Pile.of(group)
+    return Partition.of(group)
 
 
 class _Merge(beam.CombineFn):  # type: ignore[misc]
@@ -194,9 +196,11 @@ class Step(beam.PTransform):  # type: ignore[misc]
         deals: bool = False,
     ) -> Any:
         """Heavy work on each pile that the blocks make up."""
-        keyed = blocks | f"key {step}" >> beam.Map(_same).with_output_types(tuple[PileId, Block])
-        piles = keyed | f"pile {step}" >> beam.GroupByKey() | f"sort {step}" >> beam.Map(_pile)
-        return self._work(piles, function, step, side_inputs, deals)
+        keyed = blocks | f"key {step}" >> beam.Map(_same).with_output_types(
+            tuple[PartitionId, Block]
+        )
+        partitions = keyed | f"pile {step}" >> beam.GroupByKey() | f"sort {step}" >> beam.Map(_pile)
+        return self._work(partitions, function, step, side_inputs, deals)
 
     def _work(
         self,

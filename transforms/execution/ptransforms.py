@@ -43,7 +43,7 @@ class Survey(Step):
     """From chunks to staged batches, and a census of their columns."""
 
     def expand(self, chunks: PCollection) -> tuple[PCollection, PCollection]:
-        return with_summary(self.spread(chunks, survey.survey, "Reading"))
+        return with_summary(self.spread(chunks, survey.survey, "InferredSchema"))
 
 
 class Infer(Step):
@@ -65,13 +65,13 @@ class Sift(Step):
     """From typed batches to the same without copies and repeats, and profiles of what is left."""
 
     def expand(self, admitted: PCollection) -> tuple[PCollection, PCollection]:
-        admission, reading = self.known
-        before = self.once(admission, deduplicate.before_sifting)
-        known = AsSingleton(before), AsSingleton(reading)
+        admission, inferred = self.known
+        before = self.once(admission, deduplicate.account_so_far)
+        known = AsSingleton(before), AsSingleton(inferred)
         claims = self.spread(admitted, deduplicate.claim, "Hashing", *known, deals=True).blocks
         settled = self.by_pile(claims, deduplicate.settle, "Matching", deals=True).blocks
         return with_summary(
-            self.by_pile(settled, deduplicate.give_way, "Sifting", known[1]), before
+            self.by_pile(settled, deduplicate.drop_repeats, "Sifting", known[1]), before
         )
 
 

@@ -32,7 +32,7 @@ IMAGE = pa.struct(
         *ARRAY,
         *(("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))),
         *(("brightness", pa.float32()), ("blank", pa.bool_())),
-        *(("outline", pa.uint64()), ("detail", pa.uint64())),
+        *(("coarse_hash", pa.uint64()), ("fine_hash", pa.uint64())),
         ("white", pa.int64()),
     ]
 )
@@ -44,7 +44,7 @@ class ImageEncoder(Encoder):
 
     def admit(self, intake: Intake) -> pa.Array:
         job, entries, lent = intake.job, [], {}
-        shelf = job.layout.cache / cache.shelf_name(job.settings)
+        folder = job.layout.cache / cache.folder_name(job.settings)
         check_ids = self.is_target and job.settings.resize is not None
 
         def make(row: int, value: cache.Lookup | bytes | dict[str, Any]) -> dict[str, Any]:
@@ -65,9 +65,9 @@ class ImageEncoder(Encoder):
             return {**facts, "data": data}
 
         images = intake.load(
-            self.columns[0], make, lambda file: cache.look_up(file, shelf, job, check_ids)
+            self.columns[0], make, lambda file: cache.look_up(file, folder, job, check_ids)
         )
-        list(overlapped(cache.put, entries, shelf.is_remote))
+        list(overlapped(cache.put, entries, folder.is_remote))
         if not job.on_cluster:
             intake.loans[self.name] = pa.array(map(lent.get, range(len(images))), file_ranges.LOAN)
         return pa.array(images, IMAGE)
@@ -81,7 +81,7 @@ class ImageEncoder(Encoder):
     def decide(self, profile: Profile, optional: bool, job: Job) -> Image:
         """Grey, alpha and 16 bits are each kept only if every image has, and has had, them."""
         raw = job.settings.image_encoding == "raw"
-        before = job.heritage.kinds.get(self.name)
+        before = job.inherited.kinds.get(self.name)
         before = before if isinstance(before, Image) else None
         if not profile:
             return replace(before or Image(self.name, (None, None, 3), raw=raw), optional=optional)
@@ -143,6 +143,6 @@ def _prepare(
         "given": stored.given,
         "white": stored.white,
         "ids_checked": check_ids,
-        **vars(stored.look),
+        **vars(stored.perceptual_hash),
     }
     return {**facts, "digest": digest, "changes": changes}, stored.data

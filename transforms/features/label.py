@@ -63,7 +63,7 @@ class LabelEncoder(Encoder):
             )
         former, issued = issued_before(self.columns[0], self.name, job)
         shared = min(len(issued), len(self.classes))
-        before = job.heritage.first_ids.get(former, self.first_id)
+        before = job.inherited.first_ids.get(former, self.first_id)
         if issued[:shared] != self.classes[:shared] or before != self.first_id:
             raise InvalidInput(
                 f"The classes of {quoted(self.name)} would get other ids than earlier versions "
@@ -136,7 +136,7 @@ def issued_before(key: str, name: str, job: Job) -> tuple[str, tuple[str, ...]]:
     That is the feature of this name, unless the previous version stored the column under another.
     """
     own = job.issued_classes(name)
-    if isinstance(former := job.heritage.feature_of(key), Label | LabelList):
+    if isinstance(former := job.inherited.feature_of(key), Label | LabelList):
         inherited = job.issued_classes(former.name)
         if inherited[: len(own)] == own:
             return former.name, inherited

@@ -72,7 +72,7 @@ class MaskEncoder(Encoder):
         return {**profile_shapes(values, batch), **seen}
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Mask:
-        before = job.heritage.kinds.get(self.name)
+        before = job.inherited.kinds.get(self.name)
         before = before if isinstance(before, Mask) else None
         if not (found := [shapes for key, shapes in profile.items() if key != "palette"]):
             return replace(before or Mask(self.name, (None, None, 1)), optional=optional)

@@ -45,7 +45,7 @@ class ScalarEncoder(Encoder):
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Scalar:
         found = (profile["values"].counts if profile else None) or {}
-        before = job.heritage.kinds.get(self.name)
+        before = job.inherited.kinds.get(self.name)
         known = before.num_classes or 0 if isinstance(before, Scalar) and found else 0
         classes = {*found, *range(known)}  # a class that has vanished still counts
         dense = classes and min(classes) == 0 and max(classes) == len(classes) - 1

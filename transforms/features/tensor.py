@@ -71,7 +71,7 @@ class TensorEncoder(Encoder):
                 f"{quoted(self.name)} must have one dtype and one number of axes, but is {first}, "
                 f"and {second}.\nSave them alike."
             )
-        before = job.heritage.kinds.get(self.name)
+        before = job.inherited.kinds.get(self.name)
         before = before if isinstance(before, Tensor) else None
         if not found:
             return replace(before or Tensor(self.name, "float32", (None,)), optional=optional)

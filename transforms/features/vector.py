@@ -51,7 +51,7 @@ class PackEncoder(Encoder):
         return {"gaps": int(np.isnan(to_numpy(values.flatten())).sum())}
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Vector:
-        before = job.heritage.kinds.get(self.name)
+        before = job.inherited.kinds.get(self.name)
         gaps = bool(profile.get("gaps")) or (isinstance(before, Vector) and before.gaps)
         return Vector(self.name, self.dtype, self.names, gaps=gaps)
 
@@ -98,7 +98,7 @@ class ListEncoder(Encoder):
         return {"length": length_span(values)}
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> List:
-        length = settled_length(profile.get("length"), job.heritage.kinds.get(self.name), None)
+        length = settled_length(profile.get("length"), job.inherited.kinds.get(self.name), None)
         return List(self.name, self.dtype, length, optional)
 
 

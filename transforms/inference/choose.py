@@ -26,13 +26,13 @@ from ..features import (
 )
 from ..features.label import issued_before
 from ..features.number_or_text import Choice
-from ..features.passthrough import kept_encoder
 from ..job.job import Job
 from ..parsing.forms import LISTS, MISSING, NUMBERS, TIMES, Form, Spelling, classify
 from ..parsing.paths import find_file
 from ..parsing.plain import plain_text
 from ..stats.columns import ColumnTally
 from . import column_types as types
+from .passthrough import passthrough_encoder
 from .time_types import date_order, dates_read
 
 _FILES: dict[str, type[Encoder]] = {
@@ -43,7 +43,7 @@ _FILES: dict[str, type[Encoder]] = {
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnOptions:
     """What the settings, or a saved schema, say of one column."""
 
     type: str | None = None
@@ -61,34 +61,34 @@ class Wishes:
 class Chosen:
     encoder: Encoder
     findings: tuple[Finding, ...] = ()
-    handed_down: str | None = None  # for the next build, if the type was inferred
+    inheritable: str | None = None  # for the next build, if the type was inferred
     lost_paths: Seen | None = None
 
 
 def choose_encoder(
-    key: str, column: ColumnTally, wishes: Wishes, before: str | None, job: Job
+    key: str, column: ColumnTally, options: ColumnOptions, before: str | None, job: Job
 ) -> Chosen:
     """`before` is the type that was inferred for the previous version."""
-    if "kept" in column.roles:
-        return Chosen(kept_encoder(column.name, key, column, wishes.type, job))
-    kind = wishes.type or _by_role(column, wishes)
+    if "passthrough" in column.roles:
+        return Chosen(passthrough_encoder(column.name, key, column, options.type, job))
+    kind = options.type or _by_role(column, options)
     if kind is not None:
-        found = _declared(column, kind, wishes, before)
+        found = _declared(column, kind, options, before)
         findings = _conversions(column, found) + _paths_as_bytes(column, found, job)
-        return Chosen(_encoder(key, column, found, wishes, True, job), findings)
+        return Chosen(_encoder(key, column, found, options, True, job), findings)
     found = types.settle_type(column, before)
-    if before is None and not wishes.needs_numbers:
+    if before is None and not options.needs_numbers:
         found = types.with_codes(column, found)
     findings = ((found.finding,) if found.finding else ()) + _conversions(column, found)
     known = types.has_values(column) and not (
-        found.lost_paths or column.dtypes or types.is_hollow(column)
+        found.lost_paths or column.dtypes or types.has_only_empty_lists(column)
     )
-    encoder = _encoder(key, column, found, wishes, False, job)
-    is_open = wishes.settles_late and found.type == "string" and before != "string"
+    encoder = _encoder(key, column, found, options, False, job)
+    is_open = options.settles_late and found.type == "string" and before != "string"
     if is_open and types.may_be_numbers(column):
-        number = types.Inferred(types.number_dtype(column.cells))
-        if before in types.NUMERIC and types.Inferred(before).rank > number.rank:
-            number = types.Inferred(before)
+        number = types.InferredType(types.number_dtype(column.cells))
+        if before in types.NUMERIC and types.InferredType(before).rank > number.rank:
+            number = types.InferredType(before)
         scalar = ScalarEncoder(column.name, (key,), number.type)
         as_number = Choice(number.type, scalar, _conversions(column, number))
         as_text = Choice("string", encoder, findings)
@@ -96,8 +96,8 @@ def choose_encoder(
     return Chosen(encoder, findings, found.name if known else None, found.lost_paths)
 
 
-def _by_role(column: ColumnTally, wishes: Wishes) -> str | None:
-    if wishes.separator or wishes.classes or "label" in column.roles:
+def _by_role(column: ColumnTally, options: ColumnOptions) -> str | None:
+    if options.separator or options.classes or "label" in column.roles:
         return "class"
     if "path" in column.roles:  # also when a function passes it on
         return "string"
@@ -106,7 +106,9 @@ def _by_role(column: ColumnTally, wishes: Wishes) -> str | None:
     return "image" if column.roles & {"image", "file"} else None
 
 
-def _declared(column: ColumnTally, kind: str, wishes: Wishes, before: str | None) -> types.Inferred:
+def _declared(
+    column: ColumnTally, kind: str, options: ColumnOptions, before: str | None
+) -> types.InferredType:
     came = types.typed_as(column) if column.dtypes else None
     if came and not _can_become(came, kind):
         raise InvalidInput(
@@ -116,26 +118,26 @@ def _declared(column: ColumnTally, kind: str, wishes: Wishes, before: str | None
     cells, items = column.cells, column.items
     listed = came.type == "list" if came else cells.count(*LISTS) * 2 > _filled(column)
     if kind == "timestamp":
-        unit = wishes.detail or (came.detail if came and came.type == kind else "us")
-        return types.Inferred(kind, unit, order=date_order(column, types.order_in(before)))
+        unit = options.detail or (came.detail if came and came.type == kind else "us")
+        return types.InferredType(kind, unit, order=date_order(column, types.order_in(before)))
     if kind == "list":
-        return types.Inferred(kind, wishes.detail)
+        return types.InferredType(kind, options.detail)
     if kind == "array" and listed and not came:
-        return types.Inferred("grid", wishes.detail or types.number_dtype(items))
+        return types.InferredType("grid", options.detail or types.number_dtype(items))
     if kind in types.NUMERIC and not came:
         types.require_decimal_mark(column)
         if cells.count(Form.GRID) and listed:
-            return types.Inferred("grid", kind)
+            return types.InferredType("grid", kind)
     if listed and (kind in ("class", "bool", *types.NUMERIC) or (came and kind != "array")):
-        return types.Inferred("list", kind)
-    return types.Inferred(kind)
+        return types.InferredType("list", kind)
+    return types.InferredType(kind)
 
 
 def _filled(column: ColumnTally) -> int:
     return seen.count if (seen := column.cells.besides(*MISSING)) else 0
 
 
-def _can_become(came: types.Inferred, kind: str) -> bool:
+def _can_become(came: types.InferredType, kind: str) -> bool:
     if came.type in ("array", "grid"):
         return kind in _FILES
     if came.type == "list":
@@ -146,24 +148,29 @@ def _can_become(came: types.Inferred, kind: str) -> bool:
 
 
 def _encoder(
-    key: str, column: ColumnTally, found: types.Inferred, wishes: Wishes, declared: bool, job: Job
+    key: str,
+    column: ColumnTally,
+    found: types.InferredType,
+    options: ColumnOptions,
+    declared: bool,
+    job: Job,
 ) -> Encoder:
     name, keys, kind = column.name, (key,), found.type
-    texts_to_predict = wishes.is_target and not declared and "string" in (kind, found.detail)
+    texts_to_predict = options.is_target and not declared and "string" in (kind, found.detail)
     if kind == "class" or found.detail == "class" or texts_to_predict:
         categories = min(column.categories) if len(column.categories) == 1 else ()
-        if kind == "list" or wishes.separator:
+        if kind == "list" or options.separator:
             return LabelListEncoder(
                 name,
                 keys,
-                classes=wishes.classes,
-                first_id=wishes.first_id,
-                separator=wishes.separator,
+                classes=options.classes,
+                first_id=options.first_id,
+                separator=options.separator,
                 categories=categories,
-                is_set=wishes.is_set,
+                is_set=options.is_set,
             )
-        numeric = _is_numeric_label(key, column, wishes.classes, declared, job)
-        return LabelEncoder(name, keys, numeric, wishes.classes, wishes.first_id, categories)
+        numeric = _is_numeric_label(key, column, options.classes, declared, job)
+        return LabelEncoder(name, keys, numeric, options.classes, options.first_id, categories)
     if kind == "list":
         return ListEncoder(name, keys, found.detail, declared)
     if kind == "grid" or (kind == "array" and "lists" in column.roles):
@@ -184,15 +191,17 @@ def _is_numeric_label(
     known = pa.array(classes or issued, pa.string())
     if not plain_text(known, Spelling()).equals(known):
         return False
-    if former in job.heritage.numeric_labels:
-        return job.heritage.numeric_labels[former]
+    if former in job.inherited.numeric_labels:
+        return job.inherited.numeric_labels[former]
     if len(known) and classify(known, Spelling()).where(*NUMBERS).all():
         return bool(column.cells.span)
     others = column.cells.besides(Form.INTEGER, Form.DECIMAL, *MISSING)
     return declared and not others and bool(column.cells.span)
 
 
-def _paths_as_bytes(column: ColumnTally, found: types.Inferred, job: Job) -> tuple[Finding, ...]:
+def _paths_as_bytes(
+    column: ColumnTally, found: types.InferredType, job: Job
+) -> tuple[Finding, ...]:
     seen = column.cells.besides(*MISSING) if found.type == "bytes" else None
     if seen is None:
         return ()
@@ -208,7 +217,7 @@ def _paths_as_bytes(column: ColumnTally, found: types.Inferred, job: Job) -> tup
     return (Finding("paths_as_bytes", "warning", column.name, message),)
 
 
-def _conversions(column: ColumnTally, found: types.Inferred) -> tuple[Finding, ...]:
+def _conversions(column: ColumnTally, found: types.InferredType) -> tuple[Finding, ...]:
     """Notes on cells that are not stored as they are spelt."""
     notes, cells = [], column.cells
     if found.type == "timestamp" and cells.count(*TIMES):

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ..job.job import Job
 from ..settings.inputs import BLANK
-from .choose import Wishes
+from .choose import ColumnOptions
 from .column_names import Columns, find_column
 from .packs import expand
 
@@ -14,11 +14,11 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Requests:
+class ResolvedOptions:
     """Each is by a column's key, or by a pack's name."""
 
     packs: dict[str, tuple[str, ...]]
-    wishes: dict[str, Wishes]
+    options: dict[str, ColumnOptions]
     targets: tuple[str, ...]
     renames: dict[str, str]
     fills: dict[str, str]
@@ -28,7 +28,7 @@ class Requests:
 
     @property
     def declared(self) -> dict[str, str]:
-        return {key: wish.type for key, wish in self.wishes.items() if wish.type}
+        return {key: wish.type for key, wish in self.options.items() if wish.type}
 
 
 class Finder:
@@ -50,7 +50,7 @@ class Finder:
         return {self.one(name, flag, or_pack): value for name, value in values.items()}
 
 
-def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) -> Requests:
+def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) -> ResolvedOptions:
     """`consumed` are the case-folded names that the user's function was given."""
     settings, returned = job.settings, {key.casefold() for key in columns}
     types = {
@@ -66,13 +66,13 @@ def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) 
         if column.roles & {"label", "target"} and declared.get(key) != "drop"
     ]
     separators = find.keyed(settings.multi_label, "--multi_label")
-    classes = find.keyed(job.supplied.classes, "--classes")
+    classes = find.keyed(job.loaded.classes, "--classes")
     fills = find.keyed(settings.fill, "--fill")
     expected = {name.casefold(): rules for name, rules in settings.expect.items()}
     ranged = {name for name, rules in expected.items() if (rules.min, rules.max) != (None, None)}
     renames = find.keyed(settings.rename, "--rename", True)
-    wishes = {
-        key: Wishes(
+    options = {
+        key: ColumnOptions(
             type=declared.get(key),
             is_target=key in targets,
             separator=separators.get(key),
@@ -96,9 +96,9 @@ def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) 
     templates = (text for one in settings.each_input() for text in one.path_template.values())
     ids = {name.casefold() for text in templates for name in BLANK.findall(text)}
     identifiers |= {key for key in ids & columns.keys() if "file" not in columns[key].roles}
-    return Requests(
+    return ResolvedOptions(
         packs,
-        wishes,
+        options,
         tuple(dict.fromkeys(targets)),
         renames,
         fills,

@@ -22,7 +22,7 @@ _MISSING = (Form.NULL_WORD, Form.NAN)
 
 
 @dataclass(frozen=True)
-class Inferred:
+class InferredType:
     type: str  # a dtype, "string", "bytes", "timestamp", "image", "array", "list" or "grid"
     detail: str = ""  # the dtype of a list's or grid's items, or a timestamp's unit
     finding: Finding | None = None
@@ -39,13 +39,13 @@ class Inferred:
         return NUMERIC.index(dtype) if (dtype := self.detail or self.type) in NUMERIC else -1
 
 
-def settle_type(column: ColumnTally, before: str | None) -> Inferred:
+def settle_type(column: ColumnTally, before: str | None) -> InferredType:
     """The column's type, which is never narrower than it was in the previous version."""
     if before is None or column.dtypes:
         return infer_type(column)
     kind, detail, *_ = [*before.split(), ""]
-    kept = Inferred(kind, detail, order=order_in(before))
-    if not has_values(column) or (kind in ("list", "grid") and is_hollow(column)):
+    kept = InferredType(kind, detail, order=order_in(before))
+    if not has_values(column) or (kind in ("list", "grid") and has_only_empty_lists(column)):
         return kept
     try:
         found = infer_type(column, kept.order)
@@ -56,7 +56,7 @@ def settle_type(column: ColumnTally, before: str | None) -> Inferred:
     if before in ("image", "array") and found.lost_paths:
         return kept
     if before == "float32" and found.type == "int64" and column.cells.magnitude > FLOAT32_EXACT:
-        return Inferred("float64")
+        return InferredType("float64")
     numeric = (
         kept.type == found.type or not (kept.detail or found.detail)
     ) and kept.rank > found.rank >= 0
@@ -70,7 +70,7 @@ def settle_type(column: ColumnTally, before: str | None) -> Inferred:
     return replace(kept, finding=Finding("type_kept", "note", column.name, message))
 
 
-def with_codes(column: ColumnTally, found: Inferred) -> Inferred:
+def with_codes(column: ColumnTally, found: InferredType) -> InferredType:
     """Integers among which some have letters are all codes. So no such row is rejected."""
     if found.name == "int64" and column.cells.lettered and not column.dtypes:
         return _odd_numbers(column)
@@ -88,35 +88,35 @@ def has_values(column: ColumnTally) -> bool:
     return column.cells.besides(*_MISSING) is not None
 
 
-def is_hollow(column: ColumnTally) -> bool:
+def has_only_empty_lists(column: ColumnTally) -> bool:
     """Whether it holds nothing but empty lists."""
     return not (column.dtypes or column.items.forms or column.cells.besides(Form.LIST))
 
 
-def order_in(handed_down: str | None) -> str | None:
-    return next((word for word in (handed_down or "").split() if word in ORDERS), None)
+def order_in(inheritable: str | None) -> str | None:
+    return next((word for word in (inheritable or "").split() if word in ORDERS), None)
 
 
-def infer_type(column: ColumnTally, order: str | None = None) -> Inferred:
+def infer_type(column: ColumnTally, order: str | None = None) -> InferredType:
     """A few odd cells do not change a column's type: they will be rejects."""
     cells = column.cells
     if column.dtypes and column.dtypes.keys() != {"string"}:
         return typed_as(column)
     for form, kind in (Form.IMAGE_PATH, "image"), (Form.ARRAY_PATH, "array"):
         if cells.count(form) > _others(cells, form):
-            return Inferred(kind) if column.files_found else _paths_not_found(column, form)
+            return InferredType(kind) if column.files_found else _paths_not_found(column, form)
     if column.dtypes:
         return typed_as(column)
     if _nearly_all(cells, Form.BOOL):
-        return Inferred("bool")
+        return InferredType("bool")
     if _nearly_all(cells, *TIMES):
-        return Inferred("timestamp", "us", order=date_order(column, order))
+        return InferredType("timestamp", "us", order=date_order(column, order))
     if _nearly_all(cells, *LISTS) and (found := _list_type(column)):
         return found
     require_decimal_mark(column)
     if _nearly_all(cells, *NUMBERS) and not cells.count(Form.CODE):
         if cells.count(Form.DECIMAL) or not cells.count(Form.HUGE):
-            return Inferred(number_dtype(cells))
+            return InferredType(number_dtype(cells))
         seen = cells.forms[Form.HUGE]
         message = f"{seen.place}: {quoted(seen.text)} is past int64, so the column is text. "
         return _text(column, "note", f"{message}To round it, give {type_flag(column.name)}float64.")
@@ -129,7 +129,7 @@ def number_dtype(cells: CellTally) -> str:
     return "float64" if cells.magnitude > FLOAT32_EXACT else "float32"
 
 
-def _list_type(column: ColumnTally) -> Inferred | None:
+def _list_type(column: ColumnTally) -> InferredType | None:
     """An empty list fits every type."""
     items, flat = column.items, column.ranks.get(1, 0)
     texts, grids = column.cells.count(Form.TEXT_LIST), column.cells.count(Form.GRID)
@@ -137,14 +137,14 @@ def _list_type(column: ColumnTally) -> Inferred | None:
     if not most or texts + grids + flat - most > max(1, _STRAY_SHARE * most):
         return None
     if texts == most:
-        return Inferred("list", "string")
+        return InferredType("list", "string")
     kind = "grid" if grids == most else "list"
     if _nearly_all(items, Form.INTEGER, Form.DECIMAL):
-        return Inferred(kind, number_dtype(items))
-    return Inferred(kind, "bool") if _nearly_all(items, Form.BOOL) else None
+        return InferredType(kind, number_dtype(items))
+    return InferredType(kind, "bool") if _nearly_all(items, Form.BOOL) else None
 
 
-def typed_as(column: ColumnTally) -> Inferred:
+def typed_as(column: ColumnTally) -> InferredType:
     """The type of a column that came typed. Files that differ get one that holds them all."""
     found = sorted(column.dtypes.items(), key=lambda item: item[1].sequence)
     kinds, _, details = zip(*(dtype.rpartition(" ") for dtype, _ in found), strict=True)
@@ -171,7 +171,7 @@ def typed_as(column: ColumnTally) -> Inferred:
         f"It is {dtype} in {seen.source} and {other} in {there.source}, so {widest} holds both."
     )
     finding = Finding("dtype_widened", "note", column.name, message) if len(found) > 1 else None
-    return Inferred(kinds[0] or widest, widest if kinds[0] else "", finding)
+    return InferredType(kinds[0] or widest, widest if kinds[0] else "", finding)
 
 
 def require_decimal_mark(column: ColumnTally) -> None:
@@ -197,7 +197,7 @@ def _nearly_all(cells: CellTally, *forms: Form) -> bool:
     return count > strays and strays <= max(1, _STRAY_SHARE * (count + strays))
 
 
-def _why_text(column: ColumnTally) -> Inferred:
+def _why_text(column: ColumnTally) -> InferredType:
     """Text needs no comment, unless the user may have expected numbers."""
     cells, alike = column.cells, (*NUMBERS, Form.CODE, Form.UNSETTLED, Form.QUANTITY)
     if cells.count(*TIMES) > _others(cells, *TIMES) and (odd := cells.besides(*TIMES, *_MISSING)):
@@ -213,7 +213,7 @@ def _why_text(column: ColumnTally) -> Inferred:
         return _text(column, severity, f"{message}numbers, give {type_flag(column.name)}float32.")
     odd, flag = cells.besides(*NUMBERS, *_MISSING), type_flag(column.name)
     if odd is None or cells.count(*alike) <= _others(cells, *alike):
-        return Inferred("string")
+        return InferredType("string")
     if cells.count(Form.CODE):
         seen = cells.forms[Form.CODE]
         message = f"{seen.place}: {quoted(seen.text)} is zero-padded, so the column is text. "
@@ -221,7 +221,7 @@ def _why_text(column: ColumnTally) -> Inferred:
     return _odd_numbers(column)
 
 
-def _odd_numbers(column: ColumnTally) -> Inferred:
+def _odd_numbers(column: ColumnTally) -> InferredType:
     odd, flag = column.cells.besides(*NUMBERS, *_MISSING), type_flag(column.name)
     assert odd is not None
     return _text(
@@ -233,25 +233,27 @@ def _odd_numbers(column: ColumnTally) -> Inferred:
     )
 
 
-def _mostly(column: ColumnTally, sort: str, odd: Seen, remedy: str) -> Inferred:
+def _mostly(column: ColumnTally, sort: str, odd: Seen, remedy: str) -> InferredType:
     flag = type_flag(column.name)
     message = (
         f"The column is text, because not all of it is {sort}s of one regular sort; see "
         f"{quoted(odd.text)} at {odd.place}. Fix them, or give {flag}{remedy} to reject their "
         f"rows, or {flag}string if text is right."
     )
-    return Inferred("string", "", Finding("kept_as_text", "warning", column.name, message))
+    return InferredType("string", "", Finding("kept_as_text", "warning", column.name, message))
 
 
-def _text(column: ColumnTally, severity: Severity, message: str) -> Inferred:
-    return Inferred("string", "", Finding("numbers_as_text", severity, column.name, message))
+def _text(column: ColumnTally, severity: Severity, message: str) -> InferredType:
+    return InferredType("string", "", Finding("numbers_as_text", severity, column.name, message))
 
 
-def _paths_not_found(column: ColumnTally, form: Form) -> Inferred:
+def _paths_not_found(column: ColumnTally, form: Form) -> InferredType:
     seen = column.cells.forms[form]
     message = (
         f"The column is text, because none of the files that it names exists; the first is "
         f"{quoted(seen.text)} at {seen.place}. Paths start from the table's folder. Give "
         f"--path_root or --path_template, or {type_flag(column.name)}string if text is right."
     )
-    return Inferred("string", "", Finding("paths_not_found", "warning", column.name, message), seen)
+    return InferredType(
+        "string", "", Finding("paths_not_found", "warning", column.name, message), seen
+    )

@@ -21,7 +21,7 @@ def check_decimal_marks(
     columns: Columns, encoders: Iterable[Encoder], account: Account, job: Job
 ) -> Iterator[Finding]:
     """Each file's mark comes from its own first rows, so this is where files are compared."""
-    comma_elsewhere = has_decimal_comma(account) or job.heritage.decimal_comma
+    comma_elsewhere = has_decimal_comma(account) or job.inherited.decimal_comma
     for encoder in encoders:
         dtype = getattr(encoder, "dtype", "")
         reads_numbers = dtype.startswith(("float", "int")) or getattr(encoder, "numeric", False)

@@ -28,9 +28,9 @@ def by_key(keys: Iterable[str], encoders: Iterable[Encoder], job: Job) -> Hashin
     """The rule under --key or --group_by."""
     sorts = dict(_sorts(encoders))
     rule = HashRule({key: sorts.get(key, "cell") for key in sorted(keys)})
-    cuts, heritage = job.heritage.cuts, job.heritage
+    cuts, inherited = job.inherited.cuts, job.inherited
     for key, sort in rule.columns.items() if cuts else ():
-        kind = heritage.feature_of(key)
+        kind = inherited.feature_of(key)
         old = cuts.rule.columns.get(key) if cuts and cuts.rule else kind and _sort_of_kind(kind)
         if old and (old == "cell") != (sort == "cell"):
             return Hashing(rule, f"The key {quoted(key)} has another type than it had")
@@ -50,7 +50,7 @@ def by_content(
     }
     whole_files = job.settings.transform_unit == "file"
     fresh = HashRule(_needed(usable, columns, rows), "file name" if whole_files else "record")
-    cuts = job.heritage.cuts
+    cuts = job.inherited.cuts
     if cuts is None or cuts.key:
         return Hashing(fresh)
     old, doubt = (cuts.rule, "") if cuts.rule else _unrecorded(columns, sorts, job)
@@ -62,7 +62,7 @@ def by_content(
             return Hashing(fresh, f"The column {name}, which helped to pick the split, is gone")
         if sorts.get(key, sort) != sort:
             return Hashing(fresh, f"The column {name}, which helps to pick the split, changed type")
-        if key in targets and {*job.settings.target} != {*job.heritage.options.get("target", ())}:
+        if key in targets and {*job.settings.target} != {*job.inherited.options.get("target", ())}:
             return Hashing(fresh, f"The column {name} is a target now, so it picks no split")
         if key in targets:
             doubt = f"The target {name} helps to pick the split here, until you give --key"
@@ -106,24 +106,26 @@ def _needed(hashed: Hashed, columns: Columns, rows: int) -> Hashed:
 
 def _unrecorded(columns: Columns, sorts: Mapping[str, HashedAs], job: Job) -> tuple[HashRule, str]:
     """The rule of a version whose manifest does not state one, and any doubt about it."""
-    heritage, options = job.heritage, job.heritage.options
+    inherited, options = job.inherited, job.inherited.options
     if "transform" in options:
         return _unrecorded_with_transform(columns, sorts, job)
     found: Hashed = {}
     folded = {key.casefold(): key for key in columns}  # the keys of TFRecords keep their case
-    for name, kind in heritage.columns.items():
+    for name, kind in inherited.columns.items():
         key = name if name in columns else folded.get(name, name)
         is_image_key = key not in columns and key.rpartition("/")[2] in FACTS
         is_path = key in columns and "path" in columns[key].roles
-        if not (kind.name in heritage.targets or is_image_key or is_path):
-            is_kept = key in sorts and "kept" in columns[key].roles
-            found[key] = sorts[key] if is_kept else _sort_of_kind(kind)
+        if not (kind.name in inherited.targets or is_image_key or is_path):
+            is_passthrough = key in sorts and "passthrough" in columns[key].roles
+            found[key] = sorts[key] if is_passthrough else _sort_of_kind(kind)
     found = dict(sorted(found.items()))
     images = [key for key, sort in found.items() if sort == "image"]
     for count, key in enumerate(images, 1):
-        if (image := heritage.feature_of(key)) and not image.optional:
+        if (image := inherited.feature_of(key)) and not image.optional:
             return HashRule(dict.fromkeys(images[:count], "image")), ""
-    cased = any(key != key.casefold() and "kept" not in c.roles for key, c in columns.items())
+    cased = any(
+        key != key.casefold() and "passthrough" not in c.roles for key, c in columns.items()
+    )
     return HashRule(found), "Some names differ only in letter case" if cased else ""
 
 
@@ -131,7 +133,7 @@ def _unrecorded_with_transform(
     columns: Columns, sorts: Mapping[str, HashedAs], job: Job
 ) -> tuple[HashRule, str]:
     """Such a version hashed all the function's input but the columns that --target named."""
-    options = job.heritage.options
+    options = job.inherited.options
     targets = {name.casefold() for name in options.get("target", ())}
     found = {
         key: sorts.get(key, "cell")

@@ -25,17 +25,17 @@ from ..stats.columns import ColumnTally
 from . import column_types as types
 from .choose import Chosen, choose_encoder
 from .column_names import Columns
-from .column_options import Finder, Requests, resolve
+from .column_options import Finder, ResolvedOptions, resolve
 from .decimal_marks import check_decimal_marks
 from .hashed_columns import Hashing, by_content, by_key, numbers_the_rows
-from .missing_columns import absences, is_lacking, unlabelled_splits
+from .missing_columns import is_lacking, missing_column_findings, unlabelled_splits
 from .packs import pack_encoder, packed_columns
 from .saved_schema import wants_image_keys, with_schema
 from .split_rules import SplitRules, split_rules
 
 
 @dataclass(frozen=True)
-class Reading:
+class InferredSchema:
     """How every record is to be read."""
 
     account: Account
@@ -65,60 +65,60 @@ def require_records(account: Account) -> None:
         )
 
 
-def infer(census: Census, listed_account: Account, job: Job) -> Reading:
-    account, schema = census.account + listed_account, job.supplied.schema
+def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
+    account, schema = census.account + listed_account, job.loaded.schema
     require_records(account)
     if not census.rows:  # every record is a reject already, and the gate will say so
-        return Reading(account)
+        return InferredSchema(account)
     if not census.columns:
         raise InvalidInput("The records are all empty. Give each at least one value.")
     if len(census.columns) > MAX_COLUMNS:
         raise too_many_columns("The input")
     found = census.in_order()
-    columns, parents = _without_husks(found if job.ordered else dict(sorted(found.items())))
-    if job.settings.raw_arrays and not any("kept" in c.roles for c in columns.values()):
+    columns, parents = _without_empty_parents(found if job.ordered else dict(sorted(found.items())))
+    if job.settings.raw_arrays and not any("passthrough" in c.roles for c in columns.values()):
         raise InvalidInput(
             "raw_arrays describes TFRecord files, and the input has none. Remove it."
         )
     find = Finder(columns, job)
-    requests = resolve(columns, find, census.given.names if census.given else (), job)
-    rules = split_rules(columns, requests, find, job)
+    resolved = resolve(columns, find, census.given.names if census.given else (), job)
+    rules = split_rules(columns, resolved, find, job)
     findings: list[Finding] = []
     if schema:
-        columns, requests, others = with_schema(columns, requests, schema, job)
+        columns, resolved, others = with_schema(columns, resolved, schema, job)
         message = f"Left out, because the schema does not have them: {listed(others)}."
         findings += [Finding("not_in_schema", "warning", None, message)] * bool(others)
 
     idle = {
         key: _idle(key, column, account.inputs, job)
         for key, column in columns.items()
-        if key not in requests.named
+        if key not in resolved.named
     }
     notes: Notes = {
         code: Seen(1, 0, columns[key].first.source) for key, code in idle.items() if code
     }
     chosen = dict(
-        _choose({k: c for k, c in columns.items() if not idle.get(k)}, requests, census, job)
+        _choose({k: c for k, c in columns.items() if not idle.get(k)}, resolved, census, job)
     )
-    encoders = _finish({key: one.encoder for key, one in chosen.items()}, columns, requests, job)
+    encoders = _finish({key: one.encoder for key, one in chosen.items()}, columns, resolved, job)
     names = {key: encoder.name for key, encoder in encoders.items()}
     for key, one in chosen.items():
-        idle_note = "numbers_as_text" if key in requests.identifiers else None  # an id may be text
+        idle_note = "numbers_as_text" if key in resolved.identifiers else None  # an id may be text
         findings += (replace(f, feature=names[key]) for f in one.findings if f.code != idle_note)
 
-    targets = tuple(names[key] for key in requests.targets)
-    unlabelled = unlabelled_splits(columns, requests, names, census, job)
-    findings += absences(columns, requests, names, census, unlabelled)
-    partial = {key for key in names if not schema and is_lacking(key, columns, requests, census)}
-    aside = (requests.identifiers | partial) - {*requests.targets}
+    targets = tuple(names[key] for key in resolved.targets)
+    unlabelled = unlabelled_splits(columns, resolved, names, census, job)
+    findings += missing_column_findings(columns, resolved, names, census, unlabelled)
+    partial = {key for key in names if not schema and is_lacking(key, columns, resolved, census)}
+    aside = (resolved.identifiers | partial) - {*resolved.targets}
     everything = _in_order(encoders.values(), job)
     findings += check_decimal_marks(columns, everything, account, job)
     own_files = any("path" in column.roles for column in columns.values())
     others_files = any(
         e.reads_files and "image" not in columns[k].roles for k, e in encoders.items()
     )
-    inferred = {key: one.handed_down for key, one in chosen.items() if one.handed_down}
-    declared = requests.declared
+    new_types = {key: one.inheritable for key, one in chosen.items() if one.inheritable}
+    declared = resolved.declared
     if rules.hashed:
         hashing = by_key(rules.hashed, everything, job)
     elif census.given:
@@ -126,13 +126,13 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
     else:
         hashing = by_content(columns, everything, census.rows, (), job)
     findings += _computed_targets(targets, hashing, census, job) if not rules.hashed else ()
-    kept_types = {k: t for k, t in job.heritage.column_types.items() if k not in declared}
+    kept_types = {k: t for k, t in job.inherited.column_types.items() if k not in declared}
     own = Account(
         followed=_watch_lost_files(chosen.values(), job),
         notes=notes,
         findings=tuple(f for f in findings if f not in account.findings),
     )
-    return Reading(
+    return InferredSchema(
         account=account + own,
         encoders=everything,
         targets=targets,
@@ -141,11 +141,11 @@ def infer(census: Census, listed_account: Account, job: Job) -> Reading:
             *(encoder.name for encoder in everything if isinstance(encoder, ImageKeyEncoder)),
         ),
         rules=rules,
-        column_types={**kept_types, **inferred},
-        follows_paths=not own_files or others_files or job.supplied.code is not None,
+        column_types={**kept_types, **new_types},
+        follows_paths=not own_files or others_files or job.loaded.code is not None,
         fills={
             names[key]: value_of(encoders[key], text, f"--fill {columns[key].name}", job)
-            for key, text in requests.fills.items()
+            for key, text in resolved.fills.items()
             if key in encoders and not isinstance(encoders[key], PackEncoder)
         },
         unlabelled=unlabelled,
@@ -174,48 +174,48 @@ def _computed_targets(
             yield Finding("target_may_pick_split", "note", name, message)
 
 
-def _without_husks(columns: Columns) -> tuple[Columns, dict[str, str]]:
+def _without_empty_parents(columns: Columns) -> tuple[Columns, dict[str, str]]:
     """Leaves out `a` if it is only ever null or `[]`, and other records have `a.b`."""
-    empty = {key for key, c in columns.items() if c.is_sparse and types.is_hollow(c)}
+    empty = {key for key, c in columns.items() if c.is_sparse and types.has_only_empty_lists(c)}
     parents = {
         key: key[:at]
         for key in (columns if empty else ())
         for at, letter in enumerate(key)
         if letter == "." and key[:at] in empty
     }
-    husks = set(parents.values())
-    return {key: column for key, column in columns.items() if key not in husks}, parents
+    empty_parents = set(parents.values())
+    return {key: column for key, column in columns.items() if key not in empty_parents}, parents
 
 
 def _choose(
-    columns: Columns, requests: Requests, census: Census, job: Job
+    columns: Columns, resolved: ResolvedOptions, census: Census, job: Job
 ) -> Iterator[tuple[str, Chosen]]:
     """By a column's key or a pack's name, in the input's order."""
-    declared = requests.declared
+    declared = resolved.declared
     dropped = [key for key, kind in declared.items() if kind == "drop"]
-    packed = packed_columns(requests.packs, [*requests.targets, *dropped], columns)
+    packed = packed_columns(resolved.packs, [*resolved.targets, *dropped], columns)
     for key, column in columns.items():
         if (pack := packed.get(key)) is None and declared.get(key) != "drop":
-            before = job.heritage.column_types.get(key)
-            yield key, choose_encoder(key, column, requests.wishes[key], before, job)
-        elif pack is not None and key == (keys := requests.packs[pack])[0]:
+            before = job.inherited.column_types.get(key)
+            yield key, choose_encoder(key, column, resolved.options[key], before, job)
+        elif pack is not None and key == (keys := resolved.packs[pack])[0]:
             if pack in columns and pack not in packed and declared.get(pack) != "drop":
                 raise InvalidInput(f"Two features would be named {quoted(pack)}. Rename the pack.")
-            encoder = pack_encoder(pack, keys, columns, declared, requests.fills, census.rows, job)
+            encoder = pack_encoder(pack, keys, columns, declared, resolved.fills, census.rows, job)
             yield pack, Chosen(encoder)
 
 
 def _finish(
-    encoders: dict[str, Encoder], columns: Columns, requests: Requests, job: Job
+    encoders: dict[str, Encoder], columns: Columns, resolved: ResolvedOptions, job: Job
 ) -> dict[str, Encoder]:
     """Gives each its stored name, and tells each mask its images."""
-    renames = requests.renames
-    for key in requests.targets:
+    renames = resolved.renames
+    for key in resolved.targets:
         if key not in encoders:
             name = columns[key].name if key in columns else key
             raise InvalidInput(f"The target {quoted(name)} is dropped. Keep it, or name another.")
     named = {
-        key: replace(one, name=renames.get(key, one.name), is_target=key in requests.targets)
+        key: replace(one, name=renames.get(key, one.name), is_target=key in resolved.targets)
         for key, one in encoders.items()
     }
     images = tuple(one.name for one in named.values() if isinstance(one, ImageEncoder))
@@ -244,7 +244,7 @@ def _finish(
 def _in_order(encoders: Iterable[Encoder], job: Job) -> tuple[Encoder, ...]:
     """With each image's keys after it; and in a saved schema's order, if there is one."""
     everything: list[Encoder] = []
-    schema = job.supplied.schema
+    schema = job.loaded.schema
     for encoder in encoders:
         keyed = job.settings.image_keys or wants_image_keys(schema)
         is_image = isinstance(encoder, ImageEncoder)
@@ -280,11 +280,11 @@ def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[str, st
     A rebuild decides as the previous version did, since a deleted row leaves a gap in an index.
     """
     span = column.cells.span
-    if "unnamed" not in column.roles or job.heritage.feature_of(key):
+    if "unnamed" not in column.roles or job.inherited.feature_of(key):
         return None
     if not column.filled:
         return "empty_column_dropped", column.name
     has_no_gap = span and span.low in (0, 1) and span.high < span.low + inputs
-    if numbers_the_rows(column) and (has_no_gap or job.heritage.folder):
+    if numbers_the_rows(column) and (has_no_gap or job.inherited.folder):
         return "index_column_dropped", column.name
     return None

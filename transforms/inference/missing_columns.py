@@ -8,31 +8,31 @@ from ..core.findings import Finding, count_of
 from ..job.job import Job
 from ..stages.survey import Census
 from .column_names import Columns
-from .column_options import Requests
+from .column_options import ResolvedOptions
 
 
 def unlabelled_splits(
-    columns: Columns, requests: Requests, names: dict[str, str], census: Census, job: Job
+    columns: Columns, resolved: ResolvedOptions, names: dict[str, str], census: Census, job: Job
 ) -> frozenset[tuple[str, str | None]]:
     """A split may lack a target if none of its records has one, and it is not for training."""
-    splits = census.splits if job.supplied.schema else census.splits - {None, "train", "training"}
+    splits = census.splits if job.loaded.schema else census.splits - {None, "train", "training"}
     return frozenset(
         (names[key], split)
-        for key in requests.targets
+        for key in resolved.targets
         for split in splits
-        if key in columns and split not in columns[key].filled_in and key not in requests.fills
+        if key in columns and split not in columns[key].filled_in and key not in resolved.fills
     )
 
 
-def is_lacking(key: str, columns: Columns, requests: Requests, census: Census) -> bool:
+def is_lacking(key: str, columns: Columns, resolved: ResolvedOptions, census: Census) -> bool:
     """Whether some split does not have the column, so that no model can count on it."""
-    keys = requests.packs.get(key, (key,))
-    return any(census.splits - columns[k].splits and k not in requests.fills for k in keys)
+    keys = resolved.packs.get(key, (key,))
+    return any(census.splits - columns[k].splits and k not in resolved.fills for k in keys)
 
 
-def absences(
+def missing_column_findings(
     columns: Columns,
-    requests: Requests,
+    resolved: ResolvedOptions,
     names: dict[str, str],
     census: Census,
     unlabelled: frozenset[tuple[str, str | None]],
@@ -42,7 +42,7 @@ def absences(
         message = f"The split {quoted(split or 'train')} has no labels. Read it without them."
         yield Finding("unlabelled_split", "note", target, message)
     for key, column in columns.items():
-        if key not in names or key in (*requests.targets, *requests.fills) or not column.rows:
+        if key not in names or key in (*resolved.targets, *resolved.fills) or not column.rows:
             continue
         if others := sorted(split or "train" for split in census.splits - column.splits):
             message = (

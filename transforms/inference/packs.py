@@ -96,7 +96,7 @@ def pack_encoder(
                 "it, since integers past 2^53 cannot stand beside decimals or gaps.\nLeave that "
                 f"column out, or give {type_flag(name)}float64 to round it."
             )
-    before = getattr(job.heritage.kinds.get(name), "dtype", None)
+    before = getattr(job.inherited.kinds.get(name), "dtype", None)
     dtype = declared.get(name) or (before if before and before in suits else suits[0])
     if dtype not in types.NUMERIC:
         raise InvalidInput(f"--type {name}={dtype}: a pack is int64, float32 or float64.")

@@ -16,11 +16,11 @@ from ..settings.tfrecords import RawArray
 from ..stats.columns import ColumnTally, dtype_of
 
 
-def kept_encoder(
+def passthrough_encoder(
     name: str, key: str, column: ColumnTally, declared: str | None, job: Job
 ) -> Encoder:
     """A feature that comes as several types takes the commonest, unless it is declared."""
-    settings, schema = job.settings, job.supplied.schema
+    settings, schema = job.settings, job.loaded.schema
     saved = (
         schema[stored] if schema and (stored := settings.rename.get(name, name)) in schema else None
     )
@@ -38,7 +38,7 @@ def kept_encoder(
         return RawEncoder(name, (key,), layout)
     strata = settings.target if settings.stratify is True else [settings.stratify]
     single = {*settings.fill, *settings.split_at, *strata} & {name, settings.rename.get(name, name)}
-    if declared != "image" and (isinstance(saved, Scalar) or (single and not job.supplied.code)):
+    if declared != "image" and (isinstance(saved, Scalar) or (single and not job.loaded.code)):
         return SingleEncoder(name, (key,), declared or ("string" if wire == "bytes" else wire))
     if wire == "bytes":
         return BytesEncoder(name, (key,), wire, declared)

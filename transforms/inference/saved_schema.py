@@ -19,17 +19,17 @@ from ..features import Encoder, Intake
 from ..features.image_key import image_keys
 from ..job.job import Job
 from ..stats.columns import Appearance, ColumnTally
-from .choose import Wishes
+from .choose import ColumnOptions
 from .column_names import Columns
-from .column_options import Requests
+from .column_options import ResolvedOptions
 
 
 def with_schema(
-    columns: Columns, requests: Requests, schema: Schema, job: Job
-) -> tuple[Columns, Requests, list[str]]:
+    columns: Columns, resolved: ResolvedOptions, schema: Schema, job: Job
+) -> tuple[Columns, ResolvedOptions, list[str]]:
     """Also the names of the columns that are left out. An absent feature gets an empty column."""
-    columns, wishes, packs = dict(columns), dict(requests.wishes), dict(requests.packs)
-    renames, keys = dict(requests.renames), {}
+    columns, options, packs = dict(columns), dict(resolved.options), dict(resolved.packs)
+    renames, keys = dict(resolved.renames), {}
     by_name = {column.name.casefold(): key for key, column in columns.items() if key not in renames}
     by_name |= {column.name: key for key, column in columns.items() if key not in renames}
     by_name |= {new: key for key, new in renames.items()}
@@ -52,24 +52,24 @@ def with_schema(
     for kind in schema.features:
         if isinstance(kind, kinds.Vector):
             packs[kind.name] = tuple(key_of(name, False) for name in kind.columns)
-            keys[kind.name], wishes[kind.name] = kind.name, Wishes(kind.dtype)
+            keys[kind.name], options[kind.name] = kind.name, ColumnOptions(kind.dtype)
         elif kind.name not in derived:
             may_lack = kind.optional or kind.name in (*schema.targets, *schema.identifiers)
             keys[kind.name] = key = key_of(kind.name, may_lack)
-            wishes[key] = _wishes(kind, wishes.get(key, Wishes()), job)
+            options[key] = _options_for(kind, options.get(key, ColumnOptions()), job)
     used = {*keys.values(), *(key for pack in packs.values() for key in pack)}
-    others = [key for key in columns if key not in used and wishes[key].type != "drop"]
-    wishes |= {key: Wishes("drop") for key in others}
-    requests = replace(
-        requests,
+    others = [key for key in columns if key not in used and options[key].type != "drop"]
+    options |= {key: ColumnOptions("drop") for key in others}
+    resolved = replace(
+        resolved,
         packs=packs,
-        wishes=wishes,
+        options=options,
         renames=renames,
         targets=tuple(keys[name] for name in schema.targets),
         identifiers=frozenset(keys[name] for name in schema.identifiers if name in keys),
         named=frozenset(used),
     )
-    return columns, requests, [columns[key].name for key in others]
+    return columns, resolved, [columns[key].name for key in others]
 
 
 def wants_image_keys(schema: Schema | None) -> bool:
@@ -81,12 +81,12 @@ def _derived(schema: Schema) -> set[str]:
     return {key.name for image in images for key in image_keys(image)} & {*schema.identifiers}
 
 
-def _wishes(kind: Kind, own: Wishes, job: Job) -> Wishes:
+def _options_for(kind: Kind, own: ColumnOptions, job: Job) -> ColumnOptions:
     match kind:
         case kinds.Label():
-            return Wishes("class", classes=kind.classes, first_id=kind.first_id)
+            return ColumnOptions("class", classes=kind.classes, first_id=kind.first_id)
         case kinds.LabelList():
-            return Wishes(
+            return ColumnOptions(
                 "class",
                 separator=own.separator or "|",
                 classes=kind.classes,
@@ -94,17 +94,17 @@ def _wishes(kind: Kind, own: Wishes, job: Job) -> Wishes:
                 is_set=own.is_set,
             )
         case kinds.Timestamp():
-            return Wishes("timestamp", detail=kind.unit)
+            return ColumnOptions("timestamp", detail=kind.unit)
         case kinds.List():
-            return Wishes("list", detail=kind.dtype)
+            return ColumnOptions("list", detail=kind.dtype)
         case kinds.Tensor():
-            return Wishes("array", detail=kind.dtype)
+            return ColumnOptions("array", detail=kind.dtype)
         case kinds.Image() if kind.raw != (job.settings.image_encoding == "raw"):
             flag = "Give" if kind.raw else "Leave out"
             raise InvalidInput(f"--schema has {kind.describe()}. {flag} --image_encoding raw.")
         case kinds.Scalar():
-            return Wishes(kind.dtype)
-    return Wishes(kind.kind)
+            return ColumnOptions(kind.dtype)
+    return ColumnOptions(kind.kind)
 
 
 def reject_misfits(intake: Intake, encoder: Encoder, kind: Kind, may_lack: bool) -> None:

@@ -11,9 +11,9 @@ from ..core.errors import InvalidInput, type_flag
 from ..features import Encoder, LabelEncoder, ScalarEncoder, TimeEncoder
 from ..features.encoder import value_of
 from ..job.job import Job
-from .choose import Wishes, choose_encoder
+from .choose import ColumnOptions, choose_encoder
 from .column_names import Columns
-from .column_options import Finder, Requests
+from .column_options import Finder, ResolvedOptions
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class SplitRules:
         return bool(self.hashed or self.naming or self.ordering)
 
 
-def split_rules(columns: Columns, requests: Requests, find: Finder, job: Job) -> SplitRules:
+def split_rules(columns: Columns, resolved: ResolvedOptions, find: Finder, job: Job) -> SplitRules:
     settings = job.settings
 
     def encoder(key: str) -> Encoder:
-        declared = requests.wishes[key].type
-        wishes = Wishes(None if declared == "drop" else declared, needs_numbers=True)
+        declared = resolved.options[key].type
+        options = ColumnOptions(None if declared == "drop" else declared, needs_numbers=True)
         return choose_encoder(
-            key, columns[key], wishes, job.heritage.column_types.get(key), job
+            key, columns[key], options, job.inherited.column_types.get(key), job
         ).encoder
 
-    stratum = _stratum(requests, find, job) if settings.stratify else None
+    stratum = _stratum(resolved, find, job) if settings.stratify else None
     if stratum and (stratum not in columns or not _has_classes(encoder(stratum))):
         raise InvalidInput(
             f"--stratify needs classes, and {quoted(stratum)} does not hold them.\nName another "
@@ -50,7 +50,7 @@ def split_rules(columns: Columns, requests: Requests, find: Finder, job: Job) ->
         )
     naming = find.one(settings.split_column, "--split_column") if settings.split_column else None
     if not settings.split_at:
-        return SplitRules(requests.hashed, stratum, naming)
+        return SplitRules(resolved.hashed, stratum, naming)
     ordering = encoder(find.one(next(iter(settings.split_at)), "--split_at"))
     if not isinstance(ordering, TimeEncoder) and not _is_number(ordering):
         raise InvalidInput(
@@ -64,15 +64,15 @@ def split_rules(columns: Columns, requests: Requests, find: Finder, job: Job) ->
     for (first, at), (second, later) in itertools.pairwise(starts):
         if at == later:
             raise InvalidInput(f"--split_at starts {first} and {second} together. Move one.")
-    return SplitRules(requests.hashed, stratum, naming, ordering, tuple(starts))
+    return SplitRules(resolved.hashed, stratum, naming, ordering, tuple(starts))
 
 
-def _stratum(requests: Requests, find: Finder, job: Job) -> str:
+def _stratum(resolved: ResolvedOptions, find: Finder, job: Job) -> str:
     if isinstance(job.settings.stratify, str):
         return find.one(job.settings.stratify, "--stratify")
-    if len(requests.targets) != 1:
+    if len(resolved.targets) != 1:
         raise InvalidInput("--stratify needs one target, or a column's name: --stratify COLUMN.")
-    return requests.targets[0]
+    return resolved.targets[0]
 
 
 def _is_number(encoder: Encoder) -> bool:

@@ -25,7 +25,7 @@ _IMAGE_OPTIONS = ("resize", "resize_mode", "image_encoding")
 
 
 @dataclass(frozen=True)
-class Heritage:
+class Inherited:
     """What the previous version settled. A first build has the defaults."""
 
     folder: Location | None = None
@@ -43,7 +43,7 @@ class Heritage:
     is_lost: bool = False  # a later version than this one is damaged or gone
 
     @classmethod
-    def of(cls, root: Layout, entry: LogEntry, settings: Settings) -> "Heritage":
+    def of(cls, root: Layout, entry: LogEntry, settings: Settings) -> "Inherited":
         """Goes back past versions made with --limit; and, under --force, past damaged ones."""
         lost: set[str] = set()  # the versions passed over that may have been full ones
         for one in _newest_first(root, entry):
@@ -62,7 +62,7 @@ class Heritage:
     @classmethod
     def _of_version(
         cls, folder: Location, manifest: Manifest, schema: Schema, settings: Settings, is_lost: bool
-    ) -> "Heritage":
+    ) -> "Inherited":
         recipe, options = settings.recipe(), manifest.options
 
         def same(*names: str) -> bool:

@@ -12,8 +12,8 @@ from schemas.version.log import DamagedLog, LogEntry
 
 from ..core.errors import InvalidInput
 from ..settings import Settings
-from .inherited import Heritage
-from .loaded_files import Supplied
+from .inherited import Inherited
+from .loaded_files import LoadedFiles
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class Job:
     folder: str  # what relative paths start from, since a worker has its own
     started: str
     previous: LogEntry | None = None
-    heritage: Heritage = field(default_factory=Heritage)
+    inherited: Inherited = field(default_factory=Inherited)
     unfinished: tuple[Location, ...] = ()  # the staging of builds that may be resumed
     on_cluster: bool = False
     shared_paths: tuple[str, ...] = ()  # that a cluster's workers must be able to see
     code: str = ""  # the digest of the code that they must have
-    supplied: Supplied = field(default_factory=Supplied)
+    loaded: LoadedFiles = field(default_factory=LoadedFiles)
     ordered: bool = True  # False for a PCollection, whose features then go by name
 
     @classmethod
@@ -40,14 +40,14 @@ class Job:
         entry, work = log.current_entry(root), work or root
         if entry is None:
             _require_ours(root)
-        heritage, supplied = Heritage(), Supplied.of(settings)
-        if code := supplied.code:  # so an edit to it is a change of options
+        inherited, loaded = Inherited(), LoadedFiles.of(settings)
+        if code := loaded.code:  # so an edit to it is a change of options
             where = f"{os.path.basename(code.file)}:" if code.file else ""
             settings = settings.model_copy(
                 update={"transform": f"{where}{code.name}@{code.digest}"}
             )
         try:
-            heritage = Heritage.of(root, entry, settings) if entry else heritage
+            inherited = Inherited.of(root, entry, settings) if entry else inherited
         except DamagedLog:
             raise  # even with --force, which would lose the cuts
         except DamagedFile as error:
@@ -56,9 +56,9 @@ class Job:
                     f"The current version is damaged: {error.file}: {error.problem}.\nGo back with "
                     "`shardsmith versions rollback`, or give --force to go on without it."
                 ) from None
-        if supplied.schema:
-            kinds = {feature.name: feature for feature in supplied.schema.features}
-            heritage = replace(heritage, kinds=kinds)
+        if loaded.schema:
+            kinds = {feature.name: feature for feature in loaded.schema.features}
+            inherited = replace(inherited, kinds=kinds)
         recent = [] if settings.force else map(work.staging, work.build_ids()[-3:])
         unfinished = tuple(staging for staging in recent if (staging / "receipts").is_folder())
         return cls(
@@ -69,9 +69,9 @@ class Job:
             os.getcwd(),
             log.now(),
             entry,
-            heritage,
+            inherited,
             unfinished,
-            supplied=supplied,
+            loaded=loaded,
         )
 
     @property

@@ -18,13 +18,13 @@ from .user_code import UserCode
 
 
 @dataclass(frozen=True)
-class Supplied:
+class LoadedFiles:
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by column, as typed
     schema: Schema | None = None
     code: UserCode | None = None
 
     @classmethod
-    def of(cls, settings: Settings) -> "Supplied":
+    def of(cls, settings: Settings) -> "LoadedFiles":
         return cls(
             {name: _classes(path, settings.encoding) for name, path in settings.classes.items()},
             _schema(settings.saved_schema) if settings.saved_schema else None,

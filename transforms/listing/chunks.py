@@ -17,7 +17,7 @@ from ..job.job import Job
 from ..sources import Chunk, InputFile
 from ..sources.limit import first_of
 from ..stats.account import Account
-from .detect_layout import Outline, choose_source, outline_of, tree_of
+from .detect_layout import Contents, choose_source, contents_of, tree_of
 from .folders import SPLIT_NAMES, Tree
 from .input_files import assigned_split, input_file, is_divided
 from .inputs import Input, resolve_inputs
@@ -26,9 +26,9 @@ from .inputs import Input, resolve_inputs
 def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     """The chunks in the input's order, and last an account of what was found."""
     inputs = _with_own_splits(resolve_inputs(job))
-    outlines = [outline_of(one, job) for one in inputs]
-    source = choose_source(outlines)
-    trees = [tree_of(outline, source) for outline in outlines]
+    all_contents = [contents_of(one, job) for one in inputs]
+    source = choose_source(all_contents)
+    trees = [tree_of(contents, source) for contents in all_contents]
     notes: Notes = {}
     totals: Counter[str] = Counter()
     splits = {
@@ -40,12 +40,12 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         if one.by_folder or not one.split:
             splits |= {assigned_split(split, job) for split in tree.splits or [one.split]} - {""}
 
-    def files(outline: Outline, tree: Tree) -> Iterator[InputFile]:
-        metadata = outline.metadata
-        for entry, found in outline.found(job):
+    def files(contents: Contents, tree: Tree) -> Iterator[InputFile]:
+        metadata = contents.metadata
+        for entry, found in contents.found(job):
             if entry.path.endswith("/"):
                 continue
-            shown = outline.input.shown(entry)
+            shown = contents.input.shown(entry)
             if found is not source and entry.path not in metadata.files:
                 totals["skipped"] += 1
                 code = "other_data_skipped" if found else "files_skipped"
@@ -53,16 +53,16 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
                 continue
             totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
             if entry.path in metadata.rows and found is source:
-                yield from metadata.described(input_file(outline.input, tree, entry, job))
+                yield from metadata.described(input_file(contents.input, tree, entry, job))
             elif found is source and entry.path not in metadata.companions:
                 if metadata.files:
                     note(notes, "not_in_metadata", Seen(1, 0, shown))
-                yield input_file(outline.input, tree, entry, job)
+                yield input_file(contents.input, tree, entry, job)
         merge_into(notes, metadata.notes)
         for path in sorted(metadata.rows):  # rows whose image was not found become rejects
-            yield from metadata.described(input_file(outline.input, tree, Entry(path, 0, ""), job))
+            yield from metadata.described(input_file(contents.input, tree, Entry(path, 0, ""), job))
 
-    streams = [files(outline, tree) for outline, tree in zip(outlines, trees, strict=True)]
+    streams = [files(contents, tree) for contents, tree in zip(all_contents, trees, strict=True)]
     merged = heapq.merge(*streams, key=lambda file: file.path)
     if limit := job.settings.limit:
         notes["partial_dataset", None] = Seen(limit, 0, "")
@@ -76,7 +76,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     yield Account(
         skipped=totals["skipped"],
         fingerprint=totals["fingerprint"]
-        + job.supplied.fingerprint
+        + job.loaded.fingerprint
         + file_fingerprint(" ".join(sorted(splits)), 0, "")
         + file_fingerprint(" ".join(_bases(inputs, job)), 0, ""),
         splits=frozenset(splits),

@@ -36,7 +36,7 @@ _UNREAD = {
 
 
 @dataclass
-class Outline:
+class Contents:
     """Which sorts of file one input has, and in which folders."""
 
     input: Input
@@ -74,34 +74,36 @@ def _is_clutter(path: str) -> bool:
     return bool(_CLUTTER.search(f"/{path}"))
 
 
-def outline_of(one: Input, job: Job, any_suffix: bool = False) -> Outline:
-    outline = Outline(one, any_suffix=any_suffix)
+def contents_of(one: Input, job: Job, any_suffix: bool = False) -> Contents:
+    contents = Contents(one, any_suffix=any_suffix)
     tables = []  # that may describe images
     for entry in one.entries(job):
-        source = outline.source_of(entry.path)
+        source = contents.source_of(entry.path)
         if source and entry.path.rpartition("/")[2].lower() in NAMES:
             tables.append(entry)
         else:
-            outline.add(entry, source)
-        if outline.kept is not None:
-            outline.kept.append((entry, source))
-            outline.kept = outline.kept if len(outline.kept) <= _KEPT else None
+            contents.add(entry, source)
+        if contents.kept is not None:
+            contents.kept.append((entry, source))
+            contents.kept = contents.kept if len(contents.kept) <= _KEPT else None
     for entry in tables:
         file = input_file(one, Tree(0, frozenset(), frozenset()), entry, job, has_records=False)
-        source = outline.source_of(entry.path)
-        if not (_IMAGES in outline.folders and source and outline.metadata.add(file, source, job)):
-            outline.add(entry, source)
-    if any(outline.folders):
-        return outline
-    example = outline.examples.get(None)
+        source = contents.source_of(entry.path)
+        if not (
+            _IMAGES in contents.folders and source and contents.metadata.add(file, source, job)
+        ):
+            contents.add(entry, source)
+    if any(contents.folders):
+        return contents
+    example = contents.examples.get(None)
     if example and content_suffix(example) in _UNREAD:
         raise InvalidInput(
             f"Shardsmith cannot read {example}: it is {_UNREAD[content_suffix(example)]}"
         )
     named = one.file or one.pattern
     if example and not any_suffix and (named or content_suffix(example) == ".json"):
-        return outline_of(one, job, any_suffix=True)
-    count = count_of(outline.counts[None], "other file")
+        return contents_of(one, job, any_suffix=True)
+    count = count_of(contents.counts[None], "other file")
     others = f"It has {count}, such as {example}. " if example else ""
     raise InvalidInput(
         f"{one.text} matches no table, image, array or TFRecord file. {others}\nCheck the path. "
@@ -109,18 +111,18 @@ def outline_of(one: Input, job: Job, any_suffix: bool = False) -> Outline:
     )
 
 
-def choose_source(outlines: Sequence[Outline]) -> Source:
+def choose_source(all_contents: Sequence[Contents]) -> Source:
     """A build reads one format. Class folders of images or arrays may have other data about."""
     chosen: dict[Source, str] = {}
-    for outline in outlines:
-        found = [source for source in outline.folders if source]
-        commonest = max(found, key=outline.counts.__getitem__)
+    for contents in all_contents:
+        found = [source for source in contents.folders if source]
+        commonest = max(found, key=contents.counts.__getitem__)
         if len(found) > 1 and not commonest.is_table:
-            tree = tree_of(outline, commonest)
-            if len({tree.label_of(folder) for folder in outline.folders[commonest]} - {None}) > 1:
+            tree = tree_of(contents, commonest)
+            if len({tree.label_of(folder) for folder in contents.folders[commonest]} - {None}) > 1:
                 found = [commonest]
         for source in found:
-            chosen.setdefault(source, outline.examples[source])
+            chosen.setdefault(source, contents.examples[source])
     if len(chosen) > 1:
         mixed = " and ".join(f"{source.noun}s ({example})" for source, example in chosen.items())
         raise InvalidInput(
@@ -130,10 +132,10 @@ def choose_source(outlines: Sequence[Outline]) -> Source:
     return next(iter(chosen))
 
 
-def tree_of(outline: Outline, source: Source) -> Tree:
-    one, idle = outline.input, outline.folders.get(None, set())
-    tree = read_tree(one.text, outline.folders[source], idle, own_splits=one.split is None)
-    one_class = len({tree.label_of(folder) for folder in outline.folders[source]} - {None}) < 2
-    if one.settings.path_pattern or (outline.metadata.files and one_class):
+def tree_of(contents: Contents, source: Source) -> Tree:
+    one, idle = contents.input, contents.folders.get(None, set())
+    tree = read_tree(one.text, contents.folders[source], idle, own_splits=one.split is None)
+    one_class = len({tree.label_of(folder) for folder in contents.folders[source]} - {None}) < 2
+    if one.settings.path_pattern or (contents.metadata.files and one_class):
         return replace(tree, labelled=frozenset())  # its folders are not classes
     return tree

@@ -28,7 +28,7 @@ class Lookup:
     is_kept: bool = False  # the data is the cache's own, and not the file's
 
 
-def shelf_name(settings: Settings) -> str:
+def folder_name(settings: Settings) -> str:
     """Entries for other options, or from other code, lie in another folder."""
     options = settings.resize, settings.resize_mode, settings.image_encoding, encoder_digest()
     return xxhash.xxh3_64_hexdigest(repr(options).encode())
@@ -40,10 +40,10 @@ def entry_name(path: str) -> str:
 
 
 def look_up(
-    file: Location, shelf: Location, job: Job, check_ids: bool
+    file: Location, folder: Location, job: Job, check_ids: bool
 ) -> tuple[Lookup, Entry] | None:
     """None if there is no such file. With `check_ids`, an entry must have had that check."""
-    slot = shelf / entry_name(file.path)
+    slot = folder / entry_name(file.path)
     state, facts, kept = ("", None, None) if job.settings.force else _read(slot)
     if check_ids and facts and not facts["ids_checked"]:
         state, facts, kept = "", None, None
@@ -63,7 +63,7 @@ def new_entry(lookup: Lookup, facts: dict[str, Any], stored: bytes) -> tuple[Loc
 
 def put(entry: tuple[Location, bytes]) -> None:
     with contextlib.suppress(FileNotFoundError):  # a prune has just taken the empty folder
-        entry[0].jot(entry[1])
+        entry[0].write_in_place(entry[1])
 
 
 def _read(slot: Location) -> tuple[str, dict[str, Any] | None, bytes | None]:

@@ -17,15 +17,17 @@ _BANDS = np.array(sorted(range(144), key=lambda at: max(divmod(at, 12)) >= 8)[:1
 
 
 @dataclass(frozen=True)
-class Look:
+class PerceptualHash:
     brightness: float  # the mean grey, from 0 to 1
     blank: bool
     # Signs of the 64 lowest frequencies (pHash), and of the next 64; None if there is no picture.
-    outline: int | None = None
-    detail: int | None = None
+    coarse_hash: int | None = None
+    fine_hash: int | None = None
 
 
-def look_of(pixels: Pixels, size: tuple[float, float], orientation: int, hashed: bool) -> Look:
+def perceptual_hash(
+    pixels: Pixels, size: tuple[float, float], orientation: int, hashed: bool
+) -> PerceptualHash:
     """`size` is the true width and height, which a reduced decode rounds up.
 
     An image that is not `hashed` gets only its brightness, and whether it is blank.
@@ -36,13 +38,13 @@ def look_of(pixels: Pixels, size: tuple[float, float], orientation: int, hashed:
     brightness = round(float(small.sum()) / small.size / top, 4)
     blank = bool(small.max() - small.min() <= _FLAT)
     if blank and np.ptp(np.asarray(grey)) <= 4 * _FLAT:  # a speck vanishes from the thumbnail
-        return Look(brightness, True)
+        return PerceptualHash(brightness, True)
     if blank or not hashed:
-        return Look(brightness, False)
+        return PerceptualHash(brightness, False)
     # Rounded, so that a symmetric picture's zeros do not take the sign of the machine's noise.
     waves = (_COSINES @ upright(small, orientation) @ _COSINES.T).take(_BANDS).round(3)
     signs = np.packbits(waves > np.sort(waves)[:, 31:32]).view(">u8")
-    return Look(brightness, False, *signs.tolist())
+    return PerceptualHash(brightness, False, *signs.tolist())
 
 
 def _grey(pixels: Pixels) -> Image.Image:

@@ -13,7 +13,7 @@ from ..settings import Settings
 from . import geometry, jpeg
 from .flat import would_blur_ids
 from .formats import read_other
-from .perceptual_hash import Look
+from .perceptual_hash import PerceptualHash
 from .picture import Picture, picture_of
 
 _JPEG_QUALITY = 95  # past this, files grow fast and look no better
@@ -29,7 +29,7 @@ class Stored:
     shape: tuple[int, ...]
     format: str  # jpeg, png or raw
     given: tuple[int, ...] = ()  # the upright input's height and width
-    look: Look | None = None  # of the input
+    perceptual_hash: PerceptualHash | None = None  # of the input
     white: int | None = None  # as in Picture
 
 
@@ -56,7 +56,9 @@ def from_file(data: bytes, settings: Settings, check_ids: bool) -> tuple[Stored,
     height, width, _ = picture.shape
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
-        stored = Stored(data, picture.dtype, picture.shape, form, (height, width), picture.look())
+        stored = Stored(
+            data, picture.dtype, picture.shape, form, (height, width), picture.perceptual_hash()
+        )
         return stored, changes
     return _store(picture, form, settings, changes, check_ids)
 
@@ -99,7 +101,9 @@ def _store(
     ):
         changes["blurred_target"] = ""
     white = picture.white if pixels.dtype == picture.dtype else None
-    return replace(_encoded(pixels, form), given=given, look=picture.look(), white=white), changes
+    return replace(
+        _encoded(pixels, form), given=given, perceptual_hash=picture.perceptual_hash(), white=white
+    ), changes
 
 
 def converted(pixels: Pixels, channels: int, dtype: str, white: int | None) -> Pixels:

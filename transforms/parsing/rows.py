@@ -24,7 +24,7 @@ from .objects import Spelt, Typed
 _MAX_CELLS, _MAX_BYTES = 4 << 20, 32 << 20  # of one batch; absent values count as cells too
 
 
-class Rows:
+class RecordBuffer:
     """Collects records, one `add` for each."""
 
     def __init__(self, source: str) -> None:

@@ -107,7 +107,7 @@ class FileSettings(Model):
     ] = None
 
 
-class Input(FileSettings):
+class InputSettings(FileSettings):
     """One file, folder or glob, with its own settings."""
 
     path: Path
@@ -115,11 +115,11 @@ class Input(FileSettings):
 
 
 def _sort_of_input(value: Any) -> str:
-    return "with settings" if isinstance(value, dict | Input) else "plain"
+    return "with settings" if isinstance(value, dict | InputSettings) else "plain"
 
 
 AnyInput = Annotated[
-    Annotated[Path, Tag("plain")] | Annotated[Input, Tag("with settings")],
+    Annotated[Path, Tag("plain")] | Annotated[InputSettings, Tag("with settings")],
     Discriminator(_sort_of_input),
 ]
 
@@ -148,11 +148,11 @@ class Inputs(FileSettings):
     def all_inputs(self) -> list[str]:
         return [one.path for one in self.each_input()]
 
-    def each_input(self) -> list[Input]:
+    def each_input(self) -> list[InputSettings]:
         """With the settings for all inputs beneath each one's own."""
         named = self.split_input.items()
-        given = [Input(path=one) if isinstance(one, str) else one for one in self.input]
-        given += [Input(path=path, split=name) for name, paths in named for path in paths]
+        given = [InputSettings(path=one) if isinstance(one, str) else one for one in self.input]
+        given += [InputSettings(path=path, split=name) for name, paths in named for path in paths]
         common = {name: getattr(self, name) for name in FileSettings.model_fields}
         return [
             one.model_copy(

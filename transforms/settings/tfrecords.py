@@ -33,7 +33,7 @@ class RawArray(Model):
     shape: Annotated[tuple[int | str, ...], BeforeValidator(_axes)] = (-1,)
 
 
-class TfRecords(Model):
+class TfRecordSettings(Model):
     raw_arrays: Annotated[
         dict[str, RawArray],
         Flag(MEDIA, "the dtype and shape of raw bytes in TFRecord files", takes="config"),

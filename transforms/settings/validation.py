@@ -143,7 +143,7 @@ class Validation(Model):
         return [name for name, rules in self.expect.items() if rules.unique]
 
     @property
-    def sifts(self) -> bool:
+    def compares_records(self) -> bool:
         """Whether some records may have to go because of others."""
         return self.deduplicate or bool(self.unique_features)
 

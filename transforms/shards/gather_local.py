@@ -13,7 +13,7 @@ import pyarrow as pa
 from ..core import file_ranges, staging
 from ..core.arrow import Array, allocate, binary, single, to_numpy
 from ..job.job import Job
-from ..stages.encode import Run
+from ..stages.encode import SortedRun
 from .serialize import sealed
 from .sharding import Part, ShardPlan
 from .write import Gathered, Written, write_shard
@@ -22,7 +22,7 @@ _SWEEP_RECORDS = 1 << 18  # their places take about as much memory as a part's b
 _PIECE_BYTES = 1 << 20  # put in order, hashed and written while the CPU's cache holds them
 
 
-def assemble(shard: ShardPlan, runs: Iterable[Run], job: Job) -> list[Written]:
+def assemble(shard: ShardPlan, runs: Iterable[SortedRun], job: Job) -> list[Written]:
     own = [run for run in runs if run.split == shard.split]
     sweeps = np.cumsum([part.take for part in shard.parts]) // _SWEEP_RECORDS
     groups = itertools.groupby(zip(sweeps, shard.parts, strict=True), lambda pair: pair[0])
@@ -41,7 +41,7 @@ def ranked(table: pa.Table, part: Part) -> Array:
     return order[part.skip : part.skip + part.take]
 
 
-def _sweep(runs: Sequence[Run], parts: Sequence[Part]) -> Iterator[Gathered]:
+def _sweep(runs: Sequence[SortedRun], parts: Sequence[Part]) -> Iterator[Gathered]:
     takes = np.cumsum([part.take for part in parts])
     whole = Part(parts[0].first_key, parts[-1].last_key, parts[0].skip, int(takes[-1]))
     runs = [r for r in runs if r.first_key <= whole.last_key and whole.first_key <= r.last_key]
@@ -53,7 +53,7 @@ def _sweep(runs: Sequence[Run], parts: Sequence[Part]) -> Iterator[Gathered]:
         yield places.select(["source", "line"]).take(rows), _records(runs, owners, places, rows)
 
 
-def _places(run: Run, part: Part) -> pa.Table:
+def _places(run: SortedRun, part: Part) -> pa.Table:
     """The run's rows in this range of keys, with each record's place in the file for its bytes."""
     content = staging.content_of(run.file)
     table = pa.ipc.open_file(content).get_batch(0)
@@ -68,7 +68,7 @@ def _places(run: Run, part: Part) -> pa.Table:
 
 
 def _records(
-    runs: Sequence[Run], owners: Array, places: pa.Table, rows: Array
+    runs: Sequence[SortedRun], owners: Array, places: pa.Table, rows: Array
 ) -> Iterator[pa.Array]:
     """These rows' records in their order, a few at a time."""
     by_place = np.argsort(rows)
@@ -90,7 +90,7 @@ def _records(
         yield piece
 
 
-def _read(runs: Sequence[Run], owners: Array, starts: Array, stops: Array) -> pa.Array:
+def _read(runs: Sequence[SortedRun], owners: Array, starts: Array, stops: Array) -> pa.Array:
     """Ranges of the runs' files. Those that adjoin are read at once."""
     offsets = np.append(0, np.cumsum(stops - starts))
     data = allocate(int(offsets[-1]))

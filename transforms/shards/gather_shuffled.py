@@ -17,7 +17,7 @@ from schemas.storage import Location
 from ..core import staging
 from ..core.arrow import Array, binary, buffers, single, to_numpy
 from ..job.job import Job
-from ..stages.encode import Run
+from ..stages.encode import SortedRun
 from .gather_local import ranked
 from .sharding import ShardPlan
 from .write import Written, write_shard
@@ -52,7 +52,7 @@ class Routes:
         )
 
 
-def cut_run(run: Run, routes: Routes, job: Job) -> Iterator[tuple[PartId, Block]]:
+def cut_run(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[PartId, Block]]:
     if run.split not in routes.by_split:  # the build was refused
         return
     table, parts = staging.read_table(run.file), routes.by_split[run.split]

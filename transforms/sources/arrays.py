@@ -36,7 +36,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
 @dataclass(frozen=True)
-class Column:
+class ArrayColumn:
     """One array, whose rows are one feature's values."""
 
     name: str
@@ -45,8 +45,8 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Rows:
-    columns: tuple[Column, ...]
+class RowRange:
+    columns: tuple[ArrayColumn, ...]
     start: int
     stop: int
 
@@ -84,7 +84,7 @@ class Arrays(Source):
         with _whole_input(chunk.files[0]):
             check_record_size(row_bytes)
         step = min(_MAX_ROWS, max(1, job.settings.chunk_bytes // row_bytes))
-        parts = [Rows(columns, at, min(rows, at + step)) for at in range(0, max(1, rows), step)]
+        parts = [RowRange(columns, at, min(rows, at + step)) for at in range(0, max(1, rows), step)]
         return [
             Chunk(self, chunk.files, chunk.sequence + p.start, (p.stop - p.start) * row_bytes, p)
             for p in parts
@@ -218,13 +218,13 @@ def _tables(files: Iterable[InputFile]) -> Iterator[tuple[tuple[InputFile, ...],
         yield tuple(group), tuple(map(_stem, group))
 
 
-def _columns(chunk: Chunk, job: Job) -> Iterator[Column]:
+def _columns(chunk: Chunk, job: Job) -> Iterator[ArrayColumn]:
     """Unpacks a `.npz` file into staging, since a zip member cannot be read in slices."""
     for file, name in zip(chunk.files, chunk.part.names, strict=True):
         with _whole_input(file):
             headers = _headers(file)
             if suffix_of(file.path) == ".npy":
-                yield Column(name, file, headers["array"])
+                yield ArrayColumn(name, file, headers["array"])
                 continue
             with _members(file) as members:
                 for place, (key, stream, size) in enumerate(members):
@@ -232,10 +232,12 @@ def _columns(chunk: Chunk, job: Job) -> Iterator[Column]:
                     with copy.writer(durable=False) as sink:
                         while block := stream.read(1 << 22):
                             sink.write(block)
-                    yield Column(key, InputFile(copy, file.path, file.source, size), headers[key])
+                    yield ArrayColumn(
+                        key, InputFile(copy, file.path, file.source, size), headers[key]
+                    )
 
 
-def _common_length(columns: Sequence[Column]) -> int:
+def _common_length(columns: Sequence[ArrayColumn]) -> int:
     lengths = {column.header.shape[:1] for column in columns}
     if len(lengths) > 1 or () in lengths:
         shapes = ", ".join(f"{quoted(c.name)} is {c.header.shape}" for c in columns[:_FEW])
@@ -248,7 +250,7 @@ def _common_length(columns: Sequence[Column]) -> int:
 
 
 def _read_rows(chunk: Chunk, job: Job) -> Batch:
-    part: Rows = chunk.part
+    part: RowRange = chunk.part
     names, values = column_keys([column.name for column in part.columns]), []
     for column in part.columns:
         with _whole_input(column.file):
@@ -263,7 +265,7 @@ def _read_rows(chunk: Chunk, job: Job) -> Batch:
     return Batch(Heading(names, file.split), columns, origins)
 
 
-def _loans(column: Column, rows: Array) -> pa.Array | None:
+def _loans(column: ArrayColumn, rows: Array) -> pa.Array | None:
     """For rows that the file holds just as they are stored."""
     header, file = column.header, column.file
     size = math.prod(header.shape[1:]) * header.dtype.itemsize
@@ -273,7 +275,7 @@ def _loans(column: Column, rows: Array) -> pa.Array | None:
     return pa.array([first | {"start": at} for at in header.start + rows * size], file_ranges.LOAN)
 
 
-def _slice(column: Column, start: int, stop: int) -> Array:
+def _slice(column: ArrayColumn, start: int, stop: int) -> Array:
     header, location = column.header, column.file.location
     shape = (stop - start, *header.shape[1:])
     size, cells = header.dtype.itemsize, math.prod(header.shape[1:])

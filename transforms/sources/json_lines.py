@@ -20,7 +20,7 @@ from ..core.suffixes import content_suffix
 from ..core.summary import Notes, Seen, note
 from ..job.job import Job
 from ..parsing.objects import flatten, too_deep
-from ..parsing.rows import Rows
+from ..parsing.rows import RecordBuffer
 from .source import Chunk, InputFile
 from .text import Text, TextSource, reading, whole_text
 
@@ -29,7 +29,7 @@ _USUAL_KEYS = 200
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineRange:
     """Whole lines of a file."""
 
     text: Location
@@ -53,7 +53,9 @@ class JsonLines(TextSource):
             lines = _lines(text.file.read(start, stop), start)
             records = sum(1 for line in lines if line.strip())
             keys = _varied_keys(lines, text.source)
-            yield replace(chunk, part=Lines(text.file, start, stop, len(lines), records, keys=keys))
+            yield replace(
+                chunk, part=LineRange(text.file, start, stop, len(lines), records, keys=keys)
+            )
 
     def align(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         if chunks[0].part is None:
@@ -62,7 +64,7 @@ class JsonLines(TextSource):
             raise _too_many_keys(chunks[0].files[0].source)
         aligned, line, position = [], 1, 0
         for chunk in sorted(chunks, key=lambda chunk: (chunk.part.start, chunk.part.stop)):
-            part: Lines = replace(chunk.part, line=line, position=position, keys=frozenset())
+            part: LineRange = replace(chunk.part, line=line, position=position, keys=frozenset())
             cost = part.stop - part.start
             aligned.append(replace(chunk, sequence=chunk.sequence + position, cost=cost, part=part))
             line, position = line + part.num_lines, position + part.num_records
@@ -140,7 +142,7 @@ def _require_lines(file: InputFile, line: int, text: bytes) -> None:
 def _batches(
     numbered: list[tuple[int, bytes]], file: InputFile, position: int, sequence: int, job: Job
 ) -> Iterator[Batch]:
-    rows, lines, rejects = Rows(file.source), [], {}
+    rows, lines, rejects = RecordBuffer(file.source), [], {}
     nulls = frozenset(file.settings.null or ())
     for line, text in numbered:
         try:
@@ -160,7 +162,7 @@ def _batches(
             origins = make_origins([file.source], np.array(lines), sequence, keys, rejects)
             yield Batch(replace(heading, spelling=spelling), columns, origins)
             position, sequence = position + rows.count, sequence + rows.count
-            rows, lines, rejects = Rows(file.source), [], {}
+            rows, lines, rejects = RecordBuffer(file.source), [], {}
 
 
 def _record(line: bytes) -> dict[str, Any]:

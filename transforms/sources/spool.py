@@ -15,10 +15,10 @@ from ..core.batch import Batch, column_keys, make_origins
 from ..core.errors import InvalidInput, Reject
 from ..core.hashing import shuffle_keys
 from ..parsing.objects import Unstorable, flatten
-from ..parsing.rows import Rows
+from ..parsing.rows import RecordBuffer
 from ..parsing.typed import bounded_slices, dropped_names, flatten_table
 from ..settings import Settings
-from ..settings.inputs import Input
+from ..settings.inputs import InputSettings
 from .spooled import SUFFIX
 
 SOURCE = "<records>"  # stands where a file's name would
@@ -27,7 +27,7 @@ SOURCE = "<records>"  # stands where a file's name would
 def is_data(given: Any) -> bool:
     """Whether an input holds records, and not paths or settings for paths."""
     if isinstance(given, list | tuple):
-        settings = Input.model_fields.keys()
+        settings = InputSettings.model_fields.keys()
         are_dicts = all(isinstance(one, Mapping) for one in given)
         return are_dicts and not all("path" in one and one.keys() <= settings for one in given)
     return isinstance(given, Iterable | pa.Table) and not isinstance(given, str | bytes | Mapping)
@@ -54,7 +54,7 @@ def from_dicts(
     """Records that have no order are shuffled `by_content`, and have no line."""
     rest, position = iter(records), 0
     for first in rest:
-        rows, rejects, digests = Rows(SOURCE), {}, []
+        rows, rejects, digests = RecordBuffer(SOURCE), {}, []
         for record in itertools.chain([first], rest):
             try:
                 flat = _flat(record, SOURCE if by_content else f"Record {position + rows.count}")

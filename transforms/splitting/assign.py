@@ -15,7 +15,7 @@ from ..core.batch import Batch
 from ..core.errors import Reject
 from ..core.hashing import cell_digests
 from ..features import Encoder, Intake
-from ..inference.infer import Reading
+from ..inference.infer import InferredSchema
 from ..parsing.forms import Spelling
 from ..parsing.plain import hashed_text, plain_text
 from ..settings.flag import SPLIT_NAME
@@ -25,9 +25,9 @@ from .strata import overridden
 _Speller = Callable[[pa.Array, Spelling], pa.Array]
 
 
-def placing_columns(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
+def placing_columns(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Array]:
     """What `rows_by_split` needs, for a batch whose file has no split of its own."""
-    rules, columns = reading.rules, {}
+    rules, columns = inferred.rules, {}
     if rules.naming is not None:
         columns[SPLIT] = _named(intake, rules.naming)
     elif rules.ordering is not None:
@@ -38,13 +38,13 @@ def placing_columns(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
         for_training = pc.is_in(columns[SPLIT], pa.array(["train", "training"]))
         columns[SPLIT] = pc.if_else(for_training, None, columns[SPLIT])
     if rules.hashed:
-        columns[DIGEST] = pa.array(_key_digests(intake, reading))
+        columns[DIGEST] = pa.array(_key_digests(intake, inferred))
     elif DIGEST in intake.batch.columns:  # of the input that the user's function made it from
         columns[DIGEST] = intake.batch.columns[DIGEST]
     else:
-        columns[DIGEST] = pa.array(content_digests(intake, reading))
+        columns[DIGEST] = pa.array(content_digests(intake, inferred))
     if rules.stratum is not None:
-        strata = _as_key(intake, rules.stratum, _identities(intake, reading), plain_text)
+        strata = _as_key(intake, rules.stratum, _identities(intake, inferred), plain_text)
         columns[STRATUM] = strata.fill_null("")
     return columns
 
@@ -75,14 +75,14 @@ def _reject_missing(intake: Intake, key: str, values: pa.Array) -> None:
         intake.reject(row, key, missing)
 
 
-def _identities(intake: Intake, reading: Reading) -> dict[str, pa.Array]:
-    found = ((e, e.identity(intake.values[e.name])) for e in reading.encoders)
+def _identities(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Array]:
+    found = ((e, e.identity(intake.values[e.name])) for e in inferred.encoders)
     return {encoder.columns[0]: text for encoder, text in found if text is not None}
 
 
-def _key_digests(intake: Intake, reading: Reading) -> Array:
-    own = _identities(intake, reading)
-    keys = {key: _as_key(intake, key, own, hashed_text) for key in reading.rules.hashed}
+def _key_digests(intake: Intake, inferred: InferredSchema) -> Array:
+    own = _identities(intake, inferred)
+    keys = {key: _as_key(intake, key, own, hashed_text) for key in inferred.rules.hashed}
     for key, cells in keys.items():
         _reject_missing(intake, key, cells)
     return cell_digests(keys, len(intake.batch))
@@ -95,9 +95,9 @@ def _as_key(intake: Intake, key: str, own: Mapping[str, pa.Array], spell: _Spell
     return pc.coalesce(cells, intake.column(key).cast(pa.string())) if is_text else cells
 
 
-def content_digests(intake: Intake, reading: Reading) -> Array:
+def content_digests(intake: Intake, inferred: InferredSchema) -> Array:
     """Hashes each record's image; or else the other columns of the rule."""
-    rows, own, rule = len(intake.batch), _identities(intake, reading), reading.hashing.rule
+    rows, own, rule = len(intake.batch), _identities(intake, inferred), inferred.hashing.rule
     images = [own[key] for key, sort in rule.columns.items() if sort == "image" and key in own]
     image = pc.coalesce(*images, pa.nulls(rows, pa.string()))
     digests = cell_digests({"": image}, rows) if images else np.zeros(rows, np.uint64)

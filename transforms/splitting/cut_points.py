@@ -19,7 +19,7 @@ from ..core.batch import Batch
 from ..core.errors import InvalidInput
 from ..core.findings import Finding
 from ..core.summary import Summary
-from ..inference.infer import Reading
+from ..inference.infer import InferredSchema
 from ..inference.split_rules import SplitRules
 from ..job.job import Job
 from ..settings.splits import MAX_SPLITS
@@ -39,7 +39,7 @@ class Hashes(Summary):
     """Of the records that a hash places."""
 
     counts: DigestCounts | None = None
-    ledgers: tuple[tuple[Location, int], ...] = ()  # counts by digest and class, and their rows
+    hash_tables: tuple[tuple[Location, int], ...] = ()  # counts by digest and class, and their rows
     named: frozenset[str] = frozenset()  # the splits that other records name
 
     @classmethod
@@ -53,11 +53,11 @@ class Hashes(Summary):
         if STRATUM not in columns:
             return cls(DigestCounts.of(to_numpy(columns[DIGEST])), (), named)
         pairs = pa.table({"digest": columns[DIGEST], "stratum": columns[STRATUM]})
-        ledger = pairs.group_by(["digest", "stratum"], use_threads=False).aggregate(
+        hash_table = pairs.group_by(["digest", "stratum"], use_threads=False).aggregate(
             [([], "count_all")]
         )
-        staging.write_table(file := job.staged(f"{step}-strata", batch.sequence), ledger)
-        return cls(None, ((file, len(ledger)),), named)
+        staging.write_table(file := job.staged(f"{step}-strata", batch.sequence), hash_table)
+        return cls(None, ((file, len(hash_table)),), named)
 
 
 @dataclass(frozen=True)
@@ -71,34 +71,34 @@ class Division:
     places: Location | None = None  # the previous version's, to settle that doubt
 
 
-def settle_cuts(hashes: Hashes | None, reading: Reading, job: Job) -> Division:
+def settle_cuts(hashes: Hashes | None, inferred: InferredSchema, job: Job) -> Division:
     """The previous version's cuts, unless something that they rest on has changed."""
-    hashes, rules = hashes or Hashes(), reading.rules
-    _check_names(hashes.named, reading, job)
-    if not reading.encoders:  # every record is a reject
+    hashes, rules = hashes or Hashes(), inferred.rules
+    _check_names(hashes.named, inferred, job)
+    if not inferred.encoders:  # every record is a reject
         return Division()
-    before = job.heritage.cuts if _same_options(rules, job) else None
+    before = job.inherited.cuts if _same_options(rules, job) else None
     change = moves.changed_options(job)
-    if job.heritage.folder and not before and (job.heritage.cuts or job.settings.shares):
+    if job.inherited.folder and not before and (job.inherited.cuts or job.settings.shares):
         change = "The options for splits are not the previous version's"
-    elif before and reading.hashing.change:
-        before, change = None, reading.hashing.change
-    doubt = reading.hashing.doubt or moves.doubtful_reading(reading, job)
-    division = _cut(hashes, before, reading, job) if job.settings.shares else Division()
+    elif before and inferred.hashing.change:
+        before, change = None, inferred.hashing.change
+    doubt = inferred.hashing.doubt or moves.doubtful_reading(inferred, job)
+    division = _cut(hashes, before, inferred, job) if job.settings.shares else Division()
     if change:
         return replace(division, findings=(moves.moved(change), *division.findings), doubt="")
     doubt = doubt or division.doubt
     return replace(division, doubt=doubt, places=moves.stage_places(job) if doubt else None)
 
 
-def _check_names(named: frozenset[str], reading: Reading, job: Job) -> None:
+def _check_names(named: frozenset[str], inferred: InferredSchema, job: Job) -> None:
     if len(named) > MAX_SPLITS:
         raise InvalidInput(
             f"--split_column names over {MAX_SPLITS} splits, such as "
             f"{listed(sorted(named)[:3])}.\nTo keep equal values together, give --group_by."
         )
-    known = reading.account.splits | named
-    if reading.encoders and (unknown := sorted(job.settings.per_split.keys() - known)):
+    known = inferred.account.splits | named
+    if inferred.encoders and (unknown := sorted(job.settings.per_split.keys() - known)):
         raise InvalidInput(
             f"per_split: there is no split {quoted(unknown[0])}.\n"
             f"Use one of: {listed(sorted(known))}."
@@ -107,20 +107,20 @@ def _check_names(named: frozenset[str], reading: Reading, job: Job) -> None:
 
 def _same_options(rules: SplitRules, job: Job) -> bool:
     """The order of the shares, and of the key's columns, plays no part."""
-    cuts, asked = job.heritage.cuts, (job.settings.shares, {*rules.hashed}, rules.stratum)
+    cuts, asked = job.inherited.cuts, (job.settings.shares, {*rules.hashed}, rules.stratum)
     return cuts is not None and (cuts.shares, {*cuts.key}, cuts.stratum) == asked
 
 
-def _cut(hashes: Hashes, before: Cuts | None, reading: Reading, job: Job) -> Division:
-    rules, by_class, overrides, doubt = reading.rules, {"": hashes.counts}, None, ""
+def _cut(hashes: Hashes, before: Cuts | None, inferred: InferredSchema, job: Job) -> Division:
+    rules, by_class, overrides, doubt = inferred.rules, {"": hashes.counts}, None, ""
     shares = dict(before.shares if before else job.settings.shares)  # in the order of the points
     points = before.points if before else choose_points(shares, hashes.counts)
-    cuts = Cuts(shares, rules.hashed, points, rules.stratum, rule=reading.hashing.rule)
+    cuts = Cuts(shares, rules.hashed, points, rules.stratum, rule=inferred.hashing.rule)
     if rules.stratum is not None:
         previous = stored_strata(job) if before else None
         if before and not previous:
             doubt = "The previous version does not say which class placed each record"
-        strata = settle_strata(hashes.ledgers, previous, job)
+        strata = settle_strata(hashes.hash_tables, previous, job)
         classes = _class_points(shares, strata.counts, before.classes if before else {})
         cuts, by_class, overrides = (
             replace(cuts, classes=classes),
@@ -128,7 +128,7 @@ def _cut(hashes: Hashes, before: Cuts | None, reading: Reading, job: Job) -> Div
             strata.overrides,
         )
     sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
-    findings = _size_off(shares, np.sum(sizes, axis=0), reading, bool(before)) if sizes else ()
+    findings = _size_off(shares, np.sum(sizes, axis=0), inferred, bool(before)) if sizes else ()
     return Division(cuts, overrides, tuple(findings), doubt)
 
 
@@ -190,7 +190,7 @@ def _class_points(
 
 
 def _size_off(
-    shares: Mapping[str, float], sizes: Array, reading: Reading, kept: bool
+    shares: Mapping[str, float], sizes: Array, inferred: InferredSchema, kept: bool
 ) -> list[Finding]:
     """Under cuts that are `kept`, new records fall by chance, which is no fault."""
     total, whole = float(sizes.sum()), sum(shares.values())
@@ -199,7 +199,7 @@ def _size_off(
         chance = 3 * math.sqrt(total * share * (1 - share)) if kept else 1
         allowed = max(chance, _TOLERANCE * min(share, 1 - share) * total)
         if size and abs(size - share * total) > allowed:
-            what = "of one group" if reading.rules.hashed else "that are identical"
+            what = "of one group" if inferred.rules.hashed else "that are identical"
             message = (
                 f"The split {quoted(split)} has {size / total:.1%} of the records, not "
                 f"{share:.1%}. Records {what} stay together, and a rebuild keeps its cuts. To "

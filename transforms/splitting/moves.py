@@ -22,7 +22,7 @@ from ..core.arrow import Array, single, to_numpy
 from ..core.findings import Finding
 from ..core.summary import Summary
 from ..inference.decimal_marks import has_decimal_comma
-from ..inference.infer import Reading
+from ..inference.infer import InferredSchema
 from ..job.inherited import by_path
 from ..job.job import Job
 from ..stats.value_hashes import chain, hash_values, mix
@@ -49,28 +49,30 @@ def moved(cause: str) -> Finding:
 
 def changed_options(job: Job) -> str:
     """Why the settings alone put records into other splits; or "" if they do not."""
-    settings, heritage = job.settings, job.heritage
-    if heritage.is_lost and (settings.shares or heritage.cuts):
+    settings, inherited = job.settings, job.inherited
+    if inherited.is_lost and (settings.shares or inherited.cuts):
         return "The previous version is damaged or gone, so its cut points are not known"
-    if heritage.folder is None:
+    if inherited.folder is None:
         return ""
     recipe = settings.recipe()
-    if any(recipe.get(name) != heritage.options.get(name) for name in ("split_column", "split_at")):
+    if any(
+        recipe.get(name) != inherited.options.get(name) for name in ("split_column", "split_at")
+    ):
         return "The options for splits are not the previous version's"
     if _differs(job, ("split",)):
         return "An input goes to another split than in the previous version"
     return ""
 
 
-def doubtful_reading(reading: Reading, job: Job) -> str:
+def doubtful_reading(inferred: InferredSchema, job: Job) -> str:
     """Why the cells that pick the split may be read otherwise than before; or ""."""
-    settings, options = job.settings, job.heritage.options
-    if job.heritage.folder is None or not settings.divides:
+    settings, options = job.settings, job.inherited.options
+    if job.inherited.folder is None or not settings.divides:
         return ""
     other_function = settings.recipe().get("transform") != options.get("transform")
-    if other_function and reading.rules.names_columns:
+    if other_function and inferred.rules.names_columns:
         return "The --transform function has changed, and what it returns picks the split"
-    if job.heritage.decimal_comma is False and has_decimal_comma(reading.account):
+    if job.inherited.decimal_comma is False and has_decimal_comma(inferred.account):
         return "The comma is the decimal mark now, and was not in the previous version"
     names = (*_SPELLING_OPTIONS, "date_order") if settings.split_at else _SPELLING_OPTIONS
     if _differs(job, names):
@@ -80,7 +82,7 @@ def doubtful_reading(reading: Reading, job: Job) -> str:
 
 def _differs(job: Job, names: tuple[str, ...]) -> bool:
     """Whether an input that both builds name has other values of these settings."""
-    old, new = by_path(job.heritage.inputs(), names), by_path(job.settings, names)
+    old, new = by_path(job.inherited.inputs(), names), by_path(job.settings, names)
     if shared := old.keys() & new.keys():
         return any(old[path] != new[path] for path in shared)
     return names != ("split",) and any(one not in old.values() for one in new.values())
@@ -88,7 +90,7 @@ def _differs(job: Job, names: tuple[str, ...]) -> bool:
 
 def stage_places(job: Job) -> Location | None:
     """Stages hashes of the previous version's origins; None if they are too many, or lost."""
-    if (folder := job.heritage.folder) is None:
+    if (folder := job.inherited.folder) is None:
         return None
     manifest = documents.load(Manifest, folder / layout.MANIFEST)
     if manifest.counts.written > _MOST_COMPARED:

@@ -39,14 +39,14 @@ class Strata:
 
 def stored_strata(job: Job) -> Location | None:
     """The previous version's choices, if it has them whole."""
-    file = job.heritage.folder and job.heritage.folder / layout.STRATA
+    file = job.inherited.folder and job.inherited.folder / layout.STRATA
     return (
-        file if file and file.stat() and file_sha256(file) == job.heritage.strata_sha256 else None
+        file if file and file.stat() and file_sha256(file) == job.inherited.strata_sha256 else None
     )
 
 
 def settle_strata(
-    ledgers: Sequence[tuple[Location, int]], previous: Location | None, job: Job
+    hash_tables: Sequence[tuple[Location, int]], previous: Location | None, job: Job
 ) -> Strata:
     """`ledgers` count the records by digest and class. The choices are staged for Commit."""
     counts: dict[str, DigestCounts] = {}
@@ -55,8 +55,8 @@ def settle_strata(
         (job.staging / layout.STRATA).writer(durable=False) as sink,
         pq.ParquetWriter(sink, _STORED, use_dictionary=["stratum"]) as writer,
     ):
-        for ledger in _passes(ledgers, job):
-            totals = ledger.group_by(["digest", "stratum"]).aggregate([("count_all", "sum")])
+        for hash_table in _passes(hash_tables, job):
+            totals = hash_table.group_by(["digest", "stratum"]).aggregate([("count_all", "sum")])
             by_size = ("count_all_sum", "descending")
             totals = totals.sort_by([("digest", "ascending"), by_size, ("stratum", "ascending")])
             digests, starts, classes = np.unique(
@@ -102,12 +102,12 @@ def _stored(file: Location | None, digests: Array) -> pa.Table:
     return pa.concat_tables(parts)
 
 
-def _passes(ledgers: Sequence[tuple[Location, int]], job: Job) -> Iterator[pa.Table]:
+def _passes(hash_tables: Sequence[tuple[Location, int]], job: Job) -> Iterator[pa.Table]:
     """The ledgers' rows, a range of digests at a time."""
-    passes = math.ceil(sum(rows for _, rows in ledgers) / _PASS_ROWS)
+    passes = math.ceil(sum(rows for _, rows in hash_tables) / _PASS_ROWS)
     for number in range(passes):
         tables = overlapped(
-            staging.read_table, (file for file, _ in ledgers), job.staging.is_remote
+            staging.read_table, (file for file, _ in hash_tables), job.staging.is_remote
         )
         width = np.uint64(2**64 // passes - 1)
         parts = [

@@ -22,7 +22,7 @@ from ..core.file_ranges import LENT
 from ..core.summary import Seen, Summary, merge_into
 from ..features import Intake
 from ..features.encoder import Profile, by_need
-from ..inference.infer import Reading
+from ..inference.infer import InferredSchema
 from ..inference.saved_schema import reject_misfits
 from ..job.job import Job
 from ..rebuilds.unchanged import stage_followed
@@ -54,9 +54,9 @@ class Admission(Summary):
     num_bytes: int = 0
 
 
-def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Surveyed]:
+def share_out(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Surveyed]:
     """Cuts a batch that names files by what loading them will cost."""
-    keys = _file_columns(reading) & surveyed.text_columns
+    keys = _file_columns(inferred) & surveyed.text_columns
     extra = sum(surveyed.file_bytes.get(key, 0) + _FILE_OVERHEAD for key in keys)
     row_bytes = surveyed.row_bytes + extra
     # Small shares keep all cores busy on a small set, but each has a cost in every later step.
@@ -80,22 +80,22 @@ def share_out(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Survey
     return overlapped(share, starts, whole is not None)
 
 
-def admit(surveyed: Surveyed, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
+def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Admitted | Admission]:
     whole = Batch.read(surveyed.file(job))
     batch = whole.slice(surveyed.start, surveyed.stop)
-    step = 16 if _file_columns(reading) & surveyed.text_columns else len(batch)
+    step = 16 if _file_columns(inferred) & surveyed.text_columns else len(batch)
     start, pending, size = 0, [], 0
     while start < len(batch):
-        typed, account = _admit(given := batch.slice(start, start + step), reading, job)
+        typed, account = _admit(given := batch.slice(start, start + step), inferred, job)
         yield Admission(account)
         if len(typed) == len(whole) and _is_same(typed, given):  # as for arrays: spare a copy
-            yield from _profiled(typed, surveyed.file(job), reading, "admitted", job)
+            yield from _profiled(typed, surveyed.file(job), inferred, "admitted", job)
             return
         pending.append(typed)
         start, size = start + step, size + typed.nbytes
         step = min(step * 4, max(1, int(step * _STAGED_BYTES / max(1, typed.nbytes))))
         if size >= _STAGED_BYTES or start >= len(batch):
-            yield from stage([one for one in pending if len(one)], reading, job)
+            yield from stage([one for one in pending if len(one)], inferred, job)
             pending, size = [], 0
 
 
@@ -104,17 +104,17 @@ def _is_same(typed: Batch, given: Batch) -> bool:
     return same_names and all(typed.columns[key] is given.columns[key] for key in typed.columns)
 
 
-def _file_columns(reading: Reading) -> set[str]:
-    return {encoder.columns[0] for encoder in reading.encoders if encoder.reads_files}
+def _file_columns(inferred: InferredSchema) -> set[str]:
+    return {encoder.columns[0] for encoder in inferred.encoders if encoder.reads_files}
 
 
-def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
-    batch = as_read(batch, reading)
-    intake, saved = Intake(batch, job, batch.rejects()), job.supplied.schema
+def _admit(batch: Batch, inferred: InferredSchema, job: Job) -> tuple[Batch, Account]:
+    batch = as_read(batch, inferred)
+    intake, saved = Intake(batch, job, batch.rejects()), job.loaded.schema
     values = intake.values
-    for encoder in by_need(reading.encoders):
+    for encoder in by_need(inferred.encoders):
         values[encoder.name] = found = encoder.admit(intake)
-        if (fill := reading.fills.get(encoder.name)) is not None:
+        if (fill := inferred.fills.get(encoder.name)) is not None:
             values[encoder.name] = pc.if_else(pc.is_null(found, nan_is_null=True), fill, found)
         if saved:
             may_lack = saved[encoder.name].optional or encoder.name in (
@@ -122,11 +122,11 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
                 *saved.identifiers,
             )
             reject_misfits(intake, encoder, saved[encoder.name], may_lack)
-    enforce(intake, values, reading)
-    undecided = batch.heading.split is None and reading.encoders
-    placing = assign.placing_columns(intake, reading) if undecided else {}
-    _require_targets(intake, placing.get(SPLIT), reading)
-    values = {**{encoder.name: values[encoder.name] for encoder in reading.encoders}, **placing}
+    enforce(intake, values, inferred)
+    undecided = batch.heading.split is None and inferred.encoders
+    placing = assign.placing_columns(intake, inferred) if undecided else {}
+    _require_targets(intake, placing.get(SPLIT), inferred)
+    values = {**{encoder.name: values[encoder.name] for encoder in inferred.encoders}, **placing}
     values |= {LENT + name: own for name, own in intake.loans.items()}
     keep = np.ones(len(batch), bool)
     keep[list(intake.rejects)] = False
@@ -140,15 +140,15 @@ def _admit(batch: Batch, reading: Reading, job: Job) -> tuple[Batch, Account]:
     return Batch(batch.heading, values, batch.origins).filter(keep), account
 
 
-def as_read(batch: Batch, reading: Reading) -> Batch:
+def as_read(batch: Batch, inferred: InferredSchema) -> Batch:
     """A surveyed batch, with what only all records together could settle."""
-    batch = batch.rekeyed(reading.cased)
+    batch = batch.rekeyed(inferred.cased)
     columns = dict(batch.columns)
-    for encoder in reading.encoders:
+    for encoder in inferred.encoders:
         for key in (key for key in encoder.columns if NAN + key in columns):
             if not getattr(encoder, "dtype", "").startswith("float"):
                 columns[key] = pc.if_else(columns[NAN + key].is_valid(), None, columns[key])
-    return _with_empty_lists(replace(batch, columns=columns), reading.parents)
+    return _with_empty_lists(replace(batch, columns=columns), inferred.parents)
 
 
 def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
@@ -161,17 +161,17 @@ def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
     return Batch(replace(batch.heading, names=names), columns, batch.origins)
 
 
-def _require_targets(intake: Intake, named: pa.Array | None, reading: Reading) -> None:
+def _require_targets(intake: Intake, named: pa.Array | None, inferred: InferredSchema) -> None:
     """`named` has each row's own split. A table may leave its test rows unlabelled."""
     excused = np.zeros(len(intake.batch), bool)
-    if named is not None and reading.rules.naming is not None:
+    if named is not None and inferred.rules.naming is not None:
         excused = to_numpy(pc.starts_with(named, "test").fill_null(False))
     remedy = "Fill it, remove the row, or give --fill."
     missing = Reject("missing_target", f"the target is missing. {remedy}")
-    for encoder in reading.encoders:
+    for encoder in inferred.encoders:
         if (
             encoder.is_target
-            and (encoder.name, intake.batch.heading.split) not in reading.unlabelled
+            and (encoder.name, intake.batch.heading.split) not in inferred.unlabelled
         ):
             for row in np.flatnonzero(~valid(intake.values[encoder.name]) & ~excused).tolist():
                 intake.reject(row, encoder.columns[0], missing)
@@ -193,7 +193,7 @@ def _stage_rejects(intake: Intake) -> dict[str, Seen]:
 
 
 def stage(
-    batches: Sequence[Batch], reading: Reading, job: Job, step: str = "admitted"
+    batches: Sequence[Batch], inferred: InferredSchema, job: Job, step: str = "admitted"
 ) -> Iterator[Admitted | Admission]:
     """Stages typed batches as one, and profiles its values."""
     if not batches:
@@ -201,11 +201,11 @@ def stage(
     batch = Batch.join(batches)
     file = job.staged(step, batch.sequence)
     batch.write(file)
-    yield from _profiled(batch, file, reading, step, job)
+    yield from _profiled(batch, file, inferred, step, job)
 
 
 def _profiled(
-    batch: Batch, file: Location, reading: Reading, step: str, job: Job
+    batch: Batch, file: Location, inferred: InferredSchema, step: str, job: Job
 ) -> Iterator[Admitted | Admission]:
     yield Admitted(file, batch.nbytes)
     values = batch.columns
@@ -213,7 +213,7 @@ def _profiled(
         Account(),
         {
             encoder.name: encoder.profile(values[encoder.name], batch)
-            for encoder in reading.encoders
+            for encoder in inferred.encoders
         },
         frozenset(name for name, column in values.items() if column.null_count),
         Hashes.of(batch, step, job),

@@ -11,7 +11,7 @@ from schemas.schema import Schema
 from ..core import file_ranges
 from ..core.batch import Batch
 from ..features import Encoder, NumberOrTextEncoder
-from ..inference.infer import Reading
+from ..inference.infer import InferredSchema
 from ..inference.split_rules import SplitRules
 from ..job.job import Job
 from ..splitting.cut_points import Division, settle_cuts
@@ -68,32 +68,32 @@ class Plan:
         return accepted.get(split, 0) + accepted.get(None, 0) * shares.get(split, 0)
 
 
-def decide(admission: Admission, reading: Reading, job: Job) -> Plan:
-    account, kinds, encoders = reading.account + admission.account, [], []
-    column_types = dict(reading.column_types)
-    for encoder in reading.encoders:
+def decide(admission: Admission, inferred: InferredSchema, job: Job) -> Plan:
+    account, kinds, encoders = inferred.account + admission.account, [], []
+    column_types = dict(inferred.column_types)
+    for encoder in inferred.encoders:
         profile = admission.profiles.get(encoder.name, {})
-        before = job.heritage.kinds.get(encoder.name)
+        before = job.inherited.kinds.get(encoder.name)
         optional = encoder.name in admission.optional or bool(before and before.optional)
         if isinstance(encoder, NumberOrTextEncoder):
             encoder = encoder.settled(profile)
             column_types[encoder.columns[0]] = encoder.choice.type
-            is_identifier = encoder.is_text and encoder.name in reading.identifiers  # may be text
+            is_identifier = encoder.is_text and encoder.name in inferred.identifiers  # may be text
             account += Account(findings=() if is_identifier else encoder.findings())
         encoders.append(encoder)
         kinds.append(encoder.decide(profile, optional, job))
         if notes := encoder.changes(profile, kinds[-1]):
             account += Account(notes=notes)
-    division = settle_cuts(admission.digests, reading, job)
+    division = settle_cuts(admission.digests, inferred, job)
     buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * job.settings.most_shards)
     return Plan(
         account=account + Account(findings=division.findings),
-        schema=Schema(tuple(kinds), reading.targets, reading.identifiers),
+        schema=Schema(tuple(kinds), inferred.targets, inferred.identifiers),
         encoders=tuple(encoders),
         division=division,
         column_types=column_types,
-        input_types=reading.input_types,
-        follows_paths=reading.follows_paths,
+        input_types=inferred.input_types,
+        follows_paths=inferred.follows_paths,
         bucket_shift=64 - min(math.ceil(math.log2(buckets)), _MAX_BUCKET_BITS),
-        rules=reading.rules,
+        rules=inferred.rules,
     )

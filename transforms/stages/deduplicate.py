@@ -19,12 +19,12 @@ from ..core.batch import Batch
 from ..core.errors import Reject, place
 from ..core.summary import Seen
 from ..duplicates.exact import compared, joined
-from ..duplicates.partitions import Block, Dealer, Pile
-from ..inference.infer import Reading
+from ..duplicates.partitions import Block, Dealer, Partition
+from ..inference.infer import InferredSchema
 from ..job.job import Job
 from ..splitting.cut_points import SPLIT
 from ..stats.account import Account
-from ..stats.examples import Rows
+from ..stats.examples import RowSelection
 from ..stats.origins import Origins, tally_origins
 from ..stats.sketches import first_of_each
 from ..stats.value_hashes import chain, hash_values, mix
@@ -35,11 +35,13 @@ from .expectations import expected_values
 _HASH = np.dtype([("key", np.uint64), ("check", np.uint64)])
 
 
-def claim(admitted: Admitted, before: Admission, reading: Reading, job: Job) -> Iterator[Block]:
+def claim(
+    admitted: Admitted, before: Admission, inferred: InferredSchema, job: Job
+) -> Iterator[Block]:
     """Deals each value's first row in the batch."""
     batch = Batch.read(admitted.file)
     tables, yields = [], _may_train(batch)
-    for _, rows, hashes in _claims(batch, reading, job):
+    for _, rows, hashes in _claims(batch, inferred, job):
         order = np.lexsort((yields[rows], hashes["check"], hashes["key"]))
         starts = np.flatnonzero(first_of_each(hashes[order]))
         first, counts = order[starts], np.diff(np.append(starts, len(order)))
@@ -57,15 +59,15 @@ def claim(admitted: Admitted, before: Admission, reading: Reading, job: Job) -> 
     )
 
 
-def settle(pile: Pile, job: Job) -> Iterator[Block]:
+def settle(partition: Partition, job: Job) -> Iterator[Block]:
     """Tells each batch, for each value that is claimed twice, where the record that stays is.
 
     That is the first outside `train`, so that a test set stays whole; or else the first.
     """
-    if pile.id[0] == "settled":
-        yield from pile.blocks
+    if partition.id[0] == "settled":
+        yield from partition.blocks
         return
-    table = pile.table().combine_chunks()
+    table = partition.table().combine_chunks()
     keys, checks, blocks = (to_numpy(table[name]) for name in ("key", "check", "block"))
     order = np.lexsort((blocks, to_numpy(table["yields"]), checks, keys))
     first = first_of_each(keys[order]) | first_of_each(checks[order])
@@ -74,22 +76,24 @@ def settle(pile: Pile, job: Job) -> Iterator[Block]:
     claims, winners = order[twice], order[first][groups][twice]
     own_row = np.where(claims == winners, to_numpy(table["row"])[claims], -1)
     settled = table.select(["key", "check", "source", "line"]).take(winners)
-    batches = np.array([block.sequence for block in pile.blocks], np.uint64)[blocks[claims]]
-    dealer = Dealer(job, None, pile.id[1])
+    batches = np.array([block.sequence for block in partition.blocks], np.uint64)[blocks[claims]]
+    dealer = Dealer(job, None, partition.id[1])
     yield from dealer.deal("settled", settled.append_column("row", pa.array(own_row)), batches)
 
 
-def give_way(pile: Pile, reading: Reading, job: Job) -> Iterator[Admitted | Admission]:
+def drop_repeats(
+    partition: Partition, inferred: InferredSchema, job: Job
+) -> Iterator[Admitted | Admission]:
     """Stages one batch again, without the records that lost. Its accounts are corrections."""
-    (file,) = (block.batch for block in pile.blocks if block.batch)
+    (file,) = (block.batch for block in partition.blocks if block.batch)
     batch = Batch.read(file)
-    tables = [block.table() for block in pile.blocks if not block.batch]
+    tables = [block.table() for block in partition.blocks if not block.batch]
     copies: dict[int, tuple[str, int | None]] = {}
     rejects: dict[int, Reject] = {}
     if tables:
         settled = pa.concat_tables(tables).sort_by([("key", "ascending"), ("check", "ascending")])
         known = np.rec.fromarrays([to_numpy(settled[name]) for name in ("key", "check")], _HASH)
-        for name, rows, hashes in _claims(batch, reading, job):
+        for name, rows, hashes in _claims(batch, inferred, job):
             at = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
             lost = (known[at] == hashes) & (to_numpy(settled["row"])[at] != rows)
             winners = settled.select(["source", "line"]).take(at[lost]).to_pydict().values()
@@ -106,10 +110,10 @@ def give_way(pile: Pile, reading: Reading, job: Job) -> Iterator[Admitted | Admi
     keep[[*copies, *rejects]] = False
     if not keep.all():
         yield Admission(_losses(batch, copies, rejects, job))
-    yield from stage([batch.filter(keep)] if keep.any() else [], reading, job, "sifted")
+    yield from stage([batch.filter(keep)] if keep.any() else [], inferred, job, "sifted")
 
 
-def before_sifting(admission: Admission, job: Job) -> Admission:
+def account_so_far(admission: Admission, job: Job) -> Admission:
     """What still holds of Admit's summary. The profiles are made again."""
     return Admission(admission.account)
 
@@ -121,15 +125,17 @@ def _may_train(batch: Batch) -> Array:
     return np.full(len(batch), batch.heading.split in (None, "train"))
 
 
-def _claims(batch: Batch, reading: Reading, job: Job) -> Iterator[tuple[str | None, Array, Array]]:
+def _claims(
+    batch: Batch, inferred: InferredSchema, job: Job
+) -> Iterator[tuple[str | None, Array, Array]]:
     """The rows and hashes of whole records, under None; then of each unique feature."""
     rules: list[tuple[str | None, Array, list[pa.Array]]] = []
     if job.settings.deduplicate:
-        names = compared(reading.encoders, batch.heading, reading.rules)
+        names = compared(inferred.encoders, batch.heading, inferred.rules)
         columns = [batch.columns[name] for name in names]
         rules.append((None, np.arange(len(batch)), columns))
     for name in job.settings.unique_features:
-        values = expected_values(name, batch.columns, reading)
+        values = expected_values(name, batch.columns, inferred)
         rules.append((name, np.flatnonzero(valid(values)), [values]))
     for number, (rule, rows, columns) in enumerate(rules):
         halves = (joined((hash_values(x, seed) for x in columns), len(batch)) for seed in (0, 1))
@@ -159,11 +165,11 @@ def _losses(
     origins = Origins(
         {batch.heading.split: -lost},
         tally.rejects,
-        {source: replace(one, rows=0, sifted=one.rows) for source, one in tally.files.items()},
-        Rows(batch).spotted(np.array(list(copies), int)),
+        {source: replace(one, rows=0, recounted=one.rows) for source, one in tally.files.items()},
+        RowSelection(batch).examples(np.array(list(copies), int)),
     )
     reasons: dict[str, Seen] = {
-        reason: replace(batch.seen(min(rejects), found.count), text=found.spots[0].text)
+        reason: replace(batch.seen(min(rejects), found.count), text=found.refs[0].text)
         for reason, found in tally.rejects.items()
     }
     return Account(written=-lost, dropped=len(copies), rejects=reasons, origins=origins)

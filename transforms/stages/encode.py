@@ -14,12 +14,12 @@ from ..core.batch import Batch
 from ..core.summary import Summary
 from ..duplicates import exact, near
 from ..duplicates.pairs import Pairs
-from ..duplicates.partitions import Block, Dealer, Pile
+from ..duplicates.partitions import Block, Dealer, Partition
 from ..job.job import Job
 from ..shards.serialize import encode_around, encode_records
 from ..splitting import assign
 from ..splitting.moves import Comparison, compare_places
-from ..stats.examples import Rows
+from ..stats.examples import RowSelection
 from ..stats.features import FeatureStats
 from ..stats.histogram import Histogram, bucket_of
 from ..stats.measure import Meter, Sampling
@@ -28,7 +28,7 @@ from .decide import Plan
 
 
 @dataclass(frozen=True)
-class Run:
+class SortedRun:
     """A staged table of one split's framed records, sorted by key, with their origins.
 
     If it has loans, each record lacks those bytes at its gap, and its checksum.
@@ -55,13 +55,13 @@ class Measures(Summary):
     comparison: Comparison = field(default_factory=Comparison)
 
 
-def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | Measures]:
+def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[SortedRun | Block | Measures]:
     batch = Batch.read(admitted.file)
     for split, rows in assign.rows_by_split(batch, plan.division):
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
         rows = rows[np.argsort(keys[rows])]
-        own, keys = Rows(batch, rows, split, admitted.file), keys[rows]
+        own, keys = RowSelection(batch, rows, split, admitted.file), keys[rows]
         encoded, features, hashes, lent = {}, {}, {}, batch.lent()
         sampling = Sampling.of(plan.expected_records(split), plan.schema.features)
         meter = Meter(own, sampling, job.settings.resize is not None, plan.image is not None)
@@ -71,7 +71,7 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | M
             features[kind.name], hashes[kind.name] = meter.measure(values, kind)
             if values is not given:  # so the files no longer hold what is stored
                 lent.pop(kind.name, None)
-        yield from _ledgers(own, encoded, hashes, plan, job)
+        yield from _hash_tables(own, encoded, hashes, plan, job)
         records, sizes = _records(encoded, lent, rows, plan)
 
         origins = batch.origins.select(["sequence", "source", "line"]).take(rows)
@@ -79,7 +79,7 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[Run | Block | M
         columns |= {"source": origins["source"].cast(pa.string()), **records}
         file = job.staged(f"runs/{split}", batch.sequence)
         staging.write_table(file, pa.table(columns))
-        yield Run(file, split, int(keys[0]), int(keys[-1]), int(sizes.sum()))
+        yield SortedRun(file, split, int(keys[0]), int(keys[-1]), int(sizes.sum()))
 
         # Unshuffled runs do not overlap, so each is a bucket.
         buckets = bucket_of(keys, plan.bucket_shift) if shuffled else np.full(len(rows), keys[0])
@@ -107,24 +107,24 @@ def _records(
     return {"record": stubs, "gap": pa.array(gaps), "loan": own}, sizes
 
 
-def compare(pile: Pile, job: Job) -> list[Measures]:
+def compare(partition: Partition, job: Job) -> list[Measures]:
     """Searches one pile of what `encode` dealt for copies."""
-    search = near.search if pile.id[0] == "looks" else exact.search
-    return [Measures(copies=search(pile))]
+    search = near.search if partition.id[0] == "looks" else exact.search
+    return [Measures(copies=search(partition))]
 
 
-def _ledgers(
-    rows: Rows, values: dict[str, pa.Array], hashes: dict[str, Array], plan: Plan, job: Job
+def _hash_tables(
+    rows: RowSelection, values: dict[str, pa.Array], hashes: dict[str, Array], plan: Plan, job: Job
 ) -> Iterator[Block]:
     dealer, total = Dealer(job, rows.file, rows.batch.sequence, rows.split), plan.account.written
     features = exact.compared(plan.encoders, rows.batch.heading, plan.rules)
-    ledger = exact.ledger(rows, hashes, features, plan.image, plan.labels)
-    yield from dealer.by_key("contents", ledger, total)
+    hash_table = exact.hash_table(rows, hashes, features, plan.image, plan.labels)
+    yield from dealer.by_key("contents", hash_table, total)
     wanted = job.settings.severity.get("near_duplicate_across_splits") != "off"
     if wanted and plan.image and plan.expected_records(rows.split or "") != total:
         images = values[plan.image]
-        if images.type.get_field_index("outline") >= 0:
-            looks = near.ledger(rows, images, hashes[plan.image])
+        if images.type.get_field_index("coarse_hash") >= 0:
+            looks = near.hash_table(rows, images, hashes[plan.image])
             yield from dealer.by_key("looks", looks, total * near.FILINGS)
 
 

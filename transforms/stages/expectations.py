@@ -15,7 +15,7 @@ from schemas.fields import shape_text
 from ..core.arrow import Array, Mask, to_numpy, valid
 from ..core.errors import InvalidInput, Reject
 from ..features import Intake
-from ..inference.infer import Reading
+from ..inference.infer import InferredSchema
 from ..parsing.arrays import to_array
 from ..settings.validation import Expectation
 from ..stats.features import real
@@ -28,11 +28,11 @@ _REMEDY = "Correct it, or change what the config expects."
 Breach = tuple[Array, list[str], Callable[[str], Reject]]
 
 
-def enforce(intake: Intake, values: Mapping[str, pa.Array], reading: Reading) -> None:
+def enforce(intake: Intake, values: Mapping[str, pa.Array], inferred: InferredSchema) -> None:
     """`values` are the batch's typed values, by feature."""
-    for name, rules in intake.job.settings.expect.items() if reading.encoders else ():
-        column = expected_values(name, values, reading)
-        unit = next((getattr(e, "unit", None) for e in reading.encoders if e.name == name), None)
+    for name, rules in intake.job.settings.expect.items() if inferred.encoders else ():
+        column = expected_values(name, values, inferred)
+        unit = next((getattr(e, "unit", None) for e in inferred.encoders if e.name == name), None)
         for rows, shown, reject in _breaches(name, column, rules, unit):
             for row, text in zip(rows.tolist(), shown, strict=True):
                 found = reject(text)
@@ -40,11 +40,13 @@ def enforce(intake: Intake, values: Mapping[str, pa.Array], reading: Reading) ->
                 intake.rejects.setdefault(row, Reject(found.reason, message))
 
 
-def expected_values(name: str, values: Mapping[str, pa.Array], reading: Reading) -> pa.Array:
+def expected_values(
+    name: str, values: Mapping[str, pa.Array], inferred: InferredSchema
+) -> pa.Array:
     """A feature's values, or those of one column of a packed vector, where NaN is a gap."""
     packed = {
         column: (encoder.name, place)
-        for encoder in reading.encoders
+        for encoder in inferred.encoders
         for place, column in enumerate(getattr(encoder, "names", ()))
     }
     if name and name in values:
@@ -52,7 +54,7 @@ def expected_values(name: str, values: Mapping[str, pa.Array], reading: Reading)
     if name in packed:
         column = pc.list_element(values[packed[name][0]], packed[name][1])
         return pc.if_else(pc.is_nan(column), None, column)
-    names = [*(encoder.name for encoder in reading.encoders), *packed]
+    names = [*(encoder.name for encoder in inferred.encoders), *packed]
     raise InvalidInput(
         f"The config expects something of {quoted(name)}, and there is no such feature."
         f"{suggestion(name, names)}\nThere are: {listed(names)}."

@@ -22,7 +22,7 @@ from ..job.user_code import TransformFailed, load, their_traceback
 from ..listing.inputs import resolve_inputs
 from ..parsing.arrays import ARRAY
 from ..parsing.objects import Unstorable, flatten
-from ..parsing.rows import Rows
+from ..parsing.rows import RecordBuffer
 from ..rebuilds.unchanged import stage_followed
 from ..sources.source import GROUP_BITS, printable
 from ..splitting import assign
@@ -30,7 +30,7 @@ from ..splitting.cut_points import DIGEST
 from ..stats.account import Account
 from .admit import as_read, share_out
 from .survey import Census, Surveyed, stage_batches
-from .transform_input import InputReading, arguments, image_identities, read_input
+from .transform_input import InputSchema, arguments, image_identities, read_input
 
 _TASK_BITS = 32  # an output's sequence number is its task's number, then its place there
 _STEP = 256  # rows that are Python objects at once
@@ -60,7 +60,7 @@ class _Output:
     path: str | None  # of its input, if that is a whole file
 
 
-def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> InputReading:
+def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> InputSchema:
     """A --type is for the input if the function's first record does not have its column."""
     known = read_input(census, (), job)
     if not known.undecided:
@@ -76,40 +76,40 @@ def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> Input
             return [{}]
 
     pieces = sorted(surveyed, key=lambda piece: piece.staged[1])
-    outputs = _Run(tried, known, job).on(pieces)
+    outputs = _Caller(tried, known, job).on(pieces)
     first = next((one.values for one in outputs if isinstance(one.values, dict)), {})
     returned = {name.casefold() for name in first}
     return read_input(census, {k for k in known.undecided if k.casefold() not in returned}, job)
 
 
-def plan_tasks(known: InputReading, surveyed: Iterable[Surveyed], job: Job) -> Iterator[Task]:
+def plan_tasks(known: InputSchema, surveyed: Iterable[Surveyed], job: Job) -> Iterator[Task]:
     """In the input's order. A function that wants whole files gets all of a file's pieces."""
     pieces = sorted(surveyed, key=lambda piece: piece.staged[1])
     tasks: Iterable[Iterable[Surveyed]]
     if job.settings.transform_unit == "file":
         tasks = (run for _, run in itertools.groupby(pieces, lambda p: p.staged[1] >> GROUP_BITS))
     else:
-        tasks = ([share] for piece in pieces for share in share_out(piece, known.reading, job))
+        tasks = ([share] for piece in pieces for share in share_out(piece, known.inferred, job))
     return (Task(number, tuple(task)) for number, task in enumerate(tasks))
 
 
-def transform(task: Task, known: InputReading, job: Job) -> Iterator[Surveyed | Census]:
-    run = _Run(_loaded(job), known, job)
+def transform(task: Task, known: InputSchema, job: Job) -> Iterator[Surveyed | Census]:
+    run = _Caller(_loaded(job), known, job)
     outputs = run.on(task.pieces)
     yield from stage_batches(_batches(outputs, task.number << _TASK_BITS), "transformed", job)
     followed = stage_followed(run.followed, 1 << 63 | task.number, job)
     account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=run.notes)
     yield Census(account)
     if not task.number:
-        yield Census(known.reading.account, given=known.given)
+        yield Census(known.inferred.account, given=known.given)
 
 
 def _loaded(job: Job) -> Any:
-    return _guarded(load, job.supplied.code, "while it was being loaded", job)
+    return _guarded(load, job.loaded.code, "while it was being loaded", job)
 
 
-class _Run:
-    def __init__(self, function: Callable[[Any], Any], known: InputReading, job: Job) -> None:
+class _Caller:
+    def __init__(self, function: Callable[[Any], Any], known: InputSchema, job: Job) -> None:
         self._function, self._known, self._job = function, known, job
         self.added = self.dropped = 0
         self.followed: list[Any] = []
@@ -117,7 +117,7 @@ class _Run:
 
     def on(self, pieces: Iterable[Surveyed]) -> Iterator[_Output]:
         staged = (Batch.read(one.file(self._job)).slice(one.start, one.stop) for one in pieces)
-        batches = (as_read(batch, self._known.reading) for batch in staged)
+        batches = (as_read(batch, self._known.inferred) for batch in staged)
         whole = self._job.settings.transform_unit == "file"
         return self._on_files(batches) if whole else self._on_records(batches)
 
@@ -165,15 +165,15 @@ class _Run:
         self.dropped += max(0, given - made)
 
     def _inputs(self, batches: Iterable[Batch]) -> Iterator[_Output]:
-        reading, settings = self._known.reading, self._job.settings
-        step = _STEP if any(encoder.reads_files for encoder in reading.encoders) else _STEP * 32
+        inferred, settings = self._known.inferred, self._job.settings
+        step = _STEP if any(encoder.reads_files for encoder in inferred.encoders) else _STEP * 32
         for batch in (b.slice(at, at + step) for b in batches for at in range(0, len(b), step)):
             intake = Intake(batch, self._job, batch.rejects(), self.notes, self.followed)
             rows, digests = arguments(intake, self._known), [0] * len(batch)
             hashed = settings.shares and not (settings.key or settings.group_by)
-            if hashed and batch.heading.split is None and reading.encoders:
+            if hashed and batch.heading.split is None and inferred.encoders:
                 image_identities(intake, self._known)
-                digests = assign.content_digests(intake, reading).tolist()
+                digests = assign.content_digests(intake, inferred).tolist()
             origins = batch.origins.select(["source", "line", "shuffle"]).to_pylist()
             is_file = batch.heading.roles.get("path") == "path"
             for row, origin in enumerate(origins):
@@ -226,8 +226,8 @@ def _guarded(function: Callable[[Any], Any], argument: Any, when: str, job: Job)
     except (Reject, InvalidInput):
         raise
     except (Exception, SystemExit) as error:
-        assert job.supplied.code is not None
-        message = f"{job.supplied.code.name} failed {when}:\n{their_traceback(error)}"
+        assert job.loaded.code is not None
+        message = f"{job.loaded.code.name} failed {when}:\n{their_traceback(error)}"
         stopped("failed", message, job).record(job)
         raise TransformFailed(message) from None
 
@@ -238,7 +238,7 @@ def _batches(outputs: Iterable[_Output], sequence: int) -> Iterator[Batch]:
 
     for _, run in itertools.groupby(outputs, likeness):
         for first in run:
-            rows, taken, rejects = Rows(first.source), [], {}
+            rows, taken, rejects = RecordBuffer(first.source), [], {}
             for output in itertools.chain([first], run):
                 if isinstance(output.values, Reject):
                     rejects[rows.count] = output.values
@@ -263,7 +263,11 @@ def _passed_paths(
 
 
 def _batch(
-    rows: Rows, taken: Sequence[Any], rejects: dict[int, Reject], given: Heading, sequence: int
+    rows: RecordBuffer,
+    taken: Sequence[Any],
+    rejects: dict[int, Reject],
+    given: Heading,
+    sequence: int,
 ) -> Batch:
     sources, lines, keys, digests, paths = zip(*taken, strict=True)
     heading, columns = rows.finish(given.split)

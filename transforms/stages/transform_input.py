@@ -22,10 +22,10 @@ from ..features import (
     TimeEncoder,
 )
 from ..features.encoder import by_need
-from ..inference.choose import Wishes, choose_encoder
+from ..inference.choose import ColumnOptions, choose_encoder
 from ..inference.decimal_marks import check_decimal_marks
 from ..inference.hashed_columns import by_content
-from ..inference.infer import Reading, require_records
+from ..inference.infer import InferredSchema, require_records
 from ..job.job import Job
 from ..media.lazy import LazyImage
 from ..parsing.arrays import ARRAY, to_array
@@ -40,19 +40,19 @@ _INPUT_TYPES = ("string", "bytes", "image", "mask", "array")
 
 
 @dataclass(frozen=True)
-class InputReading:
+class InputSchema:
     """How the function's input is to be read."""
 
-    reading: Reading
+    inferred: InferredSchema
     typed: frozenset[str]  # the columns whose NumPy dtype is to be kept
     given: FunctionInput
     undecided: frozenset[str]  # the keys of those with a --type that may be for either side
 
 
-def read_input(census: Census, consumed: Container[str], job: Job) -> InputReading:
+def read_input(census: Census, consumed: Container[str], job: Job) -> InputSchema:
     """`consumed` are the keys of the columns that the function is known not to return."""
     require_records(census.account)
-    settings, inherited = job.settings, job.heritage.input_types
+    settings, inherited = job.settings, job.inherited.input_types
     declared = {name.casefold(): kind for name, kind in settings.type.items()}
     old_names = {new: old for old, new in settings.rename.items()}
     targets = {
@@ -64,11 +64,11 @@ def read_input(census: Census, consumed: Container[str], job: Job) -> InputReadi
     for key, column in columns.items():
         kind = declared.get(key.casefold())
         applies = kind in _INPUT_TYPES or key in consumed
-        wishes = Wishes(kind if applies else None, needs_numbers=inherited is None)
-        chosen = choose_encoder(key, column, wishes, (inherited or {}).get(key), job)
-        if chosen.handed_down:
-            types[key] = chosen.handed_down
-        if not applies and kind not in (None, "drop", "class", chosen.handed_down):
+        options = ColumnOptions(kind if applies else None, needs_numbers=inherited is None)
+        chosen = choose_encoder(key, column, options, (inherited or {}).get(key), job)
+        if chosen.inheritable:
+            types[key] = chosen.inheritable
+        if not applies and kind not in (None, "drop", "class", chosen.inheritable):
             undecided.add(key)
         encoder, is_target = chosen.encoder, bool(column.roles & {"label", "target"})
         if isinstance(encoder, LabelEncoder):
@@ -81,18 +81,18 @@ def read_input(census: Census, consumed: Container[str], job: Job) -> InputReadi
     dropped = [key for key in columns if declared.get(key.casefold()) == "drop"]
     hashing = by_content(columns, encoders, census.rows, dropped, job)
     account = census.account + Account(findings=tuple(findings))
-    return InputReading(
-        reading=Reading(account, tuple(encoders), cased=census.cased, hashing=hashing),
+    return InputSchema(
+        inferred=InferredSchema(account, tuple(encoders), cased=census.cased, hashing=hashing),
         typed=frozenset(key for key, column in columns.items() if column.dtypes),
         given=FunctionInput(frozenset(map(str.casefold, columns)), types, hashing),
         undecided=frozenset(undecided),
     )
 
 
-def arguments(intake: Intake, known: InputReading) -> list[dict[str, Any]]:
+def arguments(intake: Intake, known: InputSchema) -> list[dict[str, Any]]:
     """A dict for each row, with every column. Some rows become rejects of `intake`."""
     columns = {}
-    for encoder in by_need(known.reading.encoders):
+    for encoder in by_need(known.inferred.encoders):
         if isinstance(encoder, ImageEncoder | MaskEncoder):
             columns[encoder.name] = _images(intake, encoder)
             continue
@@ -100,14 +100,14 @@ def arguments(intake: Intake, known: InputReading) -> list[dict[str, Any]]:
         if isinstance(encoder, TimeEncoder):
             values = values.cast(pa.timestamp(encoder.unit)).cast(pa.timestamp("us"), safe=False)
         columns[encoder.name] = _python(values, encoder.columns[0] in known.typed)
-    names = [encoder.name for encoder in known.reading.encoders]
+    names = [encoder.name for encoder in known.inferred.encoders]
     rows = zip(*(columns[name] for name in names), strict=True)
     return [dict(zip(names, row, strict=True)) for row in rows] or [{}] * len(intake.batch)
 
 
-def image_identities(intake: Intake, known: InputReading) -> None:
+def image_identities(intake: Intake, known: InputSchema) -> None:
     """Puts where the split's hash looks for them the digests of the images' files."""
-    for encoder in known.reading.encoders:
+    for encoder in known.inferred.encoders:
         if isinstance(encoder, ImageEncoder | MaskEncoder):
             aside = Intake(intake.batch, intake.job, followed=intake.followed)  # it rejects nothing
             found = aside.load(encoder.columns[0], _identity)

@@ -14,7 +14,7 @@ EXAMPLES = 6  # a row of thumbnails, and enough lines to see a pattern in
 
 
 @dataclass(frozen=True, order=True)
-class Spot:
+class RecordRef:
     """One record. Spots sort in the input's order."""
 
     sequence: int
@@ -31,21 +31,21 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class Spotted:
+class Examples:
     """How many records were of some sort, and the first few."""
 
     count: int = 0
-    spots: tuple[Spot, ...] = ()
+    refs: tuple[RecordRef, ...] = ()
     limit: int = EXAMPLES
 
-    def __add__(self, other: "Spotted") -> "Spotted":
+    def __add__(self, other: "Examples") -> "Examples":
         limit = min(self.limit, other.limit)
-        return Spotted(
-            self.count + other.count, tuple(sorted(self.spots + other.spots)[:limit]), limit
+        return Examples(
+            self.count + other.count, tuple(sorted(self.refs + other.refs)[:limit]), limit
         )
 
 
-class Rows:
+class RowSelection:
     """Some rows of a batch, in any order. It makes spots of them, by their place among these."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Rows:
         self.batch, self.split, self.file = batch, split, file
         self.rows = np.arange(len(batch)) if rows is None else rows
         self._origins = [single(batch.origins[name]) for name in ("sequence", "source", "line")]
-        self._made: dict[int, Spot] = {}  # thousands of features may ask for the same one
+        self._made: dict[int, RecordRef] = {}  # thousands of features may ask for the same one
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,17 +66,17 @@ class Rows:
     def origin(self, name: str) -> Array:
         return to_numpy(self.batch.origins[name])[self.rows]
 
-    def spot(self, index: int) -> Spot:
+    def ref(self, index: int) -> RecordRef:
         row = int(self.rows[index])
         if row not in self._made:
             sequence, source, line = (column[row].as_py() for column in self._origins)
-            self._made[row] = Spot(sequence, source, line, self.split, "", self.file, row)
+            self._made[row] = RecordRef(sequence, source, line, self.split, "", self.file, row)
         return self._made[row]
 
-    def spotted(self, which: Mask | Array, examples: int = EXAMPLES) -> Spotted:
+    def examples(self, which: Mask | Array, examples: int = EXAMPLES) -> Examples:
         """`which` is a mask, or places."""
         places = np.flatnonzero(which) if which.dtype == bool else which
         first = places
         if len(places) > examples:
             first = places[np.argpartition(self.rows[places], examples - 1)[:examples]]
-        return Spotted(len(places), tuple(sorted(map(self.spot, first.tolist()))), examples)
+        return Examples(len(places), tuple(sorted(map(self.ref, first.tolist()))), examples)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..core.arrow import Array, buffers
 from ..core.summary import Summary, merged
-from .examples import Spot, Spotted
+from .examples import Examples, RecordRef
 from .sketches import Distinct, Sample, first_of_each
 
 _BLOCK = 1 << 20  # values measured at once, so that a large tensor is never copied whole
@@ -112,7 +112,7 @@ class Extreme:
     """The record that goes furthest one way: that with the least `rank`."""
 
     rank: float
-    spot: Spot
+    ref: RecordRef
 
     def __add__(self, other: "Extreme") -> "Extreme":
         return min(self, other)
@@ -137,10 +137,10 @@ class Firsts:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return self.of(*map(np.concatenate, pairs))
 
-    def spot(self, class_id: int) -> Spot:
+    def ref(self, class_id: int) -> RecordRef:
         at = np.searchsorted(self.ids, class_id)
         line = int(self.lines[at])
-        return Spot(int(self.sequences[at]), self.sources[at], None if line < 0 else line)
+        return RecordRef(int(self.sequences[at]), self.sources[at], None if line < 0 else line)
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ class FeatureStats(Summary):
     common: Sample | None = None  # of the same, for when they are too many to count
     distinct: Distinct | None = None
     # Records by what is notable in them: "missing", "blank", ("size", step) and so on.
-    notable: dict[Any, Spotted] = field(default_factory=dict)
+    notable: dict[Any, Examples] = field(default_factory=dict)
     extremes: dict[str, Extreme] = field(default_factory=dict)  # "low" and "high", of the sampled
     firsts: Firsts | None = None
 

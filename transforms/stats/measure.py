@@ -12,7 +12,7 @@ from schemas.kinds import Kind, Label, LabelList, Scalar, Vector
 
 from ..core.arrow import Array, buffers, to_numpy, valid
 from ..parsing.arrays import shapes_of
-from .examples import Rows, Spotted
+from .examples import Examples, RowSelection
 from .features import Extreme, FeatureStats, Firsts, Frequencies, Moments, looks_few, real
 from .sketches import Distinct, Sample, sample_items
 from .value_hashes import has_field, hash_values, mix
@@ -50,7 +50,9 @@ def has_classes(kind: Kind) -> bool:
 class Meter:
     """Measures the features of some records, all of one split."""
 
-    def __init__(self, rows: Rows, sampling: Sampling, resized: bool, pictured: bool) -> None:
+    def __init__(
+        self, rows: RowSelection, sampling: Sampling, resized: bool, pictured: bool
+    ) -> None:
         self.rows, self.limit, self.resized, self.pictured = rows, sampling.limit, resized, pictured
         self.keys = (mix(rows.origin("shuffle")) >> np.uint64(11)) * 2.0**-53
         self.sampled = self.keys < sampling.rate
@@ -68,14 +70,14 @@ class Meter:
         notable, places, picked = {}, self.places, self.picked
         if values.null_count:
             present = valid(values)
-            notable["missing"] = self.rows.spotted(~present, 3)
+            notable["missing"] = self.rows.examples(~present, 3)
             places, values = np.flatnonzero(present), values.drop_null()
             picked = np.flatnonzero(self.sampled[places])
         if not len(values):
             return FeatureStats(0, notable=notable), hashes
         is_first_there = places is self.places or present[self.earliest]
-        first = self.rows.spot(self.earliest if is_first_there else self.earliest_of(places))
-        notable["present"] = Spotted(len(places), (first,), 1)
+        first = self.rows.ref(self.earliest if is_first_there else self.earliest_of(places))
+        notable["present"] = Examples(len(places), (first,), 1)
         found, stored = _Found(self, places, picked, notable, known), kind.fields()[0]
         if has_classes(kind):
             found.classes(values, kind)
@@ -127,7 +129,7 @@ class _Found:
     meter: Meter
     places: Array  # of the values, among the meter's rows
     picked: Array  # the values that are sampled
-    notable: dict[Any, Spotted]
+    notable: dict[Any, Examples]
     frequencies: Frequencies | None
     moments: dict[str, Moments] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)
@@ -163,7 +165,7 @@ class _Found:
         self.firsts = Firsts(found, *map(to_numpy, (origins["sequence"], sources, lines)))
         pictured = found < getattr(kind, "first_id", 0) + PICTURED_CLASSES
         for one in found[pictured].tolist() if self.meter.pictured else ():
-            self.notable["class", one] = rows.spotted(owners[numbers == one])
+            self.notable["class", one] = rows.examples(owners[numbers == one])
 
     def lists(self, values: pa.Array) -> None:
         items, lengths = values.flatten(), to_numpy(pc.list_value_length(values))
@@ -221,8 +223,8 @@ class _Found:
         if len(sampled) and len(self.moments) == 1:  # the first measure is the main one
             for end, sign, extreme in ("low", 1, sampled.min()), ("high", -1, sampled.max()):
                 at = self.places[picked[sampled == extreme]]
-                spot = self.meter.rows.spot(self.meter.earliest_of(at))
-                self.extremes[end] = Extreme(sign * extreme.item(), spot)
+                ref = self.meter.rows.ref(self.meter.earliest_of(at))
+                self.extremes[end] = Extreme(sign * extreme.item(), ref)
 
     def _items(self, items: Array, lengths: Array, keys: Array, drawn: Array) -> None:
         """`lengths` numbers for each record."""
@@ -246,4 +248,4 @@ class _Found:
 
     def _mark(self, name: Any, which: Array) -> None:
         if len(places := self.places[which]):
-            self.notable[name] = self.meter.rows.spotted(places)
+            self.notable[name] = self.meter.rows.examples(places)

@@ -10,38 +10,38 @@ from ..core.arrow import single, to_numpy, valid
 from ..core.batch import Batch
 from ..core.errors import Reject
 from ..core.summary import Summary
-from .examples import Rows, Spotted
+from .examples import Examples, RowSelection
 
 
 @dataclass(frozen=True)
 class FileTally(Summary):
     rows: int
-    rejected: Spotted
-    sifted: int = 0  # its rows as Sift counted them, for a file that Admit kept no tally of
+    rejected: Examples
+    recounted: int = 0  # its rows as Sift counted them, for a file that Admit kept no tally of
 
     @property
     def total(self) -> int:
-        return self.rows or self.sifted
+        return self.rows or self.recounted
 
 
 @dataclass(frozen=True)
 class Origins(Summary):
     accepted: dict[str | None, int] = field(default_factory=dict)  # by split; None if undecided
-    rejects: dict[str, Spotted] = field(default_factory=dict)  # by reason
+    rejects: dict[str, Examples] = field(default_factory=dict)  # by reason
     files: dict[str, FileTally] = field(default_factory=dict)  # of those that hold rows
-    copies: Spotted = field(default_factory=Spotted)  # that --deduplicate dropped
+    copies: Examples = field(default_factory=Examples)  # that --deduplicate dropped
 
 
 def tally_origins(batch: Batch, rejects: Mapping[int, Reject]) -> Origins:
     """A file that lies wholly in the batch and has no reject is not kept, to bound the memory."""
     if not len(batch):
         return Origins()
-    rows = Rows(batch)
+    rows = RowSelection(batch)
 
-    def spotted(places: list[int]) -> Spotted:
-        found = rows.spotted(np.array(places, int))
-        spots = (replace(spot, text=rejects[spot.row].message) for spot in found.spots)
-        return Spotted(found.count, tuple(spots))
+    def examples(places: list[int]) -> Examples:
+        found = rows.examples(np.array(places, int))
+        refs = (replace(ref, text=rejects[ref.row].message) for ref in found.refs)
+        return Examples(found.count, tuple(refs))
 
     sources = single(batch.origins["source"])
     files, in_table = to_numpy(sources.indices), valid(single(batch.origins["line"]))
@@ -53,9 +53,9 @@ def tally_origins(batch: Batch, rejects: Mapping[int, Reject]) -> Origins:
     totals = np.bincount(files[in_table], minlength=len(sources.dictionary))
     return Origins(
         {batch.heading.split: len(batch) - len(rejects)},
-        {reason: spotted(places) for reason, places in by_reason.items()},
+        {reason: examples(places) for reason, places in by_reason.items()},
         {
-            sources.dictionary[file].as_py(): FileTally(int(totals[file]), spotted(places))
+            sources.dictionary[file].as_py(): FileTally(int(totals[file]), examples(places))
             for file, places in by_file.items()
             if totals[file]
         },

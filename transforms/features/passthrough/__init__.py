@@ -3,7 +3,3 @@
 Each comes as a list in every record. Only Decide, with all of them in view, can say that it is a
 scalar, text or an image; and whatever it says, the stored bytes are the same.
 """
-
-from ...inference.passthrough import kept_encoder
-
-__all__ = ["kept_encoder"]

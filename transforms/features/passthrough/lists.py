@@ -74,7 +74,7 @@ class ListsEncoder(Encoder):
 
     def _sized(self, dtype: str, profile: Profile, optional: bool, job: Job) -> Scalar | List:
         require_raw_arrays(profile, job)
-        length = settled_length(profile.get("length"), job.heritage.kinds.get(self.name), 1)
+        length = settled_length(profile.get("length"), job.inherited.kinds.get(self.name), 1)
         if length == 1:
             return self._scalar(dtype).decide(profile.get("scalar", {}), optional, job)
         return List(self.name, dtype, length, optional)

@@ -54,7 +54,7 @@ class BytesEncoder(ListsEncoder):
                 reject_record(intake, self, row, Reject("unsupported_image", message))
         elif self.declared == "string":
             reject_binary(intake, self, lists)
-        if not looked_at or intake.job.supplied.code:  # the user's function is given the lists
+        if not looked_at or intake.job.loaded.code:  # the user's function is given the lists
             return lists
         images = pa.array(map(facts.get, range(len(lists))), _FACTS).flatten()
         names = ["lists", *_FACTS.names]
@@ -76,7 +76,7 @@ class BytesEncoder(ListsEncoder):
         return profile
 
     def decide(self, profile: Profile, optional: bool, job: Job) -> Kind:
-        before = job.heritage.kinds.get(self.name)
+        before = job.inherited.kinds.get(self.name)
         was_bytes = getattr(before, "dtype", None) == "bytes"
         binary = profile.get("binary") or was_bytes or not profile.get("length")
         dtype = self.declared or ("bytes" if binary else "string")

@@ -13,7 +13,7 @@ from ...core.arrow import Array, binary, buffers, single, spread
 from ...core.errors import InvalidInput, Reject, place
 from ...settings.inputs import FileSettings
 from .dialect import Dialect
-from .scanner import Records, Scanner
+from .scanner import RecordBounds, Scanner
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def parse(data: bytes, line: int, dialect: Dialect, source: str, settings: FileS
     return Parsed(columns, lines, rejects, tight is not data)
 
 
-def _misquoted(scanner: Scanner, records: Records, lines: Array, source: str) -> dict[int, Reject]:
+def _misquoted(
+    scanner: Scanner, records: RecordBounds, lines: Array, source: str
+) -> dict[int, Reject]:
     closings, proper = scanner.closing_quotes()
     rows = np.unique(records.holding(closings[~proper]))
     swallowing = rows[records.lines[rows] != records.last_lines[rows]]
@@ -81,7 +83,7 @@ def _misquoted(scanner: Scanner, records: Records, lines: Array, source: str) ->
 
 
 def _refuse_merged_rows(
-    scanner: Scanner, records: Records, lines: Array, width: int, source: str
+    scanner: Scanner, records: RecordBounds, lines: Array, width: int, source: str
 ) -> None:
     """Two stray quotes, such as ditto marks, make one valid cell of all the rows between them."""
     delimiter = scanner.syntax.delimiter.encode()
@@ -96,7 +98,7 @@ def _refuse_merged_rows(
 
 
 def _check_widths(
-    scanner: Scanner, records: Records, width: int, rejects: dict[int, Reject]
+    scanner: Scanner, records: RecordBounds, width: int, rejects: dict[int, Reject]
 ) -> Array:
     """Rejects ragged rows, and gives each record's end without its trailing separators."""
     delimiters = scanner.find(scanner.syntax.delimiter.encode())

@@ -31,7 +31,7 @@ class Syntax:
 
 
 @dataclass(frozen=True)
-class Records:
+class RecordBounds:
     """The records that start in some bytes, blank ones left out."""
 
     starts: Array
@@ -86,7 +86,7 @@ class Scanner:
             stops = ends - paired
         return ends, stops
 
-    def records(self, inside: bool = False) -> Records:
+    def records(self, inside: bool = False) -> RecordBounds:
         ends, stops = self._line_ends
         breaks = np.flatnonzero(self.unquoted(ends, inside))
         starts, lines = np.append(0, ends[breaks] + 1), np.append(0, breaks + 1)
@@ -97,7 +97,7 @@ class Scanner:
         filled = begun & (starts < stops)
         blank = self._blank(starts, stops, filled)
         filled[blank] = False
-        return Records(
+        return RecordBounds(
             starts[filled],
             stops[filled],
             lines[filled],

@@ -24,7 +24,7 @@ from ..source import Chunk, InputFile
 from ..text import Text, TextSource, head, reading, whole_text
 from .dialect import SAMPLE_BYTES, Dialect, detect
 from .parser import parse, unclosed_quote
-from .scanner import Records, Scanner
+from .scanner import RecordBounds, Scanner
 
 _TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum):?")
 # Each column of a chunk costs as much as parsing this many bytes, so a wide table's are larger.
@@ -33,7 +33,7 @@ _DIGIT = re.compile("[0-9]")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RangeScan:
     """What a range holds, given whether it starts inside quotes."""
 
     records: int
@@ -43,7 +43,7 @@ class Outcome:
     ends_inside: bool
 
     @classmethod
-    def of(cls, records: Records) -> "Outcome":
+    def of(cls, records: RecordBounds) -> "RangeScan":
         last = int(records.lines[-1]) if len(records) else None
         return cls(len(records), records.boundary, last, records.num_lines, records.ends_inside)
 
@@ -54,7 +54,7 @@ class Scanned:
     dialect: Dialect
     start: int
     stop: int
-    outcomes: tuple[Outcome, Outcome]  # from outside quotes, and from inside
+    outcomes: tuple[RangeScan, RangeScan]  # from outside quotes, and from inside
     is_whole: bool  # else the text is only the start of the file
 
 
@@ -86,7 +86,7 @@ class Csv(TextSource):
         for ends in text.line_ranges():
             start, stop = (max(dialect.start, end) for end in ends)
             scanner = Scanner(text.file.read(start, stop), dialect.syntax)
-            outcomes = Outcome.of(scanner.records(False)), Outcome.of(scanner.records(True))
+            outcomes = RangeScan.of(scanner.records(False)), RangeScan.of(scanner.records(True))
             part = Scanned(text.file, dialect, start, stop, outcomes, text.is_whole)
             yield replace(chunk, part=part)
 

@@ -149,7 +149,7 @@ def _batches(
 
     def batch() -> Batch:
         values, positions = columns.finish(), np.arange(columns.rows) + position + start
-        roles: dict[str, Role] = dict.fromkeys(values, "kept")
+        roles: dict[str, Role] = dict.fromkeys(values, "passthrough")
         if (naming := job.settings.split_column) in values and not job.settings.transform:
             values[naming] = _split_names(values[naming])
             del roles[naming]
