@@ -21,7 +21,6 @@ from transforms.core.provenance import encoder_digest, libraries
 from transforms.inference.decimal_marks import has_decimal_comma
 from transforms.job.job import Job
 from transforms.job.outcome import Outcome, recorded
-from transforms.media.cache import folder_name
 from transforms.shards.write import Written
 from transforms.stages.gate import Verdict
 
@@ -150,7 +149,7 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         encoder=encoder_digest(),
         follows_paths=plan.follows_paths and account.followed > 0,
         column_types=plan.column_types,
-        cache=folder_name(job.settings),
+        cache=job.image_cache.folder.name,
         partial=job.settings.limit is not None,
         input_types=plan.input_types,
         numeric_labels=inherited.numeric_labels | plan.numeric_labels,

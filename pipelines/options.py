@@ -15,13 +15,6 @@ from .commands.config import read_config
 from .runners.beam_names import COMMON, beam_names
 
 _NUMBERS_AS_TEXT = pydantic.ConfigDict(coerce_numbers_to_str=True)
-# Mappings in which a flag overrides its own entry, and leaves the config's others.
-_BY_NAME = frozenset(
-    {
-        *("type", "pack", "rename", "fill", "classes", "multi_label", "path_template"),
-        *("split_input", "per_split", "severity", "threshold", "expect"),
-    }
-)
 
 
 class BuildOptions(Settings):
@@ -74,7 +67,7 @@ def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
         else {}
     )
     ours, both = BuildOptions.flags_by_key(), {**stored, **given}
-    for key in stored.keys() & given.keys() & _BY_NAME:
+    for key in stored.keys() & given.keys() & {key for key in ours if ours[key].by_name}:
         both[key] = {**_one(key, stored[key], "the config file"), **_one(key, given[key], None)}
     from_file = {key: given["config"] for key in stored if key not in given}
     others = [key for key in both if key not in ours]

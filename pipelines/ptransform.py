@@ -7,13 +7,14 @@ import apache_beam as beam
 from apache_beam.typehints.decorators import IOTypeHints
 
 from transforms.core.errors import InvalidInput
-from transforms.execution.ptransforms import Survey
-from transforms.execution.user_ptransforms import Spool
-from transforms.job.job import Job
+from transforms.execution.graph import survey_stage, to_shards
+from transforms.execution.pcollections import spool_stage
+from transforms.execution.ptransforms import BeamFlow
+from transforms.job.job import Cluster, Job
 from transforms.sources.spool import SOURCE
 from transforms.stages.gate import check_settings
 
-from .graph import add_build_from
+from .graph import commit_stage
 from .options import make_options, unknown_option
 
 _NEED_ORDER = ("no_shuffle", "limit", "transform", "split_input")
@@ -45,8 +46,11 @@ class BuildDataset(beam.PTransform):  # type: ignore[misc]
 
     def expand(self, records: Any) -> Any:
         assert self.options.output is not None
-        job = replace(Job.start(self.options, self.options.output), on_cluster=True, ordered=False)
+        job = replace(
+            Job.start(self.options, self.options.output), cluster=Cluster(), ordered=False
+        )
         check_settings(job)
-        chunks, files = records | Spool(job)
-        surveyed, census = chunks | Survey(job)
-        return add_build_from(surveyed, census, files, job)
+        flow = BeamFlow(job)
+        chunks, listed = flow.stage("Spool", spool_stage, records)
+        surveyed, census = flow.stage("Survey", survey_stage, chunks)
+        return flow.stage("Commit", commit_stage, *to_shards(flow, surveyed, census, listed))

@@ -1,7 +1,6 @@
 """Builds datasets for tests, and reads them back with TensorFlow as the oracle."""
 
 import contextlib
-import functools
 import io
 import itertools
 import json
@@ -15,21 +14,19 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from pipelines.commit import NotPublished, commit
+from pipelines.commit import NotPublished
+from pipelines.graph import add_build
 from pipelines.history.liveness import running
 from pipelines.options import make_options
 from schemas import DatasetError, open_dataset
 from schemas.storage import locate
-from transforms.core.errors import InvalidInput
-from transforms.core.summary import Summary, merged
-from transforms.duplicates.partitions import Block, Partition
-from transforms.inference import infer
-from transforms.job.job import Job
-from transforms.job.outcome import recorded
-from transforms.listing import chunks
-from transforms.rebuilds import unchanged
-from transforms.shards import gather_local, gather_shuffled
-from transforms.stages import admit, decide, deduplicate, encode, gate, survey, transform
+from tests.inline import InlineFlow
+from transforms.errors import InvalidInput
+from transforms.execution.graph import from_files
+from transforms.job.job import Cluster, Job
+from transforms.outcome import recorded
+from transforms.rebuilds.unchanged import unchanged
+from transforms.stages.gate import check_settings
 
 _NUMBERS = itertools.count()
 
@@ -59,68 +56,23 @@ def start(input=None, output=None, on_cluster=False, **options):
     output = output or f"out{next(_NUMBERS)}"
     options, unknown = make_options({"input": input, "output": output, **options})
     assert not unknown
-    job = replace(Job.start(options, options.output), on_cluster=on_cluster)
-    gate.check_settings(job)
+    job = replace(Job.start(options, options.output), cluster=Cluster() if on_cluster else None)
+    check_settings(job)
     return job
 
 
-def _step(function, items, *known):
-    results = [result for item in items for result in function(item, *known)]
-    summaries = [result for result in results if isinstance(result, Summary)]
-    rest = [result for result in results if not isinstance(result, Summary)]
-    return rest, functools.reduce(merged, reversed(summaries), None)
-
-
-def _grouped(pairs):
-    groups = {}
-    for key, value in pairs:
-        groups.setdefault(key, []).append(value)
-    return list(groups.items())
-
-
-def piled(items):
-    blocks = [(one.partition, one) for one in reversed(items) if isinstance(one, Block)]
-    return list(map(Partition.of, _grouped(blocks)))
-
-
 def until_commit(job):
-    """The graph's functions in its order. Beam would add a second to each of hundreds of builds."""
-    listed, files = _step(chunks.list_chunks, [job])
-    scanned, _ = _step(survey.scan, listed, job)
-    surveyed, census = _step(survey.survey, _step(survey.align, _grouped(scanned), job)[0], job)
-    if job.loaded.code:
-        known = transform.infer_input(census, surveyed, job)
-        tasks = transform.plan_tasks(known, surveyed, job)
-        surveyed, census = _step(transform.transform, tasks, known, job)
-    reading = infer.infer(census, files, job)
-    shares, _ = _step(admit.share_out, surveyed, reading, job)
-    admitted, admission = _step(admit.admit, shares, reading, job)
-    if job.settings.compares_records:
-        before = deduplicate.account_so_far(admission, job)
-        claims, _ = _step(deduplicate.claim, admitted, before, reading, job)
-        settled, _ = _step(deduplicate.settle, piled(claims), job)
-        admitted, admission = _step(deduplicate.drop_repeats, piled(settled), reading, job)
-        admission = merged(before, admission)
-    plan = decide.decide(admission, reading, job)
-    encoded, measures = _step(encode.encode, admitted, plan, job)
-    runs = [one for one in encoded if isinstance(one, encode.SortedRun)]
-    measures = merged(measures, _step(encode.compare, piled(encoded), job)[1])
-    verdict = gate.gate(plan, measures, job)
-    shards = gate.shards_to_write(verdict, job)
-    if not job.on_cluster:
-        return verdict, _step(gather_local.assemble, shards, runs, job)[0]
-    routes = gather_shuffled.Routes.of(shards)
-    blocks, _ = _step(gather_shuffled.cut_run, runs[::-1], routes, job)
-    parts, _ = _step(gather_shuffled.sort_blocks, _grouped(blocks), routes, job)
-    return verdict, _step(gather_shuffled.join_parts, _grouped(parts), routes, job)[0]
+    """Runs the graph but for Commit. Returns the verdict, and the shards that were written."""
+    (verdict,), written = from_files(InlineFlow(job), None)
+    return verdict, written
 
 
 def finish(job):
-    if same := unchanged.unchanged(job):
+    if not job.cluster and (same := unchanged(job)):
         return same
     lock = contextlib.nullcontext() if job.work.root.is_remote else running(job)
     with lock, contextlib.suppress(NotPublished):
-        commit(*until_commit(job), job)
+        add_build(InlineFlow(job), None)
     return recorded(job)
 
 

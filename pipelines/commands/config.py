@@ -33,7 +33,7 @@ def read_config(path: str, flags: Mapping[str, Flag]) -> dict[str, Any]:
         if (flag := flags.get(key)) and flag.is_path:
             beside = _inputs_beside if key == "input" else _beside
             values[key] = beside(os.path.dirname(path), value)
-        elif value in ("true", "false") and key not in ("target", "key", "group_by", "null"):
+        elif value in ("true", "false") and not (flag and flag.takes == "many"):
             values[key] = value == "true"
     return values
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from schemas.version import layout as names
 from schemas.version.layout import Layout
 from transforms.job.job import Job
-from transforms.rebuilds.resume import KEPT
 
 # A build on a cluster holds no lock, so it counts as running until it has written nothing for this.
 IDLE_SECONDS = 24 * 3600
@@ -49,16 +48,6 @@ def is_over(layout: Layout, version: str) -> bool:
         one for folder in (layout.build(version), layout.version(version)) for one in folder.walk()
     )
     return names.started_at(version) < limit and all(file.modified < limit for file in files)
-
-
-def clear_staging(job: Job, keep_surveys: bool) -> None:
-    """Deletes this build's staging; but perhaps not what would let another one resume it."""
-    keep_surveys = keep_surveys and (job.staging / "receipts").is_folder()
-    for name in job.staging.children() if keep_surveys else ():
-        if name not in KEPT:
-            (job.staging / name).remove_tree()
-    if not keep_surveys:
-        job.staging.remove_tree()
 
 
 def clear_abandoned(job: Job) -> None:

@@ -166,7 +166,7 @@ def _unused_cache(layout: Layout, current: Location, limit: float) -> Iterator[t
     except (FileNotFoundError, ValueError):
         return
     if max(layout.build_ids(), default="") > manifest.version:
-        # A later build is running, or is to be resumed: what it has cached is in no version yet.
+        # A later build is running, or will be run again: what it has cached is in no version yet.
         limit = min(limit, datetime.datetime.fromisoformat(manifest.created).timestamp())
     for file in layout.cache.walk():
         ours = re.fullmatch(_CACHE_ENTRY, file.path)

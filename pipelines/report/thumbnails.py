@@ -29,7 +29,7 @@ def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
             by_file[ref.file].add((feature, ref))
 
     def from_file(file: Location) -> dict[Wanted, str]:
-        batch = Batch.read_hollow(file)
+        batch = Batch.read_unfilled(file)
         images = ((one, plan.value(batch, one[0], one[1].row)) for one in by_file[file])
         return {one: _address(image) for one, image in images if image}
 

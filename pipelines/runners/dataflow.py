@@ -67,6 +67,8 @@ def submit(request: Run) -> Any:
 
     import apache_beam as beam
 
+    from transforms.execution.ptransforms import BeamFlow
+
     from ..graph import add_build
 
     defaults = [f"--job_name=shardsmith-{job.version}", f"--temp_location={temporary}"]
@@ -82,7 +84,7 @@ def submit(request: Run) -> Any:
             pipeline = beam.Pipeline(options=options)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
-        add_build(pipeline, job)
+        add_build(BeamFlow(job), pipeline)
         try:
             return pipeline.run()
         except Exception as error:

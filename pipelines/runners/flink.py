@@ -13,6 +13,7 @@ from typing import Any
 import loky
 
 from transforms.core.errors import InvalidInput
+from transforms.core.provenance import code_digest
 from transforms.job.job import Job
 from transforms.job.outcome import Outcome, Status, stopped
 from transforms.listing.inputs import resolve_inputs
@@ -62,7 +63,7 @@ def run(request: Run) -> Outcome | None:
             defaults.append(f"--environment_config={json.dumps({'command': worker})}")
 
     job = request.for_cluster(_local_paths(request.job))
-    defaults.append(f"--experiments={CODE_EXPERIMENT}{job.code}")
+    defaults.append(f"--experiments={CODE_EXPERIMENT}{code_digest()}")
     with quiet():
         options = beam_options(flags, defaults=defaults, also=JAVA_FLAGS)
         request.say(f"Submitting {name} to {master.url if master else 'an embedded Flink'}")
@@ -104,6 +105,8 @@ def _started(job: Job, options: Any) -> Iterator[Any]:
     import apache_beam as beam
     from apache_beam.runners.portability import flink_runner
 
+    from transforms.execution.ptransforms import BeamFlow
+
     from ..graph import add_build
 
     servers: list[Any] = []
@@ -116,7 +119,7 @@ def _started(job: Job, options: Any) -> Iterator[Any]:
             return servers[-1]
 
     pipeline = beam.Pipeline(Runner(), options)
-    add_build(pipeline, job)
+    add_build(BeamFlow(job), pipeline)
     try:
         try:
             result = pipeline.run()

@@ -28,7 +28,7 @@ _BEAMS_EXTRAS = ("pandas", "boto3", "google.cloud", "google.auth")
 
 
 def scratch(output: str) -> Layout | None:
-    """Where a build into a store stages: the same place each time, so that it can be resumed."""
+    """Where a build into a store stages: the same place each time, so that the next one clears it."""
     root = locate(output)
     if not root.is_remote:
         return None
@@ -57,7 +57,7 @@ def run(request: Run) -> None:
             if isinstance(first, OSError) and first.errno in _FULL:
                 raise RunFailed(
                     f"{first.strerror}, under {job.work.root}.\nMake room, as `shardsmith "
-                    "versions prune` does, and run the same command: it will resume."
+                    "versions prune` does, and run the same command again."
                 ) from None
             plain = isinstance(first, WorkerDied | TransformFailed | OSError)
             raise RunFailed(
@@ -70,13 +70,15 @@ def _pipeline(request: Run) -> Any:
         with as_if_absent(*_BEAMS_EXTRAS if request.is_command else ()):
             import apache_beam as beam
             from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+        from transforms.execution.ptransforms import BeamFlow
+
         from ..graph import add_build
 
         # DirectRunner itself would download and run Prism where it can, and its other modes
         # listen on every interface. Each more thread of its own would cost 0.2 s to set up.
         options = beam_options(request.flags, direct_running_mode="in_memory", direct_num_workers=1)
         pipeline = beam.Pipeline(FnApiRunner(), options)
-        add_build(pipeline, request.job)
+        add_build(BeamFlow(request.job), pipeline)
         return pipeline
 
 

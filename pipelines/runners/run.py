@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from transforms.core.errors import InvalidInput
 from transforms.core.provenance import code_digest
-from transforms.execution.worker_check import CLOSING, OPENING
-from transforms.job.job import Job
+from transforms.execution.tasks import CLOSING, OPENING
+from transforms.job.job import Cluster, Job
 
 from ..commands import terminal
 
@@ -25,9 +25,7 @@ class Run:
             terminal.say(line, aside=True)
 
     def for_cluster(self, shared_paths: Sequence[str] = ()) -> Job:
-        return replace(
-            self.job, on_cluster=True, shared_paths=tuple(shared_paths), code=code_digest()
-        )
+        return replace(self.job, cluster=Cluster(tuple(shared_paths), code_digest()))
 
 
 class RunFailed(Exception):

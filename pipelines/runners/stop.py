@@ -7,8 +7,6 @@ from schemas.errors import DatasetError
 from transforms.job.job import Job
 from transforms.job.outcome import Outcome, Status, stopped
 
-from ..history.liveness import clear_staging
-
 
 def stop_build(job: Job, status: Status, message: str, *, has_ended: bool = False) -> Outcome:
     """Keeps the job from publishing, unless it has an outcome. Returns the one that stands.
@@ -34,7 +32,7 @@ def stop_build(job: Job, status: Status, message: str, *, has_ended: bool = Fals
 
 def _clear(job: Job, outcome: Outcome | None = None) -> None:
     with contextlib.suppress(OSError):  # the output may be the very thing that failed
-        clear_staging(job, keep_surveys=outcome is None or outcome.status == "failed")
+        job.staging.remove_tree()
         if outcome and outcome.exit_code:
             job.layout.version(job.version).remove_tree()
 

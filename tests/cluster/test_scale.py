@@ -22,7 +22,7 @@ def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, mon
     for module, name in (
         (sharding, "PART_BYTES"),
         (sharding, "SHARD_BYTES"),
-        (gather_shuffled, "BLOCK_BYTES"),
+        (gather_shuffled, "PIECE_BYTES"),
     ):
         monkeypatch.setattr(module, name, getattr(module, name) * CHUNK // (8 << 20))
     monkeypatch.setattr(measure, "_SAMPLE", 128)

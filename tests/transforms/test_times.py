@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.harness import build, column, findings, invalid, read, rejects, table, write
-from transforms.parsing.forms import Spelling, classify
+from transforms.core.batch import Spelling
+from transforms.parsing.forms import classify
 from transforms.parsing.times import read_times
 
 DAYS = [

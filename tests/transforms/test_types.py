@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.harness import column, examples, findings, invalid, read, rejects, same, table, write
-from transforms.parsing.forms import Form, Spelling, classify
+from transforms.core.batch import Spelling
+from transforms.parsing.forms import Form, classify
 from transforms.parsing.plain import plain_text
 from transforms.parsing.values import convert
 

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 
 from schemas.storage import Location
 
-from ..parsing.forms import LITERAL, Spelling
 from . import file_ranges, staging
 from .arrow import Array, Mask, single, valid
 from .errors import Reject
@@ -24,10 +23,21 @@ from .summary import Seen
 Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "passthrough"]
 
 
-# Before a column's key, it names the numbers that Survey got from the cells, to spare Admit that.
-PARSED = "\0parsed "
-# And this marks its cells that came as the number NaN, which is a gap unless it holds decimals.
-NAN = "\0nan "
+# Before a cell, it says that "12" came as text, so that it is tallied as a word. No CSV cell holds
+# it, and Survey takes it off.
+LITERAL = "\0"
+# The parts of a Batch that have a value for each record.
+_PARTS = ("columns", "parsed", "nans", "ranges", "placing")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How one file writes its values."""
+
+    decimal: str = "."  # or ","; "" if the file does not show which
+    null_words: bool = True  # whether NA and its kin are missing among numbers
+    marked: bool = False  # whether some cells start with LITERAL
+    detected: bool = False  # whether the decimal mark was worked out from the top of the file
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,14 @@ class Batch:
     heading: Heading
     columns: dict[str, pa.Array]
     origins: pa.Table
+    # By key: the numbers that Survey got from a column's cells, so that Admit need not parse them.
+    parsed: dict[str, pa.Array] = field(default_factory=dict)
+    # By key: true where a cell came as the number NaN, which is missing unless it is among decimals.
+    nans: dict[str, pa.Array] = field(default_factory=dict)
+    # By key: where large values lie in the input's files. A staged batch has only these.
+    ranges: dict[str, pa.Array] = field(default_factory=dict)
+    # What picks each record's split: its "digest", its "stratum", and any "split" that it names.
+    placing: dict[str, pa.Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return int(self.origins.num_rows)
@@ -80,42 +98,42 @@ class Batch:
         return ~valid(single(self.origins["reason"]))
 
     def slice(self, start: int, stop: int) -> "Batch":
-        columns = {key: column[start:stop] for key, column in self.columns.items()}
-        return Batch(self.heading, columns, self.origins[start:stop])
+        return self._with_rows(lambda values: values[start:stop])
 
     def filter(self, keep: Mask) -> "Batch":
         if keep.all():
             return self
         mask = pa.array(keep)
-        columns = {key: column.filter(mask) for key, column in self.columns.items()}
-        return Batch(self.heading, columns, self.origins.filter(mask))
+        return self._with_rows(lambda values: values.filter(mask))
+
+    def _parts(self) -> dict[str, dict[str, pa.Array]]:
+        return {part: getattr(self, part) for part in _PARTS}
+
+    def _with_rows(self, pick: Callable[[Any], Any]) -> "Batch":
+        parts = {part: {k: pick(v) for k, v in own.items()} for part, own in self._parts().items()}
+        return Batch(self.heading, origins=pick(self.origins), **parts)
 
     def rekeyed(self, cased: Container[str]) -> "Batch":
         """With the keys that all batches share. Columns that get one key are joined."""
-        heading = self.heading
-        keys = {key: key_of(name, cased) for key, name in heading.names.items()}
+        keys = {key: key_of(name, cased) for key, name in self.heading.names.items()}
         if all(old == new for old, new in keys.items()):
             return self
-        columns: dict[str, pa.Array] = {}
-        for prefix in ("", PARSED, NAN, file_ranges.LENT):
-            for old, new in keys.items():
-                if (column := self.columns.get(prefix + old)) is not None:
-                    columns[prefix + new] = _either(columns.get(prefix + new), column)
-        for key, uses in Counter(keys.values()).items():
-            if uses > 1:  # only some of its cells may have been parsed
-                columns.pop(PARSED + key, None)
 
         def renamed(values: dict[str, Any]) -> dict[str, Any]:
             return {keys[key]: value for key, value in values.items()}
 
+        def joined(arrays: dict[str, pa.Array]) -> dict[str, pa.Array]:
+            found: dict[str, pa.Array] = {}
+            for key, array in arrays.items():
+                found[keys[key]] = _either(found.get(keys[key]), array)
+            return found
+
+        own = self.heading
         heading = replace(
-            heading,
-            names=renamed(heading.names),
-            roles=renamed(heading.roles),
-            dtypes=renamed(heading.dtypes),
+            own, names=renamed(own.names), roles=renamed(own.roles), dtypes=renamed(own.dtypes)
         )
-        unnamed = {key: self.columns[key] for key in self.columns.keys() & {""}}
-        return Batch(heading, columns | unnamed, self.origins)
+        columns, nans, ranges = map(joined, (self.columns, self.nans, self.ranges))
+        return replace(self, heading=heading, columns=columns, parsed={}, nans=nans, ranges=ranges)
 
     def rejects(self) -> dict[int, Reject]:
         """The source's, by row."""
@@ -130,7 +148,7 @@ class Batch:
         origins = pa.Table.from_arrays(
             [*self.origins.columns[:-2], reasons, messages], schema=_ORIGINS
         )
-        return Batch(self.heading, self.columns, origins)
+        return replace(self, origins=origins)
 
     def source(self, row: int) -> str:
         return str(self.origins["source"][row].as_py())
@@ -155,54 +173,50 @@ class Batch:
         sources = single(self.origins["source"])
         if len(sources.dictionary) > len(self):  # a slice keeps the names of all the other files
             sources = sources.cast(pa.string()).dictionary_encode()
+        parts = self._with_ranges(file_ranges.without_bytes)._parts()
+        arrays = {f"{part} {key}": array for part in parts for key, array in parts[part].items()}
         table = pa.Table.from_arrays(
-            [sources, *self.origins.columns[1:], *self._each_lent(file_ranges.emptied).values()],
-            [*self.origins.column_names, *self.columns],
+            [sources, *self.origins.columns[1:], *arrays.values()],
+            [*self.origins.column_names, *arrays],
             metadata={"heading": json.dumps(self.heading, default=vars)},
         )
         staging.write_table(file, table)
 
     @classmethod
     def read(cls, file: Location) -> "Batch":
-        return cls.read_hollow(file).refilled()
+        return cls.read_unfilled(file)._with_ranges(file_ranges.with_bytes)
 
     @classmethod
-    def read_hollow(cls, file: Location) -> "Batch":
-        """Without the bytes that are lent."""
-        table = staging.read_table(file)
+    def read_unfilled(cls, file: Location) -> "Batch":
+        """Without reading the bytes of its ranges."""
+        table, own = staging.read_table(file), len(_ORIGINS)
         heading = json.loads(table.schema.metadata[b"heading"])
         heading["spelling"] = Spelling(**heading["spelling"])
-        own = len(_ORIGINS)
-        columns = dict(zip(table.column_names[own:], map(single, table.columns[own:]), strict=True))
+        parts: dict[str, dict[str, pa.Array]] = {part: {} for part in _PARTS}
+        for name, column in zip(table.column_names[own:], table.columns[own:], strict=True):
+            part, _, key = name.partition(" ")
+            parts[part][key] = single(column)
         origins = pa.Table.from_arrays(table.columns[:own], schema=_ORIGINS)
-        return cls(Heading(**heading), columns, origins)
+        return cls(Heading(**heading), origins=origins, **parts)
 
-    def refilled(self) -> "Batch":
-        return Batch(self.heading, self._each_lent(file_ranges.refilled), self.origins)
+    def ranges_in_use(self) -> dict[str, pa.Array]:
+        return {key: own for key, own in self.ranges.items() if own.null_count < len(own)}
 
-    def lent(self) -> dict[str, pa.Array]:
-        """The loans of each column that has some."""
-        return {
-            key.removeprefix(file_ranges.LENT): column
-            for key, column in self.columns.items()
-            if key.startswith(file_ranges.LENT) and column.null_count < len(column)
-        }
-
-    def _each_lent(self, change: Callable[[pa.Array, pa.Array], pa.Array]) -> dict[str, pa.Array]:
-        changed = {key: change(self.columns[key], own) for key, own in self.lent().items()}
-        return self.columns | changed
+    def _with_ranges(self, change: Callable[[pa.Array, pa.Array], pa.Array]) -> "Batch":
+        changed = {key: change(self.columns[key], own) for key, own in self.ranges_in_use().items()}
+        return replace(self, columns=self.columns | changed)
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":
-        """Joins batches that have the same heading and types."""
-        first = batches[0]
+        """Joins batches that have the same heading, keys and types."""
         if len(batches) == 1:
-            return first
-        columns = {
-            key: pa.concat_arrays([b.columns[key] for b in batches]) for key in first.columns
+            return batches[0]
+        parts = {
+            part: {key: pa.concat_arrays([getattr(b, part)[key] for b in batches]) for key in own}
+            for part, own in batches[0]._parts().items()
         }
         origins = pa.concat_tables(batch.origins for batch in batches).combine_chunks()
-        return cls(first.heading, columns, origins)
+        return cls(batches[0].heading, origins=origins, **parts)
 
 
 _ORIGINS = pa.schema(

@@ -5,6 +5,11 @@ import pyarrow as pa
 from schemas.storage import Location
 
 
+def staged_file(folder: Location, step: str, sequence: int) -> Location:
+    """A step's file for the records from `sequence` on. A second try writes the same one."""
+    return folder / step / f"{sequence:016x}"
+
+
 def write_table(file: Location, table: pa.Table) -> None:
     with file.writer(durable=False) as sink, pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())

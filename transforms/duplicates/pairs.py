@@ -55,7 +55,7 @@ def named(found: dict[str, Pairs], plan: Plan) -> dict[str, Pairs]:
     refs = {ref for pairs in found.values() for pair in pairs.first for ref in pair}
 
     def look_up(file: Location) -> dict[RecordRef, RecordRef]:
-        rows, full = RowSelection(Batch.read_hollow(file), file=file), {}
+        rows, full = RowSelection(Batch.read_unfilled(file), file=file), {}
         for ref in (ref for ref in refs if ref.file == file):
             labels = (plan.value(rows.batch, name, ref.row) for name in plan.labels)
             text = ", ".join(str(label) for label in labels if label is not None)

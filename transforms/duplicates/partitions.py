@@ -1,4 +1,4 @@
-"""Deals the rows of many tables into piles, by way of the runner's GroupByKey."""
+"""Partitions the rows of many tables by a hash, so that equal keys meet on one worker."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,17 +11,16 @@ from schemas.storage import Location
 
 from ..core import staging
 from ..core.arrow import Array, to_numpy
-from ..job.job import Job
 from ..stats.sketches import first_of_each
 
 PARTITION_ROWS = 1 << 20  # about 50 MB, which a worker holds a few times over while it sorts
 
-PartitionId = tuple[str, int]  # what the pile is for, and its number
+PartitionId = tuple[str, int]  # what it is for, and its number
 
 
 @dataclass(frozen=True)
 class Block:
-    """One table's rows for one pile. On a cluster it carries them; locally, their place."""
+    """One table's rows for one partition, or their place in a staged file."""
 
     partition: PartitionId
     batch: Location | None  # the staged batch that the rows are about
@@ -58,34 +57,42 @@ class Partition:
 
 
 @dataclass(frozen=True)
-class Dealer:
-    """Deals tables about one batch, or one split's share of it."""
+class Partitioned:
+    """A table about one batch, or one split's share of it, and the partition of each row."""
 
-    job: Job
+    purpose: str
+    table: pa.Table
+    numbers: Array
     batch: Location | None
     sequence: int
     split: str | None = None
 
-    def by_key(self, purpose: str, table: pa.Table, total: int) -> Iterator[Block]:
-        """`total` is how many rows all tables of this purpose may have together."""
-        count = max(1, math.ceil(total / PARTITION_ROWS))
-        # By the high bits, which are the best mixed.
-        partitions = (to_numpy(table["key"]) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
-        return self.deal(purpose, table, partitions.astype(np.min_scalar_type(count)))
+    @property
+    def folder(self) -> str:
+        return f"{self.purpose}/{self.split or 'all'}"
 
-    def deal(self, purpose: str, table: pa.Table, partitions: Array) -> Iterator[Block]:
-        if not len(table):
+    def blocks(self, file: Location | None) -> Iterator[Block]:
+        """With a `file`, the rows are staged there. Without, each block carries its own."""
+        if not len(table := self.table):
             return
-        order = np.argsort(partitions, kind="stable")
-        starts = np.flatnonzero(first_of_each(partitions[order])).tolist()
-        file = self.job.staged(f"{purpose}/{self.split or 'all'}", self.sequence)
-        if not self.job.on_cluster:
+        order = np.argsort(self.numbers, kind="stable")
+        starts = np.flatnonzero(first_of_each(self.numbers[order])).tolist()
+        if file:
             staging.write_table(file, table.take(order) if len(starts) > 1 else table)
         row_bytes = table.nbytes // len(table)
         for start, stop in zip(starts, [*starts[1:], len(table)], strict=True):
-            rows = table.take(order[start:stop]) if self.job.on_cluster else (file, start, stop)
-            partition, cost = (purpose, int(partitions[order[start]])), (stop - start) * row_bytes
+            rows = (file, start, stop) if file else table.take(order[start:stop])
+            partition = self.purpose, int(self.numbers[order[start]])
+            cost = (stop - start) * row_bytes
             yield Block(partition, self.batch, self.sequence, self.split, cost, rows)
+
+
+def by_key(table: pa.Table, total: int) -> Array:
+    """Each row's partition, where all tables of one purpose may have `total` rows together."""
+    count = max(1, math.ceil(total / PARTITION_ROWS))
+    # By the high bits, which are the best mixed.
+    numbers = (to_numpy(table["key"]) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
+    return numbers.astype(np.min_scalar_type(count))
 
 
 def repeated(keys: Array) -> Array:

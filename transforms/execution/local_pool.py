@@ -26,7 +26,7 @@ _SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 
 class WorkerDied(RuntimeError):
-    """A worker process ended without a word."""
+    """A worker process ended without an error."""
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Pool:
     progress: Progress
     _executor: Any
     error: BaseException | None = None  # the first; the others follow from stopping
-    held: list[Any] = field(default_factory=list)  # values that the steps know by their place
+    held: list[Any] = field(default_factory=list)  # values that Beam passes on by their index
 
     def submit(self, function: Callable[..., Iterable[Any]], *args: Any) -> Future[list[Any]]:
         with _worded():
@@ -89,7 +89,7 @@ def local_pool(version: str, size: int | None, progress: Progress) -> Iterator[P
     _POOLS[version] = pool = Pool(size, progress, executor)
     try:
         resource_tracker.ensure_running()  # now, since starting it would unblock signals
-        # They inherit this, so an early Ctrl-C finds them deaf. It reaches us a moment later.
+        # Block SIGINT while the workers start, so that only the driver handles Ctrl-C.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             executor.submit(int)
@@ -110,7 +110,7 @@ def _start(parent: int) -> None:
     end_with(parent)
     gc.set_threshold(50_000)
     spare_pandas()
-    importlib.import_module("transforms.shards.gather_local")
+    importlib.import_module("transforms.execution.graph")
 
 
 def end_with(parent: int) -> None:

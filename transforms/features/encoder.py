@@ -35,7 +35,7 @@ class Intake:
     notes: Notes = field(default_factory=dict)
     followed: list[tuple[str, Entry | None]] = field(default_factory=list)
     values: dict[str, pa.Array] = field(default_factory=dict)  # of the features admitted so far
-    loans: dict[str, pa.Array] = field(default_factory=dict)  # of those values, by feature
+    ranges: dict[str, pa.Array] = field(default_factory=dict)  # of those values, by feature
 
     def column(self, key: str) -> pa.Array:
         """The column, or missing cells if this file has none."""
@@ -76,7 +76,9 @@ class Intake:
         if named:
             cells = [(path, self.batch.base(row)) for path, row in zip(values, rows, strict=True)]
             remote = any(is_remote(*cell) for cell in cells)
-            values = overlapped(lambda cell: fetch_file(*cell, self.job, read), cells, remote)
+            values = overlapped(
+                lambda cell: fetch_file(*cell, self.job.folder, read), cells, remote
+            )
         for row, value in zip(rows, values, strict=True):
             if named:
                 self.followed += value.tried

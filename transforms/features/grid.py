@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from schemas.kinds import Tensor
 
 from ..core.arrow import Mask, binary, spread, to_numpy, valid
-from ..core.batch import Batch
+from ..core.batch import Batch, Spelling
 from ..core.errors import Reject, type_flag
 from ..job.job import Job
 from ..parsing.arrays import ARRAY
-from ..parsing.forms import MISSING, Spelling, classify
+from ..parsing.forms import MISSING, classify
 from ..parsing.lists import Grid, grid_items, read_grid
 from ..parsing.values import convert
 from .encoder import Intake, Profile

@@ -21,7 +21,7 @@ from ..job.job import Job
 from ..media import cache
 from ..media.prepare import Stored, conform, from_file, from_pixels
 from ..parsing.arrays import ARRAY, shapes_of, to_array
-from ..settings import Settings
+from ..settings.features import ImageSettings
 from .encoder import Encoder, Intake, Profile
 from .tensor import covering, profile_shapes, read_numbers
 
@@ -43,17 +43,17 @@ class ImageEncoder(Encoder):
     reads_files = True
 
     def admit(self, intake: Intake) -> pa.Array:
-        job, entries, lent = intake.job, [], {}
-        folder = job.layout.cache / cache.folder_name(job.settings)
-        check_ids = self.is_target and job.settings.resize is not None
+        images, entries, ranges = intake.job.image_cache, [], {}
+        settings = images.settings
+        check_ids = self.is_target and settings.resize is not None
 
         def make(row: int, value: cache.Lookup | bytes | dict[str, Any]) -> dict[str, Any]:
             if not isinstance(value, cache.Lookup):
-                facts, data = _prepare(value, job.settings, check_ids)
+                facts, data = _prepare(value, settings, check_ids)
             elif value.facts is not None:
                 facts, data = value.facts, value.data
             else:
-                facts, data = _prepare(value.data, job.settings, check_ids)
+                facts, data = _prepare(value.data, settings, check_ids)
                 entries.append(cache.new_entry(value, facts, data))
             if "reject" in facts:
                 raise Reject(*facts["reject"])
@@ -61,16 +61,14 @@ class ImageEncoder(Encoder):
                 if change != "blurred_target" or check_ids:  # the file may be an input elsewhere
                     intake.note(change, self.name, row, text=detail)
             if isinstance(value, cache.Lookup) and data is value.data and not value.is_kept:
-                lent[row] = file_ranges.loan(value.file, value.entry.stamp, 0, len(data))
+                ranges[row] = file_ranges.file_range(value.file, value.entry.stamp, 0, len(data))
             return {**facts, "data": data}
 
-        images = intake.load(
-            self.columns[0], make, lambda file: cache.look_up(file, folder, job, check_ids)
-        )
-        list(overlapped(cache.put, entries, folder.is_remote))
-        if not job.on_cluster:
-            intake.loans[self.name] = pa.array(map(lent.get, range(len(images))), file_ranges.LOAN)
-        return pa.array(images, IMAGE)
+        values = intake.load(self.columns[0], make, lambda file: images.look_up(file, check_ids))
+        list(overlapped(cache.put, entries, images.root.is_remote))
+        own = map(ranges.get, range(len(values)))
+        intake.ranges[self.name] = pa.array(own, file_ranges.FILE_RANGE)
+        return pa.array(values, IMAGE)
 
     def identity(self, values: pa.Array) -> pa.Array:
         return pc.struct_field(values, "digest").cast(pa.string())
@@ -124,7 +122,7 @@ class ImageEncoder(Encoder):
 
 
 def _prepare(
-    value: bytes | dict[str, Any], settings: Settings, check_ids: bool
+    value: bytes | dict[str, Any], settings: ImageSettings, check_ids: bool
 ) -> tuple[dict[str, Any], bytes]:
     """All that is known of an image, or why it is a reject; and the bytes to store."""
     try:

@@ -11,10 +11,10 @@ from schemas.errors import quoted, suggestion
 from schemas.kinds import Label, LabelList
 
 from ..core.arrow import regrouped, to_numpy, valid
-from ..core.batch import Batch
+from ..core.batch import Batch, Spelling
 from ..core.errors import InvalidInput, Reject, type_flag
 from ..job.job import Job
-from ..parsing.forms import Form, Spelling, classify
+from ..parsing.forms import Form, classify
 from ..parsing.lists import read_texts, split_lists
 from ..parsing.plain import plain_text
 from ..stats.features import Frequencies

@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 
 from schemas.kinds import Scalar
 
-from ..core.batch import PARSED, Batch
+from ..core.batch import Batch, Spelling
 from ..core.errors import Reject, type_flag
 from ..job.job import Job
-from ..parsing.forms import Spelling
 from ..parsing.values import Converted, convert
 from ..stats.columns import dtype_of
 from ..stats.features import Frequencies
@@ -57,9 +56,7 @@ def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> 
     cells = intake.column(key)
     if key not in intake.batch.columns:
         return pa.nulls(len(cells), _TEXT_TYPES.get(dtype, dtype))
-    converted = as_dtype(
-        cells, dtype, intake.batch.heading.spelling, intake.batch.columns.get(PARSED + key)
-    )
+    converted = as_dtype(cells, dtype, intake.batch.heading.spelling, intake.batch.parsed.get(key))
     flag = type_flag(intake.batch.heading.names[key])
     remedy = f"Fix the cell, or read the column as text with {flag}string."
     remedy = f"Keep the column as it is with {flag}bytes." if dtype == "string" else remedy

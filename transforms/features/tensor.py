@@ -13,7 +13,6 @@ from schemas.kinds import Tensor
 from ..core.arrow import Array, spread, to_numpy, valid
 from ..core.batch import Batch
 from ..core.errors import InvalidInput, Reject
-from ..core.file_ranges import LENT
 from ..core.hashing import digests
 from ..core.summary import Seen
 from ..job.job import Job
@@ -47,8 +46,8 @@ class TensorEncoder(Encoder):
     def admit(self, intake: Intake) -> pa.Array:
         key = self.columns[0]
         if intake.column(key).type == ARRAY:
-            if LENT + key in intake.batch.columns:
-                intake.loans[self.name] = intake.column(LENT + key)
+            if key in intake.batch.ranges:
+                intake.ranges[self.name] = intake.batch.ranges[key]
             return intake.column(key)
         return arrays_column(intake.load(key, lambda _, data: read_numbers(data)))
 

@@ -9,9 +9,10 @@ from schemas.kinds import Timestamp
 from schemas.kinds.timestamp import Unit
 
 from ..core.arrow import to_numpy, valid
+from ..core.batch import Spelling
 from ..core.errors import Reject, type_flag
 from ..job.job import Job
-from ..parsing.forms import MISSING, Spelling, classify
+from ..parsing.forms import MISSING, classify
 from ..parsing.times import read_times
 from .encoder import Encoder, Intake, Profile
 

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from schemas.kinds import Kind, List, Vector
 
 from ..core.arrow import list_lengths, regrouped, to_numpy, valid
-from ..core.batch import Batch
+from ..core.batch import Batch, Spelling
 from ..core.errors import Reject, type_flag
 from ..core.summary import Span
 from ..job.job import Job
-from ..parsing.forms import MISSING, Form, Forms, Spelling, classify
+from ..parsing.forms import MISSING, Form, Forms, classify
 from ..parsing.lists import read_texts, split_lists
 from .encoder import Encoder, Intake, Profile
 from .scalar import as_dtype, read_scalars

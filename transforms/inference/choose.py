@@ -8,6 +8,7 @@ import pyarrow as pa
 from schemas.errors import quoted
 from schemas.kinds.timestamp import Unit
 
+from ..core.batch import Spelling
 from ..core.errors import InvalidInput, type_flag
 from ..core.findings import Finding, count_of
 from ..core.summary import Seen
@@ -27,7 +28,7 @@ from ..features import (
 from ..features.label import issued_before
 from ..features.number_or_text import Choice
 from ..job.job import Job
-from ..parsing.forms import LISTS, MISSING, NUMBERS, TIMES, Form, Spelling, classify
+from ..parsing.forms import LISTS, MISSING, NUMBERS, TIMES, Form, classify
 from ..parsing.paths import find_file
 from ..parsing.plain import plain_text
 from ..stats.columns import ColumnTally
@@ -206,7 +207,7 @@ def _paths_as_bytes(
     if seen is None:
         return ()
     roots = (f"{one.path_root}/" for one in job.settings.each_input() if one.path_root)
-    if not any(find_file(seen.text, base, job) for base in (seen.source, *roots)):
+    if not any(find_file(seen.text, base, job.folder) for base in (seen.source, *roots)):
         return ()
     flag = type_flag(column.name)
     message = (

@@ -18,7 +18,7 @@ from ..features.encoder import value_of
 from ..features.image_key import ImageKeyEncoder, image_keys
 from ..job.job import Job
 from ..parsing.paths import meanings, visible_entry
-from ..rebuilds.unchanged import stage_followed
+from ..rebuilds.followed import stage_followed
 from ..stages.survey import Census
 from ..stats.account import Account
 from ..stats.columns import ColumnTally
@@ -268,10 +268,10 @@ def _watch_lost_files(chosen: Iterable[Chosen], job: Job) -> int:
         (file.path, None)
         for seen in filter(None, (one.lost_paths for one in chosen))
         for base in (seen.source, *sorted(roots))
-        for file in meanings(seen.text, base, job)
+        for file in meanings(seen.text, base, job.folder)
         if not visible_entry(file)
     )
-    return stage_followed(files, 2**64 - 1, job)
+    return stage_followed(files, job.staged("followed", 2**64 - 1))
 
 
 def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[str, str] | None:

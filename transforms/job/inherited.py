@@ -17,11 +17,8 @@ from schemas.version.manifest import Cuts, Manifest
 
 from ..core.batch import column_keys
 from ..settings import Settings
-from ..settings.inputs import Inputs
-
-# With other values of these, cells or images mean something else, and no type is handed down.
-_TABLE_OPTIONS = ("encoding", "delimiter", "quote", "header", "column_names", "decimal", "null")
-_IMAGE_OPTIONS = ("resize", "resize_mode", "image_encoding")
+from ..settings.features import ImageSettings
+from ..settings.inputs import CellSettings, Inputs
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,10 @@ class Inherited:
         def same(*names: str) -> bool:
             return all(recipe.get(name) == options.get(name) for name in names)
 
-        tables, images = same(*_TABLE_OPTIONS, "transform"), same(*_IMAGE_OPTIONS)
+        tables, images = (
+            same(*CellSettings.model_fields, "transform"),
+            same(*ImageSettings.model_fields),
+        )
         pictures = ("image", "mask")
         input_types = manifest.input_types if "transform" in options else manifest.column_types
         return cls(
@@ -81,7 +81,7 @@ class Inherited:
             },
             columns=dict(_by_column(schema, options.get("rename", {}))),
             column_types=manifest.column_types if tables else {},
-            input_types=input_types if same(*_TABLE_OPTIONS) else {},
+            input_types=input_types if same(*CellSettings.model_fields) else {},
             first_ids=schema.first_ids(),
             numeric_labels=manifest.numeric_labels,
             decimal_comma=manifest.decimal_comma,

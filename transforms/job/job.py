@@ -1,8 +1,8 @@
-"""What every step of one build is told."""
+"""What the stages of one build are told. The folders below this one get only the parts they use."""
 
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from schemas.errors import DamagedFile
 from schemas.storage import Location, locate
@@ -11,9 +11,21 @@ from schemas.version.layout import Layout
 from schemas.version.log import DamagedLog, LogEntry
 
 from ..core.errors import InvalidInput
+from ..core.staging import staged_file
+from ..media.cache import ImageCache
+from ..parsing.paths import locate_from
 from ..settings import Settings
+from ..sources.source import SourceContext
 from .inherited import Inherited
 from .loaded_files import LoadedFiles
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """What each of a cluster's workers must have."""
+
+    shared_paths: tuple[str, ...] = ()
+    code: str = ""  # the digest of Shardsmith's source
 
 
 @dataclass(frozen=True)
@@ -24,13 +36,10 @@ class Job:
     version: str
     folder: str  # what relative paths start from, since a worker has its own
     started: str
-    previous: LogEntry | None = None
-    inherited: Inherited = field(default_factory=Inherited)
-    unfinished: tuple[Location, ...] = ()  # the staging of builds that may be resumed
-    on_cluster: bool = False
-    shared_paths: tuple[str, ...] = ()  # that a cluster's workers must be able to see
-    code: str = ""  # the digest of the code that they must have
-    loaded: LoadedFiles = field(default_factory=LoadedFiles)
+    previous: LogEntry | None
+    inherited: Inherited
+    loaded: LoadedFiles
+    cluster: Cluster | None = None  # only `execution` asks
     ordered: bool = True  # False for a PCollection, whose features then go by name
 
     @classmethod
@@ -59,18 +68,15 @@ class Job:
         if loaded.schema:
             kinds = {feature.name: feature for feature in loaded.schema.features}
             inherited = replace(inherited, kinds=kinds)
-        recent = [] if settings.force else map(work.staging, work.build_ids()[-3:])
-        unfinished = tuple(staging for staging in recent if (staging / "receipts").is_folder())
         return cls(
-            settings,
-            root,
-            work,
-            layout.new_version(),
-            os.getcwd(),
-            log.now(),
-            entry,
-            inherited,
-            unfinished,
+            settings=settings,
+            layout=root,
+            work=work,
+            version=layout.new_version(),
+            folder=os.getcwd(),
+            started=log.now(),
+            previous=entry,
+            inherited=inherited,
             loaded=loaded,
         )
 
@@ -93,13 +99,19 @@ class Job:
     def reads_remotely(self) -> bool:
         return any("://" in path for path in self.settings.all_inputs)
 
+    @property
+    def sources(self) -> SourceContext:
+        return SourceContext(self.settings, self.staging)
+
+    @property
+    def image_cache(self) -> ImageCache:
+        return ImageCache(self.layout.cache, self.settings.images, is_read=not self.settings.force)
+
     def staged(self, step: str, sequence: int) -> Location:
-        """A step's file for the records from `sequence` on. A second try writes the same one."""
-        return self.staging / step / f"{sequence:016x}"
+        return staged_file(self.staging, step, sequence)
 
     def locate(self, path: str) -> Location:
-        rooted = "://" in path or path.startswith("~/")
-        return locate(path if rooted else os.path.join(self.folder, path))
+        return locate_from(self.folder, path)
 
     def issued_classes(self, feature: str) -> tuple[str, ...]:
         return self.previous.classes.get(feature, ()) if self.previous else ()

@@ -69,7 +69,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         yield (first := first_of(source, merged, limit))
         splits -= {split for split, records in first.part.records.items() if not records}
     else:
-        yield from source.cut(merged, job)
+        yield from source.cut(merged, job.sources)
     flat = not any(tree.labelled for tree in trees)
     if source.noun == "image" and flat and len({one.root for one in inputs if not one.split}) > 1:
         notes["no_class_folders", None] = Seen(1, 0, inputs[0].text)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..core.batch import LITERAL
 from ..core.errors import Reject, place
 from ..core.summary import Notes
 from ..job.job import Job
-from ..parsing.forms import LITERAL
 from ..sources import Chunk, InputFile, Source
 from ..sources.path_features import Extras
 
@@ -29,7 +29,7 @@ class Metadata:
     def add(self, file: InputFile, source: Source, job: Job) -> bool:
         """Reads a table, unless it has no column `file_name`."""
         notes: Notes = {}
-        batches = list(source.read(Chunk(source, (file,), 0, file.size), job, notes))
+        batches = list(source.read(Chunk(source, (file,), 0, file.size), job.sources, notes))
         if not any(_OWN in batch.columns for batch in batches):
             return False
         self.files.add(file.path)

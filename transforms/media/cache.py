@@ -5,6 +5,7 @@ bytes only if they differ from the file's. A lost or torn entry just means a dec
 """
 
 import contextlib
+import functools
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +15,7 @@ import xxhash
 from schemas.storage import Entry, Location
 
 from ..core.provenance import encoder_digest
-from ..job.job import Job
-from ..settings import Settings
+from ..settings.features import ImageSettings
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,30 @@ class Lookup:
     is_kept: bool = False  # the data is the cache's own, and not the file's
 
 
-def folder_name(settings: Settings) -> str:
-    """Entries for other options, or from other code, lie in another folder."""
-    options = settings.resize, settings.resize_mode, settings.image_encoding, encoder_digest()
-    return xxhash.xxh3_64_hexdigest(repr(options).encode())
+@dataclass(frozen=True)
+class ImageCache:
+    root: Location
+    settings: ImageSettings
+    is_read: bool  # False under --force, which only writes it
+
+    @functools.cached_property
+    def folder(self) -> Location:
+        """Entries for other settings, or from other code, lie in another folder."""
+        key = self.settings.model_dump_json() + encoder_digest()
+        return self.root / xxhash.xxh3_64_hexdigest(key.encode())
+
+    def look_up(self, file: Location, check_ids: bool) -> tuple[Lookup, Entry] | None:
+        """None if there is no such file. With `check_ids`, an entry must have had that check."""
+        slot = self.folder / entry_name(file.path)
+        state, facts, kept = _read(slot) if self.is_read else ("", None, None)
+        if check_ids and facts and not facts["ids_checked"]:
+            state, facts, kept = "", None, None
+        if kept is not None and (entry := file.stat()) and entry.state == state:
+            return Lookup(slot, file, entry, facts, kept, is_kept=True), entry
+        if (found := file.fetch()) is None:
+            return None
+        data, entry = found
+        return Lookup(slot, file, entry, facts if entry.state == state else None, data), entry
 
 
 def entry_name(path: str) -> str:
@@ -39,25 +59,9 @@ def entry_name(path: str) -> str:
     return f"{name[:2]}/{name}"
 
 
-def look_up(
-    file: Location, folder: Location, job: Job, check_ids: bool
-) -> tuple[Lookup, Entry] | None:
-    """None if there is no such file. With `check_ids`, an entry must have had that check."""
-    slot = folder / entry_name(file.path)
-    state, facts, kept = ("", None, None) if job.settings.force else _read(slot)
-    if check_ids and facts and not facts["ids_checked"]:
-        state, facts, kept = "", None, None
-    if kept is not None and (entry := file.stat()) and entry.state == state:
-        return Lookup(slot, file, entry, facts, kept, True), entry
-    if (found := file.fetch()) is None:
-        return None
-    data, entry = found
-    return Lookup(slot, file, entry, facts if entry.state == state else None, data), entry
-
-
 def new_entry(lookup: Lookup, facts: dict[str, Any], stored: bytes) -> tuple[Location, bytes]:
     own = stored is not lookup.data
-    body = json.dumps([lookup.entry.state, facts, own]).encode() + b"\n" + stored * own
+    body = json.dumps([lookup.entry.state, facts, own]).encode() + b"\n" + (stored if own else b"")
     return lookup.slot, xxhash.xxh3_64_digest(body) + body
 
 

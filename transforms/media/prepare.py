@@ -9,7 +9,7 @@ from schemas.dtypes import numpy_dtype
 from schemas.pixels import Pixels, decode_stored, png_of
 
 from ..core.errors import Reject
-from ..settings import Settings
+from ..settings.features import ImageSettings
 from . import geometry, jpeg
 from .flat import would_blur_ids
 from .formats import read_other
@@ -33,7 +33,7 @@ class Stored:
     white: int | None = None  # as in Picture
 
 
-def from_file(data: bytes, settings: Settings, check_ids: bool) -> tuple[Stored, Changes]:
+def from_file(data: bytes, settings: ImageSettings, check_ids: bool) -> tuple[Stored, Changes]:
     """What to store, and what was changed. `check_ids` also looks for blurred class ids."""
 
     def scale_for(width: int, height: int, orientation: int) -> float | None:
@@ -63,7 +63,7 @@ def from_file(data: bytes, settings: Settings, check_ids: bool) -> tuple[Stored,
     return _store(picture, form, settings, changes, check_ids)
 
 
-def from_pixels(pixels: Pixels, settings: Settings, check_ids: bool) -> tuple[Stored, Changes]:
+def from_pixels(pixels: Pixels, settings: ImageSettings, check_ids: bool) -> tuple[Stored, Changes]:
     form = "png" if settings.image_encoding == "original" else settings.image_encoding
     return _store(picture_of(pixels), form, settings, {}, check_ids)
 
@@ -84,7 +84,7 @@ def conform(stored: Stored, channels: int, dtype: str) -> Stored:
 
 
 def _store(
-    picture: Picture, form: str, settings: Settings, changes: Changes, check_ids: bool
+    picture: Picture, form: str, settings: ImageSettings, changes: Changes, check_ids: bool
 ) -> tuple[Stored, Changes]:
     pixels = geometry.shaped(picture, settings.resize, settings.resize_mode)
     if form == "jpeg":

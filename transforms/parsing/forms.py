@@ -10,19 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import Array, Mask, buffers, spread, to_numpy, valid
+from ..core.batch import LITERAL, Spelling
 from ..core.suffixes import IMAGE_SUFFIXES
 from .lists import read_grid, read_texts
 from .times import may_be_times, read_times
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How one file writes its values."""
-
-    decimal: str = "."  # or ","; "" if the file does not show which
-    null_words: bool = True  # whether NA and its kin are missing among numbers
-    marked: bool = False  # whether some cells start with LITERAL
-    detected: bool = False  # whether the decimal mark was worked out from the top of the file
 
 
 class Form(enum.IntEnum):
@@ -60,10 +51,6 @@ LISTS = (Form.LIST, Form.TEXT_LIST, Form.GRID)
 PATHS = (Form.IMAGE_PATH, Form.ARRAY_PATH)
 TIMES = tuple(form for form in Form if form >= Form.TIME)
 MISSING = (Form.EMPTY, Form.NULL_WORD, Form.NAN)
-
-# Before a cell, it says that "12" came as text, so that it is tallied as a word. No CSV cell holds
-# it, and Survey takes it off.
-LITERAL = "\0"
 
 
 @dataclass(frozen=True)

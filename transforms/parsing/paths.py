@@ -1,15 +1,15 @@
 """Follows cells that name files."""
 
+import os
 import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from schemas.errors import DatasetError, quoted
-from schemas.storage import Entry, Location
+from schemas.storage import Entry, Location, locate
 
 from ..core.errors import Reject
-from ..job.job import Job
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Fetched:
 Read = Callable[[Location], tuple[Any, Entry] | None]
 
 
-def find_file(cell: str, table: str, job: Job) -> Entry | None:
+def find_file(cell: str, table: str, folder: str) -> Entry | None:
     """The file that the cell names. One in a forbidden folder counts as there, and as empty."""
-    for file in meanings(cell, table, job):
+    for file in meanings(cell, table, folder):
         try:
             if entry := file.stat():
                 return entry
@@ -40,10 +40,10 @@ def visible_entry(file: Location) -> Entry | None:
         return None
 
 
-def fetch_file(cell: str, table: str, job: Job, read: Read | None) -> Fetched:
+def fetch_file(cell: str, table: str, folder: str, read: Read | None) -> Fetched:
     """The file's bytes, or what `read` makes of it."""
     tried: list[tuple[str, Entry | None]] = []
-    for file in meanings(cell, table, job):
+    for file in meanings(cell, table, folder):
         try:
             found = read(file) if read else file.fetch()
         except PermissionError as error:
@@ -58,16 +58,22 @@ def fetch_file(cell: str, table: str, job: Job, read: Read | None) -> Fetched:
     return Fetched(Reject("missing_file", f"there is no file {quoted(cell, 200)}. {remedy}"), tried)
 
 
+def locate_from(folder: str, path: str) -> Location:
+    """A path as it was meant in the launcher's folder."""
+    is_rooted = "://" in path or path.startswith("~/")
+    return locate(path if is_rooted else os.path.join(folder, path))
+
+
 def is_remote(cell: str, table: str) -> bool:
     return "://" in cell or "://" in table
 
 
-def meanings(cell: str, table: str, job: Job) -> Iterator[Location]:
+def meanings(cell: str, table: str, folder: str) -> Iterator[Location]:
     """The files that a cell may name, relative to its `Batch.base`, with either kind of slash."""
     for path in dict.fromkeys((cell, cell.replace("\\", "/"))):
         try:
-            yield job.locate(
-                path if "://" in path else posixpath.join(posixpath.dirname(table), path)
+            yield locate_from(
+                folder, path if "://" in path else posixpath.join(posixpath.dirname(table), path)
             )
         except DatasetError:  # a web address, say
             return

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import buffers, spread
-from .forms import MISSING, NUMBERS, TIMES, Form, Forms, Spelling, classify
+from ..core.batch import Spelling
+from .forms import MISSING, NUMBERS, TIMES, Form, Forms, classify
 from .times import read_times
 
 

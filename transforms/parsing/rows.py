@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from schemas.errors import quoted
 from schemas.fields import NUMBER_DTYPES
 
-from ..core.batch import NAN, Heading, Role, cased_among, key_of
+from ..core.batch import Batch, Heading, Role, Spelling, cased_among, key_of
 from ..core.errors import InvalidInput
 from ..core.limits import MAX_COLUMNS, too_many_columns
 from .arrays import ARRAY
-from .forms import Spelling, marked
+from .forms import marked
 from .objects import Spelt, Typed
 
 _MAX_CELLS, _MAX_BYTES = 4 << 20, 32 << 20  # of one batch; absent values count as cells too
@@ -55,8 +55,8 @@ class RecordBuffer:
                 self._size += len(value.value["data"] if value.dtype == "array" else value.value)
         self.count += 1
 
-    def finish(self, split: str | None) -> tuple[Heading, dict[str, pa.Array]]:
-        columns, hints = {}, dict[str, list[str]]()
+    def finish(self, split: str | None, origins: pa.Table) -> Batch:
+        columns, nans, hints = {}, {}, dict[str, list[str]]()
         roles: dict[str, Role] = {}
         names: dict[str, str] = {}
         for name, values in self._columns.items():
@@ -76,11 +76,12 @@ class RecordBuffer:
                     "something else in others.\nGive it one type, or None where it is missing."
                 )
             columns[key] = _cells(values, sorts)
-            if float in sorts and any(nans := [type(v) is float and v != v for v in values]):
-                columns[NAN + key] = pa.array(nans, mask=~np.array(nans))
+            if float in sorts and any(found := [type(v) is float and v != v for v in values]):
+                nans[key] = pa.array(found, mask=~np.array(found))
             hints |= {key: sorted(dtypes)} if dtypes else {}
         spelling = Spelling(marked=True)
-        return Heading(names, split, spelling, roles, sparse=True, dtypes=hints), columns
+        heading = Heading(names, split, spelling, roles, sparse=True, dtypes=hints)
+        return Batch(heading, columns, origins, nans=nans)
 
 
 def _typed_column(values: list[Any], dtype: str) -> pa.Array:

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import Mask, buffers, spread, to_numpy, valid
-from .forms import NUMBERS, Form, Spelling, classify
+from ..core.batch import Spelling
+from .forms import NUMBERS, Form, classify
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,15 @@
-"""Tells whether a build would only make the current version again, and whether an input moved.
+"""Tells whether a build would only make the current version again.
 
 A file counts as the same while its size and stamp are: on a disk the times of its last write and
 last change, and on a store its ETag. No file is read to find out.
 """
 
-import json
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from schemas import documents
 from schemas.errors import DamagedFile
-from schemas.storage import Entry, InputChanged, Location, locate, overlapped
+from schemas.storage import Location, overlapped
 from schemas.version import layout
 from schemas.version.integrity import file_sha256, is_whole
 from schemas.version.manifest import Manifest
@@ -21,10 +19,9 @@ from ..core.provenance import encoder_digest
 from ..job.job import Job
 from ..job.outcome import Outcome
 from ..listing.chunks import list_chunks
-from ..parsing.paths import visible_entry
-from ..sources import Chunk
 from ..stats.account import Account
 from .baseline import find_baseline
+from .followed import is_as_it_was
 
 # Findings that a version cannot have beside itself.
 _SINCE_PREVIOUS = {
@@ -57,30 +54,13 @@ def unchanged(job: Job) -> Outcome | None:
         return None
     if manifest.follows_paths:
         with (folder / layout.FOLLOWED).open() as lines:
-            if not all(overlapped(_is_as_it_was, lines, folder.is_remote or job.reads_remotely)):
+            if not all(overlapped(is_as_it_was, lines, folder.is_remote or job.reads_remotely)):
                 return None
     if not _verdict_stands(folder, job):
         return None
     splits = {name: split.num_records for name, split in manifest.splits.items()}
     report = (folder / layout.REPORT_HTML).path
     return Outcome("unchanged", folder.path, manifest.counts, splits, report=report)
-
-
-def stage_followed(files: Iterable[tuple[str, Entry | None]], name: int, job: Job) -> int:
-    """Stages lines of the list of files that cells named, found or not. Returns their number."""
-    lines = [json.dumps([path, entry and entry.state]) + "\n" for path, entry in files]
-    if lines:
-        job.staged("followed", name).write("".join(lines).encode(), durable=False)
-    return len(lines)
-
-
-def require_unmoved(chunk: Chunk) -> None:
-    """Raises if a file is no longer as it was listed, since its chunks may not fit together."""
-    if chunk.source.reads_files and not (chunk.is_remote and chunk.part is None):
-        for file in chunk.files:  # an object that is read in one request is always whole
-            now = file.location.stat()
-            if file.stamp and (now and now.stamp) != file.stamp:
-                raise InputChanged(file.source)
 
 
 def _is_intact(folder: Location, manifest: Manifest) -> bool:
@@ -110,9 +90,3 @@ def _verdict_stands(folder: Location, job: Job) -> bool:
     errors = {f.code for f in report.findings if settings.strict and f.severity == "warning"}
     errors = (errors | set(report.accepted)) - set(settings.accept)
     return not (errors if settings.baseline else errors - _SINCE_PREVIOUS)
-
-
-def _is_as_it_was(line: bytes) -> bool:
-    path, state = json.loads(line)
-    entry = visible_entry(locate(path))
-    return bool((entry and entry.state) == state)

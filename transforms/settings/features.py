@@ -63,48 +63,8 @@ def function_name(function: Any) -> str:
     return function if isinstance(function, str) else str(named)
 
 
-class Features(Model):
-    target: Annotated[
-        Names, Flag(FEATURES, "what the model predicts; text becomes a class", "COLUMN", "many")
-    ] = ()
-    type: Annotated[
-        dict[str, ColumnType],
-        BeforeValidator(assignments),
-        Flag(FEATURES, ", ".join(get_args(ColumnType)), "COLUMN=TYPE", "many"),
-    ] = {}
-    pack: Annotated[
-        dict[str, CommaNames],
-        BeforeValidator(assignments),
-        Flag(FEATURES, "columns as one vector; A..C is a range", "NAME=A,B,C", "many"),
-    ] = {}
-    rename: Annotated[
-        dict[str, Annotated[str, Field(min_length=1)]],
-        BeforeValidator(assignments),
-        Flag(FEATURES, "the key that a feature is stored under", "OLD=NEW", "many"),
-    ] = {}
-    fill: Annotated[
-        dict[str, Annotated[str, BeforeValidator(_as_cell)]],
-        BeforeValidator(assignments),
-        Flag(FEATURES, "what to store where a value is missing", "COLUMN=VALUE", "many"),
-    ] = {}
-    classes: Annotated[
-        dict[str, Path],
-        BeforeValidator(assignments),
-        Flag(FEATURES, "a label's classes, one to a line", "COLUMN=FILE", "many", is_path=True),
-    ] = {}
-    first_id: Annotated[
-        int, Field(ge=0, le=1 << 30), Flag(FEATURES, "the first class's id (default 0)", "N")
-    ] = 0
-    multi_label: Annotated[
-        dict[str, Annotated[str, Field(min_length=1)]],
-        BeforeValidator(_separators),
-        Flag(FEATURES, "several classes in a cell, as in cat|dog", "COLUMN[=SEPARATOR]", "many"),
-    ] = {}
-    saved_schema: Annotated[
-        Path | None,
-        Field(alias="schema"),  # the base class has a method of that name
-        Flag(FEATURES, "store records as this schema.json says", "FILE", is_path=True),
-    ] = None
+class ImageSettings(Model):
+    """All that the code for images is told, and so all that their cache depends on."""
 
     resize: Annotated[
         tuple[Side, Side] | None,
@@ -119,6 +79,68 @@ class Features(Model):
         Literal["original", "jpeg", "png", "raw"],
         Flag(MEDIA, "how images are stored (default original)", "original|jpeg|png|raw"),
     ] = "original"
+
+
+class Features(ImageSettings):
+    target: Annotated[
+        Names, Flag(FEATURES, "what the model predicts; text becomes a class", "COLUMN", "many")
+    ] = ()
+    type: Annotated[
+        dict[str, ColumnType],
+        BeforeValidator(assignments),
+        Flag(FEATURES, ", ".join(get_args(ColumnType)), "COLUMN=TYPE", "many", by_name=True),
+    ] = {}
+    pack: Annotated[
+        dict[str, CommaNames],
+        BeforeValidator(assignments),
+        Flag(
+            FEATURES, "columns as one vector; A..C is a range", "NAME=A,B,C", "many", by_name=True
+        ),
+    ] = {}
+    rename: Annotated[
+        dict[str, Annotated[str, Field(min_length=1)]],
+        BeforeValidator(assignments),
+        Flag(FEATURES, "the key that a feature is stored under", "OLD=NEW", "many", by_name=True),
+    ] = {}
+    fill: Annotated[
+        dict[str, Annotated[str, BeforeValidator(_as_cell)]],
+        BeforeValidator(assignments),
+        Flag(
+            FEATURES, "what to store where a value is missing", "COLUMN=VALUE", "many", by_name=True
+        ),
+    ] = {}
+    classes: Annotated[
+        dict[str, Path],
+        BeforeValidator(assignments),
+        Flag(
+            FEATURES,
+            "a label's classes, one to a line",
+            "COLUMN=FILE",
+            "many",
+            is_path=True,
+            by_name=True,
+        ),
+    ] = {}
+    first_id: Annotated[
+        int, Field(ge=0, le=1 << 30), Flag(FEATURES, "the first class's id (default 0)", "N")
+    ] = 0
+    multi_label: Annotated[
+        dict[str, Annotated[str, Field(min_length=1)]],
+        BeforeValidator(_separators),
+        Flag(
+            FEATURES,
+            "several classes in a cell, as in cat|dog",
+            "COLUMN[=SEPARATOR]",
+            "many",
+            by_name=True,
+        ),
+    ] = {}
+    saved_schema: Annotated[
+        Path | None,
+        Field(alias="schema"),  # the base class has a method of that name
+        Flag(FEATURES, "store records as this schema.json says", "FILE", is_path=True),
+    ] = None
+
     image_keys: Annotated[
         bool, Flag(MEDIA, "also store each image's height, width and format", takes="nothing")
     ] = False
@@ -145,3 +167,8 @@ class Features(Model):
         if self.transform_unit == "file" and not self.transform:
             raise ValueError("--transform_unit needs --transform FILE.py:FUNCTION")
         return self
+
+    @property
+    def images(self) -> ImageSettings:
+        own = {name: getattr(self, name) for name in ImageSettings.model_fields}
+        return ImageSettings().model_copy(update=own)

@@ -30,6 +30,7 @@ class Flag:
     # optional: --x [V]; config: no flag, for a mapping that only a config file or Python can give
     takes: Literal["nothing", "one", "many", "named", "optional", "config"] = "one"
     affects_output: bool = True
+    by_name: bool = False  # a flag overrides its own entry of a config's mapping, and no other
     is_path: bool = False  # so in a config file, it starts from that file's folder
 
 

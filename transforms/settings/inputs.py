@@ -61,8 +61,8 @@ _ANSWERS = {"true": "yes", "false": "no"}
 BLANK = re.compile(r"\{([^{}]*)\}")
 
 
-class FileSettings(Model):
-    """What may differ from one input to the next."""
+class CellSettings(Model):
+    """How text becomes cells. With other values of these, a rebuild inherits no column's type."""
 
     encoding: Annotated[
         str, AfterValidator(_text_encoding), Flag(TABLES, "of the text (default utf-8)", "NAME")
@@ -83,15 +83,19 @@ class FileSettings(Model):
         CommaNames, Flag(TABLES, "names for a table that has no header", "A,B,C")
     ] = ()
     decimal: Annotated[Literal[".", ","] | None, Flag(TABLES, "the decimal mark", ".|,")] = None
-    date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None,
-        Flag(TABLES, "of day, month and year in 01/02/2026", "dmy|mdy|ymd"),
-    ] = None
     null: Annotated[
         Names | None,
         Flag(TABLES, "what means missing, in every column, in place of NA and ?", "TEXT", "many"),
     ] = None
 
+
+class FileSettings(CellSettings):
+    """What may differ from one input to the next."""
+
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None,
+        Flag(TABLES, "of day, month and year in 01/02/2026", "dmy|mdy|ymd"),
+    ] = None
     path_root: Annotated[
         Path | None,
         Flag(PATHS, "where paths in a table start (default: its folder)", "DIR", is_path=True),
@@ -99,7 +103,9 @@ class FileSettings(Model):
     path_template: Annotated[
         dict[str, Annotated[str, AfterValidator(_with_blanks)]],
         BeforeValidator(_templates),
-        Flag(PATHS, "paths from ids: image=train/{id}.jpg", "COLUMN=TEMPLATE", "many"),
+        Flag(
+            PATHS, "paths from ids: image=train/{id}.jpg", "COLUMN=TEMPLATE", "many", by_name=True
+        ),
     ] = {}
     path_pattern: Annotated[
         Annotated[str, AfterValidator(_pattern)] | None,
@@ -138,6 +144,7 @@ class Inputs(FileSettings):
             ("NAME PATH", "PATH"),
             "named",
             is_path=True,
+            by_name=True,
         ),
     ] = {}
     limit: Annotated[

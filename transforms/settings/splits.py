@@ -85,7 +85,8 @@ class Splitting(Model):
         Literal["none", "gzip"], Flag(SHARDS, "of the shards (default none)", "none|gzip")
     ] = "none"
     per_split: Annotated[
-        dict[SplitName, OneSplit], Flag(SHARDS, "a split's own settings", takes="config")
+        dict[SplitName, OneSplit],
+        Flag(SHARDS, "a split's own settings", takes="config", by_name=True),
     ] = {}
 
     @model_validator(mode="after")

@@ -89,12 +89,24 @@ class Validation(Model):
     severity: Annotated[
         dict[str, Level],
         BeforeValidator(assignments),
-        Flag(VALIDATION, "of a finding: error, warning, note or off", "CODE=LEVEL", "many"),
+        Flag(
+            VALIDATION,
+            "of a finding: error, warning, note or off",
+            "CODE=LEVEL",
+            "many",
+            by_name=True,
+        ),
     ] = {}
     threshold: Annotated[
         dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]],
         BeforeValidator(assignments),
-        Flag(VALIDATION, "past which a finding is made, such as drift=0.2", "CODE=X", "many"),
+        Flag(
+            VALIDATION,
+            "past which a finding is made, such as drift=0.2",
+            "CODE=X",
+            "many",
+            by_name=True,
+        ),
     ] = {}
     min_records: Annotated[
         dict[str, NonNegativeInt],  # "*" is for all splits together
@@ -111,7 +123,8 @@ class Validation(Model):
         bool, Flag(VALIDATION, "drop exact copies of a record, and list them", takes="nothing")
     ] = False
     expect: Annotated[
-        dict[str, Expectation], Flag(VALIDATION, "what each feature must be", takes="config")
+        dict[str, Expectation],
+        Flag(VALIDATION, "what each feature must be", takes="config", by_name=True),
     ] = {}
 
     @model_validator(mode="before")

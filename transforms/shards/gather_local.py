@@ -13,8 +13,7 @@ import pyarrow as pa
 from ..core import file_ranges, staging
 from ..core.arrow import Array, allocate, binary, single, to_numpy
 from ..job.job import Job
-from ..stages.encode import SortedRun
-from .serialize import sealed
+from .runs import SortedRun, whole_records
 from .sharding import Part, ShardPlan
 from .write import Gathered, Written, write_shard
 
@@ -76,18 +75,13 @@ def _records(
     order[by_place] = np.arange(len(rows))
     starts, stops = (to_numpy(places[name])[stored] for name in ("start", "stop"))
     records, sizes = _read(runs, owners[stored], starts, stops), (stops - starts)[order]
-    lent = single(places["loan"]).take(rows) if "loan" in places.column_names else None
-    if lent is not None:
-        sizes, gaps = (
-            sizes + file_ranges.sizes_of(lent),
-            to_numpy(places["gap"].take(rows).fill_null(0)),
-        )
+    others = places.select([name for name in ("gap", "range") if name in places.column_names])
+    if others.num_columns:
+        others = others.take(rows)
+        sizes = sizes + file_ranges.sizes_of(single(others["range"]))
     breaks = np.flatnonzero(np.diff(np.cumsum(sizes) // _PIECE_BYTES)) + 1
     for start, stop in itertools.pairwise([0, *breaks.tolist(), len(rows)]):
-        piece = records.take(order[start:stop])
-        if lent is not None:
-            piece = sealed(*file_ranges.filled_in(piece, gaps[start:stop], lent[start:stop]))
-        yield piece
+        yield whole_records(records.take(order[start:stop]), others[start:stop])
 
 
 def _read(runs: Sequence[SortedRun], owners: Array, starts: Array, stops: Array) -> pa.Array:

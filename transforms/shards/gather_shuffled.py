@@ -1,8 +1,8 @@
 """Brings each part's records together through the runner's GroupByKey.
 
 On a cluster every part reading its slice of every run would cost runs x parts requests. Here
-each run is read once and cut into blocks, and each sorted part is staged until its shard is
-written. The bytes are the same as `gather` gives.
+each run is read once and cut into pieces, and each sorted part is staged until its shard is
+written. The bytes are the same as `gather_local` gives.
 """
 
 import itertools
@@ -17,18 +17,18 @@ from schemas.storage import Location
 from ..core import staging
 from ..core.arrow import Array, binary, buffers, single, to_numpy
 from ..job.job import Job
-from ..stages.encode import SortedRun
 from .gather_local import ranked
+from .runs import SortedRun, whole_records
 from .sharding import ShardPlan
 from .write import Written, write_shard
 
-BLOCK_BYTES = 1 << 20  # well within a runner's sort buffers; a larger record goes alone
+PIECE_BYTES = 1 << 20  # well within a runner's sort buffers; a larger record goes alone
 
-# What a block holds of each record, beside its source's name and its bytes.
+# What a piece holds of each record, beside its source's name and its bytes.
 _ROW = np.dtype(
     [("key", "<u8"), ("sequence", "<u8"), ("line", "<i8"), ("source", "<i4"), ("record", "<u4")]
 )
-Block = tuple[bytes, bytes, bytes]
+Piece = tuple[bytes, bytes, bytes]
 PartId = tuple[int, int]  # the shard's place among all shards, and the part's in it
 
 
@@ -52,13 +52,12 @@ class Routes:
         )
 
 
-def cut_run(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[PartId, Block]]:
+def cut_run(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[PartId, Piece]]:
     if run.split not in routes.by_split:  # the build was refused
         return
     table, parts = staging.read_table(run.file), routes.by_split[run.split]
-    (names_at, names), (records_at, records) = (
-        buffers(single(table[c])) for c in ("source", "record")
-    )
+    names_at, names = buffers(single(table["source"]))
+    records_at, records = buffers(whole_records(single(table["record"]), table))
     rows = np.empty(len(table), _ROW)
     rows["key"], rows["sequence"] = to_numpy(table["key"]), to_numpy(table["sequence"])
     rows["line"] = to_numpy(table["line"].fill_null(-1))
@@ -66,25 +65,25 @@ def cut_run(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[PartId, 
     starts = np.searchsorted(rows["key"], parts[:, 0])
     stops = np.searchsorted(rows["key"], parts[:, 1], side="right")
     sizes = records_at + names_at + np.arange(len(rows) + 1) * _ROW.itemsize
-    breaks = np.flatnonzero(np.diff(sizes[:-1] // BLOCK_BYTES)) + 1
+    breaks = np.flatnonzero(np.diff(sizes[:-1] // PIECE_BYTES)) + 1
     for part in np.flatnonzero(starts < stops).tolist():
         start, stop = int(starts[part]), int(stops[part])
         inner = breaks[(breaks > start) & (breaks < stop)].tolist()
         for low, high in itertools.pairwise([start, *inner, stop]):
-            block = (
+            piece = (
                 rows[low:high].tobytes(),
                 names[names_at[low] : names_at[high]].tobytes(),
                 records[records_at[low] : records_at[high]].tobytes(),
             )
-            yield (int(parts[part, 2]), int(parts[part, 3])), block
+            yield (int(parts[part, 2]), int(parts[part, 3])), piece
 
 
-def sort_blocks(
-    group: tuple[PartId, Iterable[Block]], routes: Routes, job: Job
+def sort_part(
+    group: tuple[PartId, Iterable[Piece]], routes: Routes, job: Job
 ) -> list[tuple[int, tuple[int, Location]]]:
     """Stages one sorted part, keyed by its shard."""
-    (shard, place), blocks = group
-    fixed, names, records = (b"".join(pieces) for pieces in zip(*blocks, strict=True))
+    (shard, place), pieces = group
+    fixed, names, records = (b"".join(own) for own in zip(*pieces, strict=True))
     rows = np.frombuffer(fixed, _ROW)
     table = pa.table(
         {

@@ -87,7 +87,7 @@ def encode_records(columns: Columns, rows: int) -> pa.Array:
     if not rows:
         return pa.array([], pa.large_binary())
     pieces, lengths, _ = _laid_out(columns, rows)
-    return sealed(*_joined(pieces, lengths))
+    return with_checksums(*_joined(pieces, lengths))
 
 
 def encode_around(columns: Columns, key: str, left_out: Mask) -> tuple[pa.Array, Array]:
@@ -103,7 +103,7 @@ def encode_around(columns: Columns, key: str, left_out: Mask) -> tuple[pa.Array,
     return binary(*_joined(pieces, lengths - missing)), gaps
 
 
-def sealed(offsets: Array, data: Array) -> pa.Array:
+def with_checksums(offsets: Array, data: Array) -> pa.Array:
     """The frames, with each one's checksum written at its end."""
     crcs = records.masked(_checksums(offsets, data)).astype("<u4")
     _windows(data, _TRAILER)[offsets[1:] - _TRAILER] = crcs.view(f"V{_TRAILER}")

@@ -26,9 +26,8 @@ from ..core.hashing import shuffle_keys
 from ..core.limits import check_record_size
 from ..core.suffixes import ARRAY_SUFFIXES, suffix_of
 from ..core.summary import Notes
-from ..job.job import Job
 from ..parsing.arrays import ARRAY, Header, load_array, read_header, rows_column
-from .source import GROUP_BITS, Chunk, InputFile, Source, file_records, printable
+from .source import GROUP_BITS, Chunk, InputFile, Source, SourceContext, file_records, printable
 
 _FEW = 16  # more files than this are a collection of samples, not the columns of one table
 _MAX_ROWS = 1 << 17  # in a chunk: narrow rows cost far more as records than they do in the file
@@ -64,35 +63,35 @@ class Arrays(Source):
     def claims(self, path: str) -> bool:
         return suffix_of(path) in ARRAY_SUFFIXES
 
-    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
+    def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         rest = iter(files)
         first = list(itertools.islice(rest, _FEW + 1))
         files = itertools.chain(first, rest)
-        if (job.settings.array_records or _guess_records(first)) == "files":
-            yield from super().cut(files, job)
+        if (context.settings.array_records or _guess_records(first)) == "files":
+            yield from super().cut(files, context)
             return
         for number, (group, names) in enumerate(_tables(files)):
             cost = sum(file.size for file in group)
             yield Chunk(self, group, number << GROUP_BITS, cost, Joined(names))
 
-    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+    def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         if chunk.part is None:
             return [chunk]
-        columns = tuple(_columns(chunk, job))
+        columns = tuple(_columns(chunk, context))
         rows = _common_length(columns)
         row_bytes = max(1, sum(column.header.num_bytes for column in columns) // max(1, rows))
         with _whole_input(chunk.files[0]):
             check_record_size(row_bytes)
-        step = min(_MAX_ROWS, max(1, job.settings.chunk_bytes // row_bytes))
+        step = min(_MAX_ROWS, max(1, context.settings.chunk_bytes // row_bytes))
         parts = [RowRange(columns, at, min(rows, at + step)) for at in range(0, max(1, rows), step)]
         return [
             Chunk(self, chunk.files, chunk.sequence + p.start, (p.stop - p.start) * row_bytes, p)
             for p in parts
         ]
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         if chunk.part is not None:
-            yield _read_rows(chunk, job)
+            yield _read_rows(chunk, context)
             return
 
         def record(place: int) -> Batch:
@@ -102,7 +101,7 @@ class Arrays(Source):
                 rejects = {}
             except Reject as reject:
                 columns, rejects = {}, {0: reject.as_sentence()}
-            return file_records([file], chunk.sequence + place, columns, job, rejects, {})
+            return file_records([file], chunk.sequence + place, columns, context, rejects, {})
 
         yield from overlapped(record, range(len(chunk.files)), chunk.is_remote)
 
@@ -218,7 +217,7 @@ def _tables(files: Iterable[InputFile]) -> Iterator[tuple[tuple[InputFile, ...],
         yield tuple(group), tuple(map(_stem, group))
 
 
-def _columns(chunk: Chunk, job: Job) -> Iterator[ArrayColumn]:
+def _columns(chunk: Chunk, context: SourceContext) -> Iterator[ArrayColumn]:
     """Unpacks a `.npz` file into staging, since a zip member cannot be read in slices."""
     for file, name in zip(chunk.files, chunk.part.names, strict=True):
         with _whole_input(file):
@@ -228,7 +227,7 @@ def _columns(chunk: Chunk, job: Job) -> Iterator[ArrayColumn]:
                 continue
             with _members(file) as members:
                 for place, (key, stream, size) in enumerate(members):
-                    copy = job.staged("unpacked", chunk.sequence + place)
+                    copy = context.staged("unpacked", chunk.sequence + place)
                     with copy.writer(durable=False) as sink:
                         while block := stream.read(1 << 22):
                             sink.write(block)
@@ -249,7 +248,7 @@ def _common_length(columns: Sequence[ArrayColumn]) -> int:
     return columns[0].header.shape[0]
 
 
-def _read_rows(chunk: Chunk, job: Job) -> Batch:
+def _read_rows(chunk: Chunk, context: SourceContext) -> Batch:
     part: RowRange = chunk.part
     names, values = column_keys([column.name for column in part.columns]), []
     for column in part.columns:
@@ -257,22 +256,26 @@ def _read_rows(chunk: Chunk, job: Job) -> Batch:
             values.append(rows_column(_slice(column, part.start, part.stop)))
     file, rows = chunk.files[0], np.arange(part.start, part.stop)
     columns = dict(zip(names, values, strict=True))
-    for key, column in () if job.on_cluster else zip(names, part.columns, strict=True):
-        if columns[key].type == ARRAY and (lent := _loans(column, rows)) is not None:
-            columns[file_ranges.LENT + key] = lent
-    keys = shuffle_keys(job.settings.seed, file.path, rows)
+    ranges = {
+        key: own
+        for key, column in zip(names, part.columns, strict=True)
+        if columns[key].type == ARRAY and (own := _file_ranges(column, rows)) is not None
+    }
+    keys = shuffle_keys(context.settings.seed, file.path, rows)
     origins = make_origins([file.source], rows, chunk.sequence, keys, {})
-    return Batch(Heading(names, file.split), columns, origins)
+    return Batch(Heading(names, file.split), columns, origins, ranges=ranges)
 
 
-def _loans(column: ArrayColumn, rows: Array) -> pa.Array | None:
+def _file_ranges(column: ArrayColumn, rows: Array) -> pa.Array | None:
     """For rows that the file holds just as they are stored."""
     header, file = column.header, column.file
     size = math.prod(header.shape[1:]) * header.dtype.itemsize
-    first = file_ranges.loan(file.location, file.stamp, header.start, size)
+    first = file_ranges.file_range(file.location, file.stamp, header.start, size)
     if first is None or header.fortran or header.dtype != numpy_dtype(header.dtype.name):
         return None
-    return pa.array([first | {"start": at} for at in header.start + rows * size], file_ranges.LOAN)
+    return pa.array(
+        [first | {"start": at} for at in header.start + rows * size], file_ranges.FILE_RANGE
+    )
 
 
 def _slice(column: ArrayColumn, start: int, stop: int) -> Array:

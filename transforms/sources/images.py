@@ -7,8 +7,7 @@ import pyarrow as pa
 from ..core.batch import Batch
 from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
 from ..core.summary import Notes
-from ..job.job import Job
-from .source import Chunk, InputFile, Source, file_records, printable, same_folders
+from .source import Chunk, InputFile, Source, SourceContext, file_records, printable, same_folders
 
 
 class Images(Source):
@@ -21,9 +20,9 @@ class Images(Source):
     def groups(self, files: Iterable[InputFile], budget: int) -> Iterator[tuple[InputFile, ...]]:
         return super().groups(files, budget * 64)  # Admit shares out the real work
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         sequence = chunk.sequence
         for files in same_folders(chunk.files):
             paths = pa.array([printable(file.location.path) for file in files], pa.string())
-            yield file_records(files, sequence, {"image": paths}, job, {}, {"image": "image"})
+            yield file_records(files, sequence, {"image": paths}, context, {}, {"image": "image"})
             sequence += len(files)

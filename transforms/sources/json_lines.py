@@ -18,10 +18,9 @@ from ..core.hashing import shuffle_keys
 from ..core.limits import MAX_COLUMNS
 from ..core.suffixes import content_suffix
 from ..core.summary import Notes, Seen, note
-from ..job.job import Job
 from ..parsing.objects import flatten, too_deep
 from ..parsing.rows import RecordBuffer
-from .source import Chunk, InputFile
+from .source import Chunk, InputFile, SourceContext
 from .text import Text, TextSource, reading, whole_text
 
 _SAMPLE_STEP = 64  # parsing one line in so many twice costs next to nothing
@@ -48,7 +47,7 @@ class JsonLines(TextSource):
     def claims(self, path: str) -> bool:
         return content_suffix(path) in (".jsonl", ".ndjson")
 
-    def scan_text(self, chunk: Chunk, text: Text, job: Job) -> Iterator[Chunk]:
+    def scan_text(self, chunk: Chunk, text: Text, context: SourceContext) -> Iterator[Chunk]:
         for start, stop in text.line_ranges():
             lines = _lines(text.file.read(start, stop), start)
             records = sum(1 for line in lines if line.strip())
@@ -73,7 +72,7 @@ class JsonLines(TextSource):
     def count(self, aligned: list[Chunk]) -> int:
         return sum(chunk.part.num_records for chunk in aligned)
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         sequence, part = chunk.sequence, chunk.part
 
         def fetch(file: InputFile) -> list[bytes]:
@@ -92,7 +91,7 @@ class JsonLines(TextSource):
                 note(notes, "empty_file", Seen(1, sequence, file.source))
             elif not position:
                 _require_lines(file, *numbered[0])
-            for batch in _batches(numbered, file, position, sequence, job):
+            for batch in _batches(numbered, file, position, sequence, context):
                 sequence += len(batch)
                 yield batch
 
@@ -140,7 +139,11 @@ def _require_lines(file: InputFile, line: int, text: bytes) -> None:
 
 
 def _batches(
-    numbered: list[tuple[int, bytes]], file: InputFile, position: int, sequence: int, job: Job
+    numbered: list[tuple[int, bytes]],
+    file: InputFile,
+    position: int,
+    sequence: int,
+    context: SourceContext,
 ) -> Iterator[Batch]:
     rows, lines, rejects = RecordBuffer(file.source), [], {}
     nulls = frozenset(file.settings.null or ())
@@ -156,11 +159,11 @@ def _batches(
         rows.add(record)
         lines.append(line)
         if rows.is_full or line == numbered[-1][0]:
-            heading, columns = rows.finish(file.split)
-            spelling = replace(heading.spelling, null_words=file.settings.null is None)
-            keys = shuffle_keys(job.settings.seed, file.path, np.arange(rows.count) + position)
+            keys = shuffle_keys(context.settings.seed, file.path, np.arange(rows.count) + position)
             origins = make_origins([file.source], np.array(lines), sequence, keys, rejects)
-            yield Batch(replace(heading, spelling=spelling), columns, origins)
+            batch = rows.finish(file.split, origins)
+            spelling = replace(batch.heading.spelling, null_words=file.settings.null is None)
+            yield replace(batch, heading=replace(batch.heading, spelling=spelling))
             position, sequence = position + rows.count, sequence + rows.count
             rows, lines, rejects = RecordBuffer(file.source), [], {}
 

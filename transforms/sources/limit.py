@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from ..core.batch import Batch
 from ..core.summary import Notes
-from ..job.job import Job
-from .source import MAX_GROUP_FILES, Chunk, InputFile, Source
+from .source import MAX_GROUP_FILES, Chunk, InputFile, Source, SourceContext
 
 
 @dataclass(frozen=True)
@@ -23,20 +22,22 @@ class First(Source):
     def claims(self, path: str) -> bool:
         return False
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         source, left = chunk.part.source, dict(chunk.part.records)
-        for _, parts in itertools.groupby(source.cut(chunk.files, job), lambda part: part.group):
+        for _, parts in itertools.groupby(
+            source.cut(chunk.files, context), lambda part: part.group
+        ):
             chunks = list(parts)
             splits = {file.split for file in chunks[0].files}
             if wanted := sum(left[split] for split in splits):
-                for batch in source.head(chunks, wanted, job, notes):
+                for batch in source.head(chunks, wanted, context, notes):
                     taken = batch.slice(0, left[batch.heading.split])
                     left[batch.heading.split] -= len(taken)
-                    yield from source.complete(taken, chunks[0], job)
+                    yield from source.complete(taken, chunks[0], context)
                     if not any(left[split] for split in splits):
                         break
 
-    def complete(self, batch: Batch, chunk: Chunk, job: Job) -> Iterator[Batch]:
+    def complete(self, batch: Batch, chunk: Chunk, context: SourceContext) -> Iterator[Batch]:
         yield batch
 
 

@@ -16,7 +16,6 @@ from ..core.errors import InvalidInput
 from ..core.hashing import shuffle_keys
 from ..core.suffixes import suffix_of
 from ..core.summary import Notes
-from ..job.job import Job
 from ..parsing.typed import (
     Flattened,
     byte_lengths,
@@ -25,7 +24,7 @@ from ..parsing.typed import (
     dropped_names,
     flatten_table,
 )
-from .source import Chunk, InputFile, Source
+from .source import Chunk, InputFile, Source, SourceContext
 
 # A column of repeats takes next to no room in the file, so rows count as well as bytes.
 _MAX_CELLS = 2 << 20
@@ -43,9 +42,9 @@ class Parquet(Source):
     def claims(self, path: str) -> bool:
         return suffix_of(path) in (".parquet", ".parq", ".pq")
 
-    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+    def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         """A large file is cut between its row groups. A part is their range."""
-        file, budget = chunk.files[0], job.settings.chunk_bytes
+        file, budget = chunk.files[0], context.settings.chunk_bytes
         if not self.alone(file, budget):
             return [chunk]
         with _opened(file) as reader:
@@ -66,19 +65,21 @@ class Parquet(Source):
             for start, stop in itertools.pairwise([*cuts, len(groups)])
         ] or [chunk]
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         sequence = chunk.sequence
         for file in chunk.files:
             groups, position = chunk.part or (None, 0)
-            dropped = dropped_names(job.settings)
-            for table, schema in _tables(file, groups, dropped, job.settings.chunk_bytes):
+            dropped = dropped_names(context.settings)
+            for table, schema in _tables(file, groups, dropped, context.settings.chunk_bytes):
                 flat = flatten_table(table, file.source, dropped, schema)
-                yield _batch(flat, np.arange(len(table)) + position, file, sequence, job)
+                yield _batch(flat, np.arange(len(table)) + position, file, sequence, context)
                 position, sequence = position + len(table), sequence + len(table)
 
 
-def _batch(flat: Flattened, rows: Array, file: InputFile, sequence: int, job: Job) -> Batch:
-    keys = shuffle_keys(job.settings.seed, file.path, rows)
+def _batch(
+    flat: Flattened, rows: Array, file: InputFile, sequence: int, context: SourceContext
+) -> Batch:
+    keys = shuffle_keys(context.settings.seed, file.path, rows)
     origins = make_origins([file.source], rows, sequence, keys, flat.rejects)
     return Batch(flat.heading(file.split), flat.columns, origins)
 

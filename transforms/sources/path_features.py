@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from schemas.errors import listed, quoted, suggestion
 
-from ..core.batch import Batch, column_keys
+from ..core.batch import Batch, Spelling, column_keys
 from ..core.errors import InvalidInput, Reject
-from ..parsing.forms import Spelling, unmarked
+from ..parsing.forms import unmarked
 from ..settings.inputs import BLANK, FileSettings
 
 HIVE_FOLDER = re.compile(r"(?s)([^\W\d]\w*)=(.*)")
@@ -100,7 +100,7 @@ def _with_cells(batch: Batch, extras: Sequence[Extras]) -> Batch:
     spelling = first.spelling or heading.spelling
     heading = replace(heading, names=names, roles=roles, spelling=spelling, root=first.root)
     heading = replace(heading, sparse=heading.sparse or first.spelling is not None)
-    return Batch(heading, columns, batch.origins).rejecting(rejects)
+    return replace(batch, heading=heading, columns=columns).rejecting(rejects)
 
 
 def with_paths(batch: Batch, templates: dict[str, str], typed: dict[str, str]) -> Batch:
@@ -123,7 +123,7 @@ def with_paths(batch: Batch, templates: dict[str, str], typed: dict[str, str]) -
         columns[key], roles[key] = pc.binary_join_element_wise(*pieces, ""), "file"
         names.setdefault(key, name)
     heading = replace(batch.heading, names=names, roles=roles)
-    return Batch(heading, {**batch.columns, **columns}, batch.origins)
+    return replace(batch, heading=heading, columns=batch.columns | columns)
 
 
 def _ids(batch: Batch, name: str) -> pa.Array:

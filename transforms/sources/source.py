@@ -11,20 +11,32 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from schemas.storage import Location
+from schemas.storage import InputChanged, Location
 
 from ..core.batch import Batch, Heading, Role, column_keys, make_origins
 from ..core.errors import InvalidInput, Reject
 from ..core.hashing import path_state, split_mix
 from ..core.limits import check_record_size
+from ..core.staging import staged_file
 from ..core.summary import Notes
-from ..job.job import Job
+from ..settings import Settings
 from ..settings.inputs import FileSettings
 from .path_features import Extras, with_extras, with_paths
 
 # A record's sequence number is its group's number, then this many bits for its place there.
 GROUP_BITS = 40
 MAX_GROUP_FILES = 2048  # keeps a chunk's description to a few hundred kB
+
+
+@dataclass(frozen=True)
+class SourceContext:
+    """What a source is told of its build."""
+
+    settings: Settings
+    staging: Location
+
+    def staged(self, step: str, sequence: int) -> Location:
+        return staged_file(self.staging, step, sequence)
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,14 @@ class Chunk:
         """The number that all parts of one file share."""
         return self.sequence >> GROUP_BITS
 
+    def require_unchanged(self) -> None:
+        """Raises if a file is no longer as it was listed, since its chunks may not fit together."""
+        if self.source.reads_files and not (self.is_remote and self.part is None):
+            for file in self.files:  # an object that is read in one request is always whole
+                now = file.location.stat()
+                if file.stamp and (now and now.stamp) != file.stamp:
+                    raise InputChanged(file.source)
+
 
 class Source(abc.ABC):
     """Recognises a format's files, cuts them into chunks, and reads a chunk as batches."""
@@ -100,13 +120,13 @@ class Source(abc.ABC):
     def claims(self, path: str) -> bool:
         """Whether a file with this name is in this format."""
 
-    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
+    def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         """Chunks of similar cost, in the files' order."""
-        for number, group in enumerate(self.groups(files, job.settings.chunk_bytes)):
+        for number, group in enumerate(self.groups(files, context.settings.chunk_bytes)):
             cost = sum(file.size for file in group)
             yield Chunk(self, _Packed.of(group), number << GROUP_BITS, cost)
 
-    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+    def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         """Learns what `align` needs, for a format that cannot be cut without reading it."""
         return [chunk]
 
@@ -115,10 +135,10 @@ class Source(abc.ABC):
         return list(chunks)
 
     @abc.abstractmethod
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         """The chunk's records in order. What the user should hear of goes in `notes`."""
 
-    def complete(self, batch: Batch, chunk: Chunk, job: Job) -> Iterator[Batch]:
+    def complete(self, batch: Batch, chunk: Chunk, context: SourceContext) -> Iterator[Batch]:
         """A batch that `read` gave, with what its files' paths and settings add."""
         if not len(batch):
             return
@@ -130,13 +150,15 @@ class Source(abc.ABC):
             files = (next((file for file in files if file.source == source), files[0]),)
         for part in with_extras(batch, [(file.extras, file.settings) for file in files]):
             templates = files[(part.sequence - batch.sequence) % len(files)].settings.path_template
-            yield with_paths(part, templates, dict(job.settings.type)) if templates else part
+            yield with_paths(part, templates, dict(context.settings.type)) if templates else part
 
-    def head(self, chunks: list[Chunk], records: int, job: Job, notes: Notes) -> Iterator[Batch]:
+    def head(
+        self, chunks: list[Chunk], records: int, context: SourceContext, notes: Notes
+    ) -> Iterator[Batch]:
         """Reads one group's chunks in turn. The caller may stop after this many records."""
-        aligned = self.align([scanned for chunk in chunks for scanned in self.scan(chunk, job)])
+        aligned = self.align([scanned for chunk in chunks for scanned in self.scan(chunk, context)])
         for chunk in sorted(aligned, key=lambda chunk: chunk.sequence):
-            yield from self.read(chunk, job, notes)
+            yield from self.read(chunk, context, notes)
 
     def alone(self, file: InputFile, budget: int) -> bool:
         return file.size > budget
@@ -160,7 +182,7 @@ def file_records(
     files: Sequence[InputFile],
     sequence: int,
     columns: Mapping[str, pa.Array],
-    job: Job,
+    context: SourceContext,
     rejects: Mapping[int, Reject],
     roles: Mapping[str, Role],
 ) -> Batch:
@@ -192,7 +214,7 @@ def file_records(
     all_roles: dict[str, Role] = {**roles, "path": "path"}
     if "label" in own:
         all_roles["label"] = "label"
-    states = np.array([path_state(job.settings.seed, file.path) for file in files], np.uint64)
+    states = np.array([path_state(context.settings.seed, file.path) for file in files], np.uint64)
     keys = split_mix(states, np.zeros(1))
     return Batch(
         Heading(names, files[0].split, roles=all_roles),

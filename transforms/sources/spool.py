@@ -68,7 +68,7 @@ def from_dicts(
         places = np.arange(rows.count) + position
         keys = np.array(digests, np.uint64) if by_content else _keys(places, settings)
         origins = make_origins([SOURCE], None if by_content else places, 0, keys, rejects)
-        yield Batch(*rows.finish(None), origins)
+        yield rows.finish(None, origins)
         position += rows.count
 
 
@@ -138,7 +138,7 @@ def _from_frame(frame: Any, settings: Settings) -> Iterator[Batch]:
             names={key: names[key] for key in keys},
             categories=other.heading.categories,
         )
-        yield Batch(heading, other.columns | batch.columns, batch.origins)
+        yield replace(batch, heading=heading, columns=other.columns | batch.columns)
         position += len(batch)
 
 

@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from ..core.batch import Batch
 from ..core.summary import Notes
-from ..job.job import Job
-from .source import Chunk, Source
+from .source import Chunk, Source, SourceContext
 
 SUFFIX = ".shardsmith-batch"
 
@@ -21,12 +20,12 @@ class Spooled(Source):
     def claims(self, path: str) -> bool:
         return path.endswith(SUFFIX)
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         sequence = chunk.sequence
         for file in chunk.files:
             batch = Batch.read(file.location)
             numbers = pa.array(np.arange(len(batch), dtype=np.uint64) + np.uint64(sequence))
             place = batch.origins.column_names.index("sequence")
             origins = batch.origins.set_column(place, "sequence", numbers)
-            yield Batch(replace(batch.heading, split=file.split), batch.columns, origins)
+            yield replace(batch, heading=replace(batch.heading, split=file.split), origins=origins)
             sequence += len(batch)

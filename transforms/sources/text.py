@@ -17,8 +17,7 @@ from ..core.errors import InvalidInput
 from ..core.limits import FREE_UNPACKED_BYTES, MAX_ROW_BYTES, MAX_UNPACKED_RATIO, row_too_long
 from ..core.suffixes import COMPRESSIONS, suffix_of
 from ..core.summary import Notes
-from ..job.job import Job
-from .source import Chunk, InputFile, Source
+from .source import Chunk, InputFile, Source, SourceContext
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _BLOCK = 1 << 20
@@ -80,9 +79,9 @@ class TextSource(Source):
     def alone(self, file: InputFile, budget: int) -> bool:
         return file.size > budget or suffix_of(file.path) in COMPRESSIONS
 
-    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
-        step = job.settings.chunk_bytes
-        for chunk in super().cut(files, job):
+    def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
+        step = context.settings.chunk_bytes
+        for chunk in super().cut(files, context):
             file = chunk.files[0]
             if not self.alone(file, step):
                 yield chunk
@@ -93,38 +92,40 @@ class TextSource(Source):
                     stop = min(start + step, file.size)
                     yield replace(chunk, cost=stop - start, part=Range(start, stop))
 
-    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+    def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         if chunk.part is None:
             return [chunk]
-        file, part, step = chunk.files[0], chunk.part, job.settings.chunk_bytes
+        file, part, step = chunk.files[0], chunk.part, context.settings.chunk_bytes
         text = Text(file.location, file.size, file.source, [part])
         with reading(file):
             if part.is_head or _needs_copy(file):
-                copy = job.staged("utf8", chunk.sequence)
+                copy = context.staged("utf8", chunk.sequence)
                 size, is_whole = _copy_as_utf8(file, copy, part.stop if part.is_head else None)
                 step = min(step, _BLOCK) if part.is_head else step
                 ranges = [Range(start, start + step) for start in range(0, max(1, size), step)]
                 text = Text(copy, size, file.source, ranges, is_whole)
             elif not part.start:
                 _require_text(file.location.read(0, 16), file)
-            return list(self.scan_text(chunk, text, job))
+            return list(self.scan_text(chunk, text, context))
 
     @abc.abstractmethod
-    def scan_text(self, chunk: Chunk, text: Text, job: Job) -> Iterator[Chunk]:
+    def scan_text(self, chunk: Chunk, text: Text, context: SourceContext) -> Iterator[Chunk]:
         """A chunk for each of the text's ranges."""
 
-    def head(self, chunks: list[Chunk], records: int, job: Job, notes: Notes) -> Iterator[Batch]:
+    def head(
+        self, chunks: list[Chunk], records: int, context: SourceContext, notes: Notes
+    ) -> Iterator[Batch]:
         """Unpacks and scans ever longer starts of the file, until one has the records."""
         chunk, size = chunks[0], 2 * _BLOCK
         while chunk.part is not None:
-            scanned = self.scan(replace(chunk, part=Range(0, size, is_head=True)), job)
+            scanned = self.scan(replace(chunk, part=Range(0, size, is_head=True)), context)
             aligned = sorted(self.align(scanned), key=lambda one: one.sequence)
-            copied = job.staged("utf8", chunk.sequence).stat()
+            copied = context.staged("utf8", chunk.sequence).stat()
             is_whole = copied is None or copied.size < size
             if is_whole or self.count(aligned) > records:
-                return (batch for one in aligned for batch in self.read(one, job, notes))
+                return (batch for one in aligned for batch in self.read(one, context, notes))
             size *= 4
-        return self.read(chunk, job, notes)
+        return self.read(chunk, context, notes)
 
     @abc.abstractmethod
     def count(self, aligned: list[Chunk]) -> int:

@@ -11,15 +11,14 @@ from schemas.version.manifest import Cuts
 
 from ..core import staging
 from ..core.arrow import Array, rows_by_value, to_numpy, valid
-from ..core.batch import Batch
+from ..core.batch import Batch, Spelling
 from ..core.errors import Reject
 from ..core.hashing import cell_digests
 from ..features import Encoder, Intake
 from ..inference.infer import InferredSchema
-from ..parsing.forms import Spelling
 from ..parsing.plain import hashed_text, plain_text
 from ..settings.flag import SPLIT_NAME
-from .cut_points import DIGEST, SPLIT, STRATUM, Division, assign
+from .cut_points import Division, assign
 from .strata import overridden
 
 _Speller = Callable[[pa.Array, Spelling], pa.Array]
@@ -29,23 +28,23 @@ def placing_columns(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Ar
     """What `rows_by_split` needs, for a batch whose file has no split of its own."""
     rules, columns = inferred.rules, {}
     if rules.naming is not None:
-        columns[SPLIT] = _named(intake, rules.naming)
+        columns["split"] = _named(intake, rules.naming)
     elif rules.ordering is not None:
-        columns[SPLIT] = _ordered(intake, rules.ordering, rules.starts)
+        columns["split"] = _ordered(intake, rules.ordering, rules.starts)
     if not intake.job.settings.shares:
         return columns
-    if SPLIT in columns:  # the shares divide what would be for training
-        for_training = pc.is_in(columns[SPLIT], pa.array(["train", "training"]))
-        columns[SPLIT] = pc.if_else(for_training, None, columns[SPLIT])
+    if "split" in columns:  # the shares divide what would be for training
+        for_training = pc.is_in(columns["split"], pa.array(["train", "training"]))
+        columns["split"] = pc.if_else(for_training, None, columns["split"])
     if rules.hashed:
-        columns[DIGEST] = pa.array(_key_digests(intake, inferred))
-    elif DIGEST in intake.batch.columns:  # of the input that the user's function made it from
-        columns[DIGEST] = intake.batch.columns[DIGEST]
+        columns["digest"] = pa.array(_key_digests(intake, inferred))
+    elif "digest" in intake.batch.placing:  # of the input that the user's function made it from
+        columns["digest"] = intake.batch.placing["digest"]
     else:
-        columns[DIGEST] = pa.array(content_digests(intake, inferred))
+        columns["digest"] = pa.array(content_digests(intake, inferred))
     if rules.stratum is not None:
         strata = _as_key(intake, rules.stratum, _identities(intake, inferred), plain_text)
-        columns[STRATUM] = strata.fill_null("")
+        columns["stratum"] = strata.fill_null("")
     return columns
 
 
@@ -127,8 +126,8 @@ def rows_by_split(batch: Batch, division: Division) -> Iterator[tuple[str, Array
     if cuts and cuts.stratum is not None:
         places = _stratified(batch, cuts, division.overrides)
     elif cuts:
-        places = assign(to_numpy(batch.columns[DIGEST]), cuts.points)
-    if (named := batch.columns.get(SPLIT)) is not None:
+        places = assign(to_numpy(batch.placing["digest"]), cuts.points)
+    if (named := batch.placing.get("split")) is not None:
         names += sorted({*pc.unique(named.drop_null()).to_pylist()} - {*names})
         places = to_numpy(pc.coalesce(pc.index_in(named, pa.array(names)).cast("int64"), places))
     for place, split in enumerate(names):
@@ -137,7 +136,7 @@ def rows_by_split(batch: Batch, division: Division) -> Iterator[tuple[str, Array
 
 
 def _stratified(batch: Batch, cuts: Cuts, overrides: Location | None) -> Array:
-    digests, strata = to_numpy(batch.columns[DIGEST]), batch.columns[STRATUM]
+    digests, strata = to_numpy(batch.placing["digest"]), batch.placing["stratum"]
     if overrides is not None:
         strata = overridden(strata, digests, staging.read_table(overrides))
     places = np.zeros(len(batch), np.int64)

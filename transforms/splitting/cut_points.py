@@ -27,9 +27,6 @@ from ..stats.histogram import DigestCounts
 from . import moves
 from .strata import settle_strata, stored_strata
 
-# Columns of an admitted batch. No feature has such a name.
-DIGEST, STRATUM, SPLIT = "", "\0stratum", "\0split"
-
 _TOP = 2**64
 _TOLERANCE = 0.25  # of a share, or of the rest if that is less
 
@@ -44,15 +41,15 @@ class Hashes(Summary):
 
     @classmethod
     def of(cls, batch: Batch, step: str, job: Job) -> "Hashes":
-        columns, named = batch.columns, frozenset[str]()
-        if SPLIT in columns:
-            named = frozenset(pc.unique(columns[SPLIT].drop_null())[: MAX_SPLITS + 1].to_pylist())
-            columns = batch.filter(~valid(columns[SPLIT])).columns
-        if not len(columns.get(DIGEST, ())):
+        columns, named = batch.placing, frozenset[str]()
+        if "split" in columns:
+            named = frozenset(pc.unique(columns["split"].drop_null())[: MAX_SPLITS + 1].to_pylist())
+            columns = batch.filter(~valid(columns["split"])).placing
+        if not len(columns.get("digest", ())):
             return cls(named=named)
-        if STRATUM not in columns:
-            return cls(DigestCounts.of(to_numpy(columns[DIGEST])), (), named)
-        pairs = pa.table({"digest": columns[DIGEST], "stratum": columns[STRATUM]})
+        if "stratum" not in columns:
+            return cls(DigestCounts.of(to_numpy(columns["digest"])), (), named)
+        pairs = pa.table({"digest": columns["digest"], "stratum": columns["stratum"]})
         hash_table = pairs.group_by(["digest", "stratum"], use_threads=False).aggregate(
             [([], "count_all")]
         )

@@ -25,10 +25,11 @@ from ..inference.decimal_marks import has_decimal_comma
 from ..inference.infer import InferredSchema
 from ..job.inherited import by_path
 from ..job.job import Job
+from ..settings.inputs import CellSettings
 from ..stats.value_hashes import chain, hash_values, mix
 
 _MOST_COMPARED = 2 << 20  # records, whose hashes each worker then reads: 32 MB
-_SPELLING_OPTIONS = ("encoding", "delimiter", "quote", "decimal", "null", "path_template")
+_SPELLING_OPTIONS = (*CellSettings.model_fields, "path_template")
 
 
 @dataclass(frozen=True)

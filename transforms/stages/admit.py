@@ -16,18 +16,17 @@ import pyarrow.compute as pc
 from schemas.storage import Location, overlapped
 
 from ..core.arrow import to_numpy, valid
-from ..core.batch import NAN, Batch
+from ..core.batch import Batch
 from ..core.errors import Reject
-from ..core.file_ranges import LENT
 from ..core.summary import Seen, Summary, merge_into
 from ..features import Intake
 from ..features.encoder import Profile, by_need
 from ..inference.infer import InferredSchema
 from ..inference.saved_schema import reject_misfits
 from ..job.job import Job
-from ..rebuilds.unchanged import stage_followed
+from ..rebuilds.followed import stage_followed
 from ..splitting import assign
-from ..splitting.cut_points import SPLIT, Hashes
+from ..splitting.cut_points import Hashes
 from ..stats.account import Account
 from ..stats.origins import tally_origins
 from .expectations import enforce
@@ -65,23 +64,21 @@ def share_out(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterato
     step = math.ceil(share_bytes / row_bytes) if extra else surveyed.stop
     starts = range(0, surveyed.stop, step)
     # On an object store, each share would have to fetch the whole batch.
-    whole = Batch.read(surveyed.file(job)) if job.staging.is_remote and len(starts) > 1 else None
+    whole = Batch.read(surveyed.file) if job.staging.is_remote and len(starts) > 1 else None
 
     def share(start: int) -> Surveyed:
         stop = min(start + step, surveyed.stop)
         if whole is None:
             return replace(surveyed, start=start, stop=stop, row_bytes=row_bytes)
         part = whole.slice(start, stop)
-        part.write(job.staged("shared", part.sequence))
-        return replace(
-            surveyed, staged=("shared", part.sequence), stop=len(part), row_bytes=row_bytes
-        )
+        part.write(file := job.staged("shared", part.sequence))
+        return replace(surveyed, file=file, stop=len(part), row_bytes=row_bytes)
 
     return overlapped(share, starts, whole is not None)
 
 
 def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Admitted | Admission]:
-    whole = Batch.read(surveyed.file(job))
+    whole = Batch.read(surveyed.file)
     batch = whole.slice(surveyed.start, surveyed.stop)
     step = 16 if _file_columns(inferred) & surveyed.text_columns else len(batch)
     start, pending, size = 0, [], 0
@@ -89,7 +86,7 @@ def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Ad
         typed, account = _admit(given := batch.slice(start, start + step), inferred, job)
         yield Admission(account)
         if len(typed) == len(whole) and _is_same(typed, given):  # as for arrays: spare a copy
-            yield from _profiled(typed, surveyed.file(job), inferred, "admitted", job)
+            yield from _profiled(typed, surveyed.file, inferred, "admitted", job)
             return
         pending.append(typed)
         start, size = start + step, size + typed.nbytes
@@ -100,7 +97,7 @@ def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Ad
 
 
 def _is_same(typed: Batch, given: Batch) -> bool:
-    same_names = list(typed.columns) == list(given.columns)
+    same_names = list(typed.columns) == list(given.columns) and not typed.placing
     return same_names and all(typed.columns[key] is given.columns[key] for key in typed.columns)
 
 
@@ -125,19 +122,19 @@ def _admit(batch: Batch, inferred: InferredSchema, job: Job) -> tuple[Batch, Acc
     enforce(intake, values, inferred)
     undecided = batch.heading.split is None and inferred.encoders
     placing = assign.placing_columns(intake, inferred) if undecided else {}
-    _require_targets(intake, placing.get(SPLIT), inferred)
-    values = {**{encoder.name: values[encoder.name] for encoder in inferred.encoders}, **placing}
-    values |= {LENT + name: own for name, own in intake.loans.items()}
+    _require_targets(intake, placing.get("split"), inferred)
+    values = {encoder.name: values[encoder.name] for encoder in inferred.encoders}
     keep = np.ones(len(batch), bool)
     keep[list(intake.rejects)] = False
     account = Account(
         written=int(keep.sum()),
         rejects=_stage_rejects(intake),
-        followed=stage_followed(intake.followed, batch.sequence, job),
+        followed=stage_followed(intake.followed, job.staged("followed", batch.sequence)),
         notes=intake.notes,
         origins=tally_origins(intake.batch, intake.rejects),
     )
-    return Batch(batch.heading, values, batch.origins).filter(keep), account
+    typed = Batch(batch.heading, values, batch.origins, ranges=intake.ranges, placing=placing)
+    return typed.filter(keep), account
 
 
 def as_read(batch: Batch, inferred: InferredSchema) -> Batch:
@@ -145,9 +142,9 @@ def as_read(batch: Batch, inferred: InferredSchema) -> Batch:
     batch = batch.rekeyed(inferred.cased)
     columns = dict(batch.columns)
     for encoder in inferred.encoders:
-        for key in (key for key in encoder.columns if NAN + key in columns):
+        for key in (key for key in encoder.columns if key in batch.nans):
             if not getattr(encoder, "dtype", "").startswith("float"):
-                columns[key] = pc.if_else(columns[NAN + key].is_valid(), None, columns[key])
+                columns[key] = pc.if_else(batch.nans[key].is_valid(), None, columns[key])
     return _with_empty_lists(replace(batch, columns=columns), inferred.parents)
 
 
@@ -158,7 +155,7 @@ def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
         if parent in columns and (key not in columns or columns[key].type == pa.string()):
             columns[key] = pc.coalesce(*(columns[k] for k in (key, parent) if k in columns))
             names.setdefault(key, key)
-    return Batch(replace(batch.heading, names=names), columns, batch.origins)
+    return replace(batch, heading=replace(batch.heading, names=names), columns=columns)
 
 
 def _require_targets(intake: Intake, named: pa.Array | None, inferred: InferredSchema) -> None:

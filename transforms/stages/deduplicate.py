@@ -1,7 +1,7 @@
-"""Sift: drops exact copies for --deduplicate, and rejects repeats of a value that must be unique.
+"""Deduplicate: drops exact copies, and rejects repeats of a value that must be unique.
 
-It runs between Admit and Decide, and only if asked for. Batches `claim` their values, each pile
-`settle`s who has the first claim, and the batches `give_way` and are profiled again.
+It runs between Admit and Decide, and only if asked for. Each batch `claim`s its values, each
+partition `settle`s who has the first claim, and the batches `drop_repeats` and are profiled again.
 """
 
 import json
@@ -19,10 +19,9 @@ from ..core.batch import Batch
 from ..core.errors import Reject, place
 from ..core.summary import Seen
 from ..duplicates.exact import compared, joined
-from ..duplicates.partitions import Block, Dealer, Partition
+from ..duplicates.partitions import Block, Partition, Partitioned, by_key
 from ..inference.infer import InferredSchema
 from ..job.job import Job
-from ..splitting.cut_points import SPLIT
 from ..stats.account import Account
 from ..stats.examples import RowSelection
 from ..stats.origins import Origins, tally_origins
@@ -37,8 +36,8 @@ _HASH = np.dtype([("key", np.uint64), ("check", np.uint64)])
 
 def claim(
     admitted: Admitted, before: Admission, inferred: InferredSchema, job: Job
-) -> Iterator[Block]:
-    """Deals each value's first row in the batch."""
+) -> Iterator[Block | Partitioned]:
+    """Sends each value's first row in the batch to the partition of its hash."""
     batch = Batch.read(admitted.file)
     tables, yields = [], _may_train(batch)
     for _, rows, hashes in _claims(batch, inferred, job):
@@ -50,16 +49,16 @@ def claim(
         columns |= {"count": counts, "row": rows[first], "yields": yields[rows[first]]}
         columns |= {"line": origins["line"]}
         tables.append(pa.table({**columns, "source": origins["source"].cast(pa.string())}))
-    dealer = Dealer(job, admitted.file, batch.sequence)
-    total = before.account.written * len(tables)
-    yield from dealer.by_key("claims", pa.concat_tables(tables), total)
+    table = pa.concat_tables(tables)
+    numbers = by_key(table, before.account.written * len(tables))
+    yield Partitioned("claims", table, numbers, admitted.file, batch.sequence)
     # So that the batch is passed on even if nothing is settled against it.
     yield Block(
         ("settled", batch.sequence), admitted.file, batch.sequence, None, admitted.cost, None
     )
 
 
-def settle(partition: Partition, job: Job) -> Iterator[Block]:
+def settle(partition: Partition, job: Job) -> Iterator[Block | Partitioned]:
     """Tells each batch, for each value that is claimed twice, where the record that stays is.
 
     That is the first outside `train`, so that a test set stays whole; or else the first.
@@ -77,8 +76,8 @@ def settle(partition: Partition, job: Job) -> Iterator[Block]:
     own_row = np.where(claims == winners, to_numpy(table["row"])[claims], -1)
     settled = table.select(["key", "check", "source", "line"]).take(winners)
     batches = np.array([block.sequence for block in partition.blocks], np.uint64)[blocks[claims]]
-    dealer = Dealer(job, None, partition.id[1])
-    yield from dealer.deal("settled", settled.append_column("row", pa.array(own_row)), batches)
+    settled = settled.append_column("row", pa.array(own_row))
+    yield Partitioned("settled", settled, batches, None, partition.id[1])
 
 
 def drop_repeats(
@@ -110,7 +109,7 @@ def drop_repeats(
     keep[[*copies, *rejects]] = False
     if not keep.all():
         yield Admission(_losses(batch, copies, rejects, job))
-    yield from stage([batch.filter(keep)] if keep.any() else [], inferred, job, "sifted")
+    yield from stage([batch.filter(keep)] if keep.any() else [], inferred, job, "deduplicated")
 
 
 def account_so_far(admission: Admission, job: Job) -> Admission:
@@ -120,8 +119,8 @@ def account_so_far(admission: Admission, job: Job) -> Admission:
 
 def _may_train(batch: Batch) -> Array:
     """Marks the records that the input has not put in a split other than `train`."""
-    if batch.heading.split is None and SPLIT in batch.columns:
-        return to_numpy(pc.equal(batch.columns[SPLIT], "train").fill_null(True))
+    if batch.heading.split is None and "split" in batch.placing:
+        return to_numpy(pc.equal(batch.placing["split"], "train").fill_null(True))
     return np.full(len(batch), batch.heading.split in (None, "train"))
 
 

@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from schemas.storage import Location
-
-from ..core import file_ranges, staging
-from ..core.arrow import Array, buffers, to_numpy, valid
+from ..core import staging
+from ..core.arrow import Array, to_numpy
 from ..core.batch import Batch
 from ..core.summary import Summary
 from ..duplicates import exact, near
 from ..duplicates.pairs import Pairs
-from ..duplicates.partitions import Block, Dealer, Partition
+from ..duplicates.partitions import Partition, Partitioned, by_key
 from ..job.job import Job
-from ..shards.serialize import encode_around, encode_records
+from ..shards.runs import SortedRun, record_columns
 from ..splitting import assign
 from ..splitting.moves import Comparison, compare_places
 from ..stats.examples import RowSelection
@@ -25,20 +23,6 @@ from ..stats.histogram import Histogram, bucket_of
 from ..stats.measure import Meter, Sampling
 from .admit import Admitted
 from .decide import Plan
-
-
-@dataclass(frozen=True)
-class SortedRun:
-    """A staged table of one split's framed records, sorted by key, with their origins.
-
-    If it has loans, each record lacks those bytes at its gap, and its checksum.
-    """
-
-    file: Location
-    split: str
-    first_key: int
-    last_key: int
-    cost: int
 
 
 @dataclass(frozen=True)
@@ -55,14 +39,16 @@ class Measures(Summary):
     comparison: Comparison = field(default_factory=Comparison)
 
 
-def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[SortedRun | Block | Measures]:
+def encode(
+    admitted: Admitted, plan: Plan, job: Job
+) -> Iterator[SortedRun | Partitioned | Measures]:
     batch = Batch.read(admitted.file)
     for split, rows in assign.rows_by_split(batch, plan.division):
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
         rows = rows[np.argsort(keys[rows])]
         own, keys = RowSelection(batch, rows, split, admitted.file), keys[rows]
-        encoded, features, hashes, lent = {}, {}, {}, batch.lent()
+        encoded, features, hashes, ranges = {}, {}, {}, batch.ranges_in_use()
         sampling = Sampling.of(plan.expected_records(split), plan.schema.features)
         meter = Meter(own, sampling, job.settings.resize is not None, plan.image is not None)
         for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
@@ -70,9 +56,12 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[SortedRun | Blo
             encoded[kind.name] = values = encoder.encode(given, kind)
             features[kind.name], hashes[kind.name] = meter.measure(values, kind)
             if values is not given:  # so the files no longer hold what is stored
-                lent.pop(kind.name, None)
+                ranges.pop(kind.name, None)
         yield from _hash_tables(own, encoded, hashes, plan, job)
-        records, sizes = _records(encoded, lent, rows, plan)
+        kinds = plan.schema.features
+        stored = [(field, encoded[kind.name]) for kind in kinds for field in kind.fields()]
+        in_files = {f.key: ranges[f.name].take(rows) for f, _ in stored if f.name in ranges}
+        records, sizes = record_columns(stored, in_files)
 
         origins = batch.origins.select(["sequence", "source", "line"]).take(rows)
         columns = {"key": keys, "sequence": origins["sequence"], "line": origins["line"]}
@@ -89,43 +78,25 @@ def encode(admitted: Admitted, plan: Plan, job: Job) -> Iterator[SortedRun | Blo
             yield Measures(comparison=compare_places(places, origins, split))
 
 
-def _records(
-    encoded: dict[str, pa.Array], lent: dict[str, pa.Array], rows: Array, plan: Plan
-) -> tuple[dict[str, pa.Array], Array]:
-    """A run's columns that hold the records, and each record's whole size."""
-    kinds = plan.schema.features
-    columns = [(stored, encoded[kind.name]) for kind in kinds for stored in kind.fields()]
-    if not lent:
-        records = encode_records(columns, len(rows))
-        return {"record": records}, np.diff(buffers(records)[0])
-    name = max(
-        lent, key=lambda name: file_ranges.sizes_of(lent[name]).sum()
-    )  # a record has one gap
-    own = lent[name].take(rows)
-    stubs, gaps = encode_around(columns, plan.schema[name].fields()[0].key, valid(own))
-    sizes = np.diff(buffers(stubs)[0]) + file_ranges.sizes_of(own)
-    return {"record": stubs, "gap": pa.array(gaps), "loan": own}, sizes
-
-
 def compare(partition: Partition, job: Job) -> list[Measures]:
-    """Searches one pile of what `encode` dealt for copies."""
+    """Searches one partition of the hashes that `encode` made for copies."""
     search = near.search if partition.id[0] == "looks" else exact.search
     return [Measures(copies=search(partition))]
 
 
 def _hash_tables(
     rows: RowSelection, values: dict[str, pa.Array], hashes: dict[str, Array], plan: Plan, job: Job
-) -> Iterator[Block]:
-    dealer, total = Dealer(job, rows.file, rows.batch.sequence, rows.split), plan.account.written
+) -> Iterator[Partitioned]:
+    origin, total = (rows.file, rows.batch.sequence, rows.split), plan.account.written
     features = exact.compared(plan.encoders, rows.batch.heading, plan.rules)
     hash_table = exact.hash_table(rows, hashes, features, plan.image, plan.labels)
-    yield from dealer.by_key("contents", hash_table, total)
+    yield Partitioned("contents", hash_table, by_key(hash_table, total), *origin)
     wanted = job.settings.severity.get("near_duplicate_across_splits") != "off"
     if wanted and plan.image and plan.expected_records(rows.split or "") != total:
         images = values[plan.image]
         if images.type.get_field_index("coarse_hash") >= 0:
             looks = near.hash_table(rows, images, hashes[plan.image])
-            yield from dealer.by_key("looks", looks, total * near.FILINGS)
+            yield Partitioned("looks", looks, by_key(looks, total * near.FILINGS), *origin)
 
 
 def _take(values: pa.Array, rows: Array) -> pa.Array:

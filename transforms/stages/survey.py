@@ -17,8 +17,6 @@ from ..inference.hashed_columns import Hashing
 from ..job.job import Job
 from ..parsing.forms import PATHS, classify_text, unmarked
 from ..parsing.paths import find_file, is_remote
-from ..rebuilds import resume
-from ..rebuilds.unchanged import require_unmoved
 from ..sources import Chunk
 from ..stats.account import Account
 from ..stats.columns import ColumnTally, tally_column
@@ -31,15 +29,13 @@ _TEXT = (pa.string(), pa.large_string())
 class Surveyed:
     """Some rows of a staged batch."""
 
-    staged: tuple[str, int]  # the file's step and sequence, which mean the same in any build
+    file: Location
+    sequence: int  # of the batch
     start: int
     stop: int
     row_bytes: float
     text_columns: frozenset[str]
     file_bytes: dict[str, int]  # by column, the size of a typical file that it names
-
-    def file(self, job: Job) -> Location:
-        return job.staged(*self.staged)
 
     @property
     def cost(self) -> int:
@@ -75,9 +71,9 @@ class Census(Summary):
 def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
     """Keyed by file, so that the parts of one meet again in `align`."""
     try:
-        return [(scanned.group, scanned) for scanned in chunk.source.scan(chunk, job)]
+        return [(scanned.group, scanned) for scanned in chunk.source.scan(chunk, job.sources)]
     finally:  # also after an error, of which a change would be the true cause
-        require_unmoved(chunk)
+        chunk.require_unchanged()
 
 
 def align(group: tuple[int, Iterable[Chunk]], job: Job) -> list[Chunk]:
@@ -86,27 +82,17 @@ def align(group: tuple[int, Iterable[Chunk]], job: Job) -> list[Chunk]:
 
 
 def survey(chunk: Chunk, job: Job) -> list[Surveyed | Census]:
-    results: list[Surveyed | Census] | None = resume.take_over(chunk, job)
-    if results is None:
-        try:
-            results = list(_survey(chunk, job))
-        finally:
-            require_unmoved(chunk)
-    *batches, census = results
-    assert isinstance(census, Census)
-    # What a probe for named files found may not hold later, and such chunks are quick.
-    if not any(column.cells.count(*PATHS) for column in census.columns.values()):
-        resume.save(
-            chunk, [one.file(job) for one in batches if isinstance(one, Surveyed)], results, job
-        )
-    return results
+    try:
+        return list(_survey(chunk, job))
+    finally:
+        chunk.require_unchanged()
 
 
 def _survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
     notes: Notes = {}
     source, inputs = chunk.source, 0
-    read = source.read(chunk, job, notes)
-    batches = (whole for batch in read for whole in source.complete(batch, chunk, job))
+    read = source.read(chunk, job.sources, notes)
+    batches = (whole for batch in read for whole in source.complete(batch, chunk, job.sources))
     for result in stage_batches(batches, "surveyed", job):
         if isinstance(result, Surveyed):
             inputs += result.stop
@@ -132,14 +118,12 @@ def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Sur
         cased |= batch.heading.cased
         rows += len(whole)
         splits |= {batch.heading.split} if len(whole) else set()
-        accepted = batch.accepted
-        columns_and_numbers = batch.columns | {k: spread(v, accepted) for k, v in parsed.items()}
-        _without_marks(replace(batch, columns=columns_and_numbers)).write(
-            job.staged(step, batch.sequence)
-        )
+        accepted, file = batch.accepted, job.staged(step, batch.sequence)
+        parsed = {key: spread(numbers, accepted) for key, numbers in parsed.items()}
+        replace(_without_marks(batch), parsed=parsed).write(file)
         text = frozenset(key for key, cells in batch.columns.items() if cells.type in _TEXT)
         row_bytes = (batch.nbytes or len(batch)) / len(batch)
-        yield Surveyed((step, batch.sequence), 0, len(batch), row_bytes, text, file_bytes)
+        yield Surveyed(file, batch.sequence, 0, len(batch), row_bytes, text, file_bytes)
     yield Census(Account(), columns, rows, frozenset(splits), frozenset(cased))
 
 
@@ -147,7 +131,8 @@ def _joined(batches: Iterable[Batch], budget: int) -> Iterator[Batch]:
     """Joins like batches of small files, since each costs a call for every column."""
 
     def likeness(batch: Batch) -> object:
-        return batch.heading, [(key, column.type) for key, column in batch.columns.items()]
+        types = [(key, column.type) for key, column in batch.columns.items()]
+        return batch.heading, types, [*batch.nans], [*batch.ranges]
 
     for _, run in itertools.groupby(filter(len, batches), likeness):
         pending, size = [], 0
@@ -173,5 +158,5 @@ def _file_sizes(batch: Batch, key: str, job: Job) -> list[int]:
     rows = np.flatnonzero(classify_text(cells).where(*PATHS)).tolist()
     named = ((cells[row].as_py(), batch.base(row)) for row in rows)
     remote = is_remote(cells[rows[0]].as_py(), batch.base(rows[0]))
-    found = overlapped(lambda cell: find_file(*cell, job), named, remote)
+    found = overlapped(lambda cell: find_file(*cell, job.folder), named, remote)
     return [entry.size for entry in itertools.islice(filter(None, found), _PROBES)]

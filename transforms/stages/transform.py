@@ -23,10 +23,9 @@ from ..listing.inputs import resolve_inputs
 from ..parsing.arrays import ARRAY
 from ..parsing.objects import Unstorable, flatten
 from ..parsing.rows import RecordBuffer
-from ..rebuilds.unchanged import stage_followed
+from ..rebuilds.followed import stage_followed
 from ..sources.source import GROUP_BITS, printable
 from ..splitting import assign
-from ..splitting.cut_points import DIGEST
 from ..stats.account import Account
 from .admit import as_read, share_out
 from .survey import Census, Surveyed, stage_batches
@@ -75,7 +74,7 @@ def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> Input
         except Exception:  # it may well need the type. If not, it will fail again
             return [{}]
 
-    pieces = sorted(surveyed, key=lambda piece: piece.staged[1])
+    pieces = sorted(surveyed, key=lambda piece: piece.sequence)
     outputs = _Caller(tried, known, job).on(pieces)
     first = next((one.values for one in outputs if isinstance(one.values, dict)), {})
     returned = {name.casefold() for name in first}
@@ -84,10 +83,10 @@ def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> Input
 
 def plan_tasks(known: InputSchema, surveyed: Iterable[Surveyed], job: Job) -> Iterator[Task]:
     """In the input's order. A function that wants whole files gets all of a file's pieces."""
-    pieces = sorted(surveyed, key=lambda piece: piece.staged[1])
+    pieces = sorted(surveyed, key=lambda piece: piece.sequence)
     tasks: Iterable[Iterable[Surveyed]]
     if job.settings.transform_unit == "file":
-        tasks = (run for _, run in itertools.groupby(pieces, lambda p: p.staged[1] >> GROUP_BITS))
+        tasks = (run for _, run in itertools.groupby(pieces, lambda p: p.sequence >> GROUP_BITS))
     else:
         tasks = ([share] for piece in pieces for share in share_out(piece, known.inferred, job))
     return (Task(number, tuple(task)) for number, task in enumerate(tasks))
@@ -97,7 +96,7 @@ def transform(task: Task, known: InputSchema, job: Job) -> Iterator[Surveyed | C
     run = _Caller(_loaded(job), known, job)
     outputs = run.on(task.pieces)
     yield from stage_batches(_batches(outputs, task.number << _TASK_BITS), "transformed", job)
-    followed = stage_followed(run.followed, 1 << 63 | task.number, job)
+    followed = stage_followed(run.followed, job.staged("followed", 1 << 63 | task.number))
     account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=run.notes)
     yield Census(account)
     if not task.number:
@@ -116,7 +115,7 @@ class _Caller:
         self.notes: Notes = {}
 
     def on(self, pieces: Iterable[Surveyed]) -> Iterator[_Output]:
-        staged = (Batch.read(one.file(self._job)).slice(one.start, one.stop) for one in pieces)
+        staged = (Batch.read(one.file).slice(one.start, one.stop) for one in pieces)
         batches = (as_read(batch, self._known.inferred) for batch in staged)
         whole = self._job.settings.transform_unit == "file"
         return self._on_files(batches) if whole else self._on_records(batches)
@@ -270,11 +269,12 @@ def _batch(
     sequence: int,
 ) -> Batch:
     sources, lines, keys, digests, paths = zip(*taken, strict=True)
-    heading, columns = rows.finish(given.split)
+    numbers = pa.array(lines, pa.int64())
+    origins = make_origins(sources, numbers, sequence, np.array(keys, np.uint64), rejects)
+    batch = rows.finish(given.split, origins)
+    heading, columns = batch.heading, batch.columns
     kept = {k: _KEPT_ROLES[r] for k, r in given.roles.items() if k in columns and r in _KEPT_ROLES}
     if any(column.type in (ARRAY, pa.large_binary()) for column in columns.values()):
         kept |= dict.fromkeys(_passed_paths(heading, columns, paths), "path")
     heading = replace(heading, root=given.root, roles={**kept, **heading.roles})
-    numbers = pa.array(lines, pa.int64())
-    origins = make_origins(sources, numbers, sequence, np.array(keys, np.uint64), rejects)
-    return Batch(heading, {**columns, DIGEST: pa.array(digests, pa.uint64())}, origins)
+    return replace(batch, heading=heading, placing={"digest": pa.array(digests, pa.uint64())})

@@ -136,7 +136,7 @@ def _images(intake: Intake, encoder: Encoder) -> list[LazyImage | None]:
     def read(row: int) -> bytes:
         value = column[row].as_py()
         if isinstance(value, str):
-            fetched = fetch_file(value, intake.batch.base(row), intake.job, None)
+            fetched = fetch_file(value, intake.batch.base(row), intake.job.folder, None)
             intake.followed += fetched.tried
             value = fetched.content
         if isinstance(value, Reject):

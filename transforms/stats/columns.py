@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import Array, to_numpy
-from ..core.batch import PARSED, Batch, Role
+from ..core.batch import Batch, Role
 from ..core.summary import Seen, Span, Summary
 from ..parsing.arrays import ARRAY
 from ..parsing.forms import (
@@ -97,7 +97,7 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
         marks = _marks(column, forms, batch) if batch.heading.spelling.detected else {}
         tally = _with_items(replace(tally, cells=cells, marks=marks), column, forms.codes, batch)
         if forms.values is not None:
-            parsed[PARSED + key] = forms.values
+            parsed[key] = forms.values
         filled = tally.cells.besides(Form.NULL_WORD, Form.NAN) is not None
     else:
         dtypes, filled = [dtype_of(column.type)], True

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 
 from schemas.errors import listed, quoted
 
+from ...core.batch import Spelling
 from ...core.errors import InvalidInput, place
 from ...core.limits import MAX_COLUMNS, too_many_columns
-from ...parsing.forms import LISTS, NUMBER_PATTERNS, NUMBERS, TIMES, Form, Spelling, classify
+from ...parsing.forms import LISTS, NUMBER_PATTERNS, NUMBERS, TIMES, Form, classify
 from ...settings.inputs import FileSettings
 from .scanner import Scanner, Syntax
 

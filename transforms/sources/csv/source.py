@@ -19,8 +19,7 @@ from ...core.hashing import shuffle_keys
 from ...core.limits import MAX_ROW_BYTES, row_too_long
 from ...core.suffixes import TABLE_SUFFIXES, content_suffix
 from ...core.summary import Notes, Seen, note
-from ...job.job import Job
-from ..source import Chunk, InputFile
+from ..source import Chunk, InputFile, SourceContext
 from ..text import Text, TextSource, head, reading, whole_text
 from .dialect import SAMPLE_BYTES, Dialect, detect
 from .parser import parse, unclosed_quote
@@ -77,9 +76,9 @@ class Csv(TextSource):
     def claims(self, path: str) -> bool:
         return content_suffix(path) in TABLE_SUFFIXES
 
-    def scan_text(self, chunk: Chunk, text: Text, job: Job) -> Iterator[Chunk]:
+    def scan_text(self, chunk: Chunk, text: Text, context: SourceContext) -> Iterator[Chunk]:
         file = chunk.files[0]
-        dialect = _dialect_of(file, text, job)
+        dialect = _dialect_of(file, text, context)
         if dialect is None:
             yield replace(chunk, files=(), part=None)
             return
@@ -128,7 +127,7 @@ class Csv(TextSource):
             aligned.append(Chunk(self, chunk.files, chunk.sequence + position, stop - start, whole))
         return aligned
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         sequence = chunk.sequence
 
         def fetch(file: InputFile) -> bytes:
@@ -151,7 +150,7 @@ class Csv(TextSource):
                         file.location, dialect, dialect.start, len(data), dialect.line, 0
                     )
                     data = data[part.start :]
-                batch = _batch(data, part, file, sequence, job, notes)
+                batch = _batch(data, part, file, sequence, context, notes)
             sequence += len(batch)
             yield batch
 
@@ -159,9 +158,9 @@ class Csv(TextSource):
 _LATEST: dict[tuple[str, ...], Dialect | None] = {}
 
 
-def _dialect_of(file: InputFile, text: Text, job: Job) -> Dialect | None:
+def _dialect_of(file: InputFile, text: Text, context: SourceContext) -> Dialect | None:
     """Remembered, since a worker scans many ranges of one file."""
-    key = job.version, file.source, file.stamp, text.file.path, str(text.size)
+    key = context.staging.path, file.source, file.stamp, text.file.path, str(text.size)
     known = dict(_LATEST)
     if key not in known:
         sample = text.file.read(0, text.line_start(SAMPLE_BYTES))
@@ -172,7 +171,7 @@ def _dialect_of(file: InputFile, text: Text, job: Job) -> Dialect | None:
 
 
 def _batch(
-    data: bytes, part: Aligned, file: InputFile, sequence: int, job: Job, notes: Notes
+    data: bytes, part: Aligned, file: InputFile, sequence: int, context: SourceContext, notes: Notes
 ) -> Batch:
     dialect = part.dialect
     parsed = parse(data, part.line, dialect, file.source, file.settings)
@@ -187,7 +186,7 @@ def _batch(
     names = column_keys(dialect.names)
     roles: dict[str, Role] = {key: "unnamed" for key in names if names[key] in dialect.unnamed}
     positions = np.arange(len(parsed.lines)) + part.position
-    keys = shuffle_keys(job.settings.seed, file.path, positions)
+    keys = shuffle_keys(context.settings.seed, file.path, positions)
     return Batch(
         Heading(names, file.split, dialect.spelling, roles),
         dict(zip(names, parsed.columns, strict=True)),

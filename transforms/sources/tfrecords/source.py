@@ -21,9 +21,8 @@ from ...core.batch import Batch, Heading, Role, make_origins
 from ...core.errors import InvalidInput, Reject, place
 from ...core.hashing import shuffle_keys
 from ...core.summary import Notes, Seen, note
-from ...job.job import Job
 from ...listing.folders import SPLIT_NAMES
-from ..source import Chunk, InputFile, Source
+from ..source import Chunk, InputFile, Source, SourceContext
 from .columns import Columns
 
 
@@ -45,20 +44,20 @@ class TfRecords(Source):
     def claims(self, path: str) -> bool:
         return named_like_records(path)
 
-    def cut(self, files: Iterable[InputFile], job: Job) -> Iterator[Chunk]:
-        settings = job.settings
+    def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
+        settings = context.settings
         changed = settings.pack or settings.resize or settings.image_encoding != "original"
         if changed and not settings.transform:
             raise InvalidInput(
                 "--pack, --resize and --image_encoding do not apply to TFRecord files, whose keys "
                 "and values stay as they are.\nLeave them out, or change the values in --transform."
             )
-        return super().cut(_with_splits_apart(files, job), job)
+        return super().cut(_with_splits_apart(files, context), context)
 
-    def scan(self, chunk: Chunk, job: Job) -> list[Chunk]:
+    def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         def pieces(number: int) -> list[Piece]:
-            copy = job.staged("inflated", chunk.sequence + number)
-            return list(_pieces(chunk.files[number], copy, job.settings.chunk_bytes))
+            copy = context.staged("inflated", chunk.sequence + number)
+            return list(_pieces(chunk.files[number], copy, context.settings.chunk_bytes))
 
         chunks: list[Chunk] = []
         sequence, found = (
@@ -67,7 +66,7 @@ class TfRecords(Source):
         )
         for file, parts in zip(chunk.files, found, strict=True):
             for piece in parts:
-                if not chunks or chunks[-1].cost + piece.cost > job.settings.chunk_bytes:
+                if not chunks or chunks[-1].cost + piece.cost > context.settings.chunk_bytes:
                     chunks.append(Chunk(self, (), sequence, 0, ()))
                 last = chunks[-1]
                 chunks[-1] = replace(
@@ -79,21 +78,21 @@ class TfRecords(Source):
                 sequence += max(1, piece.count)  # no two chunks may start at one number
         return chunks
 
-    def read(self, chunk: Chunk, job: Job, notes: Notes) -> Iterator[Batch]:
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         sequence, fetched = chunk.sequence, overlapped(_records, chunk.part, chunk.is_remote)
         for file, piece, records in zip(chunk.files, chunk.part, fetched, strict=True):
             if not piece.count:
                 note(notes, "empty_file", Seen(1, sequence, file.source))
-            yield from _batches(records, file, piece.position, sequence, job)
+            yield from _batches(records, file, piece.position, sequence, context)
             sequence += max(1, piece.count)
 
 
-def _with_splits_apart(files: Iterable[InputFile], job: Job) -> Iterator[InputFile]:
+def _with_splits_apart(files: Iterable[InputFile], context: SourceContext) -> Iterator[InputFile]:
     """Refuses to pour `train-…` and `test-…` into one split, unless the user asked for it."""
     first: dict[str, tuple[str, InputFile]] = {}
     for file in files:
         named = SPLIT_NAMES.intersection(re.split(r"[^a-z]+", file.path.lower()))
-        if len(named) == 1 and file.split and file.split not in job.settings.split_input:
+        if len(named) == 1 and file.split and file.split not in context.settings.split_input:
             (name,) = named
             other, earlier = first.setdefault(file.split, (name, file))
             if other != name:
@@ -141,7 +140,7 @@ def _batches(
     file: InputFile,
     position: int,
     sequence: int,
-    job: Job,
+    context: SourceContext,
 ) -> Iterator[Batch]:
     """One batch, or more if a feature changes its type on the way."""
     columns, start = Columns(), 0
@@ -150,10 +149,10 @@ def _batches(
     def batch() -> Batch:
         values, positions = columns.finish(), np.arange(columns.rows) + position + start
         roles: dict[str, Role] = dict.fromkeys(values, "passthrough")
-        if (naming := job.settings.split_column) in values and not job.settings.transform:
+        if (naming := context.settings.split_column) in values and not context.settings.transform:
             values[naming] = _split_names(values[naming])
             del roles[naming]
-        keys = shuffle_keys(job.settings.seed, file.path, positions)
+        keys = shuffle_keys(context.settings.seed, file.path, positions)
         return Batch(
             # Keys that differ only in letter case are different features here.
             Heading({key: key for key in values}, file.split, roles=roles, sparse=True),

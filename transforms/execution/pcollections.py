@@ -1,4 +1,4 @@
-"""The user's own function, and the user's own records, as Beam PTransforms."""
+"""Turns a PCollection of the user's dicts into chunks, in place of the List stage."""
 
 import secrets
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.pvalue import AsList, AsSingleton
 
 from schemas.storage import Location
 
@@ -15,36 +14,20 @@ from ..job.job import Job
 from ..sources import Chunk, InputFile, spool
 from ..sources.source import GROUP_BITS
 from ..sources.spooled import SUFFIX, Spooled
-from ..stages import transform
 from ..stats.account import Account
-from .dofns import Call, PCollection, Step, with_summary
+from .graph import Flow, Items
 
 # Each bundle's records are held as Python objects, so a batch of images must be far smaller.
 _BUNDLE_BYTES, _BUNDLE_RECORDS = 32 << 20, 20_000
 
 
-class Transform(Step):
-    """From staged batches and their census to those of the function's records."""
-
-    def expand(self, surveyed: PCollection) -> tuple[PCollection, PCollection]:
-        (census,) = self.known
-        known = self.once(census, transform.infer_input, AsList(surveyed))
-        tasks = self.each(known, transform.plan_tasks, AsList(surveyed))
-        made = self.spread(tasks, transform.transform, "Transforming", AsSingleton(known))
-        return with_summary(made)
-
-
-class Spool(Step):
+def spool_stage(flow: Flow, records: Items) -> tuple[Items, Items]:
     """From dicts to chunks, and an account that stands for that of listed files."""
-
-    def expand(self, records: PCollection) -> tuple[PCollection, PCollection]:
-        bundles = records | beam.BatchElements(
-            _BUNDLE_BYTES, _BUNDLE_BYTES, element_size_fn=_weight, record_metrics=False
-        )
-        files = self.each(bundles, _save)
-        call = beam.ParDo(Call(_chunks, self.job), AsList(files))
-        listed = records.pipeline | beam.Impulse() | call.with_outputs("summary", main="items")
-        return listed.items, listed.summary
+    bundles = records | beam.BatchElements(
+        _BUNDLE_BYTES, _BUNDLE_BYTES, element_size_fn=_weight, record_metrics=False
+    )
+    listed = flow.work(flow.start(records.pipeline), _chunks, flow.all(flow.each(bundles, _save)))
+    return listed.items, listed.summary
 
 
 def _weight(record: Any) -> int:

@@ -1,0 +1,180 @@
+"""The stages of a build, and how they are wired. This is the only copy of the graph.
+
+It is written against `Flow`, which `ptransforms.py` implements on Beam. Only descriptions of staged
+files, and summaries, pass between stages.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+from ..duplicates.partitions import Block, Partition, PartitionId
+from ..inference.infer import infer as infer_schema
+from ..job.job import Job
+from ..listing.chunks import list_chunks
+from ..rebuilds.unchanged import unchanged
+from ..shards import gather_local, gather_shuffled
+from ..stages import admit, decide, deduplicate, encode, gate, survey, transform
+
+Items = Any  # a collection of elements: on Beam, a PCollection
+Function = Callable[..., Any]
+
+
+class Flow(Protocol):
+    """What the graph needs of a runner. A function is called with an element, `known` and the job."""
+
+    job: Job
+
+    def stage(self, name: str, stage: Function, items: Items, *known: Items) -> Any:
+        """Adds `stage(flow, items, *known)` under a name."""
+
+    def start(self, pipeline: Any) -> Items:
+        """One element."""
+
+    def one(self, items: Items) -> Any:
+        """Stands in `known` for the collection's only element, or None."""
+
+    def all(self, items: Items) -> Any:
+        """Stands in `known` for a list of its elements."""
+
+    def once(self, items: Items, function: Function, *known: Any) -> Items:
+        """The function's one result."""
+
+    def each(self, items: Items, function: Function, *known: Any, hint: Any = None) -> Items:
+        """All that the function yields. `hint` is the type of that, for Beam's coders."""
+
+    def work(self, items: Items, function: Function, *known: Any, progress: str = "") -> Any:
+        """What it yields, as `items`, `summary` and `blocks`. With `progress`, it is heavy work."""
+
+    def share(self, items: Items, name: str) -> Items:
+        """The same elements, spread over all workers."""
+
+    def group(self, pairs: Items, name: str, hint: Any = None) -> Items:
+        """Each key with all its values."""
+
+    def merge(self, *summaries: Items) -> Items:
+        """Their sum; or no element, if they have none."""
+
+
+def to_shards(flow: Flow, surveyed: Items, census: Items, listed: Items) -> tuple[Items, Items]:
+    """Everything between Survey and Commit. Gives the verdict, and the written shards."""
+    inferred = flow.stage("Infer", infer_stage, census, listed)
+    admitted, profiles = flow.stage("Admit", admit_stage, surveyed, inferred)
+    if flow.job.settings.compares_records:
+        known = profiles, inferred
+        admitted, profiles = flow.stage("Deduplicate", deduplicate_stage, admitted, *known)
+    plan = flow.stage("Decide", decide_stage, profiles, inferred)
+    runs, measures = flow.stage("Encode", encode_stage, admitted, plan)
+    verdict = flow.stage("Gate", gate_stage, plan, measures)
+    return verdict, flow.stage("Assemble", assemble_stage, verdict, runs)
+
+
+def from_files(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
+    """The whole graph but Commit, for input in files."""
+    chunks, listed = flow.stage("List", list_stage, pipeline)
+    surveyed, census = flow.stage("Survey", survey_stage, chunks)
+    if flow.job.loaded.code:
+        surveyed, census = flow.stage("Transform", transform_stage, surveyed, census)
+    return to_shards(flow, surveyed, census, listed)
+
+
+def list_stage(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
+    """From a pipeline to chunks cut at record boundaries, and an account of the files."""
+    listed = flow.work(flow.start(pipeline), _list_unless_unchanged)
+    scanned = _spread(flow, listed.items, survey.scan, progress="List").items
+    return flow.each(flow.group(scanned, "by file"), survey.align), listed.summary
+
+
+def survey_stage(flow: Flow, chunks: Items) -> tuple[Items, Items]:
+    """From chunks to staged batches, and a census of their columns."""
+    surveyed = _spread(flow, chunks, survey.survey, progress="Survey")
+    return surveyed.items, flow.merge(surveyed.summary)
+
+
+def transform_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items]:
+    """From staged batches and their census to those of the records that the user's code makes."""
+    schema = flow.once(census, transform.infer_input, flow.all(surveyed))
+    tasks = flow.each(schema, transform.plan_tasks, flow.all(surveyed))
+    made = _spread(flow, tasks, transform.transform, flow.one(schema), progress="Transform")
+    return made.items, flow.merge(made.summary)
+
+
+def infer_stage(flow: Flow, census: Items, listed: Items) -> Items:
+    """From the census to an encoder for each feature."""
+    return flow.once(census, infer_schema, flow.one(listed))
+
+
+def admit_stage(flow: Flow, surveyed: Items, inferred: Items) -> tuple[Items, Items]:
+    """From staged batches to typed ones without their rejects, and profiles of the values."""
+    shares = flow.each(surveyed, admit.share_out, flow.one(inferred))
+    admitted = _spread(flow, shares, admit.admit, flow.one(inferred), progress="Admit")
+    return admitted.items, flow.merge(admitted.summary)
+
+
+def deduplicate_stage(
+    flow: Flow, admitted: Items, profiles: Items, inferred: Items
+) -> tuple[Items, Items]:
+    """From typed batches to the same without copies and repeats, and profiles of what is left."""
+    before, schema = flow.once(profiles, deduplicate.account_so_far), flow.one(inferred)
+    known = flow.one(before), schema
+    claims = _spread(flow, admitted, deduplicate.claim, *known, progress="Deduplicate (hash)")
+    settled = _by_partition(flow, claims, deduplicate.settle, progress="Deduplicate (match)")
+    kept = _by_partition(
+        flow, settled, deduplicate.drop_repeats, schema, progress="Deduplicate (drop)"
+    )
+    return kept.items, flow.merge(kept.summary, before)
+
+
+def decide_stage(flow: Flow, profiles: Items, inferred: Items) -> Items:
+    """From the profiles to a plan: the schema and the cut points."""
+    return flow.once(profiles, decide.decide, flow.one(inferred))
+
+
+def encode_stage(flow: Flow, admitted: Items, plan: Items) -> tuple[Items, Items]:
+    """From typed batches to sorted runs, and statistics that count the copies too."""
+    encoded = _spread(flow, admitted, encode.encode, flow.one(plan), progress="Encode")
+    copies = _by_partition(flow, encoded, encode.compare, progress="Encode (find copies)")
+    return encoded.items, flow.merge(encoded.summary, copies.summary)
+
+
+def gate_stage(flow: Flow, plan: Items, measures: Items) -> Items:
+    """From the plan and the statistics to a verdict."""
+    return flow.once(plan, gate.gate, flow.one(measures))
+
+
+def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
+    """From the verdict and the runs to written shards. A refused build has none."""
+    if flow.job.cluster is None:
+        shards = flow.each(verdict, gate.shards_to_write)
+        return flow.work(shards, gather_local.assemble, flow.all(runs), progress="Assemble").items
+    routes = flow.one(flow.once(verdict, _routes))
+    keyed = tuple[gather_shuffled.PartId, gather_shuffled.Piece]
+    pieces = flow.each(runs, gather_shuffled.cut_run, routes, hint=keyed)
+    parts = flow.each(flow.group(pieces, "by part"), gather_shuffled.sort_part, routes)
+    return flow.each(flow.group(parts, "by shard"), gather_shuffled.join_parts, routes)
+
+
+def _spread(flow: Flow, items: Items, function: Function, *known: Any, progress: str) -> Any:
+    shared = items if flow.job.cluster is None else flow.share(items, progress)
+    return flow.work(shared, function, *known, progress=progress)
+
+
+def _by_partition(flow: Flow, made: Any, function: Function, *known: Any, progress: str) -> Any:
+    """Heavy work on each partition that the blocks of an earlier step make up."""
+    groups = flow.group(made.blocks, progress, tuple[PartitionId, Block])
+    return flow.work(flow.each(groups, _partition), function, *known, progress=progress)
+
+
+def _partition(group: tuple[PartitionId, Iterable[Block]], job: Job) -> list[Partition]:
+    return [Partition.of(group)]
+
+
+def _routes(verdict: gate.Verdict, job: Job) -> gather_shuffled.Routes:
+    return gather_shuffled.Routes.of(gate.shards_to_write(verdict, job))
+
+
+def _list_unless_unchanged(_: object, job: Job) -> Iterable[Any]:
+    """With no chunk, no later stage has anything to do. A local launcher has asked already."""
+    if job.cluster and (outcome := unchanged(job)):
+        outcome.record(job)
+        return ()
+    return list_chunks(job)

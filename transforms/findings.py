@@ -1,0 +1,3 @@
+"""The public name of `core.findings`."""
+
+from .core.findings import *  # noqa: F403
