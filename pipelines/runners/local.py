@@ -28,7 +28,7 @@ _BEAMS_EXTRAS = ("pandas", "boto3", "google.cloud", "google.auth")
 
 
 def scratch(output: str) -> Layout | None:
-    """Where a build into a store stages: the same place each time, so that the next one clears it."""
+    """Where a build into a store stages: always one place, so that the next build clears it."""
     root = locate(output)
     if not root.is_remote:
         return None

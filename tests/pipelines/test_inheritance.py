@@ -260,7 +260,7 @@ def test_a_version_that_lost_a_file_is_built_again(name, harm):
 
 CALLABLE = """
 import dataclasses, json, sys
-from transforms.shaping.code import UserCode
+from transforms.job.user_code import UserCode
 
 WORDS = {"a", "b", "c", "d", sys.argv[1], frozenset("pqrs")}
 

@@ -75,7 +75,7 @@ class Batch:
     origins: pa.Table
     # By key: the numbers that Survey got from a column's cells, so that Admit need not parse them.
     parsed: dict[str, pa.Array] = field(default_factory=dict)
-    # By key: true where a cell came as the number NaN, which is missing unless it is among decimals.
+    # By key: true where a cell came as the number NaN, which is missing except among decimals.
     nans: dict[str, pa.Array] = field(default_factory=dict)
     # By key: where large values lie in the input's files. A staged batch has only these.
     ranges: dict[str, pa.Array] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Finds images in different splits that look alike, as a resized or recompressed copy does.
 
-Two coarse hashes that differ in at most 4 of their 64 bits agree in at least 2 of 6 blocks of bits. So
+Two hashes that differ in at most 4 of their 64 bits agree in at least 2 of 6 blocks of bits. So
 each image is filed under each of the 15 pairs of blocks, and compared with its neighbours there.
 """
 

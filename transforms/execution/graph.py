@@ -20,7 +20,7 @@ Function = Callable[..., Any]
 
 
 class Flow(Protocol):
-    """What the graph needs of a runner. A function is called with an element, `known` and the job."""
+    """What the graph needs of a runner. A function gets an element, `known` and the job."""
 
     job: Job
 

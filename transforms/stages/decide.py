@@ -48,7 +48,7 @@ class Plan:
         return [kind.name for kind in kinds if isinstance(kind, Label | LabelList | Scalar)]
 
     def value(self, batch: Batch, feature: str, row: int) -> Any:
-        """One value of an admitted batch from `read_unfilled`, as it is stored; but a class by its name."""
+        """One value of a batch from `read_unfilled` as it is stored; but a class by its name."""
         kind, values = self.schema[feature], batch.columns[feature][row : row + 1]
         if (ranges := batch.ranges_in_use().get(feature)) is not None:
             values = file_ranges.with_bytes(values, ranges[row : row + 1])
