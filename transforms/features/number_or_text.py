@@ -13,6 +13,7 @@ from ..core.batch import Batch
 from ..core.findings import Finding
 from ..core.summary import Notes
 from ..job.job import Job
+from ..parsing.forms import Form, classify
 from .encoder import Encoder, Intake, Profile
 from .scalar import as_dtype, rounding_code
 
@@ -42,6 +43,7 @@ class NumberOrTextEncoder(Encoder):
         numbers = as_dtype(cells, self.number.type, spelling)
         # A target such as NA is a class among texts, and would be no target among numbers.
         odd = valid(text) & ~valid(numbers.values) if self.is_target else numbers.unfit
+        odd |= classify(cells, spelling).where(Form.CODE, Form.HUGE)
         rounded = np.arange(len(cells)) == numbers.rounded
         parts = {"text": text, "number": numbers.values, "odd": odd, "rounded": rounded}
         return pa.StructArray.from_arrays([*parts.values()], [*parts], mask=text.is_null())

@@ -80,7 +80,7 @@ def with_codes(column: ColumnTally, found: InferredType) -> InferredType:
 def may_be_numbers(column: ColumnTally) -> bool:
     """Whether a column that is text would be numbers without its odd cells."""
     cells = column.cells
-    is_plain = not (column.dtypes or cells.count(Form.CODE, Form.HUGE, Form.QUOTED))
+    is_plain = not (column.dtypes or cells.count(Form.QUOTED))
     return is_plain and cells.count(*NUMBERS) > _others(cells, *NUMBERS)
 
 
@@ -88,9 +88,9 @@ def has_values(column: ColumnTally) -> bool:
     return column.cells.besides(*_MISSING) is not None
 
 
-def has_only_empty_lists(column: ColumnTally) -> bool:
-    """Whether it holds nothing but empty lists."""
-    return not (column.dtypes or column.items.forms or column.cells.besides(Form.LIST))
+def has_only_empty_lists(column: ColumnTally, *also: Form) -> bool:
+    """Whether it holds nothing but empty lists, and cells of these other forms."""
+    return not (column.dtypes or column.items.forms or column.cells.besides(Form.LIST, *also))
 
 
 def order_in(inheritable: str | None) -> str | None:

@@ -66,6 +66,8 @@ def by_content(
             return Hashing(fresh, f"The column {name} is a target now, so it picks no split")
         if key in targets:
             doubt = f"The target {name} helps to pick the split here, until you give --key"
+        elif key in columns and numbers_the_rows(columns[key]):
+            doubt = "The unnamed index helps to pick the split here, until you give --key"
     kept = dict(old.columns)
     if set(kept.values()) == {"image"}:  # a record without one is new, so it may use any column
         kept = _needed(kept | usable, columns, rows) | kept

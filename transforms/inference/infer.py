@@ -17,6 +17,7 @@ from ..features import Encoder, ImageEncoder, LabelEncoder, MaskEncoder, PackEnc
 from ..features.encoder import value_of
 from ..features.image_key import ImageKeyEncoder, image_keys
 from ..job.job import Job
+from ..parsing.forms import Form
 from ..parsing.paths import meanings, visible_entry
 from ..rebuilds.followed import stage_followed
 from ..stages.survey import Census
@@ -175,8 +176,10 @@ def _computed_targets(
 
 
 def _without_empty_parents(columns: Columns) -> tuple[Columns, dict[str, str]]:
-    """Leaves out `a` if it is only ever null or `[]`, and other records have `a.b`."""
-    empty = {key for key, c in columns.items() if c.is_sparse and types.has_only_empty_lists(c)}
+    """Leaves out `a` if it is only ever null, NaN or `[]`, and other records have `a.b`."""
+    empty = {
+        key for key, c in columns.items() if c.is_sparse and types.has_only_empty_lists(c, Form.NAN)
+    }
     parents = {
         key: key[:at]
         for key in (columns if empty else ())

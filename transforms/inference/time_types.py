@@ -4,6 +4,7 @@ from schemas.errors import quoted
 
 from ..core.errors import InvalidInput, type_flag
 from ..core.findings import Finding
+from ..core.summary import Seen
 from ..parsing.forms import TIMES, Form
 from ..parsing.times import ORDERS
 from ..stats.columns import ColumnTally
@@ -18,14 +19,16 @@ def date_order(column: ColumnTally, before: str | None) -> str | None:
     if not forms:
         return before
     misfits = {
-        order: sum(seen.count for form, seen in forms.items() if not form - Form.TIME >> bit & 1)
-        for bit, order in enumerate(ORDERS)
+        order: sum(seen.count for form, seen in forms.items() if not _reads(order, form))
+        for order in ORDERS
     }
     best, second, _ = sorted(ORDERS, key=misfits.__getitem__)
     if before and not misfits[before]:
         return before
     if misfits[second] > 0 and misfits[second] >= misfits[best] * _CLEARLY:
-        return best
+        if before in (None, best):
+            return best
+        raise _contradiction(column, forms, str(before), best)
     first, *others = sorted(forms.values(), key=lambda seen: seen.sequence)
     problem = f"{quoted(first.text)} could be {_WORDS[best]} or {_WORDS[second]}, and no cell shows"
     if misfits[best]:
@@ -37,6 +40,23 @@ def date_order(column: ColumnTally, before: str | None) -> str | None:
         f"--date_order {best} or --date_order {second}, or read the column as text with "
         f"{type_flag(column.name)}string."
     )
+
+
+def _contradiction(
+    column: ColumnTally, forms: dict[Form, Seen], before: str, now: str
+) -> InvalidInput:
+    """One mistyped cell must not change the meaning of all the others."""
+    against = (seen for form, seen in forms.items() if not _reads(before, form))
+    seen = min(against, key=lambda seen: seen.sequence)
+    return InvalidInput(
+        f"{seen.place}, column {quoted(column.name)}: {quoted(seen.text)} is {_WORDS[now]}, and "
+        f"the previous version had the {_WORDS[before]}.\nGive --date_order {before} to reject "
+        f"such rows, or --date_order {now} if the whole column has changed."
+    )
+
+
+def _reads(order: str, form: Form) -> bool:
+    return bool(form - Form.TIME >> ORDERS.index(order) & 1)
 
 
 def dates_read(column: ColumnTally, order: str | None) -> Finding:

@@ -69,7 +69,8 @@ def _ordered(
 
 
 def _reject_missing(intake: Intake, key: str, values: pa.Array) -> None:
-    missing = Reject("missing_key", "the value is missing, so the record has no split. Fill it.")
+    remedy = "Fill it in the input: --fill changes only what is stored."
+    missing = Reject("missing_key", f"the value is missing, so the record has no split. {remedy}")
     for row in np.flatnonzero(~valid(values)).tolist():
         intake.reject(row, key, missing)
 

@@ -73,6 +73,11 @@ def doubtful_reading(inferred: InferredSchema, job: Job) -> str:
     other_function = settings.recipe().get("transform") != options.get("transform")
     if other_function and inferred.rules.names_columns:
         return "The --transform function has changed, and what it returns picks the split"
+    if inferred.input_types is not None and inferred.rules.names_columns:
+        retyped = settings.recipe().get("type") != options.get("type")
+        before = job.inherited.input_types
+        if retyped or before is None or not before.items() <= inferred.input_types.items():
+            return "The --transform function may get other types, and its result picks the split"
     if job.inherited.decimal_comma is False and has_decimal_comma(inferred.account):
         return "The comma is the decimal mark now, and was not in the previous version"
     names = (*_SPELLING_OPTIONS, "date_order") if settings.split_at else _SPELLING_OPTIONS

@@ -141,10 +141,9 @@ def as_read(batch: Batch, inferred: InferredSchema) -> Batch:
     """A surveyed batch, with what only all records together could settle."""
     batch = batch.rekeyed(inferred.cased)
     columns = dict(batch.columns)
-    for encoder in inferred.encoders:
-        for key in (key for key in encoder.columns if key in batch.nans):
-            if not getattr(encoder, "dtype", "").startswith("float"):
-                columns[key] = pc.if_else(batch.nans[key].is_valid(), None, columns[key])
+    floats = (e for e in inferred.encoders if getattr(e, "dtype", "").startswith("float"))
+    for key in batch.nans.keys() - {key for encoder in floats for key in encoder.columns}:
+        columns[key] = pc.if_else(batch.nans[key].is_valid(), None, columns[key])
     return _with_empty_lists(replace(batch, columns=columns), inferred.parents)
 
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ..core.batch import Batch, Heading, Role, make_origins
 from ..core.errors import InvalidInput, Reject, place
 from ..core.hashing import cell_digests, split_mix
+from ..core.suffixes import COMPRESSIONS, suffix_of
 from ..core.summary import Notes
 from ..features import Intake
 from ..job import user_code
@@ -152,8 +153,10 @@ class _Caller:
 
     def _name_digest(self, source: str) -> int:
         """Of a file's path below its input argument. No added or deleted row changes that."""
-        below = (source.removeprefix(f"{prefix}/") for prefix in self._prefixes)
-        return int(cell_digests({"": pa.array([min(source, *below, key=len)])}, 1)[0])
+        name = min((source.removeprefix(f"{prefix}/") for prefix in self._prefixes), key=len)
+        if suffix_of(name) in COMPRESSIONS:
+            name = name.rpartition(".")[0]
+        return int(cell_digests({"": pa.array([name])}, 1)[0])
 
     @functools.cached_property
     def _prefixes(self) -> list[str]:
