@@ -16,7 +16,7 @@ from schemas.storage import DiskLocation, Location, overlapped
 from schemas.version import layout, log
 from schemas.version.integrity import is_whole
 from schemas.version.manifest import Manifest, Split
-from transforms.core.findings import Finding
+from transforms.core.findings import Finding, FindingType
 from transforms.core.provenance import encoder_digest, libraries
 from transforms.inference.decimal_marks import has_decimal_comma
 from transforms.job.job import Job
@@ -28,6 +28,9 @@ from .history.latest import latest_warning
 from .history.liveness import clear_abandoned
 from .history.prune import carry_out, plan_prune
 from .report.files import write_report
+
+STALE_LATEST = FindingType("stale_latest", "warning")
+NOT_PRUNED = FindingType("not_pruned", "warning")
 
 
 class NotPublished(RuntimeError):
@@ -59,7 +62,7 @@ def tidy(job: Job, current: str) -> tuple[Finding, ...]:
     findings, settings = [], job.settings
     try:
         if warning := latest_warning(job.layout, current):
-            findings.append(Finding("stale_latest", "warning", None, warning))
+            findings.append(STALE_LATEST(None, warning))
         clear_abandoned(job)
         if settings.keep:
             paths = [settings.baseline, settings.saved_schema, *settings.all_inputs]
@@ -74,7 +77,7 @@ def tidy(job: Job, current: str) -> tuple[Finding, ...]:
     except (OSError, DatasetError) as error:
         message = f"Old files could not be deleted: {str(error).rstrip('.')}."
         message += " Once that is mended, the next build deletes them."
-        findings.append(Finding("not_pruned", "warning", None, message))
+        findings.append(NOT_PRUNED(None, message))
     return tuple(findings)
 
 

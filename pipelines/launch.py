@@ -13,6 +13,7 @@ from transforms.job.outcome import Outcome, recorded
 from transforms.rebuilds.unchanged import unchanged
 from transforms.stages.gate import check_settings
 
+from . import graph  # noqa: F401  # it declares the findings that a setting may name
 from .commit import tidy
 from .options import BuildOptions
 from .runners.beam_flags import beam_options, only_local_flags, peek

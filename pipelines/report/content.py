@@ -43,12 +43,12 @@ def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str,
         ],
         "copies": [
             {
-                "code": code,
+                "code": found.code,
                 "groups": pairs.groups,
                 "records": pairs.records,
                 "pairs": [list(map(_record, pair)) for pair in pairs.first],
             }
-            for code, pairs in sorted(verdict.measures.copies.items())
+            for found, pairs in sorted(verdict.measures.copies.items(), key=lambda x: x[0].code)
             if pairs.groups
         ],
         "splits": {

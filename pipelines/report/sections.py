@@ -7,9 +7,15 @@ from typing import Any
 
 from schemas.kinds import Image, Kind
 from transforms.checks.classes import class_counts, is_quantity
-from transforms.checks.images import outliers
-from transforms.core.findings import Finding
-from transforms.duplicates.pairs import Pairs
+from transforms.checks.images import IMAGE_OUTLIER, outliers
+from transforms.core.findings import Finding, FindingType
+from transforms.duplicates.pairs import (
+    CONFLICTING_LABELS,
+    DUPLICATE_ACROSS_SPLITS,
+    DUPLICATES,
+    NEAR_DUPLICATE_ACROSS_SPLITS,
+    Pairs,
+)
 from transforms.stages.gate import Verdict
 from transforms.stats.examples import RecordRef
 from transforms.stats.figures import Figures, class_name
@@ -21,10 +27,10 @@ from .thumbnails import Wanted
 SPLITS_SHOWN = 6  # each has a colour of its own
 _TARGETS_SHOWN = 12  # with a table of classes; the others still have their charts
 _COPIES = {
-    "duplicate_across_splits": "The same in two splits",
-    "near_duplicate_across_splits": "Alike in two splits",
-    "conflicting_labels": "One image, two labels",
-    "duplicates": "Twice in one split",
+    DUPLICATE_ACROSS_SPLITS: "The same in two splits",
+    NEAR_DUPLICATE_ACROSS_SPLITS: "Alike in two splits",
+    CONFLICTING_LABELS: "One image, two labels",
+    DUPLICATES: "Twice in one split",
 }
 
 
@@ -118,7 +124,7 @@ def gallery(verdict: Verdict) -> list[tuple[str, list[Wanted]]]:
 
 
 def odd_images(verdict: Verdict) -> list[tuple[str, RecordRef]]:
-    flagged = {one.feature for one in verdict.findings if one.code == "image_outlier"}
+    flagged = {one.feature for one in verdict.findings if one.code == IMAGE_OUTLIER.code}
     return [
         (kind.name, ref)
         for kind in verdict.plan.schema.features
@@ -128,10 +134,10 @@ def odd_images(verdict: Verdict) -> list[tuple[str, RecordRef]]:
     ]
 
 
-def copies(verdict: Verdict) -> dict[str, Pairs]:
+def copies(verdict: Verdict) -> dict[FindingType, Pairs]:
     """By title, those that have a finding."""
     codes = {finding.code for finding in verdict.findings}
-    return {title: verdict.measures.copies[c] for c, title in _COPIES.items() if c in codes}
+    return {title: verdict.measures.copies[c] for c, title in _COPIES.items() if c.code in codes}
 
 
 def _class_targets(verdict: Verdict) -> list[Kind]:

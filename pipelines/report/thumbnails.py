@@ -13,7 +13,7 @@ from schemas.pixels import as_image, decode_stored
 from schemas.storage import Location, overlapped
 from transforms.core.batch import Batch
 from transforms.parsing.arrays import to_array
-from transforms.stages.decide import Plan
+from transforms.plan import Plan
 from transforms.stats.examples import RecordRef
 
 _SIDE = 128  # pixels, which makes about 4 kB

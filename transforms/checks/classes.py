@@ -9,11 +9,15 @@ from typing import Any
 from schemas.errors import quoted
 from schemas.kinds import Kind, Label, LabelList, Scalar
 
-from ..core.findings import Finding, count_of, examples_of
+from ..core.findings import Finding, FindingType, count_of, examples_of
 from ..stats.examples import EXAMPLES, RecordRef
 from ..stats.figures import Figures
 from ..stats.measure import has_classes
-from .evidence import Evidence
+from .evidence import Evidence, check
+
+CLASS_IMBALANCE = FindingType("class_imbalance", "warning", threshold=10)
+CLASS_MISSING_FROM_SPLIT = FindingType("class_missing_from_split", "warning")
+SIMILAR_LABELS = FindingType("similar_labels", "warning")
 
 # A target of whole numbers from 0 may be a count or an age. With this many values, it likely is.
 _MOST_NUMBERED_CLASSES = 20
@@ -43,13 +47,14 @@ def some(names: list[Any], shown: int = 5) -> str:
     return ", ".join(quoted(str(name)) for name in names[:shown]) + rest
 
 
+@check
 def imbalance(evidence: Evidence) -> Iterator[Finding]:
     for kind, splits in _class_targets(evidence):
         counts = sorted(class_counts(splits).items(), key=lambda item: (item[1], item[0]))
         if isinstance(kind, LabelList) or not counts:  # tags are uneven by their nature
             continue
         (rarest, fewest), (commonest, most) = counts[0], counts[-1]
-        ratio = evidence.settings.threshold_of("class_imbalance")
+        ratio = evidence.settings.threshold_of(CLASS_IMBALANCE)
         if most > ratio * fewest:
             rare = [name for name, count in counts if most > ratio * count]
             refs = first_records(evidence, kind, rare)
@@ -58,9 +63,10 @@ def imbalance(evidence: Evidence) -> Iterator[Finding]:
                 f"{fewest:,}, such as {refs[0].place}. Gather more of the rare classes, or "
                 "weight them in training and measure each class on its own."
             )
-            yield Finding("class_imbalance", "warning", kind.name, message, examples_of(refs))
+            yield CLASS_IMBALANCE(kind.name, message, examples_of(refs))
 
 
+@check
 def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
     for kind, splits in _class_targets(evidence):
         every = class_counts(splits)
@@ -73,9 +79,10 @@ def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
                     f"{refs[0].place}. Check the spelling, add records, or split with --stratify."
                 )
                 examples = examples_of(refs)
-                yield Finding("class_missing_from_split", "warning", kind.name, message, examples)
+                yield CLASS_MISSING_FROM_SPLIT(kind.name, message, examples)
 
 
+@check
 def similar(evidence: Evidence) -> Iterator[Finding]:
     for kind, splits in evidence.judged():
         if not isinstance(kind, Label | LabelList):
@@ -91,7 +98,7 @@ def similar(evidence: Evidence) -> Iterator[Finding]:
                 f"{'; '.join(map(some, groups[:3]))}{more}. See {refs[0].place}. If they mean "
                 "the same, spell them alike."
             )
-            yield Finding("similar_labels", "warning", kind.name, message, examples_of(refs))
+            yield SIMILAR_LABELS(kind.name, message, examples_of(refs))
 
 
 def _plain(name: str) -> str:

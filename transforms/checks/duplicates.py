@@ -4,17 +4,26 @@ from collections.abc import Iterator
 
 from schemas.errors import quoted
 
-from ..core.findings import Example, Finding, count_of, examples_of
-from ..duplicates.pairs import Pairs
+from ..core.findings import Example, Finding, FindingType, count_of, examples_of
+from ..duplicates.pairs import (
+    CONFLICTING_LABELS,
+    DUPLICATE_ACROSS_SPLITS,
+    DUPLICATES,
+    NEAR_DUPLICATE_ACROSS_SPLITS,
+    Pairs,
+)
 from ..stats.examples import RecordRef
-from .evidence import Evidence
+from .evidence import Evidence, check
+
+DUPLICATES_DROPPED = FindingType("duplicates_dropped", "note")
 
 
+@check
 def copies(evidence: Evidence) -> Iterator[Finding]:
     image, every = evidence.plan.image, evidence.measures.copies
     found = {code: pairs for code, pairs in every.items() if evidence.exceeds(code, pairs.records)}
     noun = "image" if image else "record"
-    if pairs := found.get("duplicate_across_splits"):
+    if pairs := found.get(DUPLICATE_ACROSS_SPLITS):
         remedy = "Drop the copies with --deduplicate, or remove them from one split."
         if evidence.settings.deduplicate:
             remedy = "Their records differ, so none was dropped. Keep each image to one split."
@@ -22,15 +31,15 @@ def copies(evidence: Evidence) -> Iterator[Finding]:
             f"{_are(pairs.groups, noun)} in more than one split, such as {_in_splits(pairs)}. A "
             f"model would be tested on what it was trained on. {remedy}"
         )
-        yield Finding("duplicate_across_splits", "warning", image, message, _examples(pairs))
-    if pairs := found.get("near_duplicate_across_splits"):
+        yield DUPLICATE_ACROSS_SPLITS(image, message, _examples(pairs))
+    if pairs := found.get(NEAR_DUPLICATE_ACROSS_SPLITS):
         message = (
             f"Images in different splits look alike: {count_of(pairs.groups, 'pair')}, such as "
             f"{_in_splits(pairs)}. Compare them in the report, and remove one of each that is a "
             "copy; or give --severity near_duplicate_across_splits=off."
         )
-        yield Finding("near_duplicate_across_splits", "warning", image, message, _examples(pairs))
-    if pairs := found.get("conflicting_labels"):
+        yield NEAR_DUPLICATE_ACROSS_SPLITS(image, message, _examples(pairs))
+    if pairs := found.get(CONFLICTING_LABELS):
         left, right = pairs.first[0]
         message = (
             f"{_are(pairs.groups, 'image')} labelled in more than one way, such as "
@@ -38,20 +47,20 @@ def copies(evidence: Evidence) -> Iterator[Finding]:
             "the right label, and remove the other."
         )
         label = evidence.plan.labels[0]
-        yield Finding("conflicting_labels", "warning", label, message, _examples(pairs))
-    if pairs := found.get("duplicates"):
+        yield CONFLICTING_LABELS(label, message, _examples(pairs))
+    if pairs := found.get(DUPLICATES):
         left, right = pairs.first[0]
         message = (
             f"{_are(pairs.records - pairs.groups, 'record')} the same as an earlier one of "
             f"that split; {right.place} repeats {left.place}. --deduplicate drops the copies."
         )
-        yield Finding("duplicates", "note", None, message, _examples(pairs))
+        yield DUPLICATES(None, message, _examples(pairs))
     if (dropped := evidence.plan.account.origins.copies).count:
         message = (
             f"--deduplicate dropped {count_of(dropped.count, 'record')}, such as "
             f"{dropped.refs[0].place}. duplicates.jsonl says what each is a copy of."
         )
-        yield Finding("duplicates_dropped", "note", None, message, examples_of(dropped.refs))
+        yield DUPLICATES_DROPPED(None, message, examples_of(dropped.refs))
 
 
 def _are(count: int, noun: str) -> str:

@@ -1,18 +1,36 @@
 """All that is known of a build when it is judged."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from schemas.kinds import Kind
 
+from ..core.findings import Finding, FindingType
+from ..core.summary import Summary
+from ..duplicates.pairs import Pairs
+from ..plan import Plan
 from ..rebuilds.baseline import Baseline
 from ..settings import Settings
-from ..stages.decide import Plan
-from ..stages.encode import Measures
+from ..splitting.moves import Comparison
 from ..stats.examples import Examples, RecordRef
 from ..stats.features import FeatureStats
 from ..stats.figures import Figures
+from ..stats.histogram import Histogram
+
+
+@dataclass(frozen=True)
+class SplitStats(Summary):
+    records: int
+    histogram: Histogram
+    features: dict[str, FeatureStats]
+
+
+@dataclass(frozen=True)
+class Measures(Summary):
+    splits: dict[str, SplitStats] = field(default_factory=dict)
+    copies: dict[FindingType, Pairs] = field(default_factory=dict)
+    comparison: Comparison = field(default_factory=Comparison)
 
 
 @dataclass(frozen=True)
@@ -45,6 +63,15 @@ class Evidence:
         firsts = (one.firsts for one in self.stats(feature) if one.firsts)
         return min(one.ref(class_id) for one in firsts if class_id in one.ids)
 
-    def exceeds(self, code: str, records: int) -> bool:
+    def exceeds(self, code: FindingType, records: int) -> bool:
         """Whether so many records are more than the finding's threshold, a share, lets pass."""
         return records > self.settings.threshold_of(code) * self.records
+
+
+Check = Callable[[Evidence], Iterator[Finding]]
+CHECKS: list[Check] = []
+
+
+def check(function: Check) -> Check:
+    CHECKS.append(function)
+    return function

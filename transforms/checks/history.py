@@ -4,15 +4,20 @@ from collections.abc import Iterator
 
 from schemas.kinds import Kind, Label, LabelList, Vector
 
-from ..core.findings import Finding, Severity, count_of, examples_of, percent
+from ..core.findings import Finding, FindingType, Severity, count_of, examples_of, percent
 from ..splitting.moves import moved
 from ..stats.measure import has_classes
 from .classes import class_counts, first_records, some
-from .evidence import Evidence
+from .evidence import Evidence, check
+
+SCHEMA_CHANGE = FindingType("schema_change", "error", is_about_change=True)
+NEW_CLASS = FindingType("new_class", "warning", is_about_change=True)
+VOLUME_CHANGE = FindingType("volume_change", "error", threshold=0.5, is_about_change=True)
 
 _NOTABLE_LOSS, _NOTABLE_GROWTH = 0.2, 2  # less than either is the usual ebb and flow
 
 
+@check
 def schema_changes(evidence: Evidence) -> Iterator[Finding]:
     if (baseline := evidence.baseline) is None or not evidence.records:
         return
@@ -23,7 +28,7 @@ def schema_changes(evidence: Evidence) -> Iterator[Finding]:
         refs = [ref for one in stats if one.present for ref in one.notable["present"].refs]
         if name not in old:
             message = f"It is not in {baseline.name}. Readers that do not ask for it are unharmed."
-            yield Finding("schema_change", "note", name, message, examples_of(sorted(refs)[:1]))
+            yield SCHEMA_CHANGE(name, message, examples_of(sorted(refs)[:1]), severity="note")
         elif change := _breaking(old[name], new.get(name)):
             if name in new and new[name].optional and not old[name].optional:
                 refs = list(evidence.notable(name, "missing").refs)
@@ -32,9 +37,10 @@ def schema_changes(evidence: Evidence) -> Iterator[Finding]:
                 f"In {baseline.name} it {change[0]}, and now it {change[1]}{at}. Code that reads "
                 "the dataset may break. Correct the input, or update that code."
             )
-            yield Finding("schema_change", "error", name, message, examples_of(sorted(refs)))
+            yield SCHEMA_CHANGE(name, message, examples_of(sorted(refs)))
 
 
+@check
 def new_classes(evidence: Evidence) -> Iterator[Finding]:
     if (baseline := evidence.baseline) is None:
         return
@@ -50,9 +56,10 @@ def new_classes(evidence: Evidence) -> Iterator[Finding]:
                 f"Not in {baseline.name}: {some(added)}, as at {refs[0].place}. Correct any that "
                 "is misspelt. A model needs an output for each new class."
             )
-            yield Finding("new_class", "warning", kind.name, message, examples_of(refs))
+            yield NEW_CLASS(kind.name, message, examples_of(refs))
 
 
+@check
 def moved_records(evidence: Evidence) -> Iterator[Finding]:
     """A doubt is lifted if the records at the previous version's lines kept their splits."""
     doubt, found = evidence.plan.division.doubt, evidence.measures.comparison
@@ -60,20 +67,21 @@ def moved_records(evidence: Evidence) -> Iterator[Finding]:
         yield moved(doubt)
 
 
+@check
 def volume(evidence: Evidence) -> Iterator[Finding]:
     baseline, now = evidence.baseline, evidence.records
     if baseline is None or evidence.settings.limit or not now:
         return
-    before, limit = sum(baseline.records.values()), evidence.settings.threshold_of("volume_change")
+    before, limit = sum(baseline.records.values()), evidence.settings.threshold_of(VOLUME_CHANGE)
     said = f"There are {count_of(now, 'record')}, and {baseline.name} had {before:,}"
     lost = (before - now) / before
     if lost > 0 and lost >= min(limit, _NOTABLE_LOSS):
         severity: Severity = "error" if lost >= limit else "warning"
         message = f"{said}: {percent(lost)} fewer. Check that no input is missing or cut short."
-        yield Finding("volume_change", severity, None, message)
+        yield VOLUME_CHANGE(None, message, severity=severity)
     elif now >= before * _NOTABLE_GROWTH:
         message = f"{said}: {now / before:,.1f} times as many. Check that no input is there twice."
-        yield Finding("volume_change", "warning", None, message)
+        yield VOLUME_CHANGE(None, message, severity="warning")
     elif baseline.records.keys() >= evidence.measures.splits.keys():
         for split, had in baseline.records.items():
             has = getattr(evidence.measures.splits.get(split), "records", 0)
@@ -82,7 +90,7 @@ def volume(evidence: Evidence) -> Iterator[Finding]:
                     f'The split "{split}" has {count_of(has, "record")}, and in {baseline.name} '
                     f"had {had:,}. Check that none of its input is missing."
                 )
-                yield Finding("volume_change", "warning", None, message)
+                yield VOLUME_CHANGE(None, message, severity="warning")
 
 
 def _breaking(old: Kind, new: Kind | None) -> tuple[str, str] | None:

@@ -7,10 +7,12 @@ import numpy as np
 
 from schemas.kinds import Image
 
-from ..core.findings import Finding, count_of, examples_of
+from ..core.findings import Finding, FindingType, count_of, examples_of
 from ..stats.examples import Examples
 from ..stats.measure import STEPS_PER_DOUBLING
-from .evidence import Evidence
+from .evidence import Evidence, check
+
+IMAGE_OUTLIER = FindingType("image_outlier", "warning", threshold=0)
 
 _SMALLER = 2 * STEPS_PER_DOUBLING  # a quarter of the median side
 _NARROWER = 9  # steps, or nearly five times the median aspect; a panorama among photos is within
@@ -33,10 +35,11 @@ def outliers(evidence: Evidence, feature: str) -> dict[str, Examples]:
     }
 
 
+@check
 def odd_images(evidence: Evidence) -> Iterator[Finding]:
     for kind, _ in evidence.judged():
         found = outliers(evidence, kind.name) if isinstance(kind, Image) else {}
-        if evidence.exceeds("image_outlier", sum(some.count for some in found.values())):
+        if evidence.exceeds(IMAGE_OUTLIER, sum(some.count for some in found.values())):
             said = " ".join(
                 f"{count_of(some.count, 'image')} {'is' if some.count == 1 else 'are'} {what}"
                 f"{':' if some.count == 1 else ', such as'} {some.refs[0].place}."
@@ -44,7 +47,7 @@ def odd_images(evidence: Evidence) -> Iterator[Finding]:
             )
             message = f"{said} See the report, and replace or remove what is wrong."
             examples = examples_of(ref for some in found.values() for ref in some.refs)
-            yield Finding("image_outlier", "warning", kind.name, message, examples)
+            yield IMAGE_OUTLIER(kind.name, message, examples)
 
 
 def _from_median(evidence: Evidence, feature: str, name: str) -> list[tuple[int, int, Examples]]:

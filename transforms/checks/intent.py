@@ -7,9 +7,13 @@ from schemas.errors import quoted
 from schemas.kinds import Image, Label, LabelList, Scalar
 
 from ..core.errors import option
-from ..core.findings import Finding
+from ..core.findings import Finding, FindingType
 from ..features import LabelEncoder, LabelListEncoder
-from .evidence import Evidence
+from .evidence import Evidence, check
+
+COORDINATES_NOT_RESIZED = FindingType("coordinates_not_resized", "warning")
+SEPARATOR_NOT_FOUND = FindingType("separator_not_found", "warning")
+IDS_DIFFER = FindingType("ids_differ", "warning")
 
 _COORDINATES = re.compile(
     r"(?<![a-z])(b?box(es)?|bndbox|bounding_?box(es)?|key_?points?|landmarks?|polygons?"
@@ -18,6 +22,7 @@ _COORDINATES = re.compile(
 _SEPARATORS = ",;| "
 
 
+@check
 def unscaled_coordinates(evidence: Evidence) -> Iterator[Finding]:
     settings = evidence.settings
     if not settings.resize or not any(isinstance(k, Image) for k in evidence.plan.schema.features):
@@ -36,9 +41,10 @@ def unscaled_coordinates(evidence: Evidence) -> Iterator[Finding]:
                 "out --resize; or divide them by the image's size in a --transform, and resize "
                 "with --resize_mode stretch."
             )
-            yield Finding("coordinates_not_resized", "warning", kind.name, message)
+            yield COORDINATES_NOT_RESIZED(kind.name, message)
 
 
+@check
 def unused_separators(evidence: Evidence) -> Iterator[Finding]:
     for encoder in evidence.plan.encoders if evidence.records else ():
         if not isinstance(encoder, LabelListEncoder) or not encoder.is_set:
@@ -53,9 +59,10 @@ def unused_separators(evidence: Evidence) -> Iterator[Finding]:
             remedy = f"If they are separated by {quoted(found)}, give "
             remedy += f"{option('multi_label', encoder.name, found)}."
         message = f"No cell has classes separated by {quoted(encoder.separator or '')}. {remedy}"
-        yield Finding("separator_not_found", "warning", encoder.name, message)
+        yield SEPARATOR_NOT_FOUND(encoder.name, message)
 
 
+@check
 def other_ids(evidence: Evidence) -> Iterator[Finding]:
     """Integer tags and ordered categories have ids already, which the user may expect to get."""
     for encoder, kind in zip(evidence.plan.encoders, evidence.plan.schema.features, strict=True):
@@ -73,5 +80,5 @@ def other_ids(evidence: Evidence) -> Iterator[Finding]:
                     f"To keep the input's ids, list {order} in a file, one to a line, and build a "
                     f"new dataset with {option('classes', kind.name, 'FILE')}."
                 )
-                yield Finding("ids_differ", "warning", kind.name, message)
+                yield IDS_DIFFER(kind.name, message)
                 break

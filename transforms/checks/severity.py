@@ -6,27 +6,12 @@ from dataclasses import replace
 from schemas.errors import suggestion
 
 from ..core.errors import InvalidInput
-from ..core.findings import Finding
+from ..core.findings import FINDING_TYPES, Finding
 from ..settings import Settings
-from ..settings.validation import THRESHOLDS
-from .notes import WORDING
+from .counts import TOO_MANY_REJECTS
 
-# Every code that a setting may name. A test holds this to the source.
-CODES = {
-    *THRESHOLDS,
-    *WORDING,
-    *("records_rejected", "empty_split", "too_few_records", "fewer_shards", "duplicates_dropped"),
-    *("constant_feature", "class_missing_from_split", "similar_labels"),
-    *("schema_change", "new_class", "drift_unchecked", "not_pruned"),
-    *("splits_changed", "split_size_off", "partial_dataset"),
-    *("column_in_some_files", "numbers_as_text", "paths_not_found", "type_kept"),
-    *("column_in_some_splits", "unlabelled_split", "sorted_by_class", "not_in_schema"),
-    *("dates_read", "dtype_widened", "kept_as_text", "mixed_types", "read_as_missing"),
-    "thousands_marked",
-    "tfds_limit",
-    *("decimal_point_assumed", "paths_as_bytes", "target_may_pick_split", "ids_differ"),
-    *("coordinates_not_resized", "separator_not_found", "stale_latest"),
-}
+# These are the doctor's. A build makes neither, and has always let a setting name them.
+_UNUSED_CODES = ("sorted_by_class", "mixed_types")
 _ORDER = ("error", "warning", "note")
 
 
@@ -34,9 +19,15 @@ def require_known_codes(settings: Settings) -> None:
     """A misspelt code would leave a gate open without a word."""
     for flag, codes in (("accept", settings.accept), ("severity", settings.severity)):
         for code in codes:
-            if code not in CODES:
-                hint = suggestion(code, CODES) or " The docs list them."
+            if code not in FINDING_TYPES and code not in _UNUSED_CODES:
+                hint = suggestion(code, FINDING_TYPES) or " The docs list them."
                 raise InvalidInput(f'--{flag}: no finding has the code "{code}".{hint}')
+    defaults = {c: one.threshold for c, one in FINDING_TYPES.items() if one.threshold is not None}
+    for code, value in settings.threshold.items():
+        if code not in defaults:
+            raise InvalidInput(f'"{code}" has no threshold. These do: {", ".join(defaults)}.')
+        if value > 1 >= defaults[code]:
+            raise InvalidInput(f"The threshold of {code} is a share, from 0 to 1, not {value:g}.")
 
 
 def settle(
@@ -55,7 +46,7 @@ def settle(
         if level == "error" and code in settings.accept:
             level, message = "warning", f"{message} It was accepted with --accept."
             accepted.add(code)
-        elif level == "error" and has_records and "--max_rejects" not in message:
+        elif level == "error" and has_records and code != TOO_MANY_REJECTS.code:  # it has its own
             message = f"{message} To publish anyway, give --accept {code}."
         settled.append(replace(finding, severity=level, message=message))
     settled.sort(key=lambda f: (_ORDER.index(f.severity), f.code, f.feature or "", f.message))

@@ -4,14 +4,19 @@ from collections.abc import Iterator, Mapping
 
 from schemas.kinds import Kind
 
-from ..core.findings import Example, Finding, examples_of
+from ..core.findings import Example, Finding, FindingType, examples_of
 from ..stats.figures import Figures
 from .distance import Difference, ShiftTest
-from .evidence import Evidence
+from .evidence import Evidence, check
+
+SKEW = FindingType("skew", "warning", threshold=0.1)
+DRIFT_UNCHECKED = FindingType("drift_unchecked", "warning", is_about_change=True)
+DRIFT = FindingType("drift", "warning", threshold=0.1, is_about_change=True)
 
 
+@check
 def skew(evidence: Evidence) -> Iterator[Finding]:
-    test = _shift_test(evidence, "skew")
+    test = _shift_test(evidence, SKEW)
     for kind, splits in _steady(evidence):
         main, *others = splits
         is_target = kind.name in evidence.plan.schema.targets
@@ -22,11 +27,12 @@ def skew(evidence: Evidence) -> Iterator[Finding]:
                 f'{gap.what} is {gap.ours} in "{split}", and {gap.theirs} in "{main}". Check that '
                 "both were gathered and prepared alike, in the same units."
             )
-            yield Finding("skew", "warning", kind.name, message, _examples(evidence, kind, *found))
+            yield SKEW(kind.name, message, _examples(evidence, kind, *found))
 
 
+@check
 def drift(evidence: Evidence) -> Iterator[Finding]:
-    baseline, test = evidence.baseline, _shift_test(evidence, "drift")
+    baseline, test = evidence.baseline, _shift_test(evidence, DRIFT)
     if baseline is None or evidence.settings.limit:  # the first records are no fair sample
         return
     if not baseline.figures:
@@ -34,7 +40,7 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
             f"The report.json of {baseline.name} is missing or damaged, so drift was not checked. "
             "Restore it, or give another version as --baseline."
         )
-        yield Finding("drift_unchecked", "warning", None, message)
+        yield DRIFT_UNCHECKED(None, message)
     kinds = {kind.name: kind.kind for kind in baseline.schema.features}
     for kind, splits in _steady(evidence):
         before = baseline.figures.get(kind.name, {}) if kinds.get(kind.name) == kind.kind else {}
@@ -51,7 +57,7 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
                 f'{gap.what} is {gap.ours} in "{split}", and was {gap.theirs} in {baseline.name}. '
                 "Check the source for a change of unit or meaning. If the change is real, retrain."
             )
-            yield Finding("drift", "warning", kind.name, message, _examples(evidence, kind, *found))
+            yield DRIFT(kind.name, message, _examples(evidence, kind, *found))
 
 
 def _steady(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:
@@ -62,7 +68,7 @@ def _steady(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:
     return (one for one in evidence.judged() if one[0].name not in dividing)
 
 
-def _shift_test(evidence: Evidence, code: str) -> ShiftTest:
+def _shift_test(evidence: Evidence, code: FindingType) -> ShiftTest:
     every = (figures for splits in evidence.figures.values() for figures in splits.values())
     tests = sum(1 + len(figures.measures) for figures in every)
     return ShiftTest(evidence.settings.threshold_of(code), max(1, tests))

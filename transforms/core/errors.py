@@ -2,8 +2,18 @@
 
 import shlex
 from dataclasses import dataclass
+from typing import Literal
 
 from schemas.errors import escaped, inert
+
+RejectReason = Literal[
+    "bad_array", "bad_image", "bad_json", "bad_name", "bad_split", "damaged_record", "image_size",
+    "mask_size", "missing_file", "missing_key", "missing_target", "missing_value", "no_class",
+    "not_allowed", "not_an_example", "not_unique", "nul_byte", "out_of_range", "pattern_mismatch",
+    "ragged_row", "record_size", "rejected_by_transform", "repeated_key", "schema_mismatch",
+    "stray_quote", "too_deep", "totals_row", "unknown_class", "unreadable_file",
+    "unsupported_array", "unsupported_image", "wrong_shape", "wrong_type",
+]  # fmt: skip
 
 
 class InvalidInput(ValueError):
@@ -17,7 +27,7 @@ class InvalidInput(ValueError):
 class Reject(Exception):
     """One record is bad. `reason` is a stable code, and `message` says what to do."""
 
-    reason: str
+    reason: RejectReason
     message: str
 
     def as_sentence(self) -> "Reject":

@@ -31,6 +31,39 @@ class Finding:
         object.__setattr__(self, "message", escaped(self.message))  # it may name a user's file
 
 
+@dataclass(frozen=True)
+class FindingType:
+    """Declares a finding, beside the code that makes it. Call it to make one.
+
+        DRIFT = FindingType("drift", "warning", threshold=0.1)
+        yield DRIFT(feature, message)
+
+    One with a `template` is counted in a step's notes instead, and worded by `checks.notes`.
+    """
+
+    code: str
+    severity: Severity
+    template: str = ""
+    threshold: float | None = None  # the default, if the user may set one
+    is_about_change: bool = False  # since the baseline, so no version has it beside itself
+
+    def __post_init__(self) -> None:
+        FINDING_TYPES[self.code] = self
+
+    def __call__(
+        self,
+        feature: str | None,
+        message: str,
+        examples: tuple[Example, ...] = (),
+        severity: Severity | None = None,
+    ) -> Finding:
+        return Finding(self.code, severity or self.severity, feature, message, examples)
+
+
+# By code. It is complete once the graph has been imported.
+FINDING_TYPES: dict[str, FindingType] = {}
+
+
 class _Placed(Protocol):
     @property
     def source(self) -> str: ...
@@ -43,7 +76,7 @@ def examples_of(records: Iterable[_Placed]) -> tuple[Example, ...]:
 
 
 def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def percent(share: float) -> str:

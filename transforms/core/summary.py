@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from .errors import place
+from .findings import FindingType
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -72,9 +73,9 @@ class Span:
         return max(-self.low, self.high)
 
 
-# Things worth telling the user, by (code, feature). `checks.notes` words them.
-Notes = dict[tuple[str, str | None], Seen]
+# What the steps count on their way, by the type of its finding and its feature.
+Notes = dict[tuple[FindingType, str | None], Seen]
 
 
-def note(notes: Notes, code: str, seen: Seen, feature: str | None = None) -> None:
-    merge_into(notes, {(code, feature): seen})
+def note(notes: Notes, what: FindingType, seen: Seen, feature: str | None = None) -> None:
+    merge_into(notes, {(what, feature): seen})

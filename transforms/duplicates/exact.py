@@ -7,12 +7,19 @@ import pyarrow as pa
 
 from ..core.arrow import Array, to_numpy
 from ..core.batch import Heading
+from ..core.findings import FindingType
 from ..features import Encoder
 from ..inference.split_rules import SplitRules
 from ..stats.examples import RowSelection
 from ..stats.sketches import first_of_each
 from ..stats.value_hashes import ODD, chain
-from .pairs import Pairs, splits_of
+from .pairs import (
+    CONFLICTING_LABELS,
+    DUPLICATE_ACROSS_SPLITS,
+    DUPLICATES,
+    Pairs,
+    splits_of,
+)
 from .partitions import Partition, repeated
 
 
@@ -59,8 +66,8 @@ def hash_table(
     return table.filter(counts > 0) if len(copies) else table
 
 
-def search(partition: Partition) -> dict[str, Pairs]:
-    """What the pile holds, by the code of its finding."""
+def search(partition: Partition) -> dict[FindingType, Pairs]:
+    """What the pile holds, by the type of its finding."""
     table = partition.table()
     table = table.take(repeated(to_numpy(table["key"]))).sort_by("sequence").combine_chunks()
     keys, splits, every = to_numpy(table["key"]), splits_of(partition, table), np.arange(len(table))
@@ -79,10 +86,10 @@ def search(partition: Partition) -> dict[str, Pairs]:
     has_images = "content" in table.column_names
     content = to_numpy(table["content"]) if has_images else keys
     found = {
-        "duplicates": differing(chain(content, splits.astype(np.uint64)), every, every),
-        "duplicate_across_splits": differing(keys, splits, every),
+        DUPLICATES: differing(chain(content, splits.astype(np.uint64)), every, every),
+        DUPLICATE_ACROSS_SPLITS: differing(keys, splits, every),
     }
     if has_images:
         labels = to_numpy(table["label"])
-        found["conflicting_labels"] = differing(keys, labels, np.flatnonzero(labels))
+        found[CONFLICTING_LABELS] = differing(keys, labels, np.flatnonzero(labels))
     return found

@@ -11,10 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import Array, to_numpy, valid
+from ..core.findings import FindingType
 from ..stats.examples import RowSelection
 from ..stats.sketches import first_of_each
 from ..stats.value_hashes import chain, mix
-from .pairs import Pairs, splits_of
+from .pairs import (
+    NEAR_DUPLICATE_ACROSS_SPLITS,
+    Pairs,
+    splits_of,
+)
 from .partitions import Partition
 
 _COARSE_BITS, _FINE_BITS, _BRIGHTNESS = 4, 10, 0.02  # by which two copies may differ
@@ -44,7 +49,7 @@ def hash_table(rows: RowSelection, images: pa.Array, digests: Array) -> pa.Table
     )
 
 
-def search(partition: Partition) -> dict[str, Pairs]:
+def search(partition: Partition) -> dict[FindingType, Pairs]:
     table = partition.table().combine_chunks()
     splits = splits_of(partition, table)
     keys, coarse, fine, brightness, digests, sequences = (
@@ -68,7 +73,7 @@ def search(partition: Partition) -> dict[str, Pairs]:
         left, right = left[alike], right[alike]
         own = _first_filing(coarse[left] ^ coarse[right]) == to_numpy(table["filing"])[left]
         found += Pairs.of(partition, table, left[own], right[own], 2 * int(own.sum()))
-    return {"near_duplicate_across_splits": found}
+    return {NEAR_DUPLICATE_ACROSS_SPLITS: found}
 
 
 def _first_filing(differences: Array) -> Array:

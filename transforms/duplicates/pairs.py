@@ -1,17 +1,19 @@
 """What a search for copies finds: counts, and the first few pairs of records."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from schemas.storage import Location, overlapped
-
 from ..core.arrow import Array, to_numpy
-from ..core.batch import Batch
-from ..stages.decide import Plan
-from ..stats.examples import RecordRef, RowSelection
+from ..core.findings import FindingType
+from ..stats.examples import RecordRef
 from .partitions import Partition
+
+DUPLICATE_ACROSS_SPLITS = FindingType("duplicate_across_splits", "warning", threshold=0)
+NEAR_DUPLICATE_ACROSS_SPLITS = FindingType("near_duplicate_across_splits", "warning", threshold=0)
+CONFLICTING_LABELS = FindingType("conflicting_labels", "warning", threshold=0)
+DUPLICATES = FindingType("duplicates", "note", threshold=0)
 
 PAIRS = 12
 
@@ -30,7 +32,7 @@ class Pairs:
     def of(
         cls, partition: Partition, table: pa.Table, left: Array, right: Array, records: int
     ) -> "Pairs":
-        """`left` and `right` are rows of the table. The spots lack their sources until `named`."""
+        """`left` and `right` are rows of the table. The gate looks up the records' sources."""
         sequences = to_numpy(table["sequence"])
         swap = sequences[left] > sequences[right]
         left, right = np.where(swap, right, left), np.where(swap, left, right)
@@ -48,24 +50,3 @@ def splits_of(partition: Partition, table: pa.Table) -> Array:
     _, numbers = np.unique([block.split or "" for block in partition.blocks], return_inverse=True)
     splits: Array = numbers[to_numpy(table["block"])]
     return splits
-
-
-def named(found: dict[str, Pairs], plan: Plan) -> dict[str, Pairs]:
-    """Looks up each spot's source and line, and its labels as its text."""
-    refs = {ref for pairs in found.values() for pair in pairs.first for ref in pair}
-
-    def look_up(file: Location) -> dict[RecordRef, RecordRef]:
-        rows, full = RowSelection(Batch.read_unfilled(file), file=file), {}
-        for ref in (ref for ref in refs if ref.file == file):
-            labels = (plan.value(rows.batch, name, ref.row) for name in plan.labels)
-            text = ", ".join(str(label) for label in labels if label is not None)
-            full[ref] = replace(rows.ref(ref.row), split=ref.split, text=text[:200])
-        return full
-
-    files = {ref.file for ref in refs if ref.file}
-    remote = any(file.is_remote for file in files)
-    full = {k: v for some in overlapped(look_up, files, remote) for k, v in some.items()}
-    return {
-        code: replace(pairs, first=tuple((full[left], full[right]) for left, right in pairs.first))
-        for code, pairs in found.items()
-    }

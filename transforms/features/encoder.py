@@ -15,6 +15,7 @@ from schemas.storage import Entry, overlapped
 from ..core.arrow import Mask, valid
 from ..core.batch import Batch, Heading, make_origins
 from ..core.errors import InvalidInput, Reject
+from ..core.findings import FindingType
 from ..core.summary import Notes, note
 from ..job.job import Job
 from ..parsing.paths import Read, fetch_file, is_remote
@@ -59,7 +60,9 @@ class Intake:
         for row in np.flatnonzero(rows).tolist():
             self.reject(row, key, reject(quoted(str(self.column(key)[row].as_py()))))
 
-    def note(self, code: str, feature: str, row: int, count: int = 1, text: str = "") -> None:
+    def note(
+        self, code: FindingType, feature: str, row: int, count: int = 1, text: str = ""
+    ) -> None:
         note(self.notes, code, self.batch.seen(row, count, text), feature)
 
     def load(

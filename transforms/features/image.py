@@ -16,10 +16,19 @@ from schemas.storage import overlapped
 from ..core import file_ranges
 from ..core.batch import Batch
 from ..core.errors import Reject
+from ..core.findings import FINDING_TYPES
 from ..core.summary import Notes
 from ..job.job import Job
 from ..media import cache
-from ..media.prepare import Stored, conform, from_file, from_pixels
+from ..media.prepare import (
+    ALPHA_FLATTENED,
+    BLURRED_TARGET,
+    DEPTH_SCALED,
+    Stored,
+    conform,
+    from_file,
+    from_pixels,
+)
 from ..parsing.arrays import ARRAY, shapes_of, to_array
 from ..settings.features import ImageSettings
 from .encoder import Encoder, Intake, Profile
@@ -58,8 +67,8 @@ class ImageEncoder(Encoder):
             if "reject" in facts:
                 raise Reject(*facts["reject"])
             for change, detail in facts["changes"].items():
-                if change != "blurred_target" or check_ids:  # the file may be an input elsewhere
-                    intake.note(change, self.name, row, text=detail)
+                if change != BLURRED_TARGET.code or check_ids:  # the file may be an input elsewhere
+                    intake.note(FINDING_TYPES[change], self.name, row, text=detail)
             if isinstance(value, cache.Lookup) and data is value.data and not value.is_kept:
                 ranges[row] = file_ranges.file_range(value.file, value.entry.stamp, 0, len(data))
             return {**facts, "data": data}
@@ -93,9 +102,9 @@ class ImageEncoder(Encoder):
         notes: Notes = {}
         for (dtype, _), shapes in profile.items():
             if dtype != kind.dtype:
-                notes["depth_scaled", self.name] = shapes.seen
+                notes[DEPTH_SCALED, self.name] = shapes.seen
             if shapes.high[-1] == 4 != kind.shape[-1]:
-                notes["alpha_flattened", self.name] = replace(shapes.seen, count=0)
+                notes[ALPHA_FLATTENED, self.name] = replace(shapes.seen, count=0)
         return notes
 
     def encode(self, values: pa.Array, kind: Image) -> pa.Array:
@@ -143,4 +152,8 @@ def _prepare(
         "ids_checked": check_ids,
         **vars(stored.perceptual_hash),
     }
-    return {**facts, "digest": digest, "changes": changes}, stored.data
+    return {
+        **facts,
+        "digest": digest,
+        "changes": {one.code: text for one, text in changes.items()},
+    }, stored.data

@@ -16,12 +16,20 @@ from schemas.pixels import decode_stored, png_of
 from ..core.arrow import to_numpy
 from ..core.batch import Batch
 from ..core.errors import InvalidInput, Reject
+from ..core.findings import FindingType
 from ..job.job import Job
 from ..media import geometry
 from ..media.masks import mask_of, read_mask
+from ..media.prepare import FRAMES_LEFT_OUT
 from ..parsing.arrays import ARRAY, to_array
 from .encoder import Encoder, Intake, Profile
 from .tensor import covering, profile_shapes
+
+LOSSY_MASK = FindingType(
+    "lossy_mask",
+    "warning",
+    "JPEG has blurred the ids of {some_images}. Save the masks as PNG from their source.",
+)
 
 _MASK = pa.struct(
     [*ARRAY, ("format", pa.string()), ("digest", pa.uint64()), ("palette", pa.bool_())]
@@ -53,9 +61,9 @@ class MaskEncoder(Encoder):
                     f"{others[0][1]} x {others[0][0]}. Save them at one size.",
                 )
             if picture.format == "jpeg":
-                intake.note("lossy_mask", self.name, row)
+                intake.note(LOSSY_MASK, self.name, row)
             if picture.left_out:
-                intake.note("frames_left_out", self.name, row, text=picture.left_out)
+                intake.note(FRAMES_LEFT_OUT, self.name, row, text=picture.left_out)
             ids = geometry.shaped(picture, settings.resize, settings.resize_mode, nearest=True)
             digest = xxhash.xxh3_64_intdigest(value if isinstance(value, bytes) else value["data"])
             stored = {"data": png_of(ids), "dtype": ids.dtype.name, "shape": ids.shape}

@@ -10,11 +10,23 @@ from schemas.kinds import Scalar
 
 from ..core.batch import Batch, Spelling
 from ..core.errors import Reject, type_flag
+from ..core.findings import FindingType
 from ..job.job import Job
 from ..parsing.values import Converted, convert
 from ..stats.columns import dtype_of
 from ..stats.features import Frequencies
 from .encoder import Encoder, Intake, Profile
+
+PRECISION_LOST = FindingType(
+    "precision_lost",
+    "note",
+    "float32 rounds some values, such as {text} at {place}. To keep them, give {flag}float64.",
+)
+INTEGER_ROUNDED = FindingType(
+    "integer_rounded",
+    "warning",
+    "float64 rounds some integers, such as {text} at {place}. To keep them, give {flag}string.",
+)
 
 NOUNS = {
     "int64": "an integer",
@@ -70,8 +82,8 @@ def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> 
     return converted.values
 
 
-def rounding_code(dtype: str) -> str:
-    return "precision_lost" if dtype == "float32" else "integer_rounded"
+def rounding_code(dtype: str) -> FindingType:
+    return PRECISION_LOST if dtype == "float32" else INTEGER_ROUNDED
 
 
 def as_dtype(

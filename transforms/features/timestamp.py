@@ -11,10 +11,23 @@ from schemas.kinds.timestamp import Unit
 from ..core.arrow import to_numpy, valid
 from ..core.batch import Spelling
 from ..core.errors import Reject, type_flag
+from ..core.findings import FindingType
 from ..job.job import Job
 from ..parsing.forms import MISSING, classify
 from ..parsing.times import read_times
 from .encoder import Encoder, Intake, Profile
+
+SHORT_YEAR = FindingType(
+    "short_year",
+    "warning",
+    "Years of two digits are taken to be from 1969 to 2068 in {cells}, such as {text} at {place}."
+    " If some are not, write them in full.",
+)
+TIME_ROUNDED = FindingType(
+    "time_rounded",
+    "note",
+    "Times such as {text} at {place} are cut to microseconds. For text, give {flag}string.",
+)
 
 UNITS: tuple[Unit, ...] = ("s", "ms", "us", "ns")
 
@@ -42,7 +55,7 @@ class TimeEncoder(Encoder):
         intake.reject_where(
             unread, key, lambda cell: Reject("wrong_type", f"{cell} is not {what}. {remedy}string.")
         )
-        for code, rows in ("short_year", times.short_years), ("time_rounded", times.rounded):
+        for code, rows in (SHORT_YEAR, times.short_years), (TIME_ROUNDED, times.rounded):
             if (rows := rows & valid(micros)).any():
                 first = int(rows.argmax())
                 intake.note(code, self.name, first, int(rows.sum()), cells[first].as_py())

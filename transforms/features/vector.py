@@ -11,12 +11,20 @@ from schemas.kinds import Kind, List, Vector
 from ..core.arrow import list_lengths, regrouped, to_numpy, valid
 from ..core.batch import Batch, Spelling
 from ..core.errors import Reject, type_flag
+from ..core.findings import FindingType
 from ..core.summary import Span
 from ..job.job import Job
 from ..parsing.forms import MISSING, Form, Forms, classify
 from ..parsing.lists import read_texts, split_lists
 from .encoder import Encoder, Intake, Profile
-from .scalar import as_dtype, read_scalars
+from .scalar import PRECISION_LOST, as_dtype, read_scalars
+
+MISSING_IN_PACK = FindingType(
+    "missing_in_pack",
+    "warning",
+    "NaN stands for {cells} with no value, such as in {text} at {place}. Fill them, or leave that"
+    " column out of the pack.",
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class PackEncoder(Encoder):
                     intake.reject(row, key, gap)
             elif gaps.any():
                 first, count = int(gaps.argmax()), int(gaps.sum())
-                intake.note("missing_in_pack", self.name, first, count, self.names[place])
+                intake.note(MISSING_IN_PACK, self.name, first, count, self.names[place])
             fill = 0 if self.dtype == "int64" else np.nan
             packed[:, place] = to_numpy(values.cast(self.dtype).fill_null(fill))
         return pa.FixedSizeListArray.from_arrays(packed.reshape(-1), len(self.columns))
@@ -83,7 +91,7 @@ class ListEncoder(Encoder):
         rounded = None if self.declared else converted.rounded
         if rounded is not None and self.dtype == "float32":
             text = str(items[rounded].as_py())
-            intake.note("precision_lost", self.name, int(owners[rounded]), 0, text)
+            intake.note(PRECISION_LOST, self.name, int(owners[rounded]), 0, text)
         return regrouped(converted.values, lengths, valid(lists))
 
     def _split(self, cells: pa.Array, forms: Forms) -> pa.Array:

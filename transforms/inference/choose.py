@@ -10,7 +10,7 @@ from schemas.kinds.timestamp import Unit
 
 from ..core.batch import Spelling
 from ..core.errors import InvalidInput, type_flag
-from ..core.findings import Finding, count_of
+from ..core.findings import Finding, FindingType, count_of
 from ..core.summary import Seen
 from ..features import (
     Encoder,
@@ -35,6 +35,10 @@ from ..stats.columns import ColumnTally
 from . import column_types as types
 from .passthrough import passthrough_encoder
 from .time_types import date_order, dates_read
+
+PATHS_AS_BYTES = FindingType("paths_as_bytes", "warning")
+READ_AS_MISSING = FindingType("read_as_missing", "note")
+THOUSANDS_MARKED = FindingType("thousands_marked", "note")
 
 _FILES: dict[str, type[Encoder]] = {
     "image": ImageEncoder,
@@ -215,7 +219,7 @@ def _paths_as_bytes(
         f"stored. For their content, give {flag}image or {flag}array, or read them in a "
         f"--transform. For their names, give {flag}string."
     )
-    return (Finding("paths_as_bytes", "warning", column.name, message),)
+    return (PATHS_AS_BYTES(column.name, message),)
 
 
 def _conversions(column: ColumnTally, found: types.InferredType) -> tuple[Finding, ...]:
@@ -230,11 +234,11 @@ def _conversions(column: ColumnTally, found: types.InferredType) -> tuple[Findin
             f"Read as missing: {count_of(seen.count, 'cell')}, such as {quoted(seen.text)} at "
             f"{seen.place}. To choose the words for that, give --null."
         )
-        notes.append(Finding("read_as_missing", "note", column.name, message))
+        notes.append(READ_AS_MISSING(column.name, message))
     if seen := cells.grouped:
         message = (
             f"Thousands are marked, as in {quoted(seen.text)} at {seen.place}. If that is a "
             "decimal mark, give --decimal."
         )
-        notes.append(Finding("thousands_marked", "note", column.name, message))
+        notes.append(THOUSANDS_MARKED(column.name, message))
     return tuple(notes)

@@ -8,12 +8,18 @@ from schemas.errors import quoted
 from schemas.fields import NUMBER_DTYPES
 
 from ..core.errors import InvalidInput, type_flag
-from ..core.findings import Finding, Severity, count_of
+from ..core.findings import Finding, FindingType, Severity, count_of
 from ..core.summary import Seen
 from ..parsing.forms import LISTS, NUMBERS, TIMES, Form
 from ..parsing.times import ORDERS
 from ..stats.columns import CellTally, ColumnTally
 from .time_types import date_order
+
+TYPE_KEPT = FindingType("type_kept", "note")
+DTYPE_WIDENED = FindingType("dtype_widened", "note")
+KEPT_AS_TEXT = FindingType("kept_as_text", "warning")
+NUMBERS_AS_TEXT = FindingType("numbers_as_text", "warning")
+PATHS_NOT_FOUND = FindingType("paths_not_found", "warning")
 
 FLOAT32_EXACT, FLOAT64_EXACT = 2**24, 2**53  # past these, integers are rounded
 NUMERIC = ("int64", "float32", "float64")
@@ -67,7 +73,7 @@ def settle_type(column: ColumnTally, before: str | None) -> InferredType:
         f"{found.name}. To change that, give "
         f"{type_flag(column.name)}{NUMERIC[found.rank] if found.rank >= 0 else found.type}."
     )
-    return replace(kept, finding=Finding("type_kept", "note", column.name, message))
+    return replace(kept, finding=TYPE_KEPT(column.name, message))
 
 
 def with_codes(column: ColumnTally, found: InferredType) -> InferredType:
@@ -170,7 +176,7 @@ def typed_as(column: ColumnTally) -> InferredType:
     message = (
         f"It is {dtype} in {seen.source} and {other} in {there.source}, so {widest} holds both."
     )
-    finding = Finding("dtype_widened", "note", column.name, message) if len(found) > 1 else None
+    finding = DTYPE_WIDENED(column.name, message) if len(found) > 1 else None
     return InferredType(kinds[0] or widest, widest if kinds[0] else "", finding)
 
 
@@ -240,11 +246,11 @@ def _mostly(column: ColumnTally, sort: str, odd: Seen, remedy: str) -> InferredT
         f"{quoted(odd.text)} at {odd.place}. Fix them, or give {flag}{remedy} to reject their "
         f"rows, or {flag}string if text is right."
     )
-    return InferredType("string", "", Finding("kept_as_text", "warning", column.name, message))
+    return InferredType("string", "", KEPT_AS_TEXT(column.name, message))
 
 
 def _text(column: ColumnTally, severity: Severity, message: str) -> InferredType:
-    return InferredType("string", "", Finding("numbers_as_text", severity, column.name, message))
+    return InferredType("string", "", NUMBERS_AS_TEXT(column.name, message, severity=severity))
 
 
 def _paths_not_found(column: ColumnTally, form: Form) -> InferredType:
@@ -254,6 +260,4 @@ def _paths_not_found(column: ColumnTally, form: Form) -> InferredType:
         f"{quoted(seen.text)} at {seen.place}. Paths start from the table's folder. Give "
         f"--path_root or --path_template, or {type_flag(column.name)}string if text is right."
     )
-    return InferredType(
-        "string", "", Finding("paths_not_found", "warning", column.name, message), seen
-    )
+    return InferredType("string", "", PATHS_NOT_FOUND(column.name, message), seen)

@@ -5,16 +5,19 @@ from collections.abc import Iterable, Iterator
 from schemas.errors import quoted
 
 from ..core.errors import InvalidInput
-from ..core.findings import Finding
+from ..core.findings import Finding, FindingType
 from ..features import Encoder
 from ..job.job import Job
 from ..parsing.forms import Form
+from ..sources.csv.dialect import DECIMAL_COMMA
 from ..stats.account import Account
 from .column_names import Columns
 
+DECIMAL_POINT_ASSUMED = FindingType("decimal_point_assumed", "warning")
+
 
 def has_decimal_comma(account: Account) -> bool:
-    return ("decimal_comma", None) in account.notes
+    return (DECIMAL_COMMA, None) in account.notes
 
 
 def check_decimal_marks(
@@ -44,4 +47,4 @@ def check_decimal_marks(
                     f"{said}, so the point is taken as the decimal mark. If it marks thousands, "
                     "give --decimal , and if not, --decimal ."
                 )
-                yield Finding("decimal_point_assumed", "warning", encoder.name, message)
+                yield DECIMAL_POINT_ASSUMED(encoder.name, message)

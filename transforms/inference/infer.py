@@ -10,7 +10,7 @@ from schemas.errors import listed, quoted
 from schemas.version.manifest import HashRule
 
 from ..core.errors import InvalidInput
-from ..core.findings import Finding
+from ..core.findings import Finding, FindingType
 from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..core.summary import Notes, Seen
 from ..features import Encoder, ImageEncoder, LabelEncoder, MaskEncoder, PackEncoder
@@ -33,6 +33,17 @@ from .missing_columns import is_lacking, missing_column_findings, unlabelled_spl
 from .packs import pack_encoder, packed_columns
 from .saved_schema import wants_image_keys, with_schema
 from .split_rules import SplitRules, split_rules
+
+NOT_IN_SCHEMA = FindingType("not_in_schema", "warning")
+TARGET_MAY_PICK_SPLIT = FindingType("target_may_pick_split", "note")
+EMPTY_COLUMN_DROPPED = FindingType(
+    "empty_column_dropped", "note", "The column has no name and no values, and is left out."
+)
+INDEX_COLUMN_DROPPED = FindingType(
+    "index_column_dropped",
+    "note",
+    "The unnamed column numbers the rows, and is left out. To keep it, give {flag}int64.",
+)
 
 
 @dataclass(frozen=True)
@@ -87,8 +98,9 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     findings: list[Finding] = []
     if schema:
         columns, resolved, others = with_schema(columns, resolved, schema, job)
-        message = f"Left out, because the schema does not have them: {listed(others)}."
-        findings += [Finding("not_in_schema", "warning", None, message)] * bool(others)
+        if others:
+            message = f"Left out, because the schema does not have them: {listed(others)}."
+            findings.append(NOT_IN_SCHEMA(None, message))
 
     idle = {
         key: _idle(key, column, account.inputs, job)
@@ -104,7 +116,9 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     encoders = _finish({key: one.encoder for key, one in chosen.items()}, columns, resolved, job)
     names = {key: encoder.name for key, encoder in encoders.items()}
     for key, one in chosen.items():
-        idle_note = "numbers_as_text" if key in resolved.identifiers else None  # an id may be text
+        idle_note = (
+            types.NUMBERS_AS_TEXT.code if key in resolved.identifiers else None
+        )  # an id may be text
         findings += (replace(f, feature=names[key]) for f in one.findings if f.code != idle_note)
 
     targets = tuple(names[key] for key in resolved.targets)
@@ -172,7 +186,7 @@ def _computed_targets(
                 "from one of these, a corrected label can move its record. To prevent that, give "
                 "--key, or return the target under its column's name."
             )
-            yield Finding("target_may_pick_split", "note", name, message)
+            yield TARGET_MAY_PICK_SPLIT(name, message)
 
 
 def _without_empty_parents(columns: Columns) -> tuple[Columns, dict[str, str]]:
@@ -277,7 +291,7 @@ def _watch_lost_files(chosen: Iterable[Chosen], job: Job) -> int:
     return stage_followed(files, job.staged("followed", 2**64 - 1))
 
 
-def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[str, str] | None:
+def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[FindingType, str] | None:
     """A note's key, if the column has no name and says nothing.
 
     A rebuild decides as the previous version did, since a deleted row leaves a gap in an index.
@@ -286,8 +300,8 @@ def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[str, st
     if "unnamed" not in column.roles or job.inherited.feature_of(key):
         return None
     if not column.filled:
-        return "empty_column_dropped", column.name
+        return EMPTY_COLUMN_DROPPED, column.name
     has_no_gap = span and span.low in (0, 1) and span.high < span.low + inputs
     if numbers_the_rows(column) and (has_no_gap or job.inherited.folder):
-        return "index_column_dropped", column.name
+        return INDEX_COLUMN_DROPPED, column.name
     return None

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 
 from schemas.errors import quoted
 
-from ..core.findings import Finding, count_of
+from ..core.findings import Finding, FindingType, count_of
 from ..job.job import Job
 from ..stages.survey import Census
 from .column_names import Columns
 from .column_options import ResolvedOptions
+
+UNLABELLED_SPLIT = FindingType("unlabelled_split", "note")
+COLUMN_IN_SOME_SPLITS = FindingType("column_in_some_splits", "note")
+COLUMN_IN_SOME_FILES = FindingType("column_in_some_files", "warning")
 
 
 def unlabelled_splits(
@@ -40,7 +44,7 @@ def missing_column_findings(
     """`names` are the features' by their columns' keys."""
     for target, split in sorted(unlabelled, key=str):
         message = f"The split {quoted(split or 'train')} has no labels. Read it without them."
-        yield Finding("unlabelled_split", "note", target, message)
+        yield UNLABELLED_SPLIT(target, message)
     for key, column in columns.items():
         if key not in names or key in (*resolved.targets, *resolved.fills) or not column.rows:
             continue
@@ -49,11 +53,11 @@ def missing_column_findings(
                 f"The split {quoted(others[0])} does not have it, so supervised=True leaves it "
                 "out of the inputs. If it should be there, check its name."
             )
-            yield Finding("column_in_some_splits", "note", names[key], message)
+            yield COLUMN_IN_SOME_SPLITS(names[key], message)
         elif column.rows < census.rows and not column.is_sparse:
             message = (
                 f"It is optional, because it is in {column.first.source} but not in the files of "
                 f"{count_of(census.rows - column.rows, 'other record')}. If it should be, check "
                 "their names."
             )
-            yield Finding("column_in_some_files", "warning", names[key], message)
+            yield COLUMN_IN_SOME_FILES(names[key], message)

@@ -3,11 +3,13 @@
 from schemas.errors import quoted
 
 from ..core.errors import InvalidInput, type_flag
-from ..core.findings import Finding
+from ..core.findings import Finding, FindingType
 from ..core.summary import Seen
 from ..parsing.forms import TIMES, Form
 from ..parsing.times import ORDERS
 from ..stats.columns import ColumnTally
+
+DATES_READ = FindingType("dates_read", "note")
 
 _WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _CLEARLY = 10  # times as many cells must speak against any other order
@@ -69,4 +71,4 @@ def dates_read(column: ColumnTally, order: str | None) -> Finding:
         f"microseconds since 1970, in UTC unless they name a zone. For text, give "
         f"{type_flag(column.name)}string."
     )
-    return Finding("dates_read", "note", column.name, message)
+    return DATES_READ(column.name, message)

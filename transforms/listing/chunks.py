@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from schemas.storage import Entry
 
+from ..core.findings import FindingType
 from ..core.hashing import file_fingerprint
 from ..core.summary import Notes, Seen, merge_into, note
 from ..job.job import Job
@@ -21,6 +22,31 @@ from .detect_layout import Contents, choose_source, contents_of, tree_of
 from .folders import SPLIT_NAMES, Tree
 from .input_files import assigned_split, input_file, is_divided
 from .inputs import Input, resolve_inputs
+
+FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
+OTHER_DATA_SKIPPED = FindingType(
+    "other_data_skipped",
+    "warning",
+    "Skipped, because a build reads one sort of input: {some_files}. If a table names the other "
+    "files, give only the table as --input.",
+)
+NO_CLASS_FOLDERS = FindingType(
+    "no_class_folders",
+    "warning",
+    "The images have no label. If the folders that you gave are classes, give the folder above "
+    "them as --input.",
+)
+PARTIAL_DATASET = FindingType(
+    "partial_dataset",
+    "note",
+    "This dataset is partial: --limit took at most {inputs}. A full build inherits nothing from "
+    "it.",
+)
+NOT_IN_METADATA = FindingType(
+    "not_in_metadata",
+    "warning",
+    "The metadata has no row for {some_files}, so their values are missing. Add the rows.",
+)
 
 
 def list_chunks(job: Job) -> Iterator[Chunk | Account]:
@@ -48,7 +74,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             shown = contents.input.shown(entry)
             if found is not source and entry.path not in metadata.files:
                 totals["skipped"] += 1
-                code = "other_data_skipped" if found else "files_skipped"
+                code = OTHER_DATA_SKIPPED if found else FILES_SKIPPED
                 note(notes, code, Seen(1, totals["skipped"], shown))
                 continue
             totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
@@ -56,7 +82,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
                 yield from metadata.described(input_file(contents.input, tree, entry, job))
             elif found is source and entry.path not in metadata.companions:
                 if metadata.files:
-                    note(notes, "not_in_metadata", Seen(1, 0, shown))
+                    note(notes, NOT_IN_METADATA, Seen(1, 0, shown))
                 yield input_file(contents.input, tree, entry, job)
         merge_into(notes, metadata.notes)
         for path in sorted(metadata.rows):  # rows whose image was not found become rejects
@@ -65,14 +91,14 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     streams = [files(contents, tree) for contents, tree in zip(all_contents, trees, strict=True)]
     merged = heapq.merge(*streams, key=lambda file: file.path)
     if limit := job.settings.limit:
-        notes["partial_dataset", None] = Seen(limit, 0, "")
+        notes[PARTIAL_DATASET, None] = Seen(limit, 0, "")
         yield (first := first_of(source, merged, limit))
         splits -= {split for split, records in first.part.records.items() if not records}
     else:
         yield from source.cut(merged, job.sources)
     flat = not any(tree.labelled for tree in trees)
     if source.noun == "image" and flat and len({one.root for one in inputs if not one.split}) > 1:
-        notes["no_class_folders", None] = Seen(1, 0, inputs[0].text)
+        notes[NO_CLASS_FOLDERS, None] = Seen(1, 0, inputs[0].text)
     yield Account(
         skipped=totals["skipped"],
         fingerprint=totals["fingerprint"]

@@ -9,11 +9,19 @@ from PIL import Image
 
 from schemas.pixels import as_image
 
+from ..core.findings import FindingType
 from . import formats, geometry, jpeg
 from .masks import read_mask
-from .prepare import converted
+from .prepare import FRAMES_LEFT_OUT, converted
 
-Note = Callable[[str, int, str], None]  # takes a note's code, count and detail
+TRANSFORM_GOT_8_BITS = FindingType(
+    "transform_got_8_bits",
+    "warning",
+    "Pillow has no deeper colour, so the function got 8 bits of {some_images}. An image that it "
+    "returns unchanged keeps its values. To work on them exactly, save them as .npy files.",
+)
+
+Note = Callable[[FindingType, int, str], None]  # takes a note's type, count and detail
 
 
 class LazyImage(Image.Image):
@@ -37,10 +45,10 @@ class LazyImage(Image.Image):
         pixels = geometry.shaped(picture, None, "stretch")
         if pixels.dtype != np.uint8 and pixels.shape[-1] > 1:  # Pillow has no 16-bit colour
             pixels = converted(pixels, pixels.shape[-1], "uint8", picture.white)
-            self._note("transform_got_8_bits", 1, "")
+            self._note(TRANSFORM_GOT_8_BITS, 1, "")
         if picture.left_out:
             self._left_out = picture.left_out
-            self._note("frames_left_out", 1, picture.left_out)
+            self._note(FRAMES_LEFT_OUT, 1, picture.left_out)
         image = as_image(pixels).copy()
         vars(self).update({**vars(image), **vars(self)})
         self._loaded = data, _digest(image)
@@ -53,7 +61,7 @@ class LazyImage(Image.Image):
         if _digest(self) != self._loaded[1]:
             return None
         if self._left_out:  # the encoder notes this file again, and it must count once
-            self._note("frames_left_out", -1, self._left_out)
+            self._note(FRAMES_LEFT_OUT, -1, self._left_out)
             self._left_out = ""
         return self._loaded[0]
 

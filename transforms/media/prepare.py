@@ -9,6 +9,7 @@ from schemas.dtypes import numpy_dtype
 from schemas.pixels import Pixels, decode_stored, png_of
 
 from ..core.errors import Reject
+from ..core.findings import FindingType
 from ..settings.features import ImageSettings
 from . import geometry, jpeg
 from .flat import would_blur_ids
@@ -16,10 +17,37 @@ from .formats import read_other
 from .perceptual_hash import PerceptualHash
 from .picture import Picture, picture_of
 
+FRAMES_LEFT_OUT = FindingType(
+    "frames_left_out",
+    "warning",
+    "Only the first page or frame is stored of {some_images}, where {detail} are left out. To "
+    "keep them all, save each as a file of its own, or the stack as a .npy file.",
+)
+BLURRED_TARGET = FindingType(
+    "blurred_target",
+    "warning",
+    "The target has only a few flat values in {some_images}, and --resize blends them at their "
+    "edges. If they are class ids, give {flag}mask.",
+)
+IMAGE_ROTATED = FindingType(
+    "image_rotated", "note", "Turned upright as their EXIF data asks: {some_images}."
+)
+IMAGE_CONVERTED = FindingType(
+    "image_converted", "note", "Converted to a form that TensorFlow reads rightly: {some_images}."
+)
+ALPHA_FLATTENED = FindingType(
+    "alpha_flattened", "note", "Transparent images are laid on white, to have no alpha channel."
+)
+DEPTH_SCALED = FindingType(
+    "depth_scaled",
+    "warning",
+    "Scaled from 16 bits to 8, as JPEG or other images have: {some_images}.",
+)
+
 _JPEG_QUALITY = 95  # past this, files grow fast and look no better
 _JPEG_MAX_SIDE = 65500
 
-Changes = dict[str, str]  # the code and detail of a note, for what the user did not ask for
+Changes = dict[FindingType, str]  # the detail of each note, for what the user did not ask for
 
 
 @dataclass(frozen=True)
@@ -46,13 +74,13 @@ def from_file(data: bytes, settings: ImageSettings, check_ids: bool) -> tuple[St
     picture = picture or read_other(data)
     form, changes = settings.image_encoding, Changes()
     if picture.orientation != 1:
-        changes["image_rotated"] = ""
+        changes[IMAGE_ROTATED] = ""
     if picture.left_out:
-        changes["frames_left_out"] = picture.left_out
+        changes[FRAMES_LEFT_OUT] = picture.left_out
     if form == "original":
         form = "jpeg" if picture.format == "jpeg" else "png"
         if not picture.portable:
-            changes["image_converted"] = ""
+            changes[IMAGE_CONVERTED] = ""
     height, width, _ = picture.shape
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
@@ -89,9 +117,9 @@ def _store(
     pixels = geometry.shaped(picture, settings.resize, settings.resize_mode)
     if form == "jpeg":
         if pixels.shape[-1] == 4:
-            changes["alpha_flattened"] = ""
+            changes[ALPHA_FLATTENED] = ""
         if pixels.dtype != np.uint8:
-            changes["depth_scaled"] = ""
+            changes[DEPTH_SCALED] = ""
         pixels = converted(pixels, 3, "uint8", picture.white)
     given = picture.shape[1::-1] if picture.orientation > 4 else picture.shape[:2]
     if (
@@ -99,7 +127,7 @@ def _store(
         and settings.resize
         and would_blur_ids(picture, settings.resize, settings.resize_mode)
     ):
-        changes["blurred_target"] = ""
+        changes[BLURRED_TARGET] = ""
     white = picture.white if pixels.dtype == picture.dtype else None
     return replace(
         _encoded(pixels, form), given=given, perceptual_hash=picture.perceptual_hash(), white=white

@@ -14,7 +14,7 @@ from schemas.version import layout
 from schemas.version.integrity import file_sha256, is_whole
 from schemas.version.manifest import Manifest
 
-from ..core.findings import Finding
+from ..core.findings import FINDING_TYPES, Finding
 from ..core.provenance import encoder_digest
 from ..job.job import Job
 from ..job.outcome import Outcome
@@ -22,11 +22,6 @@ from ..listing.chunks import list_chunks
 from ..stats.account import Account
 from .baseline import find_baseline
 from .followed import is_as_it_was
-
-# Findings that a version cannot have beside itself.
-_SINCE_PREVIOUS = {
-    *("schema_change", "new_class", "volume_change", "drift", "drift_unchecked", "splits_changed"),
-}
 
 
 @dataclass(frozen=True)
@@ -89,4 +84,5 @@ def _verdict_stands(folder: Location, job: Job) -> bool:
         return False
     errors = {f.code for f in report.findings if settings.strict and f.severity == "warning"}
     errors = (errors | set(report.accepted)) - set(settings.accept)
-    return not (errors if settings.baseline else errors - _SINCE_PREVIOUS)
+    changes = {code for code, one in FINDING_TYPES.items() if one.is_about_change}
+    return not (errors if settings.baseline else errors - changes)

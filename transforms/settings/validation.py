@@ -1,30 +1,14 @@
 """What the data must be like for a build to be published."""
 
 import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
+from ..core.findings import FindingType
 from .flag import VALIDATION, Flag, Model, Names, Path, as_list, assignments, comma_list
 
 Level = Literal["error", "warning", "note", "off"]
-
-# The findings that have a threshold, and its default.
-THRESHOLDS = {
-    "too_many_rejects": 0.01,
-    "source_rejected": 0.5,
-    "mostly_missing": 0.5,
-    "class_imbalance": 10,
-    "volume_change": 0.5,
-    "drift": 0.1,
-    "skew": 0.1,
-    "non_finite": 0,
-    "image_outlier": 0,
-    "duplicates": 0,
-    "duplicate_across_splits": 0,
-    "near_duplicate_across_splits": 0,
-    "conflicting_labels": 0,
-}
 
 
 def _text(value: Any) -> Any:
@@ -142,15 +126,6 @@ class Validation(Model):
                 raise ValueError(f'"{name}" is expected to be {wanted}, and --type says {found}')
         return {**given, "type": types}
 
-    @model_validator(mode="after")
-    def _thresholds_exist(self) -> Self:
-        for code, value in self.threshold.items():
-            if code not in THRESHOLDS:
-                raise ValueError(f'"{code}" has no threshold. These do: {", ".join(THRESHOLDS)}')
-            if value > 1 and code != "class_imbalance":
-                raise ValueError(f"The threshold of {code} is a share, from 0 to 1, not {value:g}")
-        return self
-
     @property
     def unique_features(self) -> list[str]:
         return [name for name, rules in self.expect.items() if rules.unique]
@@ -160,5 +135,5 @@ class Validation(Model):
         """Whether some records may have to go because of others."""
         return self.deduplicate or bool(self.unique_features)
 
-    def threshold_of(self, code: str) -> float:
-        return self.threshold.get(code, THRESHOLDS[code])
+    def threshold_of(self, finding: FindingType) -> float:
+        return self.threshold.get(finding.code, finding.threshold or 0)

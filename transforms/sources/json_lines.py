@@ -20,7 +20,7 @@ from ..core.suffixes import content_suffix
 from ..core.summary import Notes, Seen, note
 from ..parsing.objects import flatten, too_deep
 from ..parsing.rows import RecordBuffer
-from .source import Chunk, InputFile, SourceContext
+from .source import EMPTY_FILE, Chunk, InputFile, SourceContext
 from .text import Text, TextSource, reading, whole_text
 
 _SAMPLE_STEP = 64  # parsing one line in so many twice costs next to nothing
@@ -88,7 +88,7 @@ class JsonLines(TextSource):
             line, position = (part.line, part.position) if part else (1, 0)
             numbered = [(n, text) for n, text in enumerate(lines, line) if text.strip()]
             if not numbered:
-                note(notes, "empty_file", Seen(1, sequence, file.source))
+                note(notes, EMPTY_FILE, Seen(1, sequence, file.source))
             elif not position:
                 _require_lines(file, *numbered[0])
             for batch in _batches(numbered, file, position, sequence, context):

@@ -15,6 +15,7 @@ from schemas.storage import InputChanged, Location
 
 from ..core.batch import Batch, Heading, Role, column_keys, make_origins
 from ..core.errors import InvalidInput, Reject
+from ..core.findings import FindingType
 from ..core.hashing import path_state, split_mix
 from ..core.limits import check_record_size
 from ..core.staging import staged_file
@@ -22,6 +23,8 @@ from ..core.summary import Notes
 from ..settings import Settings
 from ..settings.inputs import FileSettings
 from .path_features import Extras, with_extras, with_paths
+
+EMPTY_FILE = FindingType("empty_file", "warning", "No rows in {some_files}. Check what wrote them.")
 
 # A record's sequence number is its group's number, then this many bits for its place there.
 GROUP_BITS = 40

@@ -17,7 +17,7 @@ from ..core import staging
 from ..core.arrow import Array, to_numpy, valid
 from ..core.batch import Batch
 from ..core.errors import InvalidInput
-from ..core.findings import Finding
+from ..core.findings import Finding, FindingType
 from ..core.summary import Summary
 from ..inference.infer import InferredSchema
 from ..inference.split_rules import SplitRules
@@ -26,6 +26,8 @@ from ..settings.splits import MAX_SPLITS
 from ..stats.histogram import DigestCounts
 from . import moves
 from .strata import settle_strata, stored_strata
+
+SPLIT_SIZE_OFF = FindingType("split_size_off", "warning")
 
 _TOP = 2**64
 _TOLERANCE = 0.25  # of a share, or of the rest if that is less
@@ -202,5 +204,5 @@ def _size_off(
                 f"{share:.1%}. Records {what} stay together, and a rebuild keeps its cuts. To "
                 "divide them more finely, name a column that tells them apart with --key."
             )
-            return [Finding("split_size_off", "warning", None, message)]
+            return [SPLIT_SIZE_OFF(None, message)]
     return []

@@ -19,7 +19,7 @@ from schemas.version.manifest import Manifest
 
 from ..core import staging
 from ..core.arrow import Array, single, to_numpy
-from ..core.findings import Finding
+from ..core.findings import Finding, FindingType
 from ..core.summary import Summary
 from ..inference.decimal_marks import has_decimal_comma
 from ..inference.infer import InferredSchema
@@ -27,6 +27,8 @@ from ..job.inherited import by_path
 from ..job.job import Job
 from ..settings.inputs import CellSettings
 from ..stats.value_hashes import chain, hash_values, mix
+
+SPLITS_CHANGED = FindingType("splits_changed", "warning", is_about_change=True)
 
 _MOST_COMPARED = 2 << 20  # records, whose hashes each worker then reads: 32 MB
 _SPELLING_OPTIONS = (*CellSettings.model_fields, "path_template")
@@ -45,7 +47,7 @@ def moved(cause: str) -> Finding:
         f"{cause}, so records may have moved between splits. Do not test on this version a model "
         "trained on that one."
     )
-    return Finding("splits_changed", "warning", None, message)
+    return SPLITS_CHANGED(None, message)
 
 
 def changed_options(job: Job) -> str:

@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -175,7 +176,7 @@ def _require_targets(intake: Intake, named: pa.Array | None, inferred: InferredS
 
 def _stage_rejects(intake: Intake) -> dict[str, Seen]:
     """Writes this batch's lines of rejects.jsonl, and counts them by reason."""
-    reasons: dict[str, Seen] = {}
+    reasons: dict[Any, Seen] = {}
     lines = []
     for row, reject in sorted(intake.rejects.items()):
         seen = replace(intake.batch.seen(row), text=reject.message)

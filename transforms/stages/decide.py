@@ -1,71 +1,20 @@
-"""Decide: everything that needs all records in view. Its plan is all that Encode is told."""
+"""Decide: settles vocabularies, shapes and cut points, which need all accepted records in view."""
 
-import functools
 import math
-from dataclasses import dataclass
-from typing import Any
 
-from schemas.kinds import Image, Label, LabelList, Scalar
 from schemas.schema import Schema
 
-from ..core import file_ranges
-from ..core.batch import Batch
-from ..features import Encoder, NumberOrTextEncoder
+from ..features import NumberOrTextEncoder
 from ..inference.infer import InferredSchema
-from ..inference.split_rules import SplitRules
 from ..job.job import Job
-from ..splitting.cut_points import Division, settle_cuts
+from ..plan import Plan
+from ..splitting.cut_points import settle_cuts
 from ..stats.account import Account
 from .admit import Admission
 
 # Of sort keys. Neighbouring parts both read the bucket between them, so it should be small.
 _BUCKET_BYTES = 256 << 10
 _MAX_BUCKET_BITS = 20  # keeps a histogram to 24 MB; at 10 TB a bucket is then 10 MB
-
-
-@dataclass(frozen=True)
-class Plan:
-    account: Account
-    schema: Schema
-    encoders: tuple[Encoder, ...]
-    division: Division
-    column_types: dict[str, str]
-    input_types: dict[str, str] | None
-    follows_paths: bool
-    bucket_shift: int  # a sort key without this many low bits names its bucket
-    rules: SplitRules
-
-    @functools.cached_property
-    def image(self) -> str | None:
-        """The feature that shows what a record is: the first image that is not a target."""
-        images = (kind.name for kind in self.schema.features if isinstance(kind, Image))
-        return next((name for name in images if name not in self.schema.targets), None)
-
-    @functools.cached_property
-    def labels(self) -> list[str]:
-        """The targets that are one class, number or text, or a list of classes."""
-        kinds = map(self.schema.__getitem__, self.schema.targets)
-        return [kind.name for kind in kinds if isinstance(kind, Label | LabelList | Scalar)]
-
-    def value(self, batch: Batch, feature: str, row: int) -> Any:
-        """One value of a batch from `read_unfilled` as it is stored; but a class by its name."""
-        kind, values = self.schema[feature], batch.columns[feature][row : row + 1]
-        if (ranges := batch.ranges_in_use().get(feature)) is not None:
-            values = file_ranges.with_bytes(values, ranges[row : row + 1])
-        if not isinstance(kind, Label | LabelList):
-            values = self.encoders[self.schema.features.index(kind)].encode(values, kind)
-        return values[0].as_py()
-
-    @property
-    def numeric_labels(self) -> dict[str, bool]:
-        pairs = zip(self.encoders, self.schema.features, strict=True)
-        return {k.name: getattr(e, "numeric", False) for e, k in pairs if isinstance(k, Label)}
-
-    def expected_records(self, split: str) -> float:
-        """About how many a split will have; 0 if there is no telling."""
-        accepted, cuts = self.account.origins.accepted, self.division.cuts
-        shares = cuts.shares if cuts else {}
-        return accepted.get(split, 0) + accepted.get(None, 0) * shares.get(split, 0)
 
 
 def decide(admission: Admission, inferred: InferredSchema, job: Job) -> Plan:

@@ -1,42 +1,26 @@
 """Encode: turns admitted values into sorted runs of records, and measures them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
+from ..checks.evidence import Measures, SplitStats
 from ..core import staging
 from ..core.arrow import Array, to_numpy
 from ..core.batch import Batch
-from ..core.summary import Summary
 from ..duplicates import exact, near
-from ..duplicates.pairs import Pairs
+from ..duplicates.pairs import NEAR_DUPLICATE_ACROSS_SPLITS
 from ..duplicates.partitions import Partition, Partitioned, by_key
 from ..job.job import Job
+from ..plan import Plan
 from ..shards.runs import SortedRun, record_columns
 from ..splitting import assign
-from ..splitting.moves import Comparison, compare_places
+from ..splitting.moves import compare_places
 from ..stats.examples import RowSelection
-from ..stats.features import FeatureStats
 from ..stats.histogram import Histogram, bucket_of
 from ..stats.measure import Meter, Sampling
 from .admit import Admitted
-from .decide import Plan
-
-
-@dataclass(frozen=True)
-class SplitStats(Summary):
-    records: int
-    histogram: Histogram
-    features: dict[str, FeatureStats]
-
-
-@dataclass(frozen=True)
-class Measures(Summary):
-    splits: dict[str, SplitStats] = field(default_factory=dict)
-    copies: dict[str, Pairs] = field(default_factory=dict)  # by the code of their finding
-    comparison: Comparison = field(default_factory=Comparison)
 
 
 def encode(
@@ -91,7 +75,7 @@ def _hash_tables(
     features = exact.compared(plan.encoders, rows.batch.heading, plan.rules)
     hash_table = exact.hash_table(rows, hashes, features, plan.image, plan.labels)
     yield Partitioned("contents", hash_table, by_key(hash_table, total), *origin)
-    wanted = job.settings.severity.get("near_duplicate_across_splits") != "off"
+    wanted = job.settings.severity.get(NEAR_DUPLICATE_ACROSS_SPLITS.code) != "off"
     if wanted and plan.image and plan.expected_records(rows.split or "") != total:
         images = values[plan.image]
         if images.type.get_field_index("coarse_hash") >= 0:

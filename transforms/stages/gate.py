@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from ..checks import CHECKS, DATA_CHECKS, severity
-from ..checks.evidence import Evidence
-from ..core.findings import Finding, examples_of
-from ..duplicates.pairs import named
+from schemas.storage import Location, overlapped
+
+from ..checks import severity
+from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats
+from ..core.batch import Batch
+from ..core.findings import Finding, FindingType
+from ..duplicates.pairs import Pairs
 from ..job.job import Job
+from ..plan import Plan
 from ..rebuilds.baseline import find_baseline, read_baseline
 from ..shards.sharding import ShardPlan, plan_shards
+from ..stats.examples import RecordRef, RowSelection
 from ..stats.features import FeatureStats
 from ..stats.figures import figures_of
-from .decide import Plan
-from .encode import Measures, SplitStats
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,9 @@ class Verdict:
 
     @property
     def status(self) -> str:
-        return (
-            "refused"
-            if self.refused
-            else "checked"
-            if self.evidence.settings.check
-            else "published"
-        )
+        if self.refused:
+            return "refused"
+        return "checked" if self.evidence.settings.check else "published"
 
     def splits(self) -> list[tuple[str, SplitStats]]:
         """The training split first, and the others by name."""
@@ -59,17 +58,14 @@ def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
     """`measures` is None if every record was rejected."""
     measures = measures or Measures()
     splits = dict(sorted(measures.splits.items(), key=lambda item: (item[0] != "train", item[0])))
-    measures = replace(measures, splits=splits, copies=named(measures.copies, plan))
+    measures = replace(measures, splits=splits, copies=_named(measures.copies, plan))
     baseline, figures = read_baseline(job), {}
     for kind in plan.schema.features:
         stats = {name: (split.records, split.features[kind.name]) for name, split in splits.items()}
         before = baseline.figures.get(kind.name, {}) if baseline else {}
         figures[kind.name] = figures_of(kind, stats, before)
     evidence = Evidence(plan, measures, figures, baseline, job.settings)
-    findings = [finding for check in CHECKS for finding in check(plan, measures, job)]
-    findings += [finding for check in DATA_CHECKS for finding in check(evidence)]
-    findings += plan.account.findings
-    findings = [_with_example(finding, plan) for finding in findings]
+    findings = [*plan.account.findings, *(one for check in CHECKS for one in check(evidence))]
     lighter = Measures({name: _without_samples(x) for name, x in splits.items()}, measures.copies)
     return Verdict(
         replace(evidence, measures=lighter), *severity.settle(findings, job.settings, bool(splits))
@@ -85,13 +81,28 @@ def shards_to_write(verdict: Verdict, job: Job) -> list[ShardPlan]:
     ]
 
 
-def _with_example(finding: Finding, plan: Plan) -> Finding:
-    """What a step noted has its first sighting as an example."""
-    seen = plan.account.notes.get((finding.code, finding.feature))
-    return replace(finding, examples=examples_of([seen])) if seen else finding
-
-
 def _without_samples(split: SplitStats) -> SplitStats:
     """The figures stand for them from here on, and the verdict goes to several steps."""
     kept = {name: FeatureStats(x.present, notable=x.notable) for name, x in split.features.items()}
     return replace(split, features=kept)
+
+
+def _named(found: dict[FindingType, Pairs], plan: Plan) -> dict[FindingType, Pairs]:
+    """Looks up each record's source and line, and its labels as its text."""
+    refs = {ref for pairs in found.values() for pair in pairs.first for ref in pair}
+
+    def look_up(file: Location) -> dict[RecordRef, RecordRef]:
+        rows, full = RowSelection(Batch.read_unfilled(file), file=file), {}
+        for ref in (ref for ref in refs if ref.file == file):
+            labels = (plan.value(rows.batch, name, ref.row) for name in plan.labels)
+            text = ", ".join(str(label) for label in labels if label is not None)
+            full[ref] = replace(rows.ref(ref.row), split=ref.split, text=text[:200])
+        return full
+
+    files = {ref.file for ref in refs if ref.file}
+    remote = any(file.is_remote for file in files)
+    full = {k: v for some in overlapped(look_up, files, remote) for k, v in some.items()}
+    return {
+        code: replace(pairs, first=tuple((full[left], full[right]) for left, right in pairs.first))
+        for code, pairs in found.items()
+    }

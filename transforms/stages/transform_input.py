@@ -11,7 +11,7 @@ import pyarrow as pa
 import xxhash
 
 from ..core.errors import Reject
-from ..core.findings import Finding
+from ..core.findings import Finding, FindingType
 from ..features import (
     Encoder,
     ImageEncoder,
@@ -146,7 +146,7 @@ def _images(intake: Intake, encoder: Encoder) -> list[LazyImage | None]:
             value = file.getvalue()
         return bytes(value)
 
-    def note(row: int, code: str, count: int, detail: str) -> None:
+    def note(row: int, code: FindingType, count: int, detail: str) -> None:
         intake.note(code, encoder.name, row, count, detail)
 
     is_mask = isinstance(encoder, MaskEncoder)

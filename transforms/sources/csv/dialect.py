@@ -16,10 +16,46 @@ from schemas.errors import listed, quoted
 
 from ...core.batch import Spelling
 from ...core.errors import InvalidInput, place
+from ...core.findings import FindingType
 from ...core.limits import MAX_COLUMNS, too_many_columns
 from ...parsing.forms import LISTS, NUMBER_PATTERNS, NUMBERS, TIMES, Form, classify
 from ...settings.inputs import FileSettings
 from .scanner import Scanner, Syntax
+
+DELIMITER = FindingType(
+    "delimiter",
+    "note",
+    "Cells are separated by {detail} in {some_files}. If not, give --delimiter.",
+)
+QUOTES_ARE_TEXT = FindingType(
+    "quotes_are_text", "note", "Quotes are read as text in {some_files}. If not, give --quote."
+)
+DECIMAL_COMMA = FindingType(
+    "decimal_comma",
+    "note",
+    "The comma is the decimal mark in {some_files}. If not, give --decimal.",
+)
+TITLE_SKIPPED = FindingType(
+    "title_skipped",
+    "warning",
+    "Lines above the table were skipped in {some_files}, from {detail}. If they are part of it, "
+    "give them as many cells as the other rows.",
+)
+HEADER_SKIPPED = FindingType(
+    "header_skipped",
+    "note",
+    "The first row is a header in {some_files}: {detail}. --column_names replaces it. If it is a "
+    "record, give --header no.",
+)
+NO_HEADER = FindingType(
+    "no_header",
+    "warning",
+    "The first row is a record in {some_files}, so the columns are column_1, column_2 and so on. "
+    "Name them with --column_names, or give --header yes.",
+)
+REPEATED_NAME = FindingType(
+    "repeated_name", "warning", "{source} repeats a column's name, so it has {detail}."
+)
 
 SAMPLE_BYTES = 1 << 20  # holds the header and some rows of even a very wide table
 _SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 200
@@ -37,7 +73,7 @@ class Dialect:
     unnamed: tuple[str, ...]  # the names that we made up for blank ones
     start: int  # offset of the first record
     line: int  # and its line, counted from 1
-    notes: tuple[tuple[str, str], ...]  # (code, detail) of what was detected
+    notes: tuple[tuple[FindingType, str], ...]  # what was detected, with its detail
 
 
 @dataclass(frozen=True)
@@ -91,21 +127,18 @@ def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> D
                 f"gives {len(settings.column_names)} names. Give one name for each cell."
             )
         names = list(settings.column_names)
-    distinct = _distinct(names)
+    distinct, header = _distinct(names), delimiter.join(rows[top].cells)
     decimal = settings.decimal or _decimal(body, delimiter)
-    detected = {
-        "delimiter": quoted(delimiter) * (delimiter != "," and not settings.delimiter),
-        "quotes_are_text": " " * (syntax.quote is None and not settings.quote),
-        "decimal_comma": " " * (decimal == "," and not settings.decimal),
-        "title_skipped": quoted(delimiter.join(rows[0].cells)) * bool(top),
-        "header_skipped": quoted(delimiter.join(rows[top].cells), 200)
-        if has_header and settings.column_names
-        else "",
-        "no_header": " " * (not (has_header or settings.column_names)),
-        "repeated_name": ", ".join(
-            quoted(new) for old, new in zip(names, distinct, strict=True) if old and old != new
-        ),
-    }
+    renamed = [new for old, new in zip(names, distinct, strict=True) if old and old != new]
+    detected = [  # each note, whether it applies, and its detail
+        (DELIMITER, delimiter != "," and not settings.delimiter, quoted(delimiter)),
+        (QUOTES_ARE_TEXT, syntax.quote is None and not settings.quote, ""),
+        (DECIMAL_COMMA, decimal == "," and not settings.decimal, ""),
+        (TITLE_SKIPPED, top > 0, quoted(delimiter.join(rows[0].cells))),
+        (HEADER_SKIPPED, has_header and settings.column_names, quoted(header, 200)),
+        (NO_HEADER, not (has_header or settings.column_names), ""),
+        (REPEATED_NAME, renamed, ", ".join(map(quoted, renamed))),
+    ]
     line = rows[top].next_line if has_header else rows[top].line
     return Dialect(
         syntax,
@@ -114,7 +147,7 @@ def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> D
         tuple(new for old, new in zip(names, distinct, strict=True) if has_header and not old),
         skipped + sum(map(len, lines[:line])),
         line + 1,
-        tuple((code, detail) for code, detail in detected.items() if detail),
+        tuple((what, detail) for what, applies, detail in detected if applies),
     )
 
 

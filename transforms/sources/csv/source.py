@@ -15,15 +15,20 @@ from schemas.storage import Location, overlapped
 
 from ...core.batch import Batch, Heading, Role, column_keys, make_origins
 from ...core.errors import Reject, place
+from ...core.findings import FindingType
 from ...core.hashing import shuffle_keys
 from ...core.limits import MAX_ROW_BYTES, row_too_long
 from ...core.suffixes import TABLE_SUFFIXES, content_suffix
 from ...core.summary import Notes, Seen, note
-from ..source import Chunk, InputFile, SourceContext
+from ..source import EMPTY_FILE, Chunk, InputFile, SourceContext
 from ..text import Text, TextSource, head, reading, whole_text
 from .dialect import SAMPLE_BYTES, Dialect, detect
 from .parser import parse, unclosed_quote
 from .scanner import RecordBounds, Scanner
+
+SPACES_TRIMMED = FindingType(
+    "spaces_trimmed", "note", "Spaces around cells were removed, as in {source}. Quotes keep them."
+)
 
 _TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum):?")
 # Each column of a chunk costs as much as parsing this many bytes, so a wide table's are larger.
@@ -144,7 +149,7 @@ class Csv(TextSource):
                     sample = head(data, SAMPLE_BYTES)
                     dialect = detect(sample, len(sample) == len(data), file.source, file.settings)
                     if dialect is None:
-                        note(notes, "empty_file", Seen(1, sequence, file.source))
+                        note(notes, EMPTY_FILE, Seen(1, sequence, file.source))
                         continue
                     part = Aligned(
                         file.location, dialect, dialect.start, len(data), dialect.line, 0
@@ -179,7 +184,7 @@ def _batch(
         for code, detail in dialect.notes:
             note(notes, code, Seen(1, sequence, file.source, None, detail))
     if parsed.trimmed:  # counted as 0, since a count of chunks would mean nothing to the user
-        note(notes, "spaces_trimmed", Seen(0, sequence, file.source))
+        note(notes, SPACES_TRIMMED, Seen(0, sequence, file.source))
     last, rejects = len(parsed.lines) - 1, parsed.rejects
     if last >= 0 and part.file_records in (None, part.position + last + 1):
         rejects = {**_totals([column[last].as_py() for column in parsed.columns], last), **rejects}

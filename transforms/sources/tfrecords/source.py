@@ -22,7 +22,7 @@ from ...core.errors import InvalidInput, Reject, place
 from ...core.hashing import shuffle_keys
 from ...core.summary import Notes, Seen, note
 from ...listing.folders import SPLIT_NAMES
-from ..source import Chunk, InputFile, Source, SourceContext
+from ..source import EMPTY_FILE, Chunk, InputFile, Source, SourceContext
 from .columns import Columns
 
 
@@ -82,7 +82,7 @@ class TfRecords(Source):
         sequence, fetched = chunk.sequence, overlapped(_records, chunk.part, chunk.is_remote)
         for file, piece, records in zip(chunk.files, chunk.part, fetched, strict=True):
             if not piece.count:
-                note(notes, "empty_file", Seen(1, sequence, file.source))
+                note(notes, EMPTY_FILE, Seen(1, sequence, file.source))
             yield from _batches(records, file, piece.position, sequence, context)
             sequence += max(1, piece.count)
 
