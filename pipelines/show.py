@@ -64,8 +64,8 @@ def _overview(dataset: "Dataset") -> Iterator[str]:
         [
             _name(feature.name),
             feature.describe()
-            + ", optional" * feature.optional
-            + ", target" * (feature.name in dataset.schema.targets),
+            + (", optional" if feature.optional else "")
+            + (", target" if feature.name in dataset.schema.targets else ""),
             listed(members.get(feature.name, ())),
         ]
         for feature in dataset.schema.features
@@ -87,19 +87,17 @@ def _records(dataset: "Dataset", split: str, count: int) -> Iterator[str]:
 def _value(feature: "Kind", value: Any) -> str:
     import numpy as np
 
-    from schemas.errors import listed, quoted
+    from schemas.errors import quoted
+    from transforms.features.feature_type import type_of
 
     if value is None:
         return "missing"
-    if feature.kind == "label" or feature.kind == "label_list":
-        names = (feature.classes[one - feature.first_id] for one in np.atleast_1d(value))
-        return f"{value.tolist()} ({listed(names)})"
-    if feature.kind == "timestamp":
-        return f"{value} ({np.datetime_as_string(value.astype(f'M8[{feature.unit}]'), 'auto')})"
-    if isinstance(value, str | bytes):
-        return (
-            quoted(value) if isinstance(value, str) else repr(value[:40]) + "…" * (len(value) > 40)
-        )
+    if text := type_of(feature).value_text(feature, value):
+        return text
+    if isinstance(value, str):
+        return quoted(value)
+    if isinstance(value, bytes):
+        return f"{value[:40]!r}…" if len(value) > 40 else repr(value)
     if np.ndim(value) > 1:
         return f"{value.dtype} {list(value.shape)}"
     return (

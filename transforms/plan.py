@@ -9,7 +9,7 @@ from schemas.schema import Schema
 
 from .core import file_ranges
 from .core.batch import Batch
-from .features import Encoder
+from .features.encoder import Encoder, as_one
 from .inference.split_rules import SplitRules
 from .splitting.cut_points import Division
 from .stats.account import Account
@@ -45,7 +45,7 @@ class Plan:
         if (ranges := batch.ranges_in_use().get(feature)) is not None:
             values = file_ranges.with_bytes(values, ranges[row : row + 1])
         if not isinstance(kind, Label | LabelList):
-            values = self.encoders[self.schema.features.index(kind)].encode(values, kind)
+            values = as_one(self.encoders[self.schema.features.index(kind)].encode(values, kind))
         return values[0].as_py()
 
     @property

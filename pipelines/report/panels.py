@@ -1,6 +1,5 @@
 """Lays a feature's figures out as small charts, with the splits and the baseline overlaid."""
 
-import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from schemas.kinds import Kind, Timestamp
+from schemas.kinds import Kind
+from schemas.kinds.image import is_picture
 from transforms.core.findings import percent
+from transforms.features.feature_type import type_of
 from transforms.stats.figures import Figures, Measure
 from transforms.stats.measure import has_classes
 
-from .text import number_text, size_text, time_text
+from .text import number_text, size_text
 
 BEFORE = "previous version"  # the baseline's series; no split's name has a space
 _VALUES_SHOWN = 7
@@ -39,8 +40,7 @@ def panels_of(kind: Kind, series: Series, is_identifier: bool) -> Iterator[Panel
     """A measure that never varies, or that matters little, is a line of text in the first panel."""
     own = [figures for name, figures in series.items() if name != BEFORE]
     names = list(dict.fromkeys(name for figures in own for name in figures.measures))
-    is_picture = bool(kind.fields()[0].resample)
-    counted = not is_picture and not isinstance(kind, Timestamp) and _has_few_values(kind, own)
+    counted = not is_picture(kind) and type_of(kind).is_quantity and _has_few_values(kind, own)
     charted, facts = [], []
     for name in names[1:] if kind.kind == "vector" else names:  # a pack is shown by column
         span, minor = _span(name, series), name == _BYTES and (counted or is_identifier)
@@ -50,9 +50,10 @@ def panels_of(kind: Kind, series: Series, is_identifier: bool) -> Iterator[Panel
             charted.append(name)
         elif span:
             facts.append(f"{_title(kind, name)}: {' to '.join(map(_writer(kind, name), span))}")
-    if is_picture:
+    if is_picture(kind):
         formats = sorted({str(one.value) for figures in own for one in figures.top})
-        facts += [f"stored as {' and '.join(formats)}"] * bool(formats)
+        if formats:
+            facts.append(f"stored as {' and '.join(formats)}")
     if counted or not charted:
         yield _values(series, tuple(facts), counted)
         facts = []
@@ -62,7 +63,7 @@ def panels_of(kind: Kind, series: Series, is_identifier: bool) -> Iterator[Panel
 
 
 def _title(kind: Kind, name: str) -> str:
-    is_file = name == _BYTES and kind.fields()[0].resample
+    is_file = name == _BYTES and is_picture(kind)
     return "file size" if is_file else name.removeprefix("column ")
 
 
@@ -84,11 +85,14 @@ def _span(name: str, series: Series) -> list[float]:
 
 
 def _writer(kind: Kind, name: str) -> Callable[[Any], str]:
-    if isinstance(kind, Timestamp):
-        return functools.partial(time_text, unit=kind.unit)
-    if name == _BYTES and kind.fields()[0].resample:
-        return lambda size: "" if size is None else size_text(size)
-    return functools.partial(number_text, digits=4)
+    def write(value: float | None) -> str:
+        if value is None:
+            return ""
+        if name == _BYTES and is_picture(kind):
+            return size_text(value)
+        return type_of(kind).figure_text(kind, name, value) or number_text(value, digits=4)
+
+    return write
 
 
 def _missing(figures: Figures) -> str:
@@ -96,7 +100,7 @@ def _missing(figures: Figures) -> str:
 
 
 def _distinct(figures: Figures) -> str:
-    return "≈" * ("distinct" in figures.approximate) + number_text(figures.distinct)
+    return ("≈" if "distinct" in figures.approximate else "") + number_text(figures.distinct)
 
 
 def _values(series: Series, facts: tuple[str, ...], with_bars: bool) -> Panel:
@@ -137,7 +141,7 @@ def _histogram(kind: Kind, name: str, series: Series, facts: tuple[str, ...]) ->
         split: _shares(one, edges) for split, one in measures.items() if one.percentiles and edges
     }
     top = max((max(some) for some in shares.values()), default=1)
-    figures = ("min", "max") if isinstance(kind, Timestamp) else ("min", "mean", "max", "std")
+    figures = ("min", "mean", "max", "std") if type_of(kind).is_quantity else ("min", "max")
     rows = {
         split: (_missing(x), *(write(getattr(measures.get(split), one, None)) for one in figures))
         for split, x in series.items()
@@ -145,7 +149,7 @@ def _histogram(kind: Kind, name: str, series: Series, facts: tuple[str, ...]) ->
     odd = {"NaN": sum(x.nan for x in own), "infinite": sum(x.non_finite - x.nan for x in own)}
     facts += tuple(f"{count:,} {what}" for what, count in odd.items() if count)
     first = next(iter(series.values()))
-    if name in ("value", _BYTES) and not kind.fields()[0].shape:
+    if name in ("value", _BYTES) and not any(one.shape for one in kind.fields()):
         facts += (f"{_distinct(first)} distinct in {next(iter(series))}",)
     return Panel(
         "" if name == "value" else _title(kind, name),

@@ -8,7 +8,7 @@ from typing import Any
 from schemas.kinds import Image, Kind
 from transforms.checks.classes import class_counts, is_quantity
 from transforms.checks.images import IMAGE_OUTLIER, outliers
-from transforms.core.findings import Finding, FindingType
+from transforms.core.findings import Finding
 from transforms.duplicates.pairs import (
     CONFLICTING_LABELS,
     DUPLICATE_ACROSS_SPLITS,
@@ -78,7 +78,7 @@ def cards(verdict: Verdict) -> Iterator[Card]:
         role = roles.get(kind.name, "")
         panels = panels_of(kind, series_of(verdict, kind), role == "identifier")
         for number, panel in enumerate(panels):
-            yield Card(kind, role, flags[kind.name] * (not number), panel)
+            yield Card(kind, role, [] if number else flags[kind.name], panel)
 
 
 def class_tables(verdict: Verdict, room: int) -> Iterator[ClassTable]:
@@ -134,7 +134,7 @@ def odd_images(verdict: Verdict) -> list[tuple[str, RecordRef]]:
     ]
 
 
-def copies(verdict: Verdict) -> dict[FindingType, Pairs]:
+def copies(verdict: Verdict) -> dict[str, Pairs]:
     """By title, those that have a finding."""
     codes = {finding.code for finding in verdict.findings}
     return {title: verdict.measures.copies[c] for c, title in _COPIES.items() if c.code in codes}

@@ -1,7 +1,5 @@
 """Numbers as people read them."""
 
-import numpy as np
-
 
 def size_text(num_bytes: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
@@ -17,14 +15,6 @@ def number_text(value: float | None, digits: int = 5) -> str:
     if isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e15:
         return f"{round(value):,}"
     return f"{value:,.{digits}g}"
-
-
-def time_text(value: float | None, unit: str) -> str:
-    """To the minute, or just the date at midnight."""
-    if value is None:
-        return ""
-    time = np.array(min(2**63 - 1, max(1 - 2**63, round(value)))).astype(f"datetime64[{unit}]")
-    return str(time.astype("datetime64[m]")).replace("T", " ").removesuffix(" 00:00")
 
 
 def clipped(value: object, limit: int = 100) -> str:

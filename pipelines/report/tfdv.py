@@ -26,17 +26,17 @@ def statistics_message(verdict: Verdict) -> Any:
         dataset = message.datasets.add(name=split, num_examples=stats.records)
         for kind in verdict.plan.schema.features:
             figures = verdict.evidence.figures[kind.name][split]
-            _add_feature(dataset, kind, figures)
-            stored = kind.fields()[0]
-            if stored.shape_key:
-                shape = dataset.features.add(type=_Feature.INT)
-                shape.path.step.append(stored.shape_key)
-                _presence(shape.num_stats.common_stats, figures, len(stored.shape))
+            for stored in kind.fields():
+                _add_feature(dataset, kind, stored, figures)
+                if stored.shape_key:
+                    shape = dataset.features.add(type=_Feature.INT)
+                    shape.path.step.append(stored.shape_key)
+                    _presence(shape.num_stats.common_stats, figures, len(stored.shape))
     return message
 
 
-def _add_feature(dataset: Any, kind: Kind, figures: Figures) -> None:
-    stored, measures = kind.fields()[0], dict(figures.measures)
+def _add_feature(dataset: Any, kind: Kind, stored: Field, figures: Figures) -> None:
+    measures = dict(figures.measures)
     is_text = stored.dtype == "string"
     feature = dataset.features.add(
         type=_TYPES.get(stored.wire, _Feature.STRING if is_text else _Feature.BYTES)

@@ -7,7 +7,7 @@ from .tensor import Tensor
 from .timestamp import Timestamp
 from .vector import List, Vector
 
-Kind = Scalar | Timestamp | Label | LabelList | Vector | List | Tensor | Image | Mask
+Kind = Scalar | Timestamp | Label | LabelList | Vector | List | Image | Mask | Tensor
 
 __all__ = [
     "Image",

@@ -1,13 +1,22 @@
 """Pictures, read as height x width x channels."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from ..fields import Field, Shape, raw_field, shape_text
+from .base import FeatureKind
 
 
 @dataclass(frozen=True)
-class Image:
+class Image(FeatureKind):
+    type_names = ("image",)
+    suffixes = (
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp"),
+        *(".avif", ".jp2", ".ppm", ".pgm", ".pbm"),
+        # We cannot decode these. They are photos all the same, so they are rejects, not skips.
+        *(".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".psd"),
+    )
+
     name: str
     shape: Shape  # channels are always known
     dtype: str = "uint8"
@@ -26,8 +35,11 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Mask:
+class Mask(FeatureKind):
     """A class id for each pixel, stored as a PNG file."""
+
+    type_names = ("mask",)
+    suffixes = Image.suffixes  # so a column of them is taken for images, unless it is declared
 
     name: str
     shape: Shape  # one channel, or three if colours stand for the classes
@@ -42,3 +54,8 @@ class Mask:
 
     def describe(self) -> str:
         return f"mask {self.dtype} {shape_text(self.shape)}"
+
+
+def is_picture(kind: Any) -> bool:
+    """Whether a feature of any kind has pixels, which a reader can resize."""
+    return any(field.resample for field in kind.fields())

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..fields import Field, list_field
+from .base import FeatureKind
 
 
 @dataclass(frozen=True)
-class Label:
+class Label(FeatureKind):
     """The id `first_id + i` stands for `classes[i]`."""
+
+    type_names = ("class",)
 
     name: str
     classes: tuple[str, ...]
@@ -28,7 +31,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class LabelList:
+class LabelList(FeatureKind):
     """Any number of classes in each record: a sequence, or with --multi_label a set."""
 
     name: str
@@ -50,4 +53,4 @@ class LabelList:
 
 def _vocabulary(label: Label | LabelList) -> str:
     start = f", ids from {label.first_id}" if label.first_id else ""
-    return f"{label.num_classes:,} class{'es' * (label.num_classes != 1)}{start}"
+    return f"{label.num_classes:,} {'class' if label.num_classes == 1 else 'classes'}{start}"

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..fields import Field, list_field
+from .base import FeatureKind
 
 
 @dataclass(frozen=True)
-class Scalar:
+class Scalar(FeatureKind):
+    type_names = ("int64", "float32", "float64", "bool", "string", "bytes")
+
     name: str
     dtype: str
     optional: bool = False

@@ -4,10 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..fields import Field, Shape, raw_field, shape_text
+from .base import FeatureKind
 
 
 @dataclass(frozen=True)
-class Tensor:
+class Tensor(FeatureKind):
+    type_names = ("array",)
+    suffixes = (".npy",)
+
     name: str
     dtype: str
     shape: Shape  # None where the size varies between records

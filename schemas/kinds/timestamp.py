@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..fields import Field, list_field
+from .base import FeatureKind
 
 Unit = Literal["s", "ms", "us", "ns"]
 
 
 @dataclass(frozen=True)
-class Timestamp:
+class Timestamp(FeatureKind):
     """`value.astype(f"datetime64[{unit}]")` gives the time. Without a zone, it counts as UTC."""
+
+    type_names = ("timestamp",)
 
     name: str
     unit: Unit = "us"

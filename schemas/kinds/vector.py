@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..fields import Field, list_field
+from .base import FeatureKind
 
 
 @dataclass(frozen=True)
-class Vector:
+class Vector(FeatureKind):
     """Columns packed into one vector. Element i came from `columns[i]`."""
 
     name: str
@@ -25,7 +26,7 @@ class Vector:
 
 
 @dataclass(frozen=True)
-class List:
+class List(FeatureKind):
     """A list in each record. `length` is None if it varies."""
 
     name: str

@@ -6,10 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from schemas.errors import quoted
 from schemas.kinds import Kind, Label, LabelList, Scalar
 
-from ..core.findings import Finding, FindingType, count_of, examples_of
+from ..core.findings import Finding, FindingType, count_of, examples_of, some_of
 from ..stats.examples import EXAMPLES, RecordRef
 from ..stats.figures import Figures
 from ..stats.measure import has_classes
@@ -42,11 +41,6 @@ def first_records(evidence: Evidence, kind: Kind, names: list[Any]) -> list[Reco
     return [evidence.first_of_class(kind.name, int(one)) for one in ids]
 
 
-def some(names: list[Any], shown: int = 5) -> str:
-    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(quoted(str(name)) for name in names[:shown]) + rest
-
-
 @check
 def imbalance(evidence: Evidence) -> Iterator[Finding]:
     for kind, splits in _class_targets(evidence):
@@ -59,8 +53,8 @@ def imbalance(evidence: Evidence) -> Iterator[Finding]:
             rare = [name for name, count in counts if most > ratio * count]
             refs = first_records(evidence, kind, rare)
             message = (
-                f"{some([commonest])} has {count_of(most, 'record')}, and {some([rarest])} only "
-                f"{fewest:,}, such as {refs[0].place}. Gather more of the rare classes, or "
+                f"{some_of([commonest])} has {count_of(most, 'record')}, and {some_of([rarest])} "
+                f"only {fewest:,}, such as {refs[0].place}. Gather more of the rare classes, or "
                 "weight them in training and measure each class on its own."
             )
             yield CLASS_IMBALANCE(kind.name, message, examples_of(refs))
@@ -75,7 +69,7 @@ def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
             if figures.count and absent:
                 refs = first_records(evidence, kind, absent)
                 message = (
-                    f'The split "{split}" has no record of {some(absent)}, as another has at '
+                    f'The split "{split}" has no record of {some_of(absent)}, as another has at '
                     f"{refs[0].place}. Check the spelling, add records, or split with --stratify."
                 )
                 examples = examples_of(refs)
@@ -95,7 +89,7 @@ def similar(evidence: Evidence) -> Iterator[Finding]:
             more = f"; and {len(groups) - 3:,} more" if len(groups) > 3 else ""
             message = (
                 "These are separate classes, and differ only in case, spaces or punctuation: "
-                f"{'; '.join(map(some, groups[:3]))}{more}. See {refs[0].place}. If they mean "
+                f"{'; '.join(map(some_of, groups[:3]))}{more}. See {refs[0].place}. If they mean "
                 "the same, spell them alike."
             )
             yield SIMILAR_LABELS(kind.name, message, examples_of(refs))

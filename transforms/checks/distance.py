@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from schemas.errors import quoted
-from schemas.kinds import Kind, Timestamp
+from schemas.kinds import Kind
+from schemas.kinds.image import is_picture
 
 from ..core.findings import percent
+from ..features.feature_type import type_of
 from ..stats.figures import Figures, Measure
 from ..stats.measure import has_classes
 
@@ -36,7 +38,7 @@ class ShiftTest:
 
     def differences(self, kind: Kind, ours: Figures, theirs: Figures) -> Iterator[Difference]:
         yield from self._missing(ours, theirs)
-        if min(ours.count, theirs.count) < _FEW or isinstance(kind, Timestamp):
+        if min(ours.count, theirs.count) < _FEW or not type_of(kind).is_quantity:
             return
         if _is_serial(ours) and _is_serial(theirs):
             return
@@ -131,7 +133,7 @@ class ShiftTest:
 def _tells(kind: Kind, name: str, left: Measure, right: Measure) -> bool:
     """Whether a change in this measure is a change in the feature."""
     if name == "length in bytes":
-        return not kind.fields()[0].resample and max(left.mean or 0, right.mean or 0) > _DOCUMENT
+        return not is_picture(kind) and max(left.mean or 0, right.mean or 0) > _DOCUMENT
     return not (name == "value" and has_classes(kind))
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from schemas.kinds import Kind, Label, LabelList, Vector
+from schemas.kinds import Kind
 
-from ..core.findings import Finding, FindingType, Severity, count_of, examples_of, percent
+from ..core.findings import Finding, FindingType, Severity, count_of, examples_of, percent, some_of
+from ..features.feature_type import type_of
 from ..splitting.moves import moved
 from ..stats.measure import has_classes
-from .classes import class_counts, first_records, some
+from .classes import class_counts, first_records
 from .evidence import Evidence, check
 
 SCHEMA_CHANGE = FindingType("schema_change", "error", is_about_change=True)
@@ -53,8 +54,8 @@ def new_classes(evidence: Evidence) -> Iterator[Finding]:
         if added := sorted(class_counts(splits).keys() - set(known)):
             refs = first_records(evidence, kind, added)
             message = (
-                f"Not in {baseline.name}: {some(added)}, as at {refs[0].place}. Correct any that "
-                "is misspelt. A model needs an output for each new class."
+                f"Not in {baseline.name}: {some_of(added)}, as at {refs[0].place}. Correct any "
+                "that is misspelt. A model needs an output for each new class."
             )
             yield NEW_CLASS(kind.name, message, examples_of(refs))
 
@@ -100,20 +101,10 @@ def _breaking(old: Kind, new: Kind | None) -> tuple[str, str] | None:
 
     def stored(kind: Kind) -> object:
         fields = [(f.key, f.dtype, f.shape, f.codec) for f in kind.fields()]
-        meaning = kind.kind if isinstance(kind, Label | LabelList) or kind.kind == "mask" else ""
-        return fields, meaning, getattr(kind, "unit", None), getattr(kind, "first_id", None)
+        return fields, type_of(kind).meaning(kind)
 
     if stored(old) != stored(new):
         return f"was {old.describe()}", f"is {new.describe()}"
     if new.optional and not old.optional:
         return "was in every record", "is optional"
-    if isinstance(old, Vector) and isinstance(new, Vector) and old.columns != new.columns:
-        return f"packed {some(list(old.columns))}", f"packs {some(list(new.columns))}"
-    if isinstance(old, Label | LabelList) and isinstance(new, Label | LabelList):
-        for number, (was, now) in enumerate(zip(old.classes, new.classes, strict=False)):
-            if was != now:
-                return (
-                    f"gave the id {number + old.first_id} to {some([was])}",
-                    f"gives it to {some([now])}",
-                )
-    return None
+    return type_of(new).conflict(old, new) if old.kind == new.kind else None

@@ -8,7 +8,7 @@ from schemas.kinds import Image, Label, LabelList, Scalar
 
 from ..core.errors import option
 from ..core.findings import Finding, FindingType
-from ..features import LabelEncoder, LabelListEncoder
+from ..features.label import LabelEncoder, LabelListEncoder
 from .evidence import Evidence, check
 
 COORDINATES_NOT_RESIZED = FindingType("coordinates_not_resized", "warning")

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from schemas.errors import quoted
-from schemas.kinds import Timestamp, Vector
+from schemas.kinds import Vector
 
 from ..core.errors import type_flag
 from ..core.findings import Finding, FindingType, count_of, examples_of, percent
+from ..features.feature_type import type_of
 from ..features.vector import MISSING_IN_PACK
 from .evidence import Evidence, check
 
@@ -29,7 +30,7 @@ def constant(evidence: Evidence) -> Iterator[Finding]:
             continue
         figures = next(one for one in splits.values() if one.count)
         value = "the same value"
-        if not kind.fields()[0].shape and not isinstance(kind, Timestamp):
+        if type_of(kind).is_quantity and not any(field.shape for field in kind.fields()):
             known = [x.value for x in figures.top] or [figures.measures.get("value")]
             shown = getattr(known[0], "min", known[0])
             value = value if shown is None else f"the value {quoted(str(shown))}"

@@ -1,10 +1,10 @@
 """What a build tells the user about their data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from schemas.errors import escaped
+from schemas.errors import escaped, quoted
 
 Severity = Literal["error", "warning", "note"]
 
@@ -77,6 +77,11 @@ def examples_of(records: Iterable[_Placed]) -> tuple[Example, ...]:
 
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def some_of(names: Sequence[object], shown: int = 5) -> str:
+    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(quoted(str(name)) for name in names[:shown]) + rest
 
 
 def percent(share: float) -> str:

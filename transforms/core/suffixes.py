@@ -1,13 +1,12 @@
 """What a file's name says about its content."""
 
-IMAGE_SUFFIXES = frozenset(
-    {
-        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp"),
-        *(".avif", ".jp2", ".ppm", ".pgm", ".pbm"),
-        # We cannot decode these. They are photos all the same, so they are rejects, not skips.
-        *(".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".psd"),
-    }
-)
+from typing import get_args
+
+from schemas.kinds import Image, Kind
+
+# The suffixes of each kind whose values can be files, by its word in --type.
+FILE_TYPES = {kind.type_names[0]: kind.suffixes for kind in get_args(Kind) if kind.suffixes}
+IMAGE_SUFFIXES = frozenset(Image.suffixes)
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv"})
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}

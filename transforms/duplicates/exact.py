@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..core.arrow import Array, to_numpy
 from ..core.batch import Heading
 from ..core.findings import FindingType
-from ..features import Encoder
+from ..features.encoder import Encoder
 from ..inference.split_rules import SplitRules
 from ..stats.examples import RowSelection
 from ..stats.sketches import first_of_each

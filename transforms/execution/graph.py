@@ -14,6 +14,7 @@ from ..listing.chunks import list_chunks
 from ..rebuilds.unchanged import unchanged
 from ..shards import gather_local, gather_shuffled
 from ..stages import admit, decide, deduplicate, encode, gate, survey, transform
+from ..stages.surveyed import share_out
 
 Items = Any  # a collection of elements: on Beam, a PCollection
 Function = Callable[..., Any]
@@ -105,7 +106,7 @@ def infer_stage(flow: Flow, census: Items, listed: Items) -> Items:
 
 def admit_stage(flow: Flow, surveyed: Items, inferred: Items) -> tuple[Items, Items]:
     """From staged batches to typed ones without their rejects, and profiles of the values."""
-    shares = flow.each(surveyed, admit.share_out, flow.one(inferred))
+    shares = flow.each(surveyed, share_out, flow.one(inferred))
     admitted = _spread(flow, shares, admit.admit, flow.one(inferred), progress="Admit")
     return admitted.items, flow.merge(admitted.summary)
 

@@ -1,7 +1,7 @@
-"""What a build asks of each kind of feature."""
+"""The encoder: what Admit, Decide and Encode ask of each feature."""
 
 import abc
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
@@ -11,14 +11,16 @@ import pyarrow as pa
 from schemas.errors import quoted
 from schemas.kinds import Kind
 from schemas.storage import Entry, overlapped
+from schemas.version.manifest import HashedAs
 
 from ..core.arrow import Mask, valid
 from ..core.batch import Batch, Heading, make_origins
 from ..core.errors import InvalidInput, Reject
 from ..core.findings import FindingType
 from ..core.summary import Notes, note
-from ..job.job import Job
+from ..parsing.arrays import to_array
 from ..parsing.paths import Read, fetch_file, is_remote
+from ..stats.columns import dtype_of
 
 T = TypeVar("T")
 
@@ -31,7 +33,7 @@ class Intake:
     """A batch that is being admitted, and what the encoders have to say about it."""
 
     batch: Batch
-    job: Job
+    folder: str  # what relative paths start from
     rejects: dict[int, Reject] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
     followed: list[tuple[str, Entry | None]] = field(default_factory=list)
@@ -79,9 +81,7 @@ class Intake:
         if named:
             cells = [(path, self.batch.base(row)) for path, row in zip(values, rows, strict=True)]
             remote = any(is_remote(*cell) for cell in cells)
-            values = overlapped(
-                lambda cell: fetch_file(*cell, self.job.folder, read), cells, remote
-            )
+            values = overlapped(lambda cell: fetch_file(*cell, self.folder, read), cells, remote)
         for row, value in zip(rows, values, strict=True):
             if named:
                 self.followed += value.tried
@@ -99,15 +99,35 @@ class Intake:
 
 
 @dataclass(frozen=True)
-class Encoder(abc.ABC):
-    """One feature's share of Admit, Decide and Encode."""
+class Previous:
+    """What earlier versions settled about one feature."""
 
+    kind: Kind | None = None
+    classes: tuple[str, ...] = ()  # all that have been given ids
+    first_id: int | None = None
+
+    def of_kind(self, wanted: type[T]) -> T | None:
+        return self.kind if isinstance(self.kind, wanted) else None
+
+
+@dataclass(frozen=True)
+class Encoder(abc.ABC):
     reads_files: ClassVar[bool] = False
-    reads_features: ClassVar[bool] = False  # so it comes after the others
+    hashed_as: ClassVar[HashedAs] = "cell"
 
     name: str
     columns: tuple[str, ...]  # the keys of the columns that it is made from
     is_target: bool = field(default=False, kw_only=True)
+    needs: tuple[str, ...] = field(default=(), kw_only=True)  # the features admitted before it
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether --split_at can cut its values."""
+        return False
+
+    def among(self, encoders: Sequence["Encoder"]) -> "Encoder":
+        """Itself, with its `needs` among all the dataset's features."""
+        return self
 
     @abc.abstractmethod
     def admit(self, intake: Intake) -> pa.Array:
@@ -122,28 +142,60 @@ class Encoder(abc.ABC):
         return {}
 
     @abc.abstractmethod
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Kind:
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Kind:
         """The feature as the schema will state it."""
 
     def changes(self, profile: Profile, kind: Any) -> Notes:
         """What `encode` will do to some values to make them fit the kind."""
         return {}
 
-    def encode(self, values: pa.Array, kind: Any) -> pa.Array:
-        """The values as `example.py` takes them for the kind's field. It rejects nothing."""
-        return values
+    def encode(self, values: pa.Array, kind: Any) -> Sequence[pa.Array]:
+        """An array for each of the kind's fields, as `serialize` takes it. It rejects nothing."""
+        return [values]
+
+    def arguments(self, intake: Intake, came_typed: bool) -> list[Any]:
+        """Each record's value as the user's function gets it."""
+        intake.values[self.name] = values = self.admit(intake)
+        plain: list[Any] = values.to_pylist()
+        if pa.types.is_struct(values.type):
+            return [value and to_array(value).copy() for value in plain]
+        item = getattr(values.type, "value_type", values.type)
+        if not came_typed or not (pa.types.is_integer(item) or pa.types.is_floating(item)):
+            return plain
+        return [v if v is None else np.array(v, dtype_of(item))[()] for v in plain]
+
+    def to_stored(self, text: str) -> str:
+        """A bound or a value from `expect`, as its stored number. Raises ValueError with a hint."""
+        return text
+
+    def from_stored(self, value: Any) -> Any:
+        """Undoes `to_stored`, for a message."""
+        return value
 
 
-def by_need(encoders: Iterable[Encoder]) -> list[Encoder]:
-    """Files come late, so that none is loaded for a record that a cell has already ruled out."""
-    return sorted(encoders, key=lambda encoder: (encoder.reads_features, encoder.reads_files))
+def by_need(encoders: Sequence[Encoder]) -> list[Encoder]:
+    """Each after those it needs. Files come late, so that none is loaded for a rejected record."""
+    by_name = {encoder.name: encoder for encoder in encoders}
+
+    def depth(encoder: Encoder) -> int:
+        return max((depth(by_name[name]) + 1 for name in encoder.needs), default=0)
+
+    return sorted(encoders, key=lambda encoder: (depth(encoder), encoder.reads_files))
 
 
-def value_of(encoder: Encoder, text: str, flag: str, job: Job) -> pa.Scalar:
+def as_one(fields: Sequence[pa.Array]) -> pa.Array:
+    """A feature's encoded fields as one array. Several are missing where the first is."""
+    if len(fields) == 1:
+        return fields[0]
+    names = [str(place) for place in range(len(fields))]
+    return pa.StructArray.from_arrays(fields, names, mask=fields[0].is_null())
+
+
+def value_of(encoder: Encoder, text: str, flag: str) -> pa.Scalar:
     """What a cell with this text would give, for a value that the user has typed after a flag."""
     origins = make_origins([flag], None, 0, np.zeros(1, np.uint64), {})
     heading = Heading(dict.fromkeys(encoder.columns, encoder.name))
-    intake = Intake(Batch(heading, dict.fromkeys(encoder.columns, pa.array([text])), origins), job)
+    intake = Intake(Batch(heading, dict.fromkeys(encoder.columns, pa.array([text])), origins), "")
     if encoder.reads_files:
         raise InvalidInput(f"{flag}: the column names files, so it takes no such value.")
     value = encoder.admit(intake)[0]

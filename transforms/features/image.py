@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,11 +16,11 @@ from schemas.storage import overlapped
 
 from ..core import file_ranges
 from ..core.batch import Batch
-from ..core.errors import Reject
+from ..core.errors import InvalidInput, Reject
 from ..core.findings import FINDING_TYPES
 from ..core.summary import Notes
-from ..job.job import Job
-from ..media import cache
+from ..media import cache, formats, jpeg
+from ..media.picture import Picture
 from ..media.prepare import (
     ALPHA_FLATTENED,
     BLURRED_TARGET,
@@ -31,11 +32,14 @@ from ..media.prepare import (
 )
 from ..parsing.arrays import ARRAY, shapes_of, to_array
 from ..settings.features import ImageSettings
-from .encoder import Encoder, Intake, Profile
+from ..stats.measure import Measurer
+from .encoder import Encoder, Intake, Previous, Profile
+from .feature_type import ColumnOptions, FeatureType, TypedColumn
+from .picture import PictureEncoder, picture_misfits
 from .tensor import covering, profile_shapes, read_numbers
 
 # `given` is the height and width of the upright input, before any resizing. `white` is as in
-# Picture, and the rest is its Look.
+# Picture, and the rest is its PerceptualHash.
 IMAGE = pa.struct(
     [
         *ARRAY,
@@ -48,11 +52,17 @@ IMAGE = pa.struct(
 
 
 @dataclass(frozen=True)
-class ImageEncoder(Encoder):
-    reads_files = True
+class ImageEncoder(PictureEncoder):
+    hashed_as = "image"
+
+    images: cache.ImageCache
+
+    def decode(self, data: bytes) -> Picture:
+        whole = jpeg.read_jpeg(data, lambda *_: 1) if data.startswith(jpeg.SIGNATURE) else None
+        return whole or formats.read_other(data)
 
     def admit(self, intake: Intake) -> pa.Array:
-        images, entries, ranges = intake.job.image_cache, [], {}
+        images, entries, ranges = self.images, [], {}
         settings = images.settings
         check_ids = self.is_target and settings.resize is not None
 
@@ -79,17 +89,13 @@ class ImageEncoder(Encoder):
         intake.ranges[self.name] = pa.array(own, file_ranges.FILE_RANGE)
         return pa.array(values, IMAGE)
 
-    def identity(self, values: pa.Array) -> pa.Array:
-        return pc.struct_field(values, "digest").cast(pa.string())
-
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return profile_shapes(values, batch)
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Image:
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Image:
         """Grey, alpha and 16 bits are each kept only if every image has, and has had, them."""
-        raw = job.settings.image_encoding == "raw"
-        before = job.inherited.kinds.get(self.name)
-        before = before if isinstance(before, Image) else None
+        raw = self.images.settings.image_encoding == "raw"
+        before = previous.of_kind(Image)
         if not profile:
             return replace(before or Image(self.name, (None, None, 3), raw=raw), optional=optional)
         shape = functools.reduce(operator.add, profile.values()).common
@@ -107,15 +113,15 @@ class ImageEncoder(Encoder):
                 notes[ALPHA_FLATTENED, self.name] = replace(shapes.seen, count=0)
         return notes
 
-    def encode(self, values: pa.Array, kind: Image) -> pa.Array:
+    def encode(self, values: pa.Array, kind: Image) -> list[pa.Array]:
         channels, present = kind.shape[-1] or 3, values.drop_null()
         if not len(present):
-            return values
+            return [values]
         found = shapes_of(present)[:, -1]
         # Every decoder widens grey to colour by itself.
         fits = (found == channels) | ((found == 1) & (not kind.raw))
         if fits.all() and pc.all(pc.equal(pc.struct_field(present, "dtype"), kind.dtype)).as_py():
-            return values
+            return [values]
         images = [value.as_py() for value in values]
         for image in filter(None, images):
             stored = Stored(
@@ -127,7 +133,26 @@ class ImageEncoder(Encoder):
                 white=image["white"],
             )
             image.update(vars(conform(stored, channels, kind.dtype)), given=stored.given)
-        return pa.array(images, IMAGE)
+        return [pa.array(images, IMAGE)]
+
+
+class ImageType(FeatureType):
+    kinds = (Image,)
+
+    def encoder(self, column: TypedColumn) -> Encoder:
+        return ImageEncoder(column.tally.name, (column.key,), column.images)
+
+    def options_for(self, kind: Image, own: ColumnOptions, images: ImageSettings) -> ColumnOptions:
+        if kind.raw != (images.image_encoding == "raw"):
+            flag = "Give" if kind.raw else "Leave out"
+            raise InvalidInput(f"--schema has {kind.describe()}. {flag} --image_encoding raw.")
+        return ColumnOptions("image")
+
+    def misfits(self, values: pa.Array, kind: Image) -> Mapping[int, str]:
+        return picture_misfits(values, kind, "uint8")
+
+    def measure(self, measurer: Measurer, values: pa.Array, kind: Image) -> None:
+        measurer.images(values, are_photos=True)
 
 
 def _prepare(

@@ -1,24 +1,27 @@
 """Class labels, one or several in a record, and their vocabulary."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.errors import quoted, suggestion
+from schemas.errors import listed, quoted, suggestion
 from schemas.kinds import Label, LabelList
 
 from ..core.arrow import regrouped, to_numpy, valid
 from ..core.batch import Batch, Spelling
 from ..core.errors import InvalidInput, Reject, type_flag
-from ..job.job import Job
 from ..parsing.forms import Form, classify
 from ..parsing.lists import read_texts, split_lists
 from ..parsing.plain import plain_text
+from ..settings.features import ImageSettings
 from ..stats.features import Frequencies
-from .encoder import Encoder, Intake, Profile
+from ..stats.measure import Measurer
+from .encoder import Encoder, Intake, Previous, Profile
+from .feature_type import ColumnOptions, FeatureType, TypedColumn
 
 _MAX_CLASSES = 1_000_000  # the vocabulary travels to every worker and is in every log entry
 _SUGGESTED_AMONG = 1000  # past this, finding a close name would slow each reject
@@ -51,20 +54,22 @@ class LabelEncoder(Encoder):
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return {"names": Frequencies.of(values.drop_null(), _MAX_CLASSES)}
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Label | LabelList:
-        return Label(self.name, self._vocabulary(profile, job), optional, self.first_id)
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Label | LabelList:
+        return Label(self.name, self._vocabulary(profile, previous), optional, self.first_id)
 
-    def _vocabulary(self, profile: Profile, job: Job) -> tuple[str, ...]:
+    def _vocabulary(self, profile: Profile, previous: Previous) -> tuple[str, ...]:
         names = profile["names"].counts if profile else {}
         if names is None:
             raise InvalidInput(
                 f"{quoted(self.name)} has over {_MAX_CLASSES:,} different values, or very long "
                 f"ones, so they are not classes.\nKeep them with {type_flag(self.name)}string."
             )
-        former, issued = issued_before(self.columns[0], self.name, job)
+        issued = previous.classes
         shared = min(len(issued), len(self.classes))
-        before = job.inherited.first_ids.get(former, self.first_id)
-        if issued[:shared] != self.classes[:shared] or before != self.first_id:
+        if issued[:shared] != self.classes[:shared] or previous.first_id not in (
+            None,
+            self.first_id,
+        ):
             raise InvalidInput(
                 f"The classes of {quoted(self.name)} would get other ids than earlier versions "
                 "gave them, and a trained model would mix them up.\nKeep their order and "
@@ -75,9 +80,9 @@ class LabelEncoder(Encoder):
         )
         return (*issued, *found)
 
-    def encode(self, values: pa.Array, kind: Label | LabelList) -> pa.Array:
+    def encode(self, values: pa.Array, kind: Label | LabelList) -> list[pa.Array]:
         places = pc.index_in(values, pa.array(kind.classes, pa.string())).cast(pa.int64())
-        return pc.add(places, kind.first_id) if kind.first_id else places
+        return [pc.add(places, kind.first_id) if kind.first_id else places]
 
 
 @dataclass(frozen=True)
@@ -122,25 +127,53 @@ class LabelListEncoder(LabelEncoder):
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return super().profile(values.flatten(), batch)
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> LabelList:
-        return LabelList(self.name, self._vocabulary(profile, job), optional, self.first_id)
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> LabelList:
+        return LabelList(self.name, self._vocabulary(profile, previous), optional, self.first_id)
 
-    def encode(self, values: pa.Array, kind: Label | LabelList) -> pa.Array:
+    def encode(self, values: pa.Array, kind: Label | LabelList) -> list[pa.Array]:
         lengths = to_numpy(pc.list_value_length(values).fill_null(0))
-        return regrouped(super().encode(values.flatten(), kind), lengths, valid(values))
+        return [regrouped(super().encode(values.flatten(), kind)[0], lengths, valid(values))]
 
 
-def issued_before(key: str, name: str, job: Job) -> tuple[str, tuple[str, ...]]:
-    """The feature whose ids a column's classes continue, and its classes so far.
+class LabelType(FeatureType):
+    kinds = (Label, LabelList)
+    takes_lists = True
 
-    That is the feature of this name, unless the previous version stored the column under another.
-    """
-    own = job.issued_classes(name)
-    if isinstance(former := job.inherited.feature_of(key), Label | LabelList):
-        inherited = job.issued_classes(former.name)
-        if inherited[: len(own)] == own:
-            return former.name, inherited
-    return name, own
+    def encoder(self, column: TypedColumn) -> Encoder:
+        options, orders = column.options, column.tally.categories
+        common: dict[str, Any] = {
+            "name": column.tally.name,
+            "columns": (column.key,),
+            "classes": options.classes,
+            "first_id": options.first_id,
+            "categories": min(orders) if len(orders) == 1 else (),
+        }
+        if column.type.type == "list" or options.separator:
+            return LabelListEncoder(**common, separator=options.separator, is_set=options.is_set)
+        return LabelEncoder(**common, numeric=options.is_numeric)
+
+    def options_for(self, kind: Any, own: ColumnOptions, images: ImageSettings) -> ColumnOptions:
+        options = ColumnOptions("class", classes=kind.classes, first_id=kind.first_id)
+        if isinstance(kind, Label):
+            return options
+        return replace(options, separator=own.separator or "|", is_set=own.is_set)
+
+    def measure(self, measurer: Measurer, values: pa.Array, kind: Label | LabelList) -> None:
+        measurer.classes(values, kind)
+
+    def meaning(self, kind: Label | LabelList) -> object:
+        return kind.kind, kind.first_id
+
+    def conflict(self, old: Label | LabelList, new: Label | LabelList) -> tuple[str, str] | None:
+        pairs = enumerate(zip(old.classes, new.classes, strict=False), old.first_id)
+        for class_id, (was, now) in pairs:
+            if was != now:
+                return f"gave the id {class_id} to {quoted(was)}", f"gives it to {quoted(now)}"
+        return None
+
+    def value_text(self, kind: Label | LabelList, value: Any) -> str:
+        names = (kind.classes[one - kind.first_id] for one in np.atleast_1d(value))
+        return f"{value.tolist()} ({listed(names)})"
 
 
 def _order(name: str) -> tuple[float, str]:

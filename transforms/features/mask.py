@@ -2,27 +2,36 @@
 
 import functools
 import operator
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
+from PIL import ExifTags
 
 from schemas.errors import quoted
 from schemas.kinds import Mask
-from schemas.pixels import decode_stored, png_of
+from schemas.pixels import PNG_DEPTH, Pixels, decode_stored, is_color16_png, png_of
 
 from ..core.arrow import to_numpy
 from ..core.batch import Batch
 from ..core.errors import InvalidInput, Reject
 from ..core.findings import FindingType
-from ..job.job import Job
 from ..media import geometry
-from ..media.masks import mask_of, read_mask
+from ..media.formats import decoding, open_image, orientation_of
+from ..media.pages import frames_left_out
+from ..media.picture import Picture, check_size
 from ..media.prepare import FRAMES_LEFT_OUT
-from ..parsing.arrays import ARRAY, to_array
-from .encoder import Encoder, Intake, Profile
+from ..media.samples import exact_samples
+from ..parsing.arrays import ARRAY, load_array, to_array
+from ..settings.features import ImageSettings
+from ..stats.measure import Measurer
+from .encoder import Encoder, Intake, Previous, Profile
+from .feature_type import FeatureType, TypedColumn
+from .image import ImageEncoder
+from .picture import PictureEncoder, digest_of, picture_misfits
 from .tensor import covering, profile_shapes
 
 LOSSY_MASK = FindingType(
@@ -37,15 +46,22 @@ _MASK = pa.struct(
 
 
 @dataclass(frozen=True)
-class MaskEncoder(Encoder):
-    reads_files = True
-    reads_features = True
+class MaskEncoder(PictureEncoder):
+    """It needs the dataset's images, one of which each mask must match in size."""
 
-    images: tuple[str, ...] = ()  # the features, one of which it must match in size
+    hashed_as = "content"
+
+    settings: ImageSettings
+
+    def among(self, encoders: Sequence[Encoder]) -> Encoder:
+        return replace(self, needs=tuple(e.name for e in encoders if isinstance(e, ImageEncoder)))
+
+    def decode(self, data: bytes) -> Picture:
+        return read_mask(data)[0]
 
     def admit(self, intake: Intake) -> pa.Array:
-        settings = intake.job.settings
-        sizes = [pc.struct_field(intake.values[name], "given").to_pylist() for name in self.images]
+        settings = self.settings
+        sizes = [pc.struct_field(intake.values[name], "given").to_pylist() for name in self.needs]
 
         def make(row: int, value: bytes | dict[str, Any]) -> dict[str, Any]:
             if isinstance(value, bytes):
@@ -65,23 +81,18 @@ class MaskEncoder(Encoder):
             if picture.left_out:
                 intake.note(FRAMES_LEFT_OUT, self.name, row, text=picture.left_out)
             ids = geometry.shaped(picture, settings.resize, settings.resize_mode, nearest=True)
-            digest = xxhash.xxh3_64_intdigest(value if isinstance(value, bytes) else value["data"])
             stored = {"data": png_of(ids), "dtype": ids.dtype.name, "shape": ids.shape}
-            return {**stored, "format": "png", "digest": digest, "palette": palette}
+            return {**stored, "format": "png", "digest": digest_of(value), "palette": palette}
 
         return pa.array(intake.load(self.columns[0], make), _MASK)
-
-    def identity(self, values: pa.Array) -> pa.Array:
-        return pc.struct_field(values, "digest").cast(pa.string())
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         palettes = to_numpy(pc.struct_field(values, "palette").fill_null(False))
         seen = {"palette": batch.seen(int(palettes.argmax()))} if palettes.any() else {}
         return {**profile_shapes(values, batch), **seen}
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Mask:
-        before = job.inherited.kinds.get(self.name)
-        before = before if isinstance(before, Mask) else None
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Mask:
+        before = previous.of_kind(Mask)
         if not (found := [shapes for key, shapes in profile.items() if key != "palette"]):
             return replace(before or Mask(self.name, (None, None, 1)), optional=optional)
         shapes = functools.reduce(operator.add, found)
@@ -96,12 +107,84 @@ class MaskEncoder(Encoder):
             )
         return Mask(self.name, (height, width, channels), "uint16" if deep else "uint8", optional)
 
-    def encode(self, values: pa.Array, kind: Mask) -> pa.Array:
+    def encode(self, values: pa.Array, kind: Mask) -> list[pa.Array]:
         if kind.dtype == "uint8":
-            return values
+            return [values]
         masks = values.to_pylist()
         for mask in masks:
             if mask and mask["dtype"] != kind.dtype:  # a decoder would scale the ids up
                 ids = decode_stored(mask["data"], 1).astype(kind.dtype)
                 mask.update(data=png_of(ids), dtype=kind.dtype)
-        return pa.array(masks, _MASK)
+        return [pa.array(masks, _MASK)]
+
+
+_WHITE_IS_ZERO = 0
+
+
+class MaskType(FeatureType):
+    kinds = (Mask,)
+
+    def encoder(self, column: TypedColumn) -> Encoder:
+        return MaskEncoder(column.tally.name, (column.key,), column.images.settings)
+
+    def misfits(self, values: pa.Array, kind: Mask) -> Mapping[int, str]:
+        return picture_misfits(values, kind, "uint16")
+
+    def measure(self, measurer: Measurer, values: pa.Array, kind: Mask) -> None:
+        measurer.images(values, are_photos=False)
+
+    def meaning(self, kind: Mask) -> object:
+        return "class ids"
+
+
+def read_mask(data: bytes) -> tuple[Picture, bool]:
+    """The mask, and whether its ids were a palette's indices."""
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        return mask_of(load_array(data), "raw", 1), False
+    with decoding(data):
+        image = open_image(data)
+        if is_color16_png(data):
+            raise _unsupported("it has 16-bit colour")
+        left_out, exact = frames_left_out(image, data), exact_samples(image, data)
+        ids = exact.values if exact else _stored_values(image, data)
+        if image.mode in ("LA", "PA", "RGBA"):
+            opaque = (exact and exact.white) or np.iinfo(ids.dtype).max
+            if (ids[..., -1] != opaque).any():
+                raise _unsupported("some of it is transparent, which is no class")
+            ids = ids[..., :-1]
+        elif image.mode not in ("1", "L", "P", "RGB") and not image.mode.startswith("I"):
+            raise _unsupported(f"its mode is {image.mode}")
+        mask = mask_of(ids, (image.format or "").lower(), orientation_of(image))
+        return replace(mask, left_out=left_out), image.mode.startswith("P") and not exact
+
+
+def _stored_values(image: Any, data: bytes) -> Pixels:
+    """Undoes what Pillow does for display: it stretches 2 and 4 bits, and inverts some TIFFs."""
+    ids, bits = np.asarray(image), 8
+    if image.format == "PNG":
+        bits = data[PNG_DEPTH]
+    elif image.format == "TIFF" and image.mode in ("1", "L"):
+        bits = image.tag_v2.get(ExifTags.Base.BitsPerSample, (1,))[0]
+        if image.tag_v2.get(ExifTags.Base.PhotometricInterpretation, 0) == _WHITE_IS_ZERO:
+            ids = ~ids
+    return ids // (255 // (2**bits - 1)) if image.mode == "L" else ids
+
+
+def mask_of(ids: Any, form: str, orientation: int) -> Picture:
+    ids = ids.reshape(*ids.shape, 1) if ids.ndim == 2 else ids
+    if ids.ndim != 3 or ids.shape[2] not in (1, 3) or ids.dtype.kind not in "biu":
+        raise _unsupported(f"it is {ids.dtype.name} {ids.shape}")
+    check_size(ids.shape[1], ids.shape[0])
+    if ids.shape[2] == 3 and (ids == ids[..., :1]).all():
+        ids = ids[..., :1]
+    if ids.min() < 0 or int(ids.max()) > (65535 if ids.shape[2] == 1 else 255):
+        raise _unsupported(f"its ids run from {ids.min()} to {ids.max()}")
+    pixels = (ids != 0 if ids.dtype == bool else ids).astype("u1" if ids.max() < 256 else "u2")
+    return Picture(form, pixels.shape, pixels.dtype.name, orientation, False, pixels)
+
+
+def _unsupported(problem: str) -> Reject:
+    return Reject(
+        "unsupported_image",
+        f"this is no mask, since {problem}. Save ids from 0 to 65,535 as a grey or palette PNG.",
+    )

@@ -1,5 +1,6 @@
 """A column of numbers with odd cells, which is text only if a record with one is kept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +13,8 @@ from ..core.arrow import to_numpy, valid
 from ..core.batch import Batch
 from ..core.findings import Finding
 from ..core.summary import Notes
-from ..job.job import Job
 from ..parsing.forms import Form, classify
-from .encoder import Encoder, Intake, Profile
+from .encoder import Encoder, Intake, Previous, Profile
 from .scalar import as_dtype, rounding_code
 
 
@@ -65,11 +65,11 @@ class NumberOrTextEncoder(Encoder):
     def findings(self) -> tuple[Finding, ...]:
         return tuple(replace(finding, feature=self.name) for finding in self.choice.findings)
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Kind:
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Kind:
         if self.is_text:
-            return self._own(self.text).decide(profile.get("text", {}), optional, job)
+            return self._own(self.text).decide(profile.get("text", {}), optional, previous)
         return self._own(self.number).decide(
-            profile["number"], optional or profile["gaps"] > 0, job
+            profile["number"], optional or profile["gaps"] > 0, previous
         )
 
     def changes(self, profile: Profile, kind: Kind) -> Notes:
@@ -77,7 +77,7 @@ class NumberOrTextEncoder(Encoder):
             return {}
         return {(rounding_code(self.number.type), self.name): profile["rounded"]}
 
-    def encode(self, values: pa.Array, kind: Kind) -> pa.Array:
+    def encode(self, values: pa.Array, kind: Kind) -> Sequence[pa.Array]:
         own = pc.struct_field(values, "text" if self.is_text else "number")
         return self._own(self.choice).encode(own, kind)
 

@@ -1,22 +1,29 @@
 """Numbers, bools, text and bytes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemas.errors import quoted
 from schemas.kinds import Scalar
 
+from ..core.arrow import to_numpy
 from ..core.batch import Batch, Spelling
 from ..core.errors import Reject, type_flag
 from ..core.findings import FindingType
-from ..job.job import Job
+from ..core.summary import Seen
 from ..parsing.values import Converted, convert
-from ..stats.columns import dtype_of
+from ..settings.features import ImageSettings
+from ..stats.columns import ColumnTally, dtype_of
 from ..stats.features import Frequencies
-from .encoder import Encoder, Intake, Profile
+from ..stats.measure import Measurer
+from .encoder import Encoder, Intake, Previous, Profile
+from .feature_type import ColumnOptions, FeatureType, InferredType, TypedColumn
 
+KEPT_AS_TEXT = FindingType("kept_as_text", "warning")
 PRECISION_LOST = FindingType(
     "precision_lost",
     "note",
@@ -44,6 +51,10 @@ class ScalarEncoder(Encoder):
     dtype: str
     declared: bool = False  # so the user needs no note about lost digits
 
+    @property
+    def is_ordered(self) -> bool:
+        return self.dtype not in ("string", "bytes", "bool")
+
     def admit(self, intake: Intake) -> pa.Array:
         return read_scalars(
             intake, self.columns[0], self.dtype, None if self.declared else self.name
@@ -54,13 +65,37 @@ class ScalarEncoder(Encoder):
             return {"values": Frequencies.of(values.drop_null(), MAX_CLASSES)}
         return {}
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Scalar:
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Scalar:
         found = (profile["values"].counts if profile else None) or {}
-        before = job.inherited.kinds.get(self.name)
+        before = previous.kind
         known = before.num_classes or 0 if isinstance(before, Scalar) and found else 0
         classes = {*found, *range(known)}  # a class that has vanished still counts
         dense = classes and min(classes) == 0 and max(classes) == len(classes) - 1
         return Scalar(self.name, self.dtype, optional, len(classes) if dense else None)
+
+
+class ScalarType(FeatureType):
+    kinds = (Scalar,)
+    takes_lists = True
+
+    def encoder(self, column: TypedColumn) -> Encoder:
+        return ScalarEncoder(column.tally.name, (column.key,), column.type.type, column.is_declared)
+
+    def options_for(self, kind: Scalar, own: ColumnOptions, images: ImageSettings) -> ColumnOptions:
+        return ColumnOptions(kind.dtype)
+
+    def misfits(self, values: pa.Array, kind: Scalar) -> Mapping[int, str]:
+        if not kind.num_classes:
+            return {}
+        ids = to_numpy(values)
+        unfit = np.flatnonzero((ids < 0) | (ids >= kind.num_classes))
+        return {row: str(ids[row]) for row in unfit.tolist()}
+
+    def measure(self, measurer: Measurer, values: pa.Array, kind: Scalar) -> None:
+        if kind.num_classes:
+            measurer.classes(values, kind)
+        else:
+            measurer.scalars(values)
 
 
 def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> pa.Array:
@@ -105,6 +140,17 @@ def as_dtype(
         return convert(values, dtype, spelling, parsed)
     if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
         values = values.cast(pa.float64())  # prints every digit that the value has
-    elif pa.types.is_timestamp(values.type):
+    elif pa.types.is_temporal(values.type):
         values = values.cast(pa.int64())
     return convert(values.cast(pa.string()), dtype, Spelling())
+
+
+def kept_as_text(column: ColumnTally, sort: str, odd: Seen, remedy: str) -> InferredType:
+    """The type of a column of which most cells, but too few, are of this sort."""
+    flag = type_flag(column.name)
+    message = (
+        f"The column is text, because not all of it is {sort}s of one regular sort; see "
+        f"{quoted(odd.text)} at {odd.place}. Fix them, or give {flag}{remedy} to reject their "
+        f"rows, or {flag}string if text is right."
+    )
+    return InferredType("string", finding=KEPT_AS_TEXT(column.name, message))

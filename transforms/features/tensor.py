@@ -1,23 +1,30 @@
-"""Arrays of numbers, from a column of arrays or of paths to `.npy` files."""
+"""Arrays of numbers, from a column of arrays, of paths to `.npy` files or of nested lists."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemas.errors import quoted
-from schemas.fields import Shape
+from schemas.fields import Shape, shape_text
 from schemas.kinds import Tensor
 
-from ..core.arrow import Array, spread, to_numpy, valid
-from ..core.batch import Batch
-from ..core.errors import InvalidInput, Reject
+from ..core.arrow import Array, Mask, binary, spread, to_numpy, valid
+from ..core.batch import Batch, Spelling
+from ..core.errors import InvalidInput, Reject, type_flag
 from ..core.hashing import digests
 from ..core.summary import Seen
-from ..job.job import Job
 from ..parsing.arrays import ARRAY, arrays_column, load_array, shapes_of
-from .encoder import Encoder, Intake, Profile
+from ..parsing.forms import MISSING, classify
+from ..parsing.lists import Grid, grid_items, read_grid
+from ..parsing.values import convert
+from ..settings.features import ImageSettings
+from ..stats.measure import Measurer
+from .encoder import Encoder, Intake, Previous, Profile
+from .feature_type import ColumnOptions, FeatureType, TypedColumn
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Shapes:
 @dataclass(frozen=True)
 class TensorEncoder(Encoder):
     reads_files = True
+    hashed_as = "content"
 
     def admit(self, intake: Intake) -> pa.Array:
         key = self.columns[0]
@@ -58,7 +66,7 @@ class TensorEncoder(Encoder):
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return profile_shapes(values, batch)
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Tensor:
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Tensor:
         found = sorted(
             profile.items(), key=lambda item: (-item[1].seen.count, item[1].seen.sequence)
         )
@@ -70,8 +78,7 @@ class TensorEncoder(Encoder):
                 f"{quoted(self.name)} must have one dtype and one number of axes, but is {first}, "
                 f"and {second}.\nSave them alike."
             )
-        before = job.inherited.kinds.get(self.name)
-        before = before if isinstance(before, Tensor) else None
+        before = previous.of_kind(Tensor)
         if not found:
             return replace(before or Tensor(self.name, "float32", (None,)), optional=optional)
         (dtype, _), shapes = found[0]
@@ -109,3 +116,104 @@ def profile_shapes(values: pa.Array, batch: Batch) -> Profile:
             low, high = (tuple(ends.tolist()) for ends in (shapes.min(axis=0), shapes.max(axis=0)))
             profile[dtype, rank] = Shapes(low, high, seen)
     return profile
+
+
+@dataclass(frozen=True)
+class GridEncoder(TensorEncoder):
+    """Lists of equally long lists. `[]` takes its inner axes from the other records."""
+
+    reads_files = False
+
+    dtype: str = ""  # with `rank`, only for cells
+    rank: int = 0
+
+    def admit(self, intake: Intake) -> pa.Array:
+        key = self.columns[0]
+        if (cells := intake.column(key)).type == ARRAY:
+            return cells
+        grids = [self._grid(cell) for cell in cells.to_pylist()]
+        fits = np.array([grid is not None for grid in grids])
+        found = [grid for grid in grids if grid]
+        items, owners = grid_items(found)
+        numbers = convert(items, self.dtype, Spelling()).values
+        unfit = ~fits & ~classify(cells, intake.batch.heading.spelling).where(*MISSING)
+        unfit[np.flatnonzero(fits)[owners[~valid(numbers)]]] = True
+        problem = f"is not {self.dtype} in equally long lists, {self.rank} deep. Fix the cell, or"
+        message = f"{problem} read the column as text with {type_flag(self.name)}string."
+        intake.reject_where(unfit, key, lambda cell: Reject("wrong_type", f"{cell} {message}"))
+        values = to_numpy(pc.coalesce(numbers, pa.scalar(0).cast(numbers.type)))
+        ends = np.cumsum([0, *(len(grid.items) for grid in found)]) * values.itemsize
+        parts = [
+            binary(ends, values.view(np.uint8)),
+            pa.repeat(self.dtype, len(found)),
+            pa.array([grid.shape for grid in found], pa.list_(pa.int64())),
+        ]
+        return spread(pa.StructArray.from_arrays(parts, fields=list(ARRAY)), fits)
+
+    def _grid(self, cell: str | None) -> Grid | None:
+        grid = read_grid(cell) if cell and cell.startswith("[") else None
+        if grid and grid.shape == (0,):
+            return Grid([], (0,) * self.rank)
+        return grid if grid and len(grid.shape) == self.rank else None
+
+    def profile(self, values: pa.Array, batch: Batch) -> Profile:
+        empty = _empty(values)
+        if not empty.any():
+            return super().profile(values, batch)
+        blank = super().profile(pc.if_else(empty, values, None), batch)
+        return {**super().profile(pc.if_else(empty, None, values), batch), "empty": blank}
+
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Tensor:
+        filled = {key: shapes for key, shapes in profile.items() if key != "empty"}
+        kind = super().decide(filled or profile.get("empty", {}), optional, previous)
+        return replace(kind, shape=(None, *kind.shape[1:])) if "empty" in profile else kind
+
+    def encode(self, values: pa.Array, kind: Tensor) -> list[pa.Array]:
+        blank = {"data": b"", "dtype": kind.dtype, "shape": [size or 0 for size in kind.shape]}
+        return [pc.if_else(_empty(values), pa.scalar(blank, ARRAY), values)]
+
+
+def _empty(values: pa.Array) -> Mask:
+    first = pc.list_element(pc.struct_field(values, "shape"), 0)
+    return to_numpy(pc.equal(first, 0).fill_null(False))
+
+
+class TensorType(FeatureType):
+    kinds = (Tensor,)
+    other_names = ("grid",)
+
+    def encoder(self, column: TypedColumn) -> Encoder:
+        name, keys, ranks = column.tally.name, (column.key,), column.tally.ranks or {1: 0}
+        if column.type.type == "grid" or "lists" in column.tally.roles:
+            commonest = max(sorted(ranks), key=ranks.__getitem__)
+            return GridEncoder(name, keys, column.type.detail, commonest)
+        return TensorEncoder(name, keys)
+
+    def options_for(self, kind: Tensor, own: ColumnOptions, images: ImageSettings) -> ColumnOptions:
+        return ColumnOptions("array", detail=kind.dtype)
+
+    def misfits(self, values: pa.Array, kind: Tensor) -> Mapping[int, str]:
+        def stored(dtype: str, shape: list[int]) -> tuple[str, list[int]]:
+            is_empty_list = len(shape) == len(kind.shape) and not any(shape)
+            if is_empty_list and kind.shape[:1] == (None,):
+                return dtype, [size or 0 for size in kind.shape]
+            return dtype, shape
+
+        return shape_misfits(values, kind, stored)
+
+    def measure(self, measurer: Measurer, values: pa.Array, kind: Tensor) -> None:
+        measurer.tensors(values, kind.dtype)
+
+
+def shape_misfits(
+    values: pa.Array, kind: Any, stored: Callable[[str, list[int]], tuple[str, list[int]]]
+) -> dict[int, str]:
+    """Of arrays or pictures. `stored` gives the dtype and shape that one would be stored with."""
+    given = (pc.struct_field(values, name).to_pylist() for name in ("dtype", "shape"))
+    misfits = {}
+    for row, own in enumerate(zip(*given, strict=True)):
+        dtype, shape = stored(*own)
+        fits = all(want in (None, size) for size, want in zip(shape, kind.shape, strict=False))
+        if not (fits and dtype == kind.dtype and len(shape) == len(kind.shape)):
+            misfits[row] = f"{own[0]} {shape_text(own[1])}"
+    return misfits

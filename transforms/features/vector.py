@@ -1,5 +1,6 @@
 """Packed vectors, and lists."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,15 @@ from schemas.kinds import Kind, List, Vector
 from ..core.arrow import list_lengths, regrouped, to_numpy, valid
 from ..core.batch import Batch, Spelling
 from ..core.errors import Reject, type_flag
-from ..core.findings import FindingType
+from ..core.findings import FindingType, some_of
 from ..core.summary import Span
-from ..job.job import Job
 from ..parsing.forms import MISSING, Form, Forms, classify
 from ..parsing.lists import read_texts, split_lists
-from .encoder import Encoder, Intake, Profile
+from ..settings.features import ImageSettings
+from ..stats.columns import ColumnTally
+from ..stats.measure import Measurer
+from .encoder import Encoder, Intake, Previous, Profile
+from .feature_type import ColumnOptions, FeatureType, InferredType, TypedColumn
 from .scalar import PRECISION_LOST, as_dtype, read_scalars
 
 MISSING_IN_PACK = FindingType(
@@ -58,8 +62,8 @@ class PackEncoder(Encoder):
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return {"gaps": int(np.isnan(to_numpy(values.flatten())).sum())}
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Vector:
-        before = job.inherited.kinds.get(self.name)
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Vector:
+        before = previous.kind
         gaps = bool(profile.get("gaps")) or (isinstance(before, Vector) and before.gaps)
         return Vector(self.name, self.dtype, self.names, gaps=gaps)
 
@@ -105,9 +109,49 @@ class ListEncoder(Encoder):
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return {"length": length_span(values)}
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> List:
-        length = settled_length(profile.get("length"), job.inherited.kinds.get(self.name), None)
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> List:
+        length = settled_length(profile.get("length"), previous.kind, None)
         return List(self.name, self.dtype, length, optional)
+
+
+class VectorType(FeatureType):
+    """A pack is made from several columns by `inference.packs`, so no one column asks for it."""
+
+    kinds = (Vector,)
+
+    def encoder(self, column: TypedColumn) -> Encoder:
+        raise AssertionError("no column has the type of a pack")
+
+    def measure(self, measurer: Measurer, values: pa.Array, kind: Vector) -> None:
+        measurer.pack(values, kind.columns)
+
+    def conflict(self, old: Vector, new: Vector) -> tuple[str, str] | None:
+        if old.columns == new.columns:
+            return None
+        return f"packed {some_of(old.columns)}", f"packs {some_of(new.columns)}"
+
+
+class ListType(FeatureType):
+    kinds = (List,)
+    other_names = ("list",)
+    takes_lists = reads_null_words = True
+
+    def declared(self, column: ColumnTally, detail: str, *_: object) -> InferredType:
+        return InferredType("list", detail)
+
+    def encoder(self, column: TypedColumn) -> Encoder:
+        return ListEncoder(column.tally.name, (column.key,), column.type.detail, column.is_declared)
+
+    def options_for(self, kind: List, own: ColumnOptions, images: ImageSettings) -> ColumnOptions:
+        return ColumnOptions("list", detail=kind.dtype)
+
+    def misfits(self, values: pa.Array, kind: List) -> Mapping[int, str]:
+        lengths = list_lengths(values)
+        unfit = np.flatnonzero(lengths != kind.length).tolist() if kind.length else []
+        return {row: f"{lengths[row]} long" for row in unfit}
+
+    def measure(self, measurer: Measurer, values: pa.Array, kind: List) -> None:
+        measurer.lists(values)
 
 
 def length_span(lists: pa.Array) -> Span | None:

@@ -4,9 +4,9 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from ..features.feature_type import ColumnOptions
 from ..job.job import Job
 from ..settings.inputs import BLANK
-from .choose import ColumnOptions
 from .column_names import Columns, find_column
 from .packs import expand
 

@@ -6,7 +6,7 @@ from schemas.errors import quoted
 
 from ..core.errors import InvalidInput
 from ..core.findings import Finding, FindingType
-from ..features import Encoder
+from ..features.encoder import Encoder
 from ..job.job import Job
 from ..parsing.forms import Form
 from ..sources.csv.dialect import DECIMAL_COMMA

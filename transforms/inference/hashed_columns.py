@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from schemas.errors import quoted
-from schemas.kinds import Image, Kind, Mask, Tensor
+from schemas.kinds import Image, Kind
 from schemas.version.manifest import HashedAs, HashRule, HashUnit
 
-from ..features import Encoder, ImageEncoder, MaskEncoder, TensorEncoder
+from ..features.encoder import Encoder
 from ..features.image_key import FACTS
 from ..job.job import Job
 from ..parsing.forms import Form
@@ -81,19 +81,13 @@ def numbers_the_rows(column: ColumnTally) -> bool:
 
 
 def _sorts(encoders: Iterable[Encoder]) -> Iterator[tuple[str, HashedAs]]:
-    for encoder in encoders:
-        sort: HashedAs = "cell"
-        if isinstance(encoder, ImageEncoder):
-            sort = "image"
-        elif isinstance(encoder, MaskEncoder | TensorEncoder):
-            sort = "content"
-        yield from ((key, sort) for key in encoder.columns)
+    return ((key, encoder.hashed_as) for encoder in encoders for key in encoder.columns)
 
 
 def _sort_of_kind(kind: Kind) -> HashedAs:
     if isinstance(kind, Image):
         return "image"
-    return "content" if isinstance(kind, Mask | Tensor) else "cell"
+    return "content" if kind.suffixes else "cell"
 
 
 def _needed(hashed: Hashed, columns: Columns, rows: int) -> Hashed:

@@ -13,17 +13,20 @@ from ..core.errors import InvalidInput
 from ..core.findings import Finding, FindingType
 from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..core.summary import Notes, Seen
-from ..features import Encoder, ImageEncoder, LabelEncoder, MaskEncoder, PackEncoder
-from ..features.encoder import value_of
+from ..features.encoder import Encoder, value_of
+from ..features.image import ImageEncoder
 from ..features.image_key import ImageKeyEncoder, image_keys
+from ..features.label import LabelEncoder
+from ..features.picture import PictureEncoder
+from ..features.vector import PackEncoder
 from ..job.job import Job
 from ..parsing.forms import Form
 from ..parsing.paths import meanings, visible_entry
 from ..rebuilds.followed import stage_followed
-from ..stages.survey import Census
 from ..stats.account import Account
 from ..stats.columns import ColumnTally
 from . import column_types as types
+from .census import Census
 from .choose import Chosen, choose_encoder
 from .column_names import Columns
 from .column_options import Finder, ResolvedOptions, resolve
@@ -31,6 +34,7 @@ from .decimal_marks import check_decimal_marks
 from .hashed_columns import Hashing, by_content, by_key, numbers_the_rows
 from .missing_columns import is_lacking, missing_column_findings, unlabelled_splits
 from .packs import pack_encoder, packed_columns
+from .passthrough import require_raw_arrays
 from .saved_schema import wants_image_keys, with_schema
 from .split_rules import SplitRules, split_rules
 
@@ -88,10 +92,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
         raise too_many_columns("The input")
     found = census.in_order()
     columns, parents = _without_empty_parents(found if job.ordered else dict(sorted(found.items())))
-    if job.settings.raw_arrays and not any("passthrough" in c.roles for c in columns.values()):
-        raise InvalidInput(
-            "raw_arrays describes TFRecord files, and the input has none. Remove it."
-        )
+    require_raw_arrays(columns, job.settings.raw_arrays)
     find = Finder(columns, job)
     resolved = resolve(columns, find, census.given.names if census.given else (), job)
     rules = split_rules(columns, resolved, find, job)
@@ -159,7 +160,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
         column_types={**kept_types, **new_types},
         follows_paths=not own_files or others_files or job.loaded.code is not None,
         fills={
-            names[key]: value_of(encoders[key], text, f"--fill {columns[key].name}", job)
+            names[key]: value_of(encoders[key], text, f"--fill {columns[key].name}")
             for key, text in resolved.fills.items()
             if key in encoders and not isinstance(encoders[key], PackEncoder)
         },
@@ -225,7 +226,7 @@ def _choose(
 def _finish(
     encoders: dict[str, Encoder], columns: Columns, resolved: ResolvedOptions, job: Job
 ) -> dict[str, Encoder]:
-    """Gives each its stored name, and tells each mask its images."""
+    """Gives each its stored name, and tells each the features that it needs."""
     renames = resolved.renames
     for key in resolved.targets:
         if key not in encoders:
@@ -235,11 +236,10 @@ def _finish(
         key: replace(one, name=renames.get(key, one.name), is_target=key in resolved.targets)
         for key, one in encoders.items()
     }
-    images = tuple(one.name for one in named.values() if isinstance(one, ImageEncoder))
+    everything = list(named.values())
     for key, one in named.items():
-        if isinstance(one, MaskEncoder):
-            named[key] = replace(one, images=images)
-        elif isinstance(one, PackEncoder):
+        named[key] = one.among(everything)
+        if isinstance(one, PackEncoder):
             parts = (renames.get(k, name) for k, name in zip(one.columns, one.names, strict=True))
             named[key] = replace(one, names=tuple(parts))
     settings = job.settings
@@ -248,7 +248,7 @@ def _finish(
             "--first_id needs a class label, and numbers keep their values.\n"
             "To make them classes, give --type COLUMN=class."
         )
-    pictures = any(isinstance(one, ImageEncoder | MaskEncoder) for one in named.values())
+    pictures = any(isinstance(one, PictureEncoder) for one in named.values())
     asked = settings.resize or settings.image_encoding != "original" or settings.image_keys
     if asked and not pictures:
         raise InvalidInput(

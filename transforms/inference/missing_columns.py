@@ -6,7 +6,7 @@ from schemas.errors import quoted
 
 from ..core.findings import Finding, FindingType, count_of
 from ..job.job import Job
-from ..stages.survey import Census
+from .census import Census
 from .column_names import Columns
 from .column_options import ResolvedOptions
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 from schemas.errors import quoted
+from schemas.fields import NUMBER_DTYPES
 
 from ..core.errors import InvalidInput, type_flag
-from ..features import PackEncoder, ScalarEncoder
 from ..features.encoder import value_of
+from ..features.scalar import ScalarEncoder
+from ..features.vector import PackEncoder
 from ..job.job import Job
 from ..parsing.forms import Form
 from . import column_types as types
@@ -62,17 +64,7 @@ def pack_encoder(
         column, cells = columns[key], columns[key].cells
         empty = not column.dtypes and not types.has_values(column)
         dtype = declared.get(key) or ("int64" if empty else types.infer_type(column).type)
-        if dtype in (
-            "string",
-            "bytes",
-            "image",
-            "array",
-            "list",
-            "class",
-            "mask",
-            "grid",
-            "timestamp",
-        ):
+        if dtype not in NUMBER_DTYPES:
             odd = cells.besides(Form.INTEGER, Form.DECIMAL, Form.NULL_WORD, Form.NAN)
             raise InvalidInput(
                 f"--pack {name}: the column {quoted(column.name)} does not hold numbers"
@@ -104,5 +96,5 @@ def pack_encoder(
     for key, own in zip(keys, dtypes, strict=True):
         alone = ScalarEncoder(columns[key].name, (key,), "bool" if own == "bool" else dtype)
         flag = f"--fill {alone.name}"
-        values.append(value_of(alone, fills[key], flag, job).as_py() if key in fills else None)
+        values.append(value_of(alone, fills[key], flag).as_py() if key in fills else None)
     return PackEncoder(name, keys, dtype, names, tuple(dtypes), tuple(values))

@@ -1,8 +1,9 @@
 """Chooses the encoder of a feature that came in an Example."""
 
 from collections import Counter
+from collections.abc import Iterable
 
-from schemas.errors import quoted
+from schemas.errors import listed, quoted, suggestion
 from schemas.kinds import List, Scalar, Tensor
 
 from ..core.errors import InvalidInput, type_flag
@@ -14,6 +15,7 @@ from ..features.passthrough.wire import LISTS, STORED_AS
 from ..job.job import Job
 from ..settings.tfrecords import RawArray
 from ..stats.columns import ColumnTally, dtype_of
+from .column_names import Columns
 
 
 def passthrough_encoder(
@@ -41,8 +43,23 @@ def passthrough_encoder(
     if declared != "image" and (isinstance(saved, Scalar) or (single and not job.loaded.code)):
         return SingleEncoder(name, (key,), declared or ("string" if wire == "bytes" else wire))
     if wire == "bytes":
-        return BytesEncoder(name, (key,), wire, declared)
+        return BytesEncoder(name, (key,), wire, declared, job.loaded.code is not None)
     return ListsEncoder(name, (key,), wire)
+
+
+def require_raw_arrays(columns: Columns, names: Iterable[str]) -> None:
+    """Each name under raw_arrays must be a feature of TFRecord files."""
+    keys = sorted(key for key, column in columns.items() if "passthrough" in column.roles)
+    for name in names:
+        if not keys:
+            raise InvalidInput(
+                "raw_arrays describes TFRecord files, and the input has none. Remove it."
+            )
+        if name not in keys:
+            raise InvalidInput(
+                f"raw_arrays: the files have no feature {quoted(name)}.{suggestion(name, keys)}\n"
+                f"Use one of: {listed(keys)}."
+            )
 
 
 def _wire(name: str, column: ColumnTally, asked: str | None) -> str:

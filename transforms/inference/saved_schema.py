@@ -1,25 +1,16 @@
-"""`--schema`: a saved schema settles every type, and a record that does not fit it is a reject."""
+"""`--schema`: a saved schema settles which columns are read, and as what."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from schemas import kinds
 from schemas.errors import listed, quoted
-from schemas.fields import shape_text
-from schemas.kinds import Kind
 from schemas.schema import Schema
 
-from ..core.arrow import to_numpy, valid
-from ..core.errors import InvalidInput, Reject
-from ..features import Encoder, Intake
+from ..core.errors import InvalidInput
+from ..features.feature_type import ColumnOptions, type_of
 from ..features.image_key import image_keys
 from ..job.job import Job
 from ..stats.columns import Appearance, ColumnTally
-from .choose import ColumnOptions
 from .column_names import Columns
 from .column_options import ResolvedOptions
 
@@ -56,7 +47,8 @@ def with_schema(
         elif kind.name not in derived:
             may_lack = kind.optional or kind.name in (*schema.targets, *schema.identifiers)
             keys[kind.name] = key = key_of(kind.name, may_lack)
-            options[key] = _options_for(kind, options.get(key, ColumnOptions()), job)
+            own = options.get(key, ColumnOptions())
+            options[key] = type_of(kind).options_for(kind, own, job.settings.images)
     used = {*keys.values(), *(key for pack in packs.values() for key in pack)}
     others = [key for key in columns if key not in used and options[key].type != "drop"]
     options |= {key: ColumnOptions("drop") for key in others}
@@ -79,75 +71,3 @@ def wants_image_keys(schema: Schema | None) -> bool:
 def _derived(schema: Schema) -> set[str]:
     images = (kind.name for kind in schema.features if isinstance(kind, kinds.Image))
     return {key.name for image in images for key in image_keys(image)} & {*schema.identifiers}
-
-
-def _options_for(kind: Kind, own: ColumnOptions, job: Job) -> ColumnOptions:
-    match kind:
-        case kinds.Label():
-            return ColumnOptions("class", classes=kind.classes, first_id=kind.first_id)
-        case kinds.LabelList():
-            return ColumnOptions(
-                "class",
-                separator=own.separator or "|",
-                classes=kind.classes,
-                first_id=kind.first_id,
-                is_set=own.is_set,
-            )
-        case kinds.Timestamp():
-            return ColumnOptions("timestamp", detail=kind.unit)
-        case kinds.List():
-            return ColumnOptions("list", detail=kind.dtype)
-        case kinds.Tensor():
-            return ColumnOptions("array", detail=kind.dtype)
-        case kinds.Image() if kind.raw != (job.settings.image_encoding == "raw"):
-            flag = "Give" if kind.raw else "Leave out"
-            raise InvalidInput(f"--schema has {kind.describe()}. {flag} --image_encoding raw.")
-        case kinds.Scalar():
-            return ColumnOptions(kind.dtype)
-    return ColumnOptions(kind.kind)
-
-
-def reject_misfits(intake: Intake, encoder: Encoder, kind: Kind, may_lack: bool) -> None:
-    values, key = intake.values[encoder.name], next(iter(encoder.columns), "")
-    present = valid(values)
-    problems = {} if may_lack else {int(row): "it is missing" for row in np.flatnonzero(~present)}
-    rows, values = np.flatnonzero(present), values.drop_null()
-    problems |= {int(rows[n]): f"it is {found}" for n, found in _misfits(values, kind).items()}
-    for row, problem in problems.items():
-        message = f"{problem}, and the schema needs {kind.describe()}. Fix it, or edit the schema."
-        intake.reject(row, key, Reject("schema_mismatch", message))
-
-
-def _misfits(values: pa.Array, kind: Kind) -> Mapping[int, str]:
-    """What each value that does not fit is."""
-    if isinstance(kind, kinds.Scalar) and kind.num_classes:
-        ids = to_numpy(values)
-        return {
-            n: str(ids[n]) for n in np.flatnonzero((ids < 0) | (ids >= kind.num_classes)).tolist()
-        }
-    if isinstance(kind, kinds.List) and kind.length:
-        lengths = to_numpy(pc.list_value_length(values))
-        return {n: f"{lengths[n]} long" for n in np.flatnonzero(lengths != kind.length).tolist()}
-    if not isinstance(kind, kinds.Tensor | kinds.Image | kinds.Mask):
-        return {}
-    found = zip(
-        *(pc.struct_field(values, name).to_pylist() for name in ("dtype", "shape")), strict=True
-    )
-    return {
-        n: f"{dtype} {shape_text(shape)}"
-        for n, (dtype, shape) in enumerate(found)
-        if not _fits(dtype, shape, kind)
-    }
-
-
-def _fits(dtype: str, shape: list[int], kind: kinds.Tensor | kinds.Image | kinds.Mask) -> bool:
-    if isinstance(kind, kinds.Tensor):
-        if shape and not any(shape) and kind.shape[:1] == (None,):  # an empty list
-            shape = [size or 0 for size in kind.shape] if len(shape) == len(kind.shape) else shape
-    else:  # any image can become 8-bit colour, and any mask's ids can widen
-        wider = "uint8" if isinstance(kind, kinds.Image) else "uint16"
-        dtype = kind.dtype if kind.dtype == wider else dtype
-        shape = [*shape[:2], 3] if kind.shape[-1] == 3 else shape
-    sizes = zip(shape, kind.shape, strict=False)
-    same_rank = len(shape) == len(kind.shape)
-    return dtype == kind.dtype and same_rank and all(want in (None, size) for size, want in sizes)

@@ -8,10 +8,12 @@ import pyarrow as pa
 from schemas.errors import quoted
 
 from ..core.errors import InvalidInput, type_flag
-from ..features import Encoder, LabelEncoder, ScalarEncoder, TimeEncoder
-from ..features.encoder import value_of
+from ..features.encoder import Encoder, value_of
+from ..features.feature_type import ColumnOptions
+from ..features.label import LabelEncoder
+from ..features.scalar import ScalarEncoder
 from ..job.job import Job
-from .choose import ColumnOptions, choose_encoder
+from .choose import choose_encoder
 from .column_names import Columns
 from .column_options import Finder, ResolvedOptions
 
@@ -52,14 +54,12 @@ def split_rules(columns: Columns, resolved: ResolvedOptions, find: Finder, job: 
     if not settings.split_at:
         return SplitRules(resolved.hashed, stratum, naming)
     ordering = encoder(find.one(next(iter(settings.split_at)), "--split_at"))
-    if not isinstance(ordering, TimeEncoder) and not _is_number(ordering):
+    if not ordering.is_ordered:
         raise InvalidInput(
             f"--split_at needs times or numbers, and {quoted(ordering.name)} holds neither.\n"
             f"To read it as times, give {type_flag(ordering.name)}timestamp."
         )
-    given = (
-        (name, value_of(ordering, at, "--split_at", job)) for name, at in settings.starts.items()
-    )
+    given = ((name, value_of(ordering, at, "--split_at")) for name, at in settings.starts.items())
     starts = sorted(given, key=lambda start: start[1].as_py())
     for (first, at), (second, later) in itertools.pairwise(starts):
         if at == later:
@@ -73,10 +73,6 @@ def _stratum(resolved: ResolvedOptions, find: Finder, job: Job) -> str:
     if len(resolved.targets) != 1:
         raise InvalidInput("--stratify needs one target, or a column's name: --stratify COLUMN.")
     return resolved.targets[0]
-
-
-def _is_number(encoder: Encoder) -> bool:
-    return isinstance(encoder, ScalarEncoder) and encoder.dtype not in ("string", "bytes", "bool")
 
 
 def _has_classes(encoder: Encoder) -> bool:

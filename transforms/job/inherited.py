@@ -8,6 +8,7 @@ from typing import Any
 from schemas import documents
 from schemas.errors import DamagedFile
 from schemas.kinds import Kind, Vector
+from schemas.kinds.image import is_picture
 from schemas.schema import Schema
 from schemas.storage import Location
 from schemas.version import layout, log
@@ -69,16 +70,13 @@ class Inherited:
             same(*CellSettings.model_fields, "transform"),
             same(*ImageSettings.model_fields),
         )
-        pictures = ("image", "mask")
         input_types = manifest.input_types if "transform" in options else manifest.column_types
         return cls(
             folder=folder,
             options=options,
             cuts=manifest.cuts,
             targets=schema.targets,
-            kinds={
-                f.name: f for f in schema.features if (images if f.kind in pictures else tables)
-            },
+            kinds={f.name: f for f in schema.features if (images if is_picture(f) else tables)},
             columns=dict(_by_column(schema, options.get("rename", {}))),
             column_types=manifest.column_types if tables else {},
             input_types=input_types if same(*CellSettings.model_fields) else {},

@@ -116,6 +116,13 @@ class Job:
     def issued_classes(self, feature: str) -> tuple[str, ...]:
         return self.previous.classes.get(feature, ()) if self.previous else ()
 
+    def former_label(self, key: str, name: str) -> str:
+        """The feature whose class ids a column continues: `name`, unless it has been renamed."""
+        own, former = self.issued_classes(name), self.inherited.feature_of(key)
+        if former and (issued := self.issued_classes(former.name)) and issued[: len(own)] == own:
+            return former.name
+        return name
+
 
 def _require_ours(root: Layout) -> None:
     """A new dataset goes only where nothing is, but for what earlier tries left."""

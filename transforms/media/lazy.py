@@ -10,8 +10,8 @@ from PIL import Image
 from schemas.pixels import as_image
 
 from ..core.findings import FindingType
-from . import formats, geometry, jpeg
-from .masks import read_mask
+from . import geometry
+from .picture import Picture
 from .prepare import FRAMES_LEFT_OUT, converted
 
 TRANSFORM_GOT_8_BITS = FindingType(
@@ -27,21 +27,19 @@ Note = Callable[[FindingType, int, str], None]  # takes a note's type, count and
 class LazyImage(Image.Image):
     """Upright and checked, but read and decoded only when it is first touched."""
 
-    def __init__(self, read: Callable[[], bytes], is_mask: bool, note: Note | None = None) -> None:
+    def __init__(
+        self, read: Callable[[], bytes], decode: Callable[[bytes], Picture], note: Note
+    ) -> None:
         # Pillow's own attributes are left out, so that asking for any of them leads below.
-        self._read, self._is_mask = read, is_mask
-        self._note, self._left_out = note or (lambda *_: None), ""
+        self._read, self._decode = read, decode
+        self._note, self._left_out = note, ""
         self._loaded: tuple[bytes, int] | None = None  # the file, and a digest of its pixels
 
     def __getattr__(self, name: str) -> Any:
         if name not in _PILLOWS or "_read" not in vars(self) or self._loaded is not None:
             raise AttributeError(name)
         data = self._read()
-        if self._is_mask:
-            picture = read_mask(data)[0]
-        else:
-            whole = jpeg.read_jpeg(data, lambda *_: 1) if data.startswith(jpeg.SIGNATURE) else None
-            picture = whole or formats.read_other(data)
+        picture = self._decode(data)
         pixels = geometry.shaped(picture, None, "stretch")
         if pixels.dtype != np.uint8 and pixels.shape[-1] > 1:  # Pillow has no 16-bit colour
             pixels = converted(pixels, pixels.shape[-1], "uint8", picture.white)

@@ -3,7 +3,7 @@
 import enum
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..core.arrow import Array, Mask, buffers, spread, to_numpy, valid
 from ..core.batch import LITERAL, Spelling
-from ..core.suffixes import IMAGE_SUFFIXES
+from ..core.suffixes import FILE_TYPES
 from .lists import read_grid, read_texts
 from .times import may_be_times, read_times
 
@@ -29,8 +29,7 @@ class Form(enum.IntEnum):
     UNSETTLED = enum.auto()  # a number only if the decimal mark is another than we know
     QUANTITY = enum.auto()  # a number with a unit or symbol, as in $5
     LIST = enum.auto()
-    IMAGE_PATH = enum.auto()
-    ARRAY_PATH = enum.auto()
+    PATH = enum.auto()  # it ends like a file that some kind of feature reads
     QUOTED = enum.auto()  # a number that came as text, after LITERAL
     TEXT_LIST = enum.auto()
     GRID = enum.auto()  # lists within a list
@@ -48,7 +47,6 @@ class Form(enum.IntEnum):
 
 NUMBERS = (Form.INTEGER, Form.HUGE, Form.DECIMAL)
 LISTS = (Form.LIST, Form.TEXT_LIST, Form.GRID)
-PATHS = (Form.IMAGE_PATH, Form.ARRAY_PATH)
 TIMES = tuple(form for form in Form if form >= Form.TIME)
 MISSING = (Form.EMPTY, Form.NULL_WORD, Form.NAN)
 
@@ -59,6 +57,7 @@ class Forms:
     numbers: pa.Array  # each number or code as Arrow can cast it; null for other cells
     values: pa.Array | None = None  # `numbers` as int64 or a float, if that came free
     grouped: int | None = None  # the first cell whose thousands are marked
+    paths: dict[str, Array] = field(default_factory=dict)  # the cells that fit each of FILE_TYPES
 
     def where(self, *forms: Form) -> Mask:
         wanted = np.zeros(len(Form), bool)
@@ -100,7 +99,7 @@ _DIGITS = _byte_set(b"0123456789")
 _SPACES = " \u00a0\u202f"
 _EXPONENT = "([eE][+-]?[0-9]+)?"
 _FILE = r"(?is)^(?:[^\n]*[^/\\\n])(?:{})$"
-_IMAGE_PATH = _FILE.format("|".join(map(re.escape, sorted(IMAGE_SUFFIXES))))
+_PATHS = {s: _FILE.format("|".join(map(re.escape, s))) for s in FILE_TYPES.values()}
 _QUANTITY = rf"^[-+(\p{{Sc}}{_SPACES}]{{0,3}}\pN[\pN.,]*[{_SPACES}]?([-)%\p{{Sc}}]|\pL{{1,3}})?$"
 # C536379, PC 17599, 85123A and 12-345; but not 12kg, "about 12", #DIV/0! or Err:502.
 _LETTERED = (
@@ -162,17 +161,17 @@ def classify(cells: pa.Array, spelling: Spelling) -> Forms:
     last = data.take(offsets[1:] - 1, mode="clip")
     if len(rows := np.flatnonzero(words & (first == ord("[")) & (last == ord("]")))):
         codes[rows] = _list_forms(cells.take(rows))
-    _find_paths(cells, words, codes)
+    paths = _find_paths(cells, words, codes)
     if spelling.marked and len(rows := np.flatnonzero(present & (first == ord(LITERAL)))):
         codes[rows[_matches(unmarked(cells.take(rows)), NUMBER_PATTERNS["."])]] = Form.QUOTED
-    return Forms(codes, numbers, grouped=grouped)
+    return Forms(codes, numbers, grouped=grouped, paths=paths)
 
 
 def classify_text(texts: pa.Array) -> Forms:
     """For values that came typed as text, which stay text unless they name files."""
     codes = valid(texts).astype(np.uint8)
-    _find_paths(texts, valid(texts), codes)
-    return Forms(codes, pa.nulls(len(texts), pa.string()))
+    paths = _find_paths(texts, valid(texts), codes)
+    return Forms(codes, pa.nulls(len(texts), pa.string()), paths=paths)
 
 
 def has_lettered(cells: pa.Array, forms: Forms, heading: str) -> bool:
@@ -190,7 +189,7 @@ def has_lettered(cells: pa.Array, forms: Forms, heading: str) -> bool:
 
 def marked(texts: pa.Array) -> pa.Array:
     """Texts as cells, with LITERAL before those that would pass for something else."""
-    kept = classify(texts, Spelling()).where(Form.WORD, Form.NULL_WORD, *TIMES, *PATHS)
+    kept = classify(texts, Spelling()).where(Form.WORD, Form.NULL_WORD, *TIMES, Form.PATH)
     kept = (kept & ~to_numpy(pc.starts_with(texts, LITERAL).fill_null(False))) | ~valid(texts)
     if kept.all():
         return texts
@@ -204,14 +203,17 @@ def unmarked(cells: pa.Array) -> pa.Array:
     return pc.if_else(marks, pc.utf8_slice_codeunits(cells, 1), cells)
 
 
-def _find_paths(cells: pa.Array, among: Mask, codes: Array) -> None:
+def _find_paths(cells: pa.Array, among: Mask, codes: Array) -> dict[str, Array]:
+    """Marks them in `codes`, and gives their rows by type."""
     offsets, data = buffers(cells)
     rows = np.flatnonzero(among & (np.diff(offsets) > 4))
     ends = offsets[1:][rows]
-    if len(rows := rows[(data[ends - 4] == ord(".")) | (data[ends - 5] == ord("."))]):
-        some = cells.take(rows)
-        codes[rows[_matches(some, _IMAGE_PATH)]] = Form.IMAGE_PATH
-        codes[rows[_matches(some, _FILE.format(r"\.npy"))]] = Form.ARRAY_PATH
+    if not len(rows := rows[(data[ends - 4] == ord(".")) | (data[ends - 5] == ord("."))]):
+        return {}
+    some = cells.take(rows)
+    found = {suffixes: rows[_matches(some, pattern)] for suffixes, pattern in _PATHS.items()}
+    codes[np.concatenate([*found.values()])] = Form.PATH
+    return {name: found[suffixes] for name, suffixes in FILE_TYPES.items() if len(found[suffixes])}
 
 
 def _time_forms(cells: pa.Array) -> Array:

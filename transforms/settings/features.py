@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 from pydantic.json_schema import SkipJsonSchema
+
+from schemas.kinds import Kind
 
 from .flag import (
     CODE,
@@ -21,10 +23,11 @@ from .flag import (
     assignments,
 )
 
-ColumnType = Literal[
-    "int64", "float32", "float64", "bool", "string", "bytes", "timestamp", "class", "image", "mask",
-    "array", "drop",
-]  # fmt: skip
+_TYPE_NAMES = (*(name for kind in get_args(Kind) for name in kind.type_names), "drop")
+if TYPE_CHECKING:
+    ColumnType = str
+else:
+    ColumnType = Literal[_TYPE_NAMES]
 Side = Annotated[int, Field(gt=0, le=16384)]
 
 
@@ -88,7 +91,7 @@ class Features(ImageSettings):
     type: Annotated[
         dict[str, ColumnType],
         BeforeValidator(assignments),
-        Flag(FEATURES, ", ".join(get_args(ColumnType)), "COLUMN=TYPE", "many", by_name=True),
+        Flag(FEATURES, ", ".join(_TYPE_NAMES), "COLUMN=TYPE", "many", by_name=True),
     ] = {}
     pack: Annotated[
         dict[str, CommaNames],

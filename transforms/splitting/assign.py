@@ -14,7 +14,7 @@ from ..core.arrow import Array, rows_by_value, to_numpy, valid
 from ..core.batch import Batch, Spelling
 from ..core.errors import Reject
 from ..core.hashing import cell_digests
-from ..features import Encoder, Intake
+from ..features.encoder import Encoder, Intake
 from ..inference.infer import InferredSchema
 from ..parsing.plain import hashed_text, plain_text
 from ..settings.flag import SPLIT_NAME
@@ -24,14 +24,16 @@ from .strata import overridden
 _Speller = Callable[[pa.Array, Spelling], pa.Array]
 
 
-def placing_columns(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Array]:
+def placing_columns(
+    intake: Intake, inferred: InferredSchema, has_shares: bool
+) -> dict[str, pa.Array]:
     """What `rows_by_split` needs, for a batch whose file has no split of its own."""
     rules, columns = inferred.rules, {}
     if rules.naming is not None:
         columns["split"] = _named(intake, rules.naming)
     elif rules.ordering is not None:
         columns["split"] = _ordered(intake, rules.ordering, rules.starts)
-    if not intake.job.settings.shares:
+    if not has_shares:
         return columns
     if "split" in columns:  # the shares divide what would be for training
         for_training = pc.is_in(columns["split"], pa.array(["train", "training"]))
@@ -60,7 +62,9 @@ def _named(intake: Intake, key: str) -> pa.Array:
 def _ordered(
     intake: Intake, encoder: Encoder, starts: tuple[tuple[str, pa.Scalar], ...]
 ) -> pa.Array:
-    aside = Intake(intake.batch, intake.job, intake.rejects)  # its notes are the feature's to make
+    aside = Intake(
+        intake.batch, intake.folder, intake.rejects
+    )  # its notes are the feature's to make
     values = encoder.admit(aside)
     values = pc.if_else(pc.is_null(values, nan_is_null=True), None, values)
     _reject_missing(intake, encoder.columns[0], values)

@@ -5,7 +5,6 @@ that will be written.
 """
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,26 +13,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.storage import Location, overlapped
+from schemas.storage import Location
 
 from ..core.arrow import to_numpy, valid
 from ..core.batch import Batch
 from ..core.errors import Reject
 from ..core.summary import Seen, Summary, merge_into
-from ..features import Intake
-from ..features.encoder import Profile, by_need
+from ..features.encoder import Intake, Profile, by_need
 from ..inference.infer import InferredSchema
-from ..inference.saved_schema import reject_misfits
 from ..job.job import Job
 from ..rebuilds.followed import stage_followed
 from ..splitting import assign
 from ..splitting.cut_points import Hashes
 from ..stats.account import Account
 from ..stats.origins import tally_origins
-from .expectations import enforce
-from .survey import Surveyed
+from .expectations import enforce, reject_misfits
+from .surveyed import Surveyed, as_read, file_columns
 
-_FILE_OVERHEAD = 8 << 10  # opening and checking a file costs about as much as these many bytes
 _STAGED_BYTES = 32 << 20  # decoded images can be a thousand times their files
 
 
@@ -54,34 +50,10 @@ class Admission(Summary):
     num_bytes: int = 0
 
 
-def share_out(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Surveyed]:
-    """Cuts a batch that names files by what loading them will cost."""
-    keys = _file_columns(inferred) & surveyed.text_columns
-    extra = sum(surveyed.file_bytes.get(key, 0) + _FILE_OVERHEAD for key in keys)
-    row_bytes = surveyed.row_bytes + extra
-    # Small shares keep all cores busy on a small set, but each has a cost in every later step.
-    chunk_bytes = job.settings.chunk_bytes
-    share_bytes = min(max(row_bytes * surveyed.stop / 12, chunk_bytes / 2), chunk_bytes * 4)
-    step = math.ceil(share_bytes / row_bytes) if extra else surveyed.stop
-    starts = range(0, surveyed.stop, step)
-    # On an object store, each share would have to fetch the whole batch.
-    whole = Batch.read(surveyed.file) if job.staging.is_remote and len(starts) > 1 else None
-
-    def share(start: int) -> Surveyed:
-        stop = min(start + step, surveyed.stop)
-        if whole is None:
-            return replace(surveyed, start=start, stop=stop, row_bytes=row_bytes)
-        part = whole.slice(start, stop)
-        part.write(file := job.staged("shared", part.sequence))
-        return replace(surveyed, file=file, stop=len(part), row_bytes=row_bytes)
-
-    return overlapped(share, starts, whole is not None)
-
-
 def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Admitted | Admission]:
     whole = Batch.read(surveyed.file)
     batch = whole.slice(surveyed.start, surveyed.stop)
-    step = 16 if _file_columns(inferred) & surveyed.text_columns else len(batch)
+    step = 16 if file_columns(inferred) & surveyed.text_columns else len(batch)
     start, pending, size = 0, [], 0
     while start < len(batch):
         typed, account = _admit(given := batch.slice(start, start + step), inferred, job)
@@ -102,60 +74,34 @@ def _is_same(typed: Batch, given: Batch) -> bool:
     return same_names and all(typed.columns[key] is given.columns[key] for key in typed.columns)
 
 
-def _file_columns(inferred: InferredSchema) -> set[str]:
-    return {encoder.columns[0] for encoder in inferred.encoders if encoder.reads_files}
-
-
 def _admit(batch: Batch, inferred: InferredSchema, job: Job) -> tuple[Batch, Account]:
     batch = as_read(batch, inferred)
-    intake, saved = Intake(batch, job, batch.rejects()), job.loaded.schema
+    intake, saved = Intake(batch, job.folder, batch.rejects()), job.loaded.schema
     values = intake.values
     for encoder in by_need(inferred.encoders):
         values[encoder.name] = found = encoder.admit(intake)
         if (fill := inferred.fills.get(encoder.name)) is not None:
             values[encoder.name] = pc.if_else(pc.is_null(found, nan_is_null=True), fill, found)
         if saved:
-            may_lack = saved[encoder.name].optional or encoder.name in (
-                *saved.targets,
-                *saved.identifiers,
-            )
-            reject_misfits(intake, encoder, saved[encoder.name], may_lack)
-    enforce(intake, values, inferred)
+            reject_misfits(intake, encoder, saved)
+    enforce(intake, job.settings.expect, inferred)
     undecided = batch.heading.split is None and inferred.encoders
-    placing = assign.placing_columns(intake, inferred) if undecided else {}
+    placing = (
+        assign.placing_columns(intake, inferred, bool(job.settings.shares)) if undecided else {}
+    )
     _require_targets(intake, placing.get("split"), inferred)
     values = {encoder.name: values[encoder.name] for encoder in inferred.encoders}
     keep = np.ones(len(batch), bool)
     keep[list(intake.rejects)] = False
     account = Account(
         written=int(keep.sum()),
-        rejects=_stage_rejects(intake),
+        rejects=_stage_rejects(intake, job.staged("rejects", batch.sequence)),
         followed=stage_followed(intake.followed, job.staged("followed", batch.sequence)),
         notes=intake.notes,
         origins=tally_origins(intake.batch, intake.rejects),
     )
     typed = Batch(batch.heading, values, batch.origins, ranges=intake.ranges, placing=placing)
     return typed.filter(keep), account
-
-
-def as_read(batch: Batch, inferred: InferredSchema) -> Batch:
-    """A surveyed batch, with what only all records together could settle."""
-    batch = batch.rekeyed(inferred.cased)
-    columns = dict(batch.columns)
-    floats = (e for e in inferred.encoders if getattr(e, "dtype", "").startswith("float"))
-    for key in batch.nans.keys() - {key for encoder in floats for key in encoder.columns}:
-        columns[key] = pc.if_else(batch.nans[key].is_valid(), None, columns[key])
-    return _with_empty_lists(replace(batch, columns=columns), inferred.parents)
-
-
-def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
-    """A list of no objects is an empty list of each of their keys."""
-    columns, names = dict(batch.columns), dict(batch.heading.names)
-    for key, parent in parents.items():
-        if parent in columns and (key not in columns or columns[key].type == pa.string()):
-            columns[key] = pc.coalesce(*(columns[k] for k in (key, parent) if k in columns))
-            names.setdefault(key, key)
-    return replace(batch, heading=replace(batch.heading, names=names), columns=columns)
 
 
 def _require_targets(intake: Intake, named: pa.Array | None, inferred: InferredSchema) -> None:
@@ -174,7 +120,7 @@ def _require_targets(intake: Intake, named: pa.Array | None, inferred: InferredS
                 intake.reject(row, encoder.columns[0], missing)
 
 
-def _stage_rejects(intake: Intake) -> dict[str, Seen]:
+def _stage_rejects(intake: Intake, file: Location) -> dict[str, Seen]:
     """Writes this batch's lines of rejects.jsonl, and counts them by reason."""
     reasons: dict[Any, Seen] = {}
     lines = []
@@ -184,7 +130,6 @@ def _stage_rejects(intake: Intake) -> dict[str, Seen]:
         line = {"source": seen.source, "line": seen.line, **vars(reject)}
         lines.append(json.dumps(line, ensure_ascii=False) + "\n")
     if lines:
-        file = intake.job.staged("rejects", intake.batch.sequence)
         file.write("".join(lines).encode(), durable=False)
     return reasons
 

@@ -4,7 +4,8 @@ import math
 
 from schemas.schema import Schema
 
-from ..features import NumberOrTextEncoder
+from ..features.encoder import Previous
+from ..features.number_or_text import NumberOrTextEncoder
 from ..inference.infer import InferredSchema
 from ..job.job import Job
 from ..plan import Plan
@@ -23,6 +24,8 @@ def decide(admission: Admission, inferred: InferredSchema, job: Job) -> Plan:
     for encoder in inferred.encoders:
         profile = admission.profiles.get(encoder.name, {})
         before = job.inherited.kinds.get(encoder.name)
+        former = job.former_label(next(iter(encoder.columns), ""), encoder.name)
+        previous = Previous(before, job.issued_classes(former), job.inherited.first_ids.get(former))
         optional = encoder.name in admission.optional or bool(before and before.optional)
         if isinstance(encoder, NumberOrTextEncoder):
             encoder = encoder.settled(profile)
@@ -30,7 +33,7 @@ def decide(admission: Admission, inferred: InferredSchema, job: Job) -> Plan:
             is_identifier = encoder.is_text and encoder.name in inferred.identifiers  # may be text
             account += Account(findings=() if is_identifier else encoder.findings())
         encoders.append(encoder)
-        kinds.append(encoder.decide(profile, optional, job))
+        kinds.append(encoder.decide(profile, optional, previous))
         if notes := encoder.changes(profile, kinds[-1]):
             account += Account(notes=notes)
     division = settle_cuts(admission.digests, inferred, job)

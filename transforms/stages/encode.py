@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from schemas.fields import Field
+
 from ..checks.evidence import Measures, SplitStats
 from ..core import staging
 from ..core.arrow import Array, to_numpy
@@ -12,6 +14,8 @@ from ..core.batch import Batch
 from ..duplicates import exact, near
 from ..duplicates.pairs import NEAR_DUPLICATE_ACROSS_SPLITS
 from ..duplicates.partitions import Partition, Partitioned, by_key
+from ..features.encoder import as_one
+from ..features.feature_type import type_of
 from ..job.job import Job
 from ..plan import Plan
 from ..shards.runs import SortedRun, record_columns
@@ -33,17 +37,20 @@ def encode(
         rows = rows[np.argsort(keys[rows])]
         own, keys = RowSelection(batch, rows, split, admitted.file), keys[rows]
         encoded, features, hashes, ranges = {}, {}, {}, batch.ranges_in_use()
+        stored: list[tuple[Field, pa.Array]] = []
         sampling = Sampling.of(plan.expected_records(split), plan.schema.features)
         meter = Meter(own, sampling, job.settings.resize is not None, plan.image is not None)
         for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
             given = _take(batch.columns[kind.name], rows)
-            encoded[kind.name] = values = encoder.encode(given, kind)
-            features[kind.name], hashes[kind.name] = meter.measure(values, kind)
+            fields = encoder.encode(given, kind)
+            stored += zip(kind.fields(), fields, strict=True)
+            encoded[kind.name] = values = as_one(fields)
+            features[kind.name], hashes[kind.name] = meter.measure(
+                values, kind, type_of(kind).measure
+            )
             if values is not given:  # so the files no longer hold what is stored
                 ranges.pop(kind.name, None)
         yield from _hash_tables(own, encoded, hashes, plan, job)
-        kinds = plan.schema.features
-        stored = [(field, encoded[kind.name]) for kind in kinds for field in kind.fields()]
         in_files = {f.key: ranges[f.name].take(rows) for f, _ in stored if f.name in ranges}
         records, sizes = record_columns(stored, in_files)
 

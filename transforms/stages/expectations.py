@@ -1,6 +1,6 @@
-"""Rejects the records that break what the config expects of them."""
+"""Rejects the records that break what the config expects of them, or that do not fit --schema."""
 
-import datetime
+import contextlib
 import decimal
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -11,29 +11,43 @@ import pyarrow.compute as pc
 
 from schemas.errors import listed, quoted, suggestion
 from schemas.fields import shape_text
+from schemas.schema import Schema
 
 from ..core.arrow import Array, Mask, to_numpy, valid
 from ..core.errors import InvalidInput, Reject
-from ..features import Intake
+from ..features.encoder import Encoder, Intake
+from ..features.feature_type import type_of
+from ..features.scalar import ScalarEncoder
 from ..inference.infer import InferredSchema
 from ..parsing.arrays import to_array
 from ..settings.validation import Expectation
 from ..stats.features import real
 
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _REMEDY = "Correct it, or change what the config expects."
 
 # The rows that break a rule, what is wrong in each, and the reject for one of those.
 Breach = tuple[Array, list[str], Callable[[str], Reject]]
 
 
-def enforce(intake: Intake, values: Mapping[str, pa.Array], inferred: InferredSchema) -> None:
-    """`values` are the batch's typed values, by feature."""
-    for name, rules in intake.job.settings.expect.items() if inferred.encoders else ():
-        column = expected_values(name, values, inferred)
-        unit = next((getattr(e, "unit", None) for e in inferred.encoders if e.name == name), None)
-        for rows, shown, reject in _breaches(name, column, rules, unit):
+def reject_misfits(intake: Intake, encoder: Encoder, schema: Schema) -> None:
+    kind, values = schema[encoder.name], intake.values[encoder.name]
+    may_lack = kind.optional or kind.name in (*schema.targets, *schema.identifiers)
+    present = valid(values)
+    problems = {} if may_lack else {int(row): "it is missing" for row in np.flatnonzero(~present)}
+    rows, misfits = np.flatnonzero(present), type_of(kind).misfits(values.drop_null(), kind)
+    problems |= {int(rows[place]): f"it is {found}" for place, found in misfits.items()}
+    for row, problem in problems.items():
+        message = f"{problem}, and the schema needs {kind.describe()}. Fix it, or edit the schema."
+        intake.reject(row, next(iter(encoder.columns), ""), Reject("schema_mismatch", message))
+
+
+def enforce(intake: Intake, expect: Mapping[str, Expectation], inferred: InferredSchema) -> None:
+    for name, rules in expect.items() if inferred.encoders else ():
+        column = expected_values(name, intake.values, inferred)
+        # A pack's column has no encoder of its own, and any plain one reads its bounds.
+        plain = ScalarEncoder(name, (), "float64")
+        encoder = next((one for one in inferred.encoders if one.name == name), plain)
+        for rows, shown, reject in _breaches(name, column, rules, encoder):
             for row, text in zip(rows.tolist(), shown, strict=True):
                 found = reject(text)
                 message = f"Feature {quoted(name)}: {found.message} {_REMEDY}"
@@ -62,7 +76,7 @@ def expected_values(
 
 
 def _breaches(
-    name: str, column: pa.Array, rules: Expectation, unit: str | None
+    name: str, column: pa.Array, rules: Expectation, encoder: Encoder
 ) -> Iterator[Breach]:
     present = valid(column)
     if rules.required:
@@ -79,25 +93,23 @@ def _breaches(
         column, owners = _extremes(name, column), np.repeat(owners, 2)
     elif pa.types.is_nested(column.type) and not is_array:
         column, owners = column.flatten(), owners[to_numpy(pc.list_parent_indices(column))]
-    if pa.types.is_timestamp(column.type):
-        column, unit = column.cast(pa.int64()), column.type.unit
 
     def breach(fits: Mask, reject: Callable[[str], Reject]) -> Breach:
         found = column.filter(~fits)
-        return owners[~fits], [quoted(_shown(value, unit)) for value in found], reject
+        return owners[~fits], [quoted(_shown(value, encoder)) for value in found], reject
 
     if rules.min is not None:
         low = f"is not at least {rules.min}."
-        fits = _within(name, column, rules.min, unit, decimal.ROUND_CEILING)
+        fits = _within(name, column, rules.min, encoder, decimal.ROUND_CEILING)
         yield breach(fits, lambda value: Reject("out_of_range", f"{value} {low}"))
     if rules.max is not None:
         high = f"is not at most {rules.max}."
-        fits = _within(name, column, rules.max, unit, decimal.ROUND_FLOOR)
+        fits = _within(name, column, rules.max, encoder, decimal.ROUND_FLOOR)
         yield breach(fits, lambda value: Reject("out_of_range", f"{value} {high}"))
     if rules.values is not None:
         allowed = f"is not one of {listed(rules.values)}."
         try:
-            texts = [str(_number(name, text, unit)) if unit else text for text in rules.values]
+            texts = [_stored(name, text, encoder) for text in rules.values]
             fits = to_numpy(pc.is_in(column, pa.array(texts, pa.string()).cast(column.type)))
         except pa.ArrowInvalid as error:
             raise _unfit(name, f"its values are {column.type} ({error})") from None
@@ -156,11 +168,11 @@ def _extremes(name: str, arrays: pa.Array) -> pa.Array:
     )
 
 
-def _within(name: str, column: pa.Array, text: str, unit: str | None, rounding: str) -> Mask:
+def _within(name: str, column: pa.Array, text: str, encoder: Encoder, rounding: str) -> Mask:
     """Compares in the column's own type: float32's 0.1 is at most 0.1, and integers are exact."""
     if not pa.types.is_integer(column.type) and not pa.types.is_floating(column.type):
         raise _unfit(name, "it is not read as numbers, so it has no range. Expect a type too")
-    numbers, bound = to_numpy(column.fill_null(0)), _number(name, text, unit)
+    numbers, bound = to_numpy(column.fill_null(0)), _number(name, text, encoder)
     edge: Any = float(bound)
     if numbers.dtype.kind != "f" and abs(edge) < 2**65:
         edge = int(bound.to_integral_value(rounding))
@@ -169,26 +181,26 @@ def _within(name: str, column: pa.Array, text: str, unit: str | None, rounding: 
     return fits | ~valid(column)
 
 
-def _number(name: str, text: str, unit: str | None) -> decimal.Decimal:
+def _stored(name: str, text: str, encoder: Encoder) -> str:
     try:
-        if unit is None:
-            if (number := decimal.Decimal(text)).is_nan():
-                raise ValueError
-            return number
-        time = datetime.datetime.fromisoformat(text)
-    except (ValueError, decimal.InvalidOperation):
-        wanted = "a time such as 2024-01-31T12:00" if unit else "a number"
+        return encoder.to_stored(text)
+    except ValueError as wanted:
         raise _unfit(name, f"{quoted(text)} is not {wanted}") from None
-    since = time.replace(tzinfo=time.tzinfo or datetime.UTC) - _EPOCH
-    return decimal.Decimal(since // datetime.timedelta(microseconds=1) * _PER_SECOND[unit]) / 10**6
 
 
-def _shown(value: pa.Scalar, unit: str | None) -> str:
-    if unit:
-        return str(np.array(value.as_py()).astype(f"datetime64[{unit}]"))
+def _number(name: str, text: str, encoder: Encoder) -> decimal.Decimal:
+    with contextlib.suppress(decimal.InvalidOperation):
+        if not (number := decimal.Decimal(_stored(name, text, encoder))).is_nan():
+            return number
+    raise _unfit(name, f"{quoted(text)} is not a number")
+
+
+def _shown(value: pa.Scalar, encoder: Encoder) -> str:
     if isinstance(content := value.as_py(), bytes):
         return content.decode(errors="backslashreplace")
-    return str(np.float32(value.as_py()) if value.type == pa.float32() else value.as_py())
+    return str(
+        np.float32(value.as_py()) if value.type == pa.float32() else encoder.from_stored(content)
+    )
 
 
 def _unfit(name: str, problem: str) -> InvalidInput:

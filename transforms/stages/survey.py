@@ -2,70 +2,28 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from schemas.storage import Location, overlapped
+from schemas.storage import overlapped
 
 from ..core.arrow import spread
-from ..core.batch import Batch, key_of
+from ..core.batch import Batch
 from ..core.limits import MAX_COLUMNS, too_many_columns
-from ..core.summary import Notes, Summary, merge_into
-from ..inference.hashed_columns import Hashing
+from ..core.summary import Notes, merge_into
+from ..inference.census import Census
 from ..job.job import Job
-from ..parsing.forms import PATHS, classify_text, unmarked
+from ..parsing.forms import Form, classify_text, unmarked
 from ..parsing.paths import find_file, is_remote
 from ..sources import Chunk
 from ..stats.account import Account
 from ..stats.columns import ColumnTally, tally_column
+from .surveyed import Surveyed
 
 _PROBES = 8  # files whose sizes stand for a column's, in sharing out the work
 _TEXT = (pa.string(), pa.large_string())
-
-
-@dataclass(frozen=True)
-class Surveyed:
-    """Some rows of a staged batch."""
-
-    file: Location
-    sequence: int  # of the batch
-    start: int
-    stop: int
-    row_bytes: float
-    text_columns: frozenset[str]
-    file_bytes: dict[str, int]  # by column, the size of a typical file that it names
-
-    @property
-    def cost(self) -> int:
-        return int((self.stop - self.start) * self.row_bytes)
-
-
-@dataclass(frozen=True)
-class FunctionInput:
-    """What Infer must know of the records that the user's function was given."""
-
-    names: frozenset[str]  # case-folded
-    types: dict[str, str]  # to hand down
-    hashing: Hashing
-
-
-@dataclass(frozen=True)
-class Census(Summary):
-    account: Account
-    columns: dict[str, ColumnTally] = field(default_factory=dict)  # by exact name
-    rows: int = 0  # that the source did not reject
-    splits: frozenset[str | None] = frozenset()  # of those rows; None is undecided
-    cased: frozenset[str] = frozenset()  # the case-folded names that need their letter case
-    given: FunctionInput | None = None  # if these records came from the user's function
-
-    def in_order(self) -> dict[str, ColumnTally]:
-        """By key."""
-        columns: dict[str, ColumnTally] = {}
-        for name, column in sorted(self.columns.items(), key=lambda item: item[1].first):
-            merge_into(columns, {key_of(name, self.cased): column})
-        return columns
 
 
 def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
@@ -109,7 +67,7 @@ def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Sur
         whole, file_bytes, parsed = batch.filter(batch.accepted), {}, dict[str, pa.Array]()
         for index, (key, name) in enumerate(whole.heading.names.items() if len(whole) else ()):
             tally = tally_column(whole, key, index, parsed)
-            if tally.cells.count(*PATHS) and (sizes := _file_sizes(whole, key, job)):
+            if tally.cells.paths and (sizes := _file_sizes(whole, key, job)):
                 file_bytes[key] = sum(sizes) // len(sizes)
                 tally = replace(tally, files_found=1)
             merge_into(columns, {name: tally})
@@ -155,7 +113,7 @@ def _without_marks(batch: Batch) -> Batch:
 def _file_sizes(batch: Batch, key: str, job: Job) -> list[int]:
     """The sizes of a few files that the column names. It is empty only if none exists."""
     cells = _without_marks(batch).columns[key]
-    rows = np.flatnonzero(classify_text(cells).where(*PATHS)).tolist()
+    rows = np.flatnonzero(classify_text(cells).where(Form.PATH)).tolist()
     named = ((cells[row].as_py(), batch.base(row)) for row in rows)
     remote = is_remote(cells[rows[0]].as_py(), batch.base(rows[0]))
     found = overlapped(lambda cell: find_file(*cell, job.folder), named, remote)

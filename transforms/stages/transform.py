@@ -15,7 +15,8 @@ from ..core.errors import InvalidInput, Reject, place
 from ..core.hashing import cell_digests, split_mix
 from ..core.suffixes import COMPRESSIONS, suffix_of
 from ..core.summary import Notes
-from ..features import Intake
+from ..features.encoder import Intake
+from ..inference.census import Census
 from ..job import user_code
 from ..job.job import Job
 from ..job.outcome import stopped
@@ -28,8 +29,8 @@ from ..rebuilds.followed import stage_followed
 from ..sources.source import GROUP_BITS, printable
 from ..splitting import assign
 from ..stats.account import Account
-from .admit import as_read, share_out
-from .survey import Census, Surveyed, stage_batches
+from .survey import stage_batches
+from .surveyed import Surveyed, as_read, share_out
 from .transform_input import InputSchema, arguments, image_identities, read_input
 
 _TASK_BITS = 32  # an output's sequence number is its task's number, then its place there
@@ -170,7 +171,7 @@ class _Caller:
         inferred, settings = self._known.inferred, self._job.settings
         step = _STEP if any(encoder.reads_files for encoder in inferred.encoders) else _STEP * 32
         for batch in (b.slice(at, at + step) for b in batches for at in range(0, len(b), step)):
-            intake = Intake(batch, self._job, batch.rejects(), self.notes, self.followed)
+            intake = Intake(batch, self._job.folder, batch.rejects(), self.notes, self.followed)
             rows, digests = arguments(intake, self._known), [0] * len(batch)
             hashed = settings.shares and not (settings.key or settings.group_by)
             if hashed and batch.heading.split is None and inferred.encoders:

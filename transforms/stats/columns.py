@@ -1,5 +1,6 @@
 """What a column holds, counted over every row, before any type is chosen."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +14,7 @@ from ..core.summary import Seen, Span, Summary
 from ..parsing.arrays import ARRAY
 from ..parsing.forms import (
     FITS_BOTH_MARKS,
+    MISSING,
     NUMBERS,
     Form,
     Forms,
@@ -22,6 +24,8 @@ from ..parsing.forms import (
 )
 from ..parsing.lists import grid_items, read_grid, split_lists
 from ..parsing.times import ORDERS
+
+STRAY_SHARE = 0.01  # of a column's cells, which may be odd without changing its type
 
 _DTYPES = {pa.large_string(): "string", pa.large_binary(): "bytes", ARRAY: "array"}
 _DTYPES |= {pa.float32(): "float32", pa.float64(): "float64"}
@@ -46,6 +50,7 @@ class CellTally(Summary):
     span: Span | None = None  # of the finite numbers
     grouped: Seen | None = None  # a number whose thousands are marked
     lettered: int = 0  # positive if some cell is a code of letters and digits, such as C536379
+    paths: dict[str, Seen] = field(default_factory=dict)  # by the type that could read the files
 
     def count(self, *forms: Form) -> int:
         return sum(self.forms[form].count for form in forms if form in self.forms)
@@ -54,6 +59,19 @@ class CellTally(Summary):
         """The cells that are not empty and have none of these forms."""
         others = [seen for form, seen in self.forms.items() if form not in (Form.EMPTY, *forms)]
         return sum(others[1:], others[0]) if others else None
+
+    def others(self, *forms: Form) -> int:
+        """How many cells have a value, and none of these forms."""
+        others = self.besides(*forms, *MISSING)
+        return others.count if others else 0
+
+    def are_mostly(self, *forms: Form) -> bool:
+        return self.count(*forms) > self.others(*forms)
+
+    def are_nearly_all(self, *forms: Form) -> bool:
+        """Whether the others are few enough to be rejects."""
+        count, strays = self.count(*forms), self.others(*forms)
+        return count > strays and strays <= max(1, STRAY_SHARE * (count + strays))
 
     @property
     def magnitude(self) -> float:
@@ -92,6 +110,7 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
     tally = ColumnTally(first, len(batch), frozenset([role] if role else []), splits=split)
     if column.type == pa.string():
         cells, forms = _tally_cells(column, batch)
+        cells = replace(cells, paths=_paths(forms, column, batch))
         if cells.count(Form.WORD, Form.QUANTITY):
             cells = replace(cells, lettered=has_lettered(column, forms, first.name))
         marks = _marks(column, forms, batch) if batch.heading.spelling.detected else {}
@@ -102,8 +121,11 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
     else:
         dtypes, filled = [dtype_of(column.type)], True
         is_text = column.type == pa.large_string() and role is None
-        paths = _sightings(classify_text(column), column, batch) if is_text else {}
-        tally = replace(tally, cells=CellTally(paths, _span(column)))
+        cells = CellTally(span=_span(column))
+        if is_text:
+            forms = classify_text(column)
+            cells = CellTally(_sightings(forms, column, batch), paths=_paths(forms, column, batch))
+        tally = replace(tally, cells=cells)
     return replace(
         tally,
         dtypes={dtype: batch.seen(0, len(batch) - column.null_count) for dtype in dtypes},
@@ -114,6 +136,11 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
             [tuple(order)] if (order := batch.heading.categories.get(key)) else []
         ),
     )
+
+
+def _paths(forms: Forms, cells: pa.Array, batch: Batch) -> dict[str, Seen]:
+    found = ((name, int(rows[0]), len(rows)) for name, rows in forms.paths.items())
+    return {name: batch.seen(row, count, cells[row].as_py()) for name, row, count in found}
 
 
 def _marks(cells: pa.Array, forms: Forms, batch: Batch) -> dict[str, Seen]:
@@ -160,9 +187,7 @@ def dtype_of(kind: pa.DataType) -> str:
     """Our name for the type of a column that came typed."""
     if pa.types.is_large_list(kind):
         return f"list {dtype_of(kind.value_type)}"
-    if pa.types.is_timestamp(kind):
-        return f"timestamp {kind.unit}"
-    return _DTYPES.get(kind) or str(kind)
+    return _DTYPES.get(kind) or re.sub(r"\[(\w+)\]", r" \1", str(kind))  # with any unit after it
 
 
 def _sightings(

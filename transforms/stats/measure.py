@@ -1,5 +1,6 @@
-"""Measures a feature's encoded values. Like a reader, it goes by the field where it can."""
+"""Measures a feature's encoded values. Each kind's entry says in which way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,7 +65,9 @@ class Meter:
         """The one that comes first in the input."""
         return int(places[self.rows.rows[places].argmin() if len(places) > 1 else 0])
 
-    def measure(self, values: pa.Array, kind: Kind) -> tuple[FeatureStats, Array]:
+    def measure(
+        self, values: pa.Array, kind: Kind, how: Callable[["Measurer", pa.Array, Kind], None]
+    ) -> tuple[FeatureStats, Array]:
         """The statistics, and a hash of each value."""
         hashes, known = _hashed(values)
         notable, places, picked = {}, self.places, self.picked
@@ -78,19 +81,8 @@ class Meter:
         is_first_there = places is self.places or present[self.earliest]
         first = self.rows.ref(self.earliest if is_first_there else self.earliest_of(places))
         notable["present"] = Examples(len(places), (first,), 1)
-        found, stored = _Found(self, places, picked, notable, known), kind.fields()[0]
-        if has_classes(kind):
-            found.classes(values, kind)
-        elif stored.resample:
-            found.images(values, stored.resample == "smooth")
-        elif pa.types.is_struct(values.type):
-            found.tensors(values, stored.dtype)
-        elif isinstance(kind, Vector):
-            found.pack(values, kind.columns)
-        elif stored.shape:
-            found.lists(values)
-        else:
-            found.scalars(values)
+        found = Measurer(self, places, picked, notable, known)
+        how(found, values, kind)
         counts, telling = found.frequencies and found.frequencies.counts, hashes
         if counts and len(values) > _MANY and not pa.types.is_nested(values.type):
             telling = hash_values(pa.array(list(counts), values.type))
@@ -123,7 +115,7 @@ def _is_text(values: pa.Array) -> bool:
 
 
 @dataclass
-class _Found:
+class Measurer:
     """One feature's statistics as they are gathered. None of the values is null."""
 
     meter: Meter

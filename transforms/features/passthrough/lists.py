@@ -12,11 +12,10 @@ from schemas.kinds import Kind, List, Scalar
 from ...core.arrow import spread, to_numpy, valid, with_items
 from ...core.batch import Batch
 from ...core.errors import Reject
-from ...job.job import Job
-from ..encoder import Encoder, Intake, Profile
+from ..encoder import Encoder, Intake, Previous, Profile
 from ..scalar import ScalarEncoder
 from ..vector import length_span, settled_length
-from .wire import STORED_AS, key_names, lists_of, reject_binary, reject_record, require_raw_arrays
+from .wire import STORED_AS, lists_of, reject_binary, reject_record
 
 _LONGEST_IDENTITY = 256  # bytes; a longer value stands for itself by its digest
 
@@ -60,23 +59,23 @@ class ListsEncoder(Encoder):
         return {
             "length": length_span(values),
             "scalar": self._scalar(self.wire).profile(values.flatten(), batch),
-            "keys": key_names(batch),
         }
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Kind:
-        return self._sized(self.wire, profile, optional, job)
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Kind:
+        return self._sized(self.wire, profile, optional, previous)
 
-    def encode(self, values: pa.Array, kind: Kind) -> pa.Array:
-        return spread(values.flatten(), valid(values)) if isinstance(kind, Scalar) else values
+    def encode(self, values: pa.Array, kind: Kind) -> list[pa.Array]:
+        return [spread(values.flatten(), valid(values)) if isinstance(kind, Scalar) else values]
 
     def _scalar(self, dtype: str) -> ScalarEncoder:
         return ScalarEncoder(self.name, self.columns, dtype, is_target=self.is_target)
 
-    def _sized(self, dtype: str, profile: Profile, optional: bool, job: Job) -> Scalar | List:
-        require_raw_arrays(profile, job)
-        length = settled_length(profile.get("length"), job.inherited.kinds.get(self.name), 1)
+    def _sized(
+        self, dtype: str, profile: Profile, optional: bool, previous: Previous
+    ) -> Scalar | List:
+        length = settled_length(profile.get("length"), previous.kind, 1)
         if length == 1:
-            return self._scalar(dtype).decide(profile.get("scalar", {}), optional, job)
+            return self._scalar(dtype).decide(profile.get("scalar", {}), optional, previous)
         return List(self.name, dtype, length, optional)
 
 

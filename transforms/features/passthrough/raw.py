@@ -10,14 +10,12 @@ from schemas.dtypes import numpy_dtype
 from schemas.errors import quoted
 from schemas.kinds import Tensor
 
-from ...core.batch import Batch
 from ...core.errors import Reject
-from ...job.job import Job
 from ...parsing.arrays import ARRAY
 from ...settings.tfrecords import RawArray
-from ..encoder import Intake, Profile
+from ..encoder import Intake, Previous, Profile
 from ..tensor import TensorEncoder
-from .wire import LISTS, key_names, lists_of, reject_record, require_raw_arrays
+from .wire import LISTS, lists_of, reject_record
 
 
 @dataclass(frozen=True)
@@ -45,12 +43,8 @@ class RawEncoder(TensorEncoder):
                 reject_record(intake, self, row, reject)
         return pa.array(arrays, ARRAY)
 
-    def profile(self, values: pa.Array, batch: Batch) -> Profile:
-        return {"shapes": super().profile(values, batch), "keys": key_names(batch)}
-
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Tensor:
-        require_raw_arrays(profile, job)
-        kind = super().decide(profile.get("shapes", {}), optional, job)
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Tensor:
+        kind = super().decide(profile, optional, previous)
         return replace(kind, dtype=self.layout.dtype, own_key=True)
 
     def _shape(self, values: list[bytes], sizes: dict[str, list[int] | None]) -> list[int]:

@@ -13,9 +13,8 @@ from schemas.kinds import Image, Kind
 from ...core.arrow import buffers, list_lengths, spread, to_numpy, valid, with_items
 from ...core.batch import Batch
 from ...core.errors import InvalidInput, Reject, type_flag
-from ...job.job import Job
 from ...media.embedded import embedded_image, may_be_images
-from ..encoder import Intake, Profile
+from ..encoder import Intake, Previous, Profile
 from ..tensor import covering, profile_shapes
 from .lists import ListsEncoder, lists_in
 from .wire import is_utf8, lists_of, reject_binary, reject_record
@@ -28,6 +27,7 @@ class BytesEncoder(ListsEncoder):
     """Images if every reader decodes them all alike, text if all are text, and otherwise bytes."""
 
     declared: str | None
+    is_for_function: bool  # which is given the lists as they are
 
     def admit(self, intake: Intake) -> pa.Array:
         lists = lists_of(intake, self, "bytes")
@@ -54,7 +54,7 @@ class BytesEncoder(ListsEncoder):
                 reject_record(intake, self, row, Reject("unsupported_image", message))
         elif self.declared == "string":
             reject_binary(intake, self, lists)
-        if not looked_at or intake.job.loaded.code:  # the user's function is given the lists
+        if not looked_at or self.is_for_function:
             return lists
         images = pa.array(map(facts.get, range(len(lists))), _FACTS).flatten()
         names = ["lists", *_FACTS.names]
@@ -75,25 +75,25 @@ class BytesEncoder(ListsEncoder):
             profile["images"] = profile_shapes(facts, batch)
         return profile
 
-    def decide(self, profile: Profile, optional: bool, job: Job) -> Kind:
-        before = job.inherited.kinds.get(self.name)
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Kind:
+        before = previous.kind
         was_bytes = getattr(before, "dtype", None) == "bytes"
         binary = profile.get("binary") or was_bytes or not profile.get("length")
         dtype = self.declared or ("bytes" if binary else "string")
-        kind = self._sized("string" if dtype == "string" else "bytes", profile, optional, job)
+        kind = self._sized("string" if dtype == "string" else "bytes", profile, optional, previous)
         if self.declared == "image" or not (
             self.declared or was_bytes or profile.get("not images")
         ):
             return self._image(profile.get("images", {}), optional, before) or kind
         return kind
 
-    def encode(self, values: pa.Array, kind: Kind) -> pa.Array:
+    def encode(self, values: pa.Array, kind: Kind) -> list[pa.Array]:
         lists = lists_in(values)
         if isinstance(kind, Image):
             data = spread(lists.flatten(), valid(lists))
             parts, names = [data, *values.flatten()[1:]], ["data", *_FACTS.names]
-            return pa.StructArray.from_arrays(parts, names, mask=values.is_null())
-        if kind.fields()[0].dtype == "string":
+            return [pa.StructArray.from_arrays(parts, names, mask=values.is_null())]
+        if getattr(kind, "dtype", None) == "string":
             items = lists.flatten().cast(pa.large_string())
             lists = with_items(lists, items)
         return super().encode(lists, kind)

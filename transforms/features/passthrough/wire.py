@@ -4,13 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.errors import listed, quoted, suggestion
+from schemas.errors import quoted
 
 from ...core.arrow import to_numpy, valid
-from ...core.batch import Batch
-from ...core.errors import InvalidInput, Reject, type_flag
-from ...job.job import Job
-from ..encoder import Encoder, Intake, Profile
+from ...core.errors import Reject, type_flag
+from ..encoder import Encoder, Intake
 
 LISTS = {
     "int64": pa.large_list(pa.int64()),
@@ -20,22 +18,6 @@ LISTS = {
 STORED_AS = {"int64": "int64", "float32": "float32"} | dict.fromkeys(
     ("bytes", "string", "image", "array"), "bytes"
 )
-
-
-def key_names(batch: Batch) -> frozenset[str]:
-    """For a profile's "keys"."""
-    return frozenset([*batch.heading.names, *batch.heading.names.values()])
-
-
-def require_raw_arrays(profile: Profile, job: Job) -> None:
-    """A misspelt name has no encoder of its own to say so."""
-    keys = sorted(profile.get("keys", ()))
-    for name in job.settings.raw_arrays:
-        if keys and name not in keys:
-            raise InvalidInput(
-                f"raw_arrays: the files have no feature {quoted(name)}.{suggestion(name, keys)}\n"
-                f"Use one of: {listed(keys)}."
-            )
 
 
 def lists_of(intake: Intake, encoder: Encoder, wire: str) -> pa.Array:

@@ -262,7 +262,7 @@ def _find_top(rows: Sequence[_Row], source: str, settings: FileSettings) -> tupl
     if words_above[top] and (words_above[top] > numbers_above[top] or named[:1] == [0]):
         return top, True
     below = [rows[i].cells for i in records]
-    paths = forms.where(Form.IMAGE_PATH, Form.ARRAY_PATH, *LISTS).reshape(-1, width)
+    paths = forms.where(Form.PATH, *LISTS).reshape(-1, width)
     if not numbers_above[top] and not paths[top].any():
         if not any(n and row[i : i + 1] == [n] for row in below for i, n in enumerate(names)):
             return top, True

@@ -1,0 +1,35 @@
+"""The census: what Survey counted in every column, from which Infer chooses the types."""
+
+from dataclasses import dataclass, field
+
+from ..core.batch import key_of
+from ..core.summary import Summary, merge_into
+from ..stats.account import Account
+from ..stats.columns import ColumnTally
+from .hashed_columns import Hashing
+
+
+@dataclass(frozen=True)
+class FunctionInput:
+    """What Infer must know of the records that the user's function was given."""
+
+    names: frozenset[str]  # case-folded
+    types: dict[str, str]  # to hand down
+    hashing: Hashing
+
+
+@dataclass(frozen=True)
+class Census(Summary):
+    account: Account
+    columns: dict[str, ColumnTally] = field(default_factory=dict)  # by exact name
+    rows: int = 0  # that the source did not reject
+    splits: frozenset[str | None] = frozenset()  # of those rows; None is undecided
+    cased: frozenset[str] = frozenset()  # the case-folded names that need their letter case
+    given: FunctionInput | None = None  # if these records came from the user's function
+
+    def in_order(self) -> dict[str, ColumnTally]:
+        """By key."""
+        columns: dict[str, ColumnTally] = {}
+        for name, column in sorted(self.columns.items(), key=lambda item: item[1].first):
+            merge_into(columns, {key_of(name, self.cased): column})
+        return columns
