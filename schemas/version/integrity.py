@@ -1,8 +1,10 @@
 """Checks a version's files against its manifest, and says where any damage is."""
 
 import hashlib
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from .. import documents, records
 from ..dataset import find_version
@@ -26,11 +28,8 @@ class Damage:
 
 
 def file_sha256(file: Location) -> str:
-    digest = hashlib.sha256()
     with file.open() as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").hexdigest()
 
 
 def check_version(path: str, progress: Progress) -> tuple[Location, list[Damage]]:
@@ -101,9 +100,7 @@ def check_shard(folder: Location, manifest: Manifest, shard: Shard) -> list[Dama
                 break
             offset += len(payload) + records.FRAME_BYTES
     if not found and file_sha256(file) != shard.sha256:
-        found.append(
-            Damage(shard.name, "each record is whole, but the SHA-256 is not the manifest's")
-        )
+        return [Damage(shard.name, "each record is whole, but the SHA-256 is not the manifest's")]
     return found
 
 

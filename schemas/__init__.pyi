@@ -1,0 +1,11 @@
+from .dataset import Dataset as Dataset
+from .dataset import open_dataset as open_dataset
+from .errors import DamagedFile as DamagedFile
+from .errors import DamagedShard as DamagedShard
+from .errors import DatasetError as DatasetError
+from .fields import Field as Field
+from .schema import Schema as Schema
+from .version.manifest import Counts as Counts
+from .version.manifest import Manifest as Manifest
+from .version.manifest import Shard as Shard
+from .version.manifest import Split as Split

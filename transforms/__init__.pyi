@@ -1,0 +1,1 @@
+from .job.user_code import Reject as Reject
