@@ -80,7 +80,7 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
     if sample:
         files = files[:: math.ceil(len(files) / min(sample, _SAMPLED_FILES))]
         limit = math.ceil(sample / len(files))
-    progress.expect("InferredSchema", sum(file.size for file in files))
+    progress.expect("Reading", sum(file.size for file in files))
     strays: list[tuple[Examined, Place]] = []
     for file in files:
         with file.location.open() as stream:
@@ -95,11 +95,11 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
                 elif not _count(payload, where, examined, found) and len(strays) < _DAMAGE_KEPT:
                     strays.append((examined, where))
                 if shown < blocks.position < file.size:
-                    progress.advance("InferredSchema", blocks.position - shown)
+                    progress.advance("Reading", blocks.position - shown)
                     shown = blocks.position
             examined.complete = next(records, None) is None
         if file.size > shown:
-            progress.advance("InferredSchema", file.size - shown)
+            progress.advance("Reading", file.size - shown)
         for tally in found.features.values():
             if tally.classes:
                 tally.classes.close_file()
