@@ -1,4 +1,4 @@
-"""Beam's own flags, checked. Beam itself only warns of one that it does not know."""
+"""Reads and checks Beam's flags. Beam itself only warns of one that it does not know."""
 
 import argparse
 from collections.abc import Iterable, Sequence
@@ -7,18 +7,18 @@ from typing import Any
 from transforms.core.errors import InvalidInput
 
 from ..options import unknown_option
-from .beam_names import beam_parser
+from .beam_names import BeamParser, beam_parser
 
 
 def peek(flags: Sequence[str], name: str, default: Any) -> Any:
-    """One flag's value, without the second that importing Beam takes."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    """Returns one flag's value without importing Beam, which takes a second."""
+    parser = BeamParser()
     parser.add_argument(f"--{name}", dest="value", default=default, type=type(default))
     return _parsed(parser, flags)[0].value
 
 
 def only_local_flags(flags: Sequence[str]) -> bool:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser = BeamParser()
     parser.add_argument("--runner")
     parser.add_argument("--direct_num_workers", type=int)
     return not _parsed(parser, flags)[1]
@@ -31,12 +31,11 @@ def beam_options(
     from apache_beam.options.pipeline_options import PipelineOptions
 
     parser = beam_parser()
-    spellings = {flag[2:].replace("-", "_"): flag for flag in parser._option_string_actions}
-    del spellings["label"], spellings["labels"]  # a user of another runner means --target
     for name in also:
-        spellings[name] = f"--{name}"
-        if f"--{name}" not in parser._option_string_actions:
+        if name not in parser.spellings:
             parser.add_argument(f"--{name}", nargs="?")
+    hidden = {"label", "labels"} - set(also)  # a user of another runner means --target
+    spellings = {name: flag for name, flag in parser.spellings.items() if name not in hidden}
     respelt = []
     for flag in flags:
         name, equals, value = flag[2:].partition("=")

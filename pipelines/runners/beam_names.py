@@ -1,6 +1,7 @@
-"""Which options are Beam's."""
+"""Lists the flags that Beam takes, so that a misspelt one can be refused."""
 
 import argparse
+from typing import Any
 
 from .quiet import quiet
 
@@ -9,21 +10,30 @@ JAVA_FLAGS = ("execution_mode_for_batch", "flink_conf_dir", "max_bundle_size", "
 COMMON = ("runner", "project", "region", "temp_location", "flink_master", "direct_num_workers")
 
 
+class BeamParser(argparse.ArgumentParser):
+    """A parser that lists its flags, which argparse has no public way to do."""
+
+    def __init__(self) -> None:
+        super().__init__(add_help=False, allow_abbrev=False, exit_on_error=False)
+        self.spellings: dict[str, str] = {}  # each flag, by its name with underscores
+
+    def add_argument(self, *flags: Any, **how: Any) -> argparse.Action:
+        self.spellings |= {flag[2:].replace("-", "_"): flag for flag in flags}
+        return super().add_argument(*flags, **how)
+
+
 def beam_names() -> list[str]:
-    """Those of every runner. This loads Beam."""
+    """Returns the names of every runner's options. This loads Beam."""
     with quiet():
-        flags = beam_parser()._option_string_actions
-    return [*(flag[2:].replace("-", "_") for flag in flags), *JAVA_FLAGS]
+        return [*beam_parser().spellings, *JAVA_FLAGS]
 
 
-def beam_parser() -> argparse.ArgumentParser:
-    """A parser with all of Beam's flags."""
-    from apache_beam.options import pipeline_options
+def beam_parser() -> BeamParser:
+    """Returns a parser with all of Beam's own flags."""
+    from apache_beam.options.pipeline_options import PipelineOptions
 
-    parser: argparse.ArgumentParser = pipeline_options._BeamArgumentParser(
-        add_help=False, allow_abbrev=False, exit_on_error=False
-    )
-    for group in pipeline_options.PipelineOptions.__subclasses__():
-        if group.__module__ == pipeline_options.__name__:
-            group._add_argparse_args(parser)
+    parser = BeamParser()
+    for group in PipelineOptions.__subclasses__():
+        if group.__module__ == PipelineOptions.__module__:
+            group._add_argparse_args(parser)  # get_all_options() omits aliases and --no_ flags
     return parser

@@ -1,4 +1,4 @@
-"""FlinkRunner: on an embedded cluster, or on the one at `--flink_master`."""
+"""Runs a build with FlinkRunner: on an embedded cluster, or on the one at `--flink_master`."""
 
 import contextlib
 import json
@@ -36,10 +36,8 @@ _NO_WORKER = re.compile(r"Cannot run program|Process died with exit code|No modu
 
 
 def run(request: Run) -> Outcome | None:
-    flags, name = (
-        request.flags,
-        peek(request.flags, "job_name", f"shardsmith-{request.job.version}"),
-    )
+    flags = request.flags
+    name = peek(flags, "job_name", f"shardsmith-{request.job.version}")
     address, master = peek(flags, "flink_master", "[local]").rstrip("/"), None
     java = peek(flags, "job_server_java_launcher", "java")
     if not shutil.which(java):
@@ -90,7 +88,7 @@ def _cluster_defaults(overview: Any) -> list[str]:
 
 
 def _local_paths(job: Job) -> list[str]:
-    """What workers must see. The build's folder is new, so it proves that the disk is shared."""
+    """Returns the paths that workers must see. The new build folder proves the disk is shared."""
     local = [one for one in resolve_inputs(job) if not one.root.is_remote][:100]
     paths = [(one.root / one.file.path if one.file else one.root).path for one in local]
     if not job.layout.root.is_remote:
@@ -103,7 +101,7 @@ def _local_paths(job: Job) -> list[str]:
 def _started(job: Job, options: Any) -> Iterator[Any]:
     """Submits the job through a job server, which ends with the block."""
     import apache_beam as beam
-    from apache_beam.runners.portability import flink_runner
+    from apache_beam.runners.portability import flink_runner, job_server
 
     from transforms.execution.ptransforms import BeamFlow
 
@@ -113,10 +111,12 @@ def _started(job: Job, options: Any) -> Iterator[Any]:
 
     class Runner(flink_runner.FlinkRunner):  # type: ignore[misc]
         def default_job_server(self, options: Any) -> Any:
-            # Without Beam's wrapper, which keeps it until exit and takes over Ctrl-C.
             server = super().default_job_server(options)
-            servers.append(getattr(server, "_job_server", server))
-            return servers[-1]
+            if isinstance(server, job_server.StopOnExitJobServer):
+                # That wrapper would keep the server until exit, and take over Ctrl-C.
+                server = flink_runner.FlinkJarJobServer(options)
+            servers.append(server)
+            return server
 
     pipeline = beam.Pipeline(Runner(), options)
     add_build(BeamFlow(job), pipeline)
@@ -136,19 +136,15 @@ def _started(job: Job, options: Any) -> Iterator[Any]:
 
 
 def _follow(request: Run, result: Any, master: Master | None, name: str) -> Outcome | None:
-    shown, shown_at = "", 0.0
+    job, shown, shown_at = request.job, "", 0.0
     while _state(result) not in ("DONE", "FAILED", "CANCELLED"):
         time.sleep(0.5)
         state = master.job(name) if master else None
         if master is None or state is None:
             continue
         if not request.wait and state["state"] != "INITIALIZING":
-            message = f"Submitted Flink job {state['jid']}. Its outcome will be in "
-            return stopped(
-                "submitted",
-                f"{message}{request.job.layout.result(request.job.version)}",
-                request.job,
-            )
+            where = f"Its outcome will be in {job.layout.result(job.version)}"
+            return stopped("submitted", f"Submitted Flink job {state['jid']}. {where}", job)
         # No restart can mend a worker that is set up wrongly, so do not wait for them all.
         if isinstance(error := _explained(master.last_error(state)), InvalidInput):
             raise error
@@ -192,7 +188,7 @@ def _explained(text: str) -> Exception:
 
 
 def _cancel(master: Master | None, name: str) -> None:
-    """The job server is gone by now, but a job that it was just submitting may still appear."""
+    """Cancels the job. Waits a little for it, since one that was being submitted may yet appear."""
     started = time.monotonic()
     deadline = started + 3
     while master and time.monotonic() < deadline:

@@ -1,0 +1,66 @@
+"""What we rely on in other libraries that they do not promise.
+
+If one of these fails after an upgrade, mend the module that it names. Only then raise that
+library's upper bound in pyproject.toml.
+"""
+
+import io
+import tomllib
+from pathlib import Path
+
+import loky
+import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
+from packaging.requirements import Requirement
+from PIL import Image
+
+from pipelines.runners.beam_names import beam_parser
+from transforms.media.lazy import LazyImage
+
+
+@pytest.mark.parametrize("library", ["apache-beam", "loky", "pillow"])
+def test_each_library_whose_internals_we_use_has_an_upper_bound(library):
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    (needed,) = (one for one in map(Requirement, project["dependencies"]) if one.name == library)
+    assert any(clause.operator == "<" for clause in needed.specifier)
+
+
+def test_beam_declares_every_flag_through_add_argparse_args():
+    mend = "mend pipelines/runners/beam_names.py"
+    assert hasattr(PipelineOptions, "_add_argparse_args"), mend
+    parser = beam_parser()
+    assert {"runner", "flink_master", "no_use_public_ips"} <= parser.spellings.keys(), mend
+    # A flag that is added through an argument group would parse, and not be listed.
+    shown = {word.strip("[]()") for word in parser.format_usage().split()}
+    assert {word for word in shown if word.startswith("--")} <= {*parser.spellings.values()}, mend
+
+
+def test_loky_keeps_its_feeder_thread_on_its_call_queue():
+    with loky.ProcessPoolExecutor(1) as executor:
+        executor.submit(int).result()
+        feeder = getattr(getattr(executor, "_call_queue", None), "_thread", None)
+        assert feeder and feeder.is_alive(), "mend Pool.stop in transforms/execution/local_pool.py"
+
+
+def test_pillow_keeps_an_images_state_in_attributes_that_its_constructor_sets():
+    mend = "mend transforms/media/lazy.py"
+    image, file = Image.new("RGB", (3, 2), (1, 2, 3)), io.BytesIO()
+    image.save(file, "PNG")
+    assert vars(image.copy()).keys() <= vars(Image.Image()).keys(), mend
+    for ask in (lambda one: one.size, lambda one: one.mode, lambda one: one.tobytes()):
+        assert ask(LazyImage(file.getvalue, is_mask=False)) == ask(image), mend
+
+
+@pytest.mark.parametrize(
+    ("header", "pixels", "codec", "white"),
+    [
+        (b"P5 1 1 255\n", b"\7", "raw", None),
+        (b"P5 1 1 4000\n", b"\0\7", "ppm", 4000),
+        (b"P2 1 1 4000\n", b"7\n", "ppm_plain", 4000),
+    ],
+)
+def test_pillows_tile_gives_a_netpbm_files_codec_offset_and_white(header, pixels, codec, white):
+    mend = "mend transforms/media/samples.py and pages.py"
+    tile = Image.open(io.BytesIO(header + pixels)).tile[0]
+    assert (tile.codec_name, tile.offset) == (codec, len(header)), mend
+    assert white is None or tile.args[-1] == white, mend
