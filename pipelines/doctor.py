@@ -17,11 +17,10 @@ def main(
 
     from .commands.progress import Silent, for_stderr
     from .diagnosis import code, report
-    from .diagnosis.examine import examine
+    from .diagnosis.examine import examine, find_files
     from .diagnosis.explain import explain
     from .diagnosis.features import features_of
-    from .diagnosis.files import find_files
-    from .diagnosis.shards import judge
+    from .diagnosis.findings import judge
 
     message = sys.stdin.read() if options.error == "-" else options.error
     try:

@@ -125,7 +125,7 @@ def _parser(features: Sequence[Feature]) -> tuple[list[str], list[str]]:
 
 def _entry(feature: Feature) -> str:
     absent = not feature.always and not feature.tally.is_list
-    return f"    {spec_line(feature)}" + "  # empty where it is missing" * absent
+    return f"    {spec_line(feature)}" + ("  # empty where it is missing" if absent else "")
 
 
 def _decoding(feature: Feature) -> Iterator[str]:
@@ -162,7 +162,9 @@ def _dataset(found: Examination) -> Iterator[str]:
     if found.damaged:
         yield "# The files are damaged. This skips what fails, and the rest of a file whose"
         yield "# checksums fail. `shardsmith build` saves every whole record."
-    yield "dataset = records.map(parse)" + ".ignore_errors(log_warning=True)" * bool(found.damaged)
+        yield "dataset = records.map(parse).ignore_errors(log_warning=True)"
+    else:
+        yield "dataset = records.map(parse)"
 
 
 def _files(paths: list[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Sees what one bytes value holds."""
+"""Tells whether one bytes value is text, an image, a tensor, a .npy file or raw data."""
 
 import functools
 import io
@@ -78,7 +78,7 @@ def _is_text(data: bytes) -> bool:
 
 
 def _tensor(data: bytes) -> Content | None:
-    """What `tf.io.serialize_tensor` writes: a dtype, a shape, and values that fill it."""
+    """Recognizes what `tf.io.serialize_tensor` writes: a dtype, a shape and its values."""
     if data[:3:2] != b"\x08\x12" or data[1] not in _DTYPES:
         return None
     try:

@@ -1,22 +1,68 @@
-"""Reads the files once, as a stream, and counts what they hold."""
+"""Finds the files that the doctor was given, reads each once, and counts what they hold."""
 
 import itertools
 import math
+import posixpath
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from schemas.errors import quoted
+from schemas.errors import DatasetError, quoted
 from schemas.example import parse_foreign
-from schemas.foreign import Blocks, Compression, Fault, compression_of, salvage
+from schemas.foreign import Blocks, Compression, Fault, compression_of, named_like_records, salvage
+from schemas.foreign.blocks import is_header
 from schemas.progress import Progress
+from schemas.records import HEADER
+from schemas.storage import Location, locate
+from schemas.storage.globs import matches, wildcard_depths
 
-from .files import File
 from .tally import Place, Tally
 
 _SAMPLED_FILES = 20
 _DAMAGE_KEPT = 1000  # places; the rest are counted
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # as the user would type it
+    location: Location
+    size: int
+
+
+def find_files(arguments: Sequence[str]) -> list[File]:
+    """Returns each named file, and those in a folder or glob that look like TFRecords."""
+    found: dict[Location, File] = {}
+    for text in arguments:
+        files = list(_named_by(text))
+        if not files:
+            raise DatasetError(f"There is no TFRecord file at {text}. Check the path.")
+        found |= {file.location: file for file in files}
+    return list(found.values())
+
+
+def _named_by(text: str) -> Iterator[File]:
+    location = locate(text)
+    if entry := location.stat():
+        yield File(text, location, entry.size)
+        return
+    parts = text.rstrip("/").split("/")
+    magic = wildcard_depths(parts)
+    depth = magic[0] if magic and not location.is_folder() else len(parts)
+    prefix, pattern = "/".join([*parts[:depth], ""]), parts[depth:]
+    root = locate(prefix or ".")
+    for entry in root.walk() if root.is_folder() else ():
+        names = entry.path.split("/")
+        hidden = not names[-1] or any(name.startswith(".") for name in names)
+        if not hidden and matches(names, pattern) and _holds_records(root / entry.path):
+            yield File(posixpath.join(prefix, entry.path), root / entry.path, entry.size)
+
+
+def _holds_records(location: Location) -> bool:
+    if named_like_records(location.path):
+        return True
+    with location.open() as file:
+        return is_header(next(Blocks(file, compression_of(file)), b"")[: HEADER.size])
 
 
 @dataclass(frozen=True)
@@ -29,7 +75,7 @@ class DamageFound:
 
 @dataclass
 class Examined:
-    """One file."""
+    """What was counted in one file."""
 
     file: File
     compression: Compression
@@ -75,7 +121,7 @@ class Examination:
 
 
 def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Examination:
-    """A sample is about that many records, from the starts of files spread through the list."""
+    """Reads every record, or about `sample` from the starts of files spread through the list."""
     found, limit = Examination(files), None
     if sample:
         files = files[:: math.ceil(len(files) / min(sample, _SAMPLED_FILES))]

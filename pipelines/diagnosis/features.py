@@ -1,7 +1,6 @@
-"""Concludes from a feature's tally what it is."""
+"""Works out each feature's type, length and content from its tally."""
 
 import functools
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -33,11 +32,8 @@ class Feature:
     @functools.cached_property
     def types(self) -> list[str]:
         """TensorFlow's dtype for each type of list that it comes as, the commonest first."""
-        counts: Counter[str] = Counter()
-        for (kind, _), count in self.tally.lengths.counts.items():
-            if kind:
-                counts[DTYPES[kind]] += count
-        return [dtype for dtype, _ in counts.most_common()]
+        kinds = self.tally.lengths.grouped(lambda kind_and_length: kind_and_length[0])
+        return [DTYPES[kind] for kind, _ in kinds.most_common() if kind]
 
     @property
     def lengths(self) -> set[int]:
@@ -55,9 +51,7 @@ class Feature:
     @functools.cached_property
     def holds(self) -> str | None:
         """What its bytes are: text, image, tensor, npy, raw or mixed. None if it has none."""
-        counts: Counter[str] = Counter()
-        for content, count in self.tally.contents.counts.items():
-            counts[content.sort.removeprefix("broken ")] += count
+        counts = self.tally.contents.grouped(lambda content: content.sort.removeprefix("broken "))
         sorts = counts.keys() - {"empty"}
         if sorts == {"raw", "text"}:  # a few raw values are text by chance, and the other way
             one_size = len(self.tally.sizes.counts) == 1
@@ -67,8 +61,8 @@ class Feature:
         return "mixed" if len(sorts) > 1 else min(sorts, default="text" if counts else None)
 
     def _is_flat(self) -> bool:
-        """Pixels of one mid grey are valid text too."""
-        return all(size > 64 and len(set(part)) == 1 for size, part in self.tally.specimens)
+        """Whether each value repeats one byte. Pixels of one mid grey are valid text too."""
+        return all(size > 64 and len(set(part)) == 1 for size, part in self.tally.samples)
 
     @property
     def contents(self) -> list[Content]:
@@ -76,7 +70,7 @@ class Feature:
 
     @property
     def shape(self) -> Shape | None:
-        """Of its images or tensors, or None if they differ in rank."""
+        """The shape of its images or tensors, or None if they differ in rank."""
         shapes = [content.shape for content in self.contents]
         if len(set(map(len, shapes))) != 1:
             return None
@@ -87,7 +81,7 @@ class Feature:
         return rank(self.tally)
 
     def inside(self) -> str:
-        """Its bytes, in a few words."""
+        """Describes its bytes in a few words."""
         dtypes = " or ".join(sorted({content.dtype for content in self.contents}))
         array = f"{dtypes} {'of several ranks' if self.shape is None else shape_text(self.shape)}"
         sizes = f"{span(self.tally.sizes.counts)} bytes" if self.holds else ""
@@ -95,9 +89,7 @@ class Feature:
             formats = " or ".join(sorted({content.format.upper() for content in self.contents}))
             return f"{formats} image, {array}" if formats else "broken images"
         if self.holds == "mixed":
-            counts: Counter[str] = Counter()
-            for content, count in self.tally.contents.counts.items():
-                counts[content.sort.replace("raw", "binary")] += count
+            counts = self.tally.contents.grouped(lambda one: one.sort.replace("raw", "binary"))
             return "a mix: " + ", ".join(f"{n:,} {sort}" for sort, n in counts.most_common())
         return {
             "tensor": f"serialized tensor, {array}",
@@ -108,7 +100,7 @@ class Feature:
 
 
 def features_of(found: Examination) -> list[Feature]:
-    """By name, and feature lists last."""
+    """Returns the features by name, with feature lists last."""
     groups = (sorted(group.items()) for group in (found.features, found.lists))
     uneven = frozenset(key for key, one in found.features.items() if one.present < found.examples)
     return [Feature(tally, found.examples, uneven) for group in groups for _, tally in group]
@@ -137,7 +129,8 @@ def verdict(feature: Feature) -> list[str]:
         seen = len(raw.guesses[0].shape) > 1
         why = "it is read from the rows in the values" if seen else "no feature gives it"
         fit = ", ".join(map(axes_text, raw.other_shapes))
-        lines.append(f"Cannot be sure of the shape: {why}." + f" These fit too: {fit}." * bool(fit))
+        others_fit = f" These fit too: {fit}." if fit else ""
+        lines.append(f"Cannot be sure of the shape: {why}.{others_fit}")
     if raw.sizing and raw.sizing.first_miss:
         keys = " x ".join(map(quoted, raw.sizing.keys))
         lines.append(f"Its size follows {keys} at first, but not at {raw.sizing.first_miss}.")

@@ -1,4 +1,4 @@
-"""Ranks the dtypes and shapes that a raw array may have. Its bytes do not say, so these are bets.
+"""Ranks the dtypes and shapes that a raw array may have. Its bytes do not say, so it guesses.
 
 The width of a value shows in how often the pattern of its bits repeats, a float in its exponents,
 and the length of a row in how like each value is to the one below it.
@@ -12,8 +12,7 @@ import numpy as np
 
 from transforms.core.arrow import Array
 
-from .sizes import Sizing
-from .tally import Tally
+from .tally import Sizing, Tally
 
 WIDTHS = {"uint8": 1, "int8": 1, "float16": 2, "bfloat16": 2, "uint16": 2, "int16": 2}
 WIDTHS |= {"float32": 4, "int32": 4, "float64": 8, "int64": 8}
@@ -42,11 +41,15 @@ class RawGuess:
     sizing: Sizing | None  # even if some records do not fit it
     other_shapes: tuple[tuple[int, ...], ...] = ()  # for the likeliest dtype
 
+    @property
+    def plausible(self) -> tuple[Guess, ...]:
+        return self.guesses[:1] if self.dtype_is_clear else self.guesses
+
 
 def rank(tally: Tally) -> RawGuess:
     sizes = list(tally.sizes.counts)
     unit = math.gcd(*sizes, 8)
-    data = np.frombuffer(b"".join(part for _, part in tally.specimens), np.uint8)
+    data = np.frombuffer(b"".join(part for _, part in tally.samples), np.uint8)
     sizing = min(tally.sizings or (), key=lambda s: _preference(s, tally.key), default=None)
     if sizing and sizing.misses * 2 >= sum(tally.sizes.counts.values()):
         sizing = None  # it fitted the first record by chance
@@ -59,14 +62,15 @@ def rank(tally: Tally) -> RawGuess:
             channels, rest = divmod(fitting.factor, WIDTHS[dtype])
             odds = 0.2 if fitting.complete and channels > 1 else _CHANNEL_ODDS.get(channels, 0.2)
             score *= 0.05 if rest else odds
-            shape = shape if rest else (*fitting.keys, *[channels] * (channels > 1))
+            if not rest:
+                shape = (*fitting.keys, channels) if channels > 1 else fitting.keys
         guesses.append(Guess(dtype, shape, score))
     guesses.sort(key=lambda guess: -guess.score)
     best, *others = [g for g in guesses if g.score >= guesses[0].score / 10][:_LISTED]
     named = isinstance(best.shape[0], str)
     likely = best.score > _LIKELY
     clear = likely and (telling or named) and all(best.score >= 2 * other.score for other in others)
-    if named or len(sizes) > 1 or not tally.specimens:
+    if named or len(sizes) > 1 or not tally.samples:
         return RawGuess((best, *others), clear, clear and named, sizing)
     shapes, seen = _shapes(tally, best.dtype)
     if seen:
@@ -75,7 +79,7 @@ def rank(tally: Tally) -> RawGuess:
 
 
 def _preference(sizing: Sizing, key: str) -> tuple[int, bool, int]:
-    """Those that always fit; then those named after the array; then the fullest."""
+    """Sorts by fewest misses, then by being named after the array, then by most axes."""
     return sizing.misses, sizing.keys[0][:3] != key[:3], -sum(sizing.ranks)
 
 
@@ -84,9 +88,7 @@ def _dtype_scores(data: Array, unit: int) -> tuple[dict[str, float], bool]:
     words = data.reshape(-1, unit)
     words = words[words.any(axis=1)]
     if not len(words):
-        return {
-            dtype: 1.0 for dtype in ("uint8", "float32", "float64") if unit >= WIDTHS[dtype]
-        }, False
+        return {d: 1.0 for d in ("uint8", "float32", "float64") if unit >= WIDTHS[d]}, False
     data = words.reshape(-1)
     # A sign bit and its copies are set half of the time, as noise is; but they are set together.
     bytewise = np.stack([words, words ^ (words >> 1)], axis=-1).reshape(len(words), -1)
@@ -95,7 +97,7 @@ def _dtype_scores(data: Array, unit: int) -> tuple[dict[str, float], bool]:
     period = unit
     while period > 1 and np.abs(np.subtract(*bits.reshape(2, -1))).max() < noise:
         period, bits = period // 2, bits.reshape(2, -1).mean(axis=0)
-    looks = {dtype: _looks(data, dtype) for dtype, width in WIDTHS.items() if width <= unit}
+    looks = {d: _plausibility(data, d) for d, width in WIDTHS.items() if width <= unit}
     if period == 8 and looks["float32"] > 0.95 and data.view("<u4")[::2].any():
         period = 4  # columns of float32 that differ in scale
     if period == 4 and (data[3::4] == 255).all():
@@ -106,13 +108,13 @@ def _dtype_scores(data: Array, unit: int) -> tuple[dict[str, float], bool]:
     if not enough:  # with so few values, the wider that a sane one is, the less it is chance
         scores = {d: s * (2 if WIDTHS[d] >= 4 else 1) for d, s in scores.items()}
     is_noise = period == 1 and np.bincount(data, minlength=256).std() < 2 * (len(data) / 256) ** 0.5
-    if is_noise:
-        scores |= {"uint16": scores["uint8"] * 0.6} if "uint16" in scores else {}
+    if is_noise and "uint16" in scores:
+        scores["uint16"] = scores["uint8"] * 0.6
     return scores, enough and not is_noise
 
 
-def _looks(data: Array, dtype: str) -> float:
-    """From 0 to 1, how much the values look like numbers that somebody meant."""
+def _plausibility(data: Array, dtype: str) -> float:
+    """Scores from 0 to 1 how much the bytes, read as this dtype, look like real data."""
     if "float" in dtype:
         low, high = _FLOAT_RANGES.get(dtype, (1e-12, 1e12))
         with np.errstate(all="ignore"):
@@ -137,10 +139,10 @@ def _looks(data: Array, dtype: str) -> float:
 
 def _shapes(tally: Tally, dtype: str) -> tuple[list[tuple[int, ...]], bool]:
     """Grids that values of one size could fill, and whether the first shows in the values."""
-    count = tally.specimens[0][0] // WIDTHS[dtype]
+    count = tally.samples[0][0] // WIDTHS[dtype]
     view = {"bfloat16": "<i2"}.get(dtype, dtype)
     with np.errstate(all="ignore"):
-        parts = [np.frombuffer(part, view).astype(np.float64) for _, part in tally.specimens]
+        parts = [np.frombuffer(part, view).astype(np.float64) for _, part in tally.samples]
         values = np.nan_to_num(np.concatenate(parts)[: 1 << 18]).clip(-1e30, 1e30)
 
     def gap(lag: int) -> float:
@@ -177,4 +179,4 @@ def _grids(count: int) -> Iterator[tuple[int, ...]]:
         for short in range(max(4, math.isqrt(area // 8)), math.isqrt(area) + 1) if not rest else ():
             if area % short == 0:
                 for sides in dict.fromkeys([(short, area // short), (area // short, short)]):
-                    yield (*sides, *[channels] * (channels > 1))
+                    yield (*sides, channels) if channels > 1 else sides

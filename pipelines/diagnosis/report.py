@@ -50,7 +50,7 @@ def damage_lines(found: Examination) -> Iterator[str]:
     yield f"Damaged in {count_of(found.damaged, 'place')}:"
     lost = {file.file.name for file in found.files if not file.records and file.complete}
     for damage in found.damage[:_DAMAGE_SHOWN]:
-        doubt = " It may not be a TFRecord file." * (damage.place.file in lost)
+        doubt = " It may not be a TFRecord file." if damage.place.file in lost else ""
         yield f"  {damage.place}, offset {damage.place.offset}: {damage.problem}.{doubt}"
     if found.damaged > _DAMAGE_SHOWN:
         yield f"  and {found.damaged - _DAMAGE_SHOWN:,} more; --json lists {len(found.damage):,}"
@@ -68,7 +68,8 @@ def explanation_lines(found: Examination, explanations: Sequence[Explanation]) -
     elif len(explanations) > 1:
         yield from ("The message fits more than one cause.", "")
     for number, explanation in enumerate(explanations):
-        yield from [""] * bool(number)
+        if number:
+            yield ""
         yield explanation.cause
         if explanation.lines:
             yield from ("", "Use:", *(f"    {line}" for line in explanation.lines))
@@ -84,7 +85,7 @@ def _file_row(file: Examined) -> list[str]:
         place(file.file.name, None),
         "uncompressed" if file.compression == "none" else file.compression,
         _format(file) or "",
-        "first " * (not file.complete) + count_of(file.records, "record"),
+        ("" if file.complete else "first ") + count_of(file.records, "record"),
         size_text(file.file.size),
         f"{file.damaged:,} damaged" if file.damaged else "",
     ]
@@ -92,9 +93,11 @@ def _file_row(file: Examined) -> list[str]:
 
 def _feature_row(feature: Feature) -> list[str]:
     tally, types = feature.tally, " or ".join(_TYPES.get(name, name) for name in feature.types)
-    length = f"{span(feature.lengths)} value{'s' * (feature.length != 1)}" if types else ""
+    noun = "value" if feature.length == 1 else "values"
+    length = f"{span(feature.lengths)} {noun}" if types else ""
     if tally.is_list:
-        length = f"{span(tally.steps.counts)} steps" + f" of {length}" * bool(length)
+        steps = f"{span(tally.steps.counts)} steps"
+        length = f"{steps} of {length}" if length else steps
     present = "always" if feature.always else f"in {tally.present:,} of {feature.records:,}"
     return [feature.name, types or "no type", length, present, feature.inside()]
 

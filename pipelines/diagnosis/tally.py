@@ -1,22 +1,39 @@
-"""What is counted of each feature. No tally grows in step with the number of records."""
+"""Counts what each feature holds. No tally grows in step with the number of records.
 
+For a raw array it also tracks which other features give its size: height and width, or a shape.
+"""
+
+import math
+import re
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from transforms.core.errors import place
 
 from .contents import Content, content_of
-from .sizes import Sizing, names_an_axis, sizings
 
 K = TypeVar("K", bound=Hashable)
 
 _MOST_CLASSES = 25_000  # ImageNet-21k has fewer
 _LONGEST_CLASS = 100  # bytes
-_SPECIMEN_BYTES = 1 << 18  # of one value: some rows of even a large image
-_SPECIMENS = 256  # at most, and fewer once they have this many bytes:
-_ALL_SPECIMEN_BYTES = 1 << 20
+_SAMPLE_BYTES = 1 << 18  # of one value: some rows of even a large image
+_SAMPLES = 256  # at most, and fewer once they have this many bytes:
+_ALL_SAMPLE_BYTES = 1 << 20
+
+_AXES = {
+    "height": "height|h|n?rows?",
+    "width": "width|w|n?cols?|columns",
+    "depth": "depth|d|slices|frames",
+    "channels": "n?channels?|c|bands",
+    "shape": "shape|dims|size|len|length",
+}
+_AXIS_NAME = re.compile(
+    r"(?is)(.*[\W_]|.*(?-i:[a-z](?=[A-Z]))|)(?:"
+    + "|".join(f"(?P<{axis}>{words})" for axis, words in _AXES.items())
+    + ")"
+)
 
 
 class Place(NamedTuple):
@@ -28,8 +45,8 @@ class Place(NamedTuple):
         return f"{place(self.file, None)}, record {self.record}"
 
 
-class Sightings(Generic[K]):
-    """How often each thing was met, and where first."""
+class Occurrences(Generic[K]):
+    """Counts each value, and keeps the place where it first occurred."""
 
     def __init__(self) -> None:
         self.counts: dict[K, int] = {}
@@ -40,6 +57,12 @@ class Sightings(Generic[K]):
             self.counts[thing] += 1
         except KeyError:
             self.counts[thing], self.first[thing] = 1, where
+
+    def grouped(self, group_of: Callable[[K], str]) -> Counter[str]:
+        totals: Counter[str] = Counter()
+        for thing, count in self.counts.items():
+            totals[group_of(thing)] += count
+        return totals
 
 
 @dataclass
@@ -74,20 +97,65 @@ class Classes:
         self.files, self.in_file = self.files + bool(records), {}
 
 
+@dataclass
+class Sizing:
+    """A guess that an array's bytes are `factor` times the product of some features' values."""
+
+    keys: tuple[str, ...]
+    ranks: tuple[int, ...]  # how many values each has
+    complete: bool  # they seem to name every axis, channels too
+    factor: int
+    misses: int = 0
+    first_miss: Place | None = None
+
+    def check(self, size: int, features: Any, where: Place) -> None:
+        lists = [_integers(features, key) for key in self.keys]
+        product = math.prod(map(math.prod, lists))
+        if tuple(map(len, lists)) != self.ranks or product * self.factor != size:
+            self.misses, self.first_miss = self.misses + 1, self.first_miss or where
+
+
+def sizings(size: int, features: Any) -> Iterator[Sizing]:
+    """Yields each set of features whose product divides this record's array."""
+    families: dict[str, dict[str, str]] = {}
+    for key in sorted(features):
+        if (match := _AXIS_NAME.fullmatch(key)) and _integers(features, key):
+            family = re.sub(r"(?i)(^|(?<=[\W_]))(n|num)_$", "", match[1])
+            families.setdefault(family, {})[str(match.lastgroup)] = key
+    for axes in families.values():
+        for wanted in (
+            ("depth", "height", "width", "channels"),
+            ("height", "width", "channels"),
+            ("height", "width", "depth"),
+            ("height", "width"),
+            ("shape",),
+        ):
+            if all(axis in axes for axis in wanted):
+                keys = tuple(axes[axis] for axis in wanted)
+                lists = [_integers(features, key) for key in keys]
+                ranks, values = tuple(map(len, lists)), [n for one in lists for n in one]
+                if len(values) <= 8 and min(values) > 0 and size % math.prod(values) == 0:
+                    yield Sizing(keys, ranks, len(values) > 2, size // math.prod(values))
+
+
+def _integers(features: Any, key: str) -> list[int]:
+    return features[key].int64_list.value[:9] if key in features else []
+
+
 class Tally:
     """One feature; or one feature list of a SequenceExample, whose every step is counted."""
 
     def __init__(self, key: str, is_list: bool = False) -> None:
         self.key, self.is_list = key, is_list
         self.present = 0  # records
-        self.lengths: Sightings[tuple[str, int]] = Sightings()  # with the list's type
-        self.steps: Sightings[int] = Sightings()
-        self.contents: Sightings[Content] = Sightings()
-        self.sizes: Sightings[int] = Sightings()  # of bytes values
+        self.lengths: Occurrences[tuple[str, int]] = Occurrences()  # with the list's type
+        self.steps: Occurrences[int] = Occurrences()
+        self.contents: Occurrences[Content] = Occurrences()
+        self.sizes: Occurrences[int] = Occurrences()  # of bytes values
         self.sizings: list[Sizing] | None = None
-        self.specimens: list[tuple[int, bytes]] = []  # a value's size, and some of its middle
-        self.classes = None if is_list or names_an_axis(key) else Classes()
-        self._specimen_bytes = 0
+        self.samples: list[tuple[int, bytes]] = []  # a value's size, and some of its middle
+        self.classes = None if is_list or _AXIS_NAME.fullmatch(key) else Classes()
+        self._sample_bytes = 0
 
     def add(self, kind: str, values: Any, features: Any, where: Place) -> list[str]:
         """Counts one list of values, and returns what is broken in them."""
@@ -95,11 +163,8 @@ class Tally:
         self.lengths.add((kind, length), where)
         if self.classes and length and not self.classes.add(values[0], length):
             self.classes = None
-        return self.add_bytes(values, features, where) if kind == "bytes_list" else []
-
-    def add_bytes(self, values: Iterable[bytes], features: Any, where: Place) -> list[str]:
         broken = []
-        for data in values:
+        for data in values if kind == "bytes_list" else ():
             content, size = content_of(data), len(data)
             if content.sort == "broken image":
                 broken.append(content.format)
@@ -112,9 +177,9 @@ class Tally:
                     earlier.misses += any(other != size for other in self.sizes.counts)
             for sizing in self.sizings or ():
                 sizing.check(size, features, where)
-            room = len(self.specimens) < _SPECIMENS and self._specimen_bytes < _ALL_SPECIMEN_BYTES
+            room = len(self.samples) < _SAMPLES and self._sample_bytes < _ALL_SAMPLE_BYTES
             if room and content.sort in ("raw", "text") and data.count(0) < size:
-                start = max(0, size - _SPECIMEN_BYTES) // 96 * 48  # between pixels of any dtype
-                self.specimens.append((size, data[start : start + _SPECIMEN_BYTES]))
-                self._specimen_bytes += min(size, _SPECIMEN_BYTES)
+                start = max(0, size - _SAMPLE_BYTES) // 96 * 48  # between pixels of any dtype
+                self.samples.append((size, data[start : start + _SAMPLE_BYTES]))
+                self._sample_bytes += min(size, _SAMPLE_BYTES)
         return broken

@@ -1,4 +1,4 @@
-"""Judges what reads without an error and still harms training."""
+"""Warns of what reads without an error but harms training, such as sorted records."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,9 +22,8 @@ def judge(found: Examination, features: Sequence[Feature]) -> Iterator[Finding]:
     compressions = sorted({file.compression for file in found.files if file.records})
     if len(compressions) > 1:
         message = f"The files differ in compression ({', '.join(compressions)}), so one "
-        yield Finding(
-            "mixed_compression", "warning", None, message + "TFRecordDataset cannot read them all."
-        )
+        message += "TFRecordDataset cannot read them all."
+        yield Finding("mixed_compression", "warning", None, message)
     for feature in features:
         if len(feature.types) > 1:
             firsts: dict[str, Place] = {}
@@ -71,9 +70,8 @@ def _is_sorted(classes: Classes) -> bool:
     if distinct < 2 or total < 2 * distinct:
         return False
     by_chance = (total - 1) * (1 - sum((n / total) ** 2 for n in classes.totals.values()))
-    if by_chance >= 8 and classes.changes <= max(
-        by_chance / 4, (distinct - 1) * (total > 4 * distinct)
-    ):
+    if_sorted = distinct - 1 if total > 4 * distinct else 0
+    if by_chance >= 8 and classes.changes <= max(by_chance / 4, if_sorted):
         return True
     chi_square = total * (sum(classes.squares[v] / n for v, n in classes.totals.items()) - 1)
     freedom = (distinct - 1) * (classes.files - 1)
