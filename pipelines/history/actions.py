@@ -1,4 +1,4 @@
-"""What each action of `versions` does, as data for `--json` and as lines for people."""
+"""Runs the actions of `versions`. Each returns data for `--json`, and lines for people."""
 
 import dataclasses
 from argparse import Namespace
@@ -8,7 +8,6 @@ from typing import Any
 from schemas import DatasetError, open_dataset
 from schemas.errors import listed, quoted
 from schemas.storage import locate
-from schemas.version import layout as names
 from schemas.version import log
 from schemas.version.layout import Layout
 from transforms.core.errors import place
@@ -18,9 +17,8 @@ from ..commands.terminal import say
 from ..report.text import number_text, size_text
 from .diff import diff
 from .latest import latest_warning
-from .prune import carry_out, plan_prune
+from .prune import carry_out, plan_prune, read_manifest
 from .repair import repair
-from .retention import read_manifest
 from .rollback import roll_back
 
 Result = tuple[Any, list[str]]
@@ -40,13 +38,12 @@ def open_root(options: Namespace) -> Layout:
 def _list(layout: Layout, options: Namespace) -> Result:
     entries, rows, lines = log.entries(layout), [], []
     for entry in entries:
-        folder = layout.version(entry.version)
-        manifest = read_manifest(folder)
+        manifest = read_manifest(layout.version(entry.version))
         records = manifest.counts.written if manifest else None
         if manifest:
             state = "current" if entry is entries[-1] else "kept"
         else:
-            damaged = entry is entries[-1] or (folder / names.MANIFEST).stat()
+            damaged = entry is entries[-1] or layout.has_manifest(entry.version)
             state = "damaged" if damaged else "pruned"
         row = {key: getattr(entry, key) for key in ("number", "version", "created", "action")}
         rows.append({**row, "records": records, "state": state})
@@ -101,10 +98,10 @@ def _diff(layout: Layout, options: Namespace) -> Result:
         raise DatasetError("There is only one version, so nothing to compare it with.")
     datasets = []
     for given, default in (options.before, -2), (options.after, -1):
-        folder = layout.version(_version(layout, given) if given else entries[default].version)
-        if not (folder / names.MANIFEST).stat():
-            raise DatasetError(f"{folder.name} has been pruned, so it cannot be compared.")
-        datasets.append(open_dataset(folder.path))
+        version = _version(layout, given) if given else entries[default].version
+        if not layout.has_manifest(version):
+            raise DatasetError(f"{version} has been pruned, so it cannot be compared.")
+        datasets.append(open_dataset(layout.version(version).path))
     content = diff(*datasets)
     return content, list(_diff_lines(content))
 
@@ -129,12 +126,8 @@ def _diff_lines(content: dict[str, Any]) -> Iterator[str]:
 
 
 def _record_line(record: dict[str, Any]) -> str:
-    was = record.get("was", record)
-    split = (
-        record["split"]
-        if was["split"] == record["split"]
-        else f"{was['split']} -> {record['split']}"
-    )
+    was, now = record.get("was", record)["split"], record["split"]
+    split = now if was == now else f"{was} -> {now}"
     features = f": {listed(record['features'])}" if record.get("features") else ""
     return f"{place(record['source'], record['line'])} ({split}){features}"
 

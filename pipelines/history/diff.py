@@ -1,4 +1,4 @@
-"""What changed between two versions: records, schema and statistics."""
+"""Finds what changed between two versions: records, schema and statistics."""
 
 import json
 from collections import defaultdict
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import xxhash
+from xxhash import xxh3_64_intdigest as digest
 
-from schemas import Dataset, records
+from schemas import Dataset, Shard, records
 from schemas.example import Example
 from schemas.fields import Field
+from schemas.kinds import Kind
 from schemas.readers.numpy import decode
 from schemas.version import index, layout
 from transforms.core.arrow import Array
@@ -32,8 +33,10 @@ class _Record:
 
 
 def diff(before: Dataset, after: Dataset) -> dict[str, Any]:
-    """Records with the same split and bytes are the same. Of the others, two are one record
-    that changed if they have the same content, key, image or place, in that order."""
+    """Compares two versions. Records with the same split and bytes are the same.
+
+    Two others are one changed record if they share content, key, image or place, in that order.
+    """
     hashes = [_hashes(dataset) for dataset in (before, after)]
     old = list(_records(before, _unmatched(hashes[0], hashes[1])))
     new = list(_records(after, _unmatched(hashes[1], hashes[0])))
@@ -59,28 +62,22 @@ def diff(before: Dataset, after: Dataset) -> dict[str, Any]:
     }
 
 
-def _shards(dataset: Dataset) -> Iterator[tuple[str, str, Iterator[bytes]]]:
+def _shards(dataset: Dataset) -> Iterator[tuple[str, Shard, Iterator[bytes]]]:
+    compression = dataset.manifest.compression
     for name, split in dataset.splits.items():
         for shard in split.shards:
-            yield (
-                name,
-                shard.name,
-                records.read_shard(dataset.folder / shard.name, dataset.manifest.compression),
-            )
+            yield name, shard, records.read_shard(dataset.folder / shard.name, compression)
 
 
 def _hashes(dataset: Dataset) -> Array:
-    found = (
-        xxhash.xxh3_64_intdigest(payload, seed)
-        for split, _, payloads in _shards(dataset)
-        for seed in [xxhash.xxh3_64_intdigest(split.encode())]
-        for payload in payloads
-    )
+    """Hashes each record with the name of its split."""
+    seeds = {split: digest(split.encode()) for split in dataset.splits}
+    found = (digest(one, seeds[split]) for split, _, some in _shards(dataset) for one in some)
     return np.fromiter(found, np.uint64)
 
 
 def _unmatched(ours: Array, theirs: Array) -> Array:
-    """Marks our records that they lack. Of three copies against their two, that is one."""
+    """Marks each hash of `ours` that `theirs` lacks. With three copies against two, marks one."""
     order, theirs = np.argsort(ours, kind="stable"), np.sort(theirs)
     ordered, marks = ours[order], np.empty(len(ours), bool)
     copies = np.searchsorted(theirs, ordered, "right") - np.searchsorted(theirs, ordered)
@@ -89,7 +86,7 @@ def _unmatched(ours: Array, theirs: Array) -> Array:
 
 
 def _key_fields(dataset: Dataset) -> list[Field]:
-    """Of the identifiers, only a key or a path tells one record from another."""
+    """Returns the identifiers that tell one record from another: a key or a path."""
     options = dataset.manifest.options
     renamed = {old.casefold(): new for old, new in options.get("rename", {}).items()}
     given = (name.casefold() for name in (*options.get("key", ()), "path"))
@@ -99,19 +96,16 @@ def _key_fields(dataset: Dataset) -> list[Field]:
 
 
 def _records(dataset: Dataset, wanted: Array) -> Iterator[_Record]:
-    counts = {s.name: s.num_records for split in dataset.splits.values() for s in split.shards}
     keys = _key_fields(dataset)
     for split, shard, payloads in _shards(dataset):
-        own, wanted = wanted[: counts[shard]], wanted[counts[shard] :]
+        own, wanted = wanted[: shard.num_records], wanted[shard.num_records :]
         if not own.any():
             continue
-        origins = index.read_origins(dataset.folder, shard, np.flatnonzero(own))
+        origins = index.read_origins(dataset.folder, shard.name, np.flatnonzero(own))
         chosen = (payload for payload, mark in zip(payloads, own, strict=True) if mark)
         for payload, origin in zip(chosen, origins, strict=True):
             stored = Example.FromString(payload).features.feature
-            features = {
-                key: xxhash.xxh3_64_intdigest(stored[key].SerializeToString()) for key in stored
-            }
+            features = {key: digest(stored[key].SerializeToString()) for key in stored}
             key = tuple(map(str, decode(payload, keys).values()))
             yield _Record(split, origin.source, origin.line, key, features)
 
@@ -145,13 +139,14 @@ def _schema_changes(before: Dataset, after: Dataset) -> Iterator[dict[str, Any]]
     classes = before.schema.classes(), after.schema.classes()
     for name in {**old, **new}:
         if old.get(name) != new.get(name):
-            was, now = (
-                f and f.describe() + ", optional" * f.optional
-                for f in (old.get(name), new.get(name))
-            )
+            was, now = _described(old.get(name)), _described(new.get(name))
             known = set(classes[0].get(name, ()))
             added = [one for one in classes[1].get(name, ()) if one not in known]
             yield {"feature": name, "before": was, "after": now, "new_classes": added}
+
+
+def _described(kind: Kind | None) -> str | None:
+    return None if kind is None else kind.describe() + (", optional" if kind.optional else "")
 
 
 def _changed_figures(before: Dataset, after: Dataset) -> Iterator[dict[str, Any]]:
@@ -159,13 +154,9 @@ def _changed_figures(before: Dataset, after: Dataset) -> Iterator[dict[str, Any]
     for key in {**old, **new}:
         shared = key in old and key in new
         if old.get(key) != new.get(key) and (shared or key[0] is None):
-            yield dict(
-                zip(
-                    ("feature", "split", "figure", "before", "after"),
-                    (*key, old.get(key), new.get(key)),
-                    strict=True,
-                )
-            )
+            feature, split, figure = key
+            about = {"feature": feature, "split": split, "figure": figure}
+            yield {**about, "before": old.get(key), "after": new.get(key)}
 
 
 def _figures(dataset: Dataset) -> dict[tuple[str | None, str, str], Any]:

@@ -1,7 +1,8 @@
-"""Tells a running build from one that is over, and clears what the second sort left."""
+"""Tells a running build from one that is over, and clears the staging of those that are over."""
 
 import contextlib
 import fcntl
+import itertools
 import os
 import time
 from collections.abc import Iterator
@@ -44,9 +45,7 @@ def is_over(layout: Layout, version: str) -> bool:
     if layout.result(version).stat():
         return True
     limit = time.time() - IDLE_SECONDS
-    files = (
-        one for folder in (layout.build(version), layout.version(version)) for one in folder.walk()
-    )
+    files = itertools.chain(layout.build(version).walk(), layout.version(version).walk())
     return names.started_at(version) < limit and all(file.modified < limit for file in files)
 
 

@@ -5,19 +5,23 @@
 
 import datetime
 import json
+import math
+import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from schemas import DamagedFile, Manifest, documents
 from schemas.storage import Location
 from schemas.version import layout as names
 from schemas.version import log
+from schemas.version.integrity import is_whole
 from schemas.version.layout import Layout
+from schemas.version.log import LogEntry
 from transforms.media.cache import entry_name
 
 from .liveness import is_over
-from .retention import fallback_versions, read_manifest, recent_versions, versions_holding
 
 # A launcher may not have read the result of a build that has only just ended.
 _RESULT_SECONDS = 600
@@ -43,10 +47,9 @@ class PrunePlan:
 
     def removals(self, layout: Layout) -> list[Removal]:
         removals = [*self.versions.values(), *self.folders.values()]
-        return [*removals, self.cache_removal(layout)] if self.cache else removals
-
-    def cache_removal(self, layout: Layout) -> Removal:
-        return Removal("cache entries", layout.cache.path, sum(self.cache.values()))
+        if self.cache:
+            removals.append(Removal("cache entries", layout.cache.path, sum(self.cache.values())))
+        return removals
 
 
 def prune(layout: Layout, keep: int, min_age: float, dry_run: bool = False) -> list[Removal]:
@@ -70,10 +73,14 @@ def plan_prune(
     """
     stored, entries, limit = layout.version_ids(), log.entries(layout), time.time() - min_age
     plan, logged = PrunePlan(len(entries)), {entry.version for entry in entries}
-    kept = recent_versions(layout, entries, keep, limit)
-    needed = dict.fromkeys(versions_holding(in_use, stored), "this command reads it")
+    ends = _ends(entries)
+    openable = [one for one in ends if layout.has_manifest(one)]
+    kept = {*openable[-keep:], *(one for one, end in ends.items() if end > limit)}
+    paths = (one.path if one.is_remote else os.path.realpath(one.path) for one in in_use)
+    read = {name for path in paths for name in path.split("/")}
+    needed = dict.fromkeys(read.intersection(stored), "this command reads it")
     if logged.intersection(stored) - kept - needed.keys():
-        needed.update(fallback_versions(layout, entries, just_built))
+        needed.update(_fallback_versions(layout, ends, just_built))
 
     for version in stored:
         if version in kept or not (version in logged or _is_stale(layout, version, limit)):
@@ -108,7 +115,7 @@ def carry_out(plan: PrunePlan, layout: Layout) -> Iterator[Removal]:
     if plan.cache:
         layout.cache.remove_files(plan.cache)
         _require_gone(layout.cache, (f.path for f in layout.cache.walk() if f.path in plan.cache))
-        yield plan.cache_removal(layout)
+        yield plan.removals(layout)[-1]
 
 
 def _removal(what: str, *folders: Location) -> Removal:
@@ -122,7 +129,7 @@ def _is_stale(layout: Layout, version: str, limit: float) -> bool:
 def _may_be_published(layout: Layout, version: str) -> bool:
     if status := log.build_status(layout, version):
         return status == "published"
-    return (layout.version(version) / names.MANIFEST).stat() is not None
+    return layout.has_manifest(version)
 
 
 def _is_fence(layout: Layout, version: str) -> bool:
@@ -156,7 +163,7 @@ def _leftovers(
 
 
 def _unused_cache(layout: Layout, current: Location, limit: float) -> Iterator[tuple[str, int]]:
-    """Yields nothing unless the current version can say which entries the next build needs."""
+    """Yields the entries that the current version does not use, if it records which it does."""
     manifest = read_manifest(current)
     if manifest is None or manifest.partial:
         return
@@ -188,7 +195,7 @@ def _withdraw(layout: Layout, version: str, entries_seen: int) -> bool:
         folder.remove_files([names.MANIFEST])
         return True
     finally:
-        if (folder / names.MANIFEST).stat():  # it is still whole, so a rollback may go to it
+        if layout.has_manifest(version):  # it is still whole, so a rollback may go to it
             mark.parent.remove_files([mark.name])
 
 
@@ -198,6 +205,52 @@ def _delete(folder: Location) -> None:
 
 
 def _require_gone(folder: Location, remaining: Iterator[str]) -> None:
-    """A store can give up on a batch of deletions without an error."""
+    """Checks that nothing remains: a store can give up on deletions without an error."""
     if (path := next(remaining, None)) is not None:
         raise OSError(f"{folder / path} is still there after it was deleted")
+
+
+def _fallback_versions(
+    layout: Layout, ends: dict[str, float], just_built: str | None
+) -> Iterator[tuple[str, str]]:
+    """Yields, with reasons, the last whole version and the full ones back to a whole one.
+
+    It reads them to check their checksums, except for the version that this process just built.
+    """
+    found_whole = False
+    for version in reversed(ends):
+        folder = layout.version(version)
+        if not layout.has_manifest(version) and _is_pruned(layout, version):
+            continue
+        manifest = read_manifest(folder)
+        whole = manifest is not None and is_whole(folder, manifest, version != just_built)
+        if not whole:
+            if manifest is None or not manifest.partial:
+                yield version, "it is damaged, and no later full version is whole"
+        elif manifest and not manifest.partial:
+            yield version, f"it is the last {'full' if found_whole else 'whole'} version"
+            return
+        elif not found_whole:
+            found_whole = True
+            yield version, "it is the last whole version"
+
+
+def read_manifest(folder: Location) -> Manifest | None:
+    """Returns the version's manifest, or None if it is missing or damaged."""
+    try:
+        return documents.load(Manifest, folder / names.MANIFEST)
+    except DamagedFile:
+        return None
+
+
+def _is_pruned(layout: Layout, version: str) -> bool:
+    return not layout.version(version).is_folder() or bool(layout.pruning_mark(version).stat())
+
+
+def _ends(entries: Sequence[LogEntry]) -> dict[str, float]:
+    """When each version stopped being current, the most recent last."""
+    ended: dict[str, float] = {}
+    for entry, after in zip(entries, [*entries[1:], None], strict=False):
+        ended.pop(entry.version, None)
+        ended[entry.version] = after.seconds if after else math.inf
+    return ended

@@ -15,7 +15,7 @@ from .rollback import Conflict
 
 
 def repair(layout: Layout, current: str | None = None) -> list[LogEntry]:
-    """Returns the entries that it wrote. It changes no entry that can be read.
+    """Repairs the log, and returns the entries that it wrote. Readable entries are kept.
 
     `current` is the version that a lost last entry rolled back to.
     """
@@ -38,8 +38,7 @@ def _unlogged_versions(layout: Layout, readable: list[LogEntry]) -> list[str]:
     found = {entry.version for entry in readable} - logged
     for version in {*layout.version_ids(), *layout.build_ids()} - logged:
         status = log.build_status(layout, version)
-        whole = (layout.version(version) / names.MANIFEST).stat()
-        if status == "published" or (status is None and whole):
+        if status == "published" or (status is None and layout.has_manifest(version)):
             found.add(version)
     return sorted(found)
 
@@ -49,14 +48,14 @@ def _begun_after(version: str, entry: LogEntry | None) -> bool:
 
 
 def _likeliest(layout: Layout, versions: list[str], count: int) -> list[str]:
-    """A version whose build left no result comes last, since it may have died unpublished."""
+    """Picks `count` versions. One whose build left no result may be unpublished, so is last."""
     return sorted(sorted(versions, key=lambda one: not log.was_published(layout, one))[:count])
 
 
 def _fill_gap(
     layout: Layout, before: LogEntry | None, after: LogEntry, unlogged: list[str]
 ) -> list[LogEntry]:
-    """The entries between two that can be read. `after` has their class ids already."""
+    """Makes the entries between two that can be read. `after` has their class ids already."""
     numbers = range(before.number + 1 if before else 1, after.number)
 
     def fits(version: str) -> bool:
@@ -83,7 +82,7 @@ def _fill_gap(
 def _fill_end(
     layout: Layout, last: LogEntry | None, unlogged: list[str], current: str | None
 ) -> list[LogEntry]:
-    """The entries after the last that can be read."""
+    """Makes the entries after the last that can be read."""
     highest, made = max(log.numbers(layout), default=0), []
     damaged = highest - (last.number if last else 0)
     later = [version for version in unlogged if _begun_after(version, last)]
@@ -101,7 +100,7 @@ def _fill_end(
         current = current or log.latest_target(layout)
     if current is None and len(published) >= damaged:
         return made
-    if current is None or not (layout.version(current) / names.MANIFEST).stat():
+    if current is None or not layout.has_manifest(current):
         raise DatasetError(
             f"The end of {layout.log} is lost, and it is not clear which version was current.\n"
             f"Name one: `shardsmith versions repair {shlex.quote(layout.root.path)} VERSION`. "

@@ -4,7 +4,6 @@ import itertools
 from dataclasses import replace
 
 from schemas import DatasetError
-from schemas.version import layout as names
 from schemas.version import log
 from schemas.version.layout import Layout
 from schemas.version.log import LogEntry
@@ -15,7 +14,7 @@ class Conflict(DatasetError):
 
 
 def roll_back(layout: Layout, version: str | None) -> LogEntry:
-    """To `version`, or to the one that was published before the current one."""
+    """Makes `version` current; by default, the one published before the current one."""
     entries = log.entries(layout)
     current = entries[-1]
     published = [entry.version for entry in entries if entry.action == "publish"]
@@ -42,5 +41,4 @@ def roll_back(layout: Layout, version: str | None) -> LogEntry:
 
 
 def _is_there(layout: Layout, version: str) -> bool:
-    marked = layout.pruning_mark(version).stat()
-    return not marked and (layout.version(version) / names.MANIFEST).stat() is not None
+    return not layout.pruning_mark(version).stat() and layout.has_manifest(version)

@@ -1,4 +1,4 @@
-"""The one owner of file names in a dataset."""
+"""Names every file and folder of a dataset. No other module does."""
 
 import datetime
 import re
@@ -50,7 +50,7 @@ class Layout:
         return self.root / "cache"
 
     def version_ids(self) -> list[str]:
-        """Of the folders that are there, published or not, the oldest first."""
+        """Returns the id of each stored version, published or not, the oldest first."""
         return [one for one in (self.root / "versions").children() if re.fullmatch(_VERSION, one)]
 
     def build_ids(self) -> list[str]:
@@ -67,6 +67,9 @@ class Layout:
 
     def version(self, version: str) -> Location:
         return self.root / "versions" / version
+
+    def has_manifest(self, version: str) -> bool:
+        return (self.version(version) / MANIFEST).stat() is not None
 
     def build(self, version: str) -> Location:
         return self.root / "builds" / version

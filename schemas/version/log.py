@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from .. import documents
 from ..errors import DamagedFile, DatasetError
 from ..storage import DiskLocation, overlapped
-from .layout import ENTRY, MANIFEST, Layout, PlainName, started_at
+from .layout import ENTRY, Layout, PlainName, started_at
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def was_published(layout: Layout, version: str) -> bool:
     """Whether anything but the log says that this version was published."""
     if status := build_status(layout, version):
         return status == "published"
-    if layout.root.is_remote or not (layout.version(version) / MANIFEST).stat():
+    if layout.root.is_remote or not layout.has_manifest(version):
         return False
     # A build that died on a disk leaves its folder. A copy of a dataset often lacks them all.
     return latest_target(layout) == version or not layout.build(version).is_folder()
