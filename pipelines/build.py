@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from transforms.core.errors import InvalidInput
 
 from .commands.flags import parse_flags
+from .commands.terminal import say
 from .options import make_options
 
 INTERRUPTED = 130
@@ -35,12 +36,9 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
 
         outcome = Outcome("invalid", None, message=str(error))
     except KeyboardInterrupt as interrupt:
-        from .commands.terminal import say
-
         say("", "Interrupted.", *getattr(interrupt, "__notes__", ()), aside=True)
         return INTERRUPTED
     from .commands.summary import closing_summary
-    from .commands.terminal import say
 
     say(closing_summary(outcome, time.monotonic() - started, is_demo, program), aside=True)
     if print_json:

@@ -59,14 +59,11 @@ class BuildOptions(Settings):
 
 
 def make_options(given: Mapping[str, Any]) -> tuple[BuildOptions, list[str]]:
-    """Our options, with the config file's beneath them; and the other keys as Beam flags."""
+    """Returns our options, which override the config file's, and other keys as Beam flags."""
     given = {key: value for key, value in given.items() if value is not None}
-    stored = (
-        read_config(as_path(given["config"]), BuildOptions.flags_by_key())
-        if "config" in given
-        else {}
-    )
-    ours, both = BuildOptions.flags_by_key(), {**stored, **given}
+    ours = BuildOptions.flags_by_key()
+    stored = read_config(as_path(given["config"]), ours) if "config" in given else {}
+    both = {**stored, **given}
     for key in stored.keys() & given.keys() & {key for key in ours if ours[key].by_name}:
         both[key] = {**_one(key, stored[key], "the config file"), **_one(key, given[key], None)}
     from_file = {key: given["config"] for key in stored if key not in given}
@@ -95,7 +92,7 @@ def unknown_option(name: str, others: list[str], file: str | None = None) -> Inv
 
 
 def _one(key: str, value: Any, file: str | None) -> Any:
-    """One setting's value, checked on its own."""
+    """Validates one setting's value on its own."""
     field = BuildOptions.model_fields[key]
     adapter: Any = pydantic.TypeAdapter(field.rebuild_annotation(), config=_NUMBERS_AS_TEXT)
     try:
@@ -139,5 +136,5 @@ def _inner_keys(key: str) -> list[str]:
 
 def _beam_flags(key: str, value: Any) -> list[str]:
     if isinstance(value, bool):
-        return [f"--{key}"] * value
+        return [f"--{key}"] if value else []
     return [f"--{key}={one}" for one in (value if isinstance(value, list | tuple) else [value])]

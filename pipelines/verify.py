@@ -42,9 +42,8 @@ def main(
         return failed(error)
     if options.json:
         found = list(map(dataclasses.asdict, damage))
-        print(
-            json.dumps({"status": "damaged" if damage else "whole", "path": path, "damage": found})
-        )
+        status = "damaged" if damage else "whole"
+        print(json.dumps({"status": status, "path": path, "damage": found}))
     elif damage:
         say(f"{short(path)} is damaged:", *(f"  {one}" for one in damage[:_DAMAGE_SHOWN]))
         if len(damage) > _DAMAGE_SHOWN:

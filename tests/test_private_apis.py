@@ -5,6 +5,7 @@ library's upper bound in pyproject.toml.
 """
 
 import io
+import re
 import tomllib
 from pathlib import Path
 
@@ -31,8 +32,8 @@ def test_beam_declares_every_flag_through_add_argparse_args():
     parser = beam_parser()
     assert {"runner", "flink_master", "no_use_public_ips"} <= parser.spellings.keys(), mend
     # A flag that is added through an argument group would parse, and not be listed.
-    shown = {word.strip("[]()") for word in parser.format_usage().split()}
-    assert {word for word in shown if word.startswith("--")} <= {*parser.spellings.values()}, mend
+    shown = {name.replace("-", "_") for name in re.findall(r"--([\w-]+)", parser.format_usage())}
+    assert shown == parser.spellings.keys(), mend
 
 
 def test_loky_keeps_its_feeder_thread_on_its_call_queue():

@@ -21,7 +21,7 @@ from transforms.settings.flag import (
 )
 
 from ..options import BuildOptions
-from .config import json_schema
+from .config_schema import json_schema
 
 _ABOUT = """\
 Builds a sharded TFRecord dataset from tables, images or arrays.

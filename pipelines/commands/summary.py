@@ -3,8 +3,8 @@
 import os
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Iterator
+from textwrap import TextWrapper
 
 from schemas.errors import quoted
 from schemas.version.manifest import Counts
@@ -12,28 +12,18 @@ from transforms.core.findings import Finding, count_of
 from transforms.job.outcome import Outcome
 
 _FINDINGS_SHOWN = 12
+_PREFIXES = {"failed": "The build failed. ", "invalid": "Error: ", "conflict": "Conflict: "}
 _HEADLINES = {
-    "failed": "The build failed. ",
-    "invalid": "Error: ",
-    "conflict": "Conflict: ",
+    "refused": "Refused: nothing was published.",
+    "checked": "Checked: the data passes, and nothing was published.",
 }
 
 
 def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: str) -> str:
     if outcome.path is None or outcome.report is None:
-        return _HEADLINES.get(outcome.status, "") + outcome.message
-    if outcome.status == "refused":
-        lines = [
-            "",
-            "Refused: nothing was published.",
-            f"  {account_line(outcome.counts, 'accepted')}",
-        ]
-    elif outcome.status == "checked":
-        lines = [
-            "",
-            "Checked: the data passes, and nothing was published.",
-            f"  {account_line(outcome.counts, 'accepted')}",
-        ]
+        return _PREFIXES.get(outcome.status, "") + outcome.message
+    if outcome.status in ("refused", "checked"):
+        lines = ["", _HEADLINES[outcome.status], f"  {account_line(outcome.counts, 'accepted')}"]
     else:
         shares = ", ".join(f"{name} {count:,}" for name, count in outcome.splits.items())
         lines = ["", f"Published {short(outcome.path)} in {seconds:.1f} s"]
@@ -51,9 +41,10 @@ def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: st
 
 
 def account_line(counts: Counts, kept: str = "written") -> str:
-    skipped = f"; {count_of(counts.skipped, 'file')} skipped" * bool(counts.skipped)
-    inputs = count_of(counts.inputs, "input") + f" and {counts.added:,} added" * bool(counts.added)
-    dropped = f", {counts.dropped:,} dropped" * bool(counts.dropped)
+    added = f" and {counts.added:,} added" if counts.added else ""
+    dropped = f", {counts.dropped:,} dropped" if counts.dropped else ""
+    skipped = f"; {count_of(counts.skipped, 'file')} skipped" if counts.skipped else ""
+    inputs = count_of(counts.inputs, "input") + added
     return f"{inputs}: {counts.written:,} {kept}, {counts.rejected:,} rejected{dropped}{skipped}"
 
 
@@ -65,23 +56,20 @@ def load_lines(root: str, splits: Iterable[str]) -> list[str]:
 def finding_lines(findings: tuple[Finding, ...]) -> Iterator[str]:
     if findings:
         yield from ("", "Findings:")
+    width = min(shutil.get_terminal_size().columns, 120) - 1
+    wrapper = TextWrapper(
+        width, subsequent_indent="    ", break_on_hyphens=False, break_long_words=False
+    )
     for finding in findings[:_FINDINGS_SHOWN]:
         about = "" if finding.feature is None else f" {quoted(finding.feature)}"
         line = f"  {finding.severity} [{finding.code}]{about}: {finding.message}"
         if sys.stderr.isatty():  # a log keeps one line for each, for grep
-            width = min(shutil.get_terminal_size().columns, 120) - 1
-            line = textwrap.fill(
-                line,
-                width,
-                subsequent_indent="    ",
-                break_on_hyphens=False,
-                break_long_words=False,
-            )
+            line = wrapper.fill(line)
         yield line
     if len(findings) > _FINDINGS_SHOWN:
         yield f"  The report has {len(findings) - _FINDINGS_SHOWN:,} more."
 
 
 def short(path: str) -> str:
-    """The path from here, if it is below here."""
+    """Returns the path relative to the current folder, if it is inside it."""
     return path.removeprefix(os.getcwd() + "/")

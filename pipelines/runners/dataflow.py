@@ -1,4 +1,4 @@
-"""DataflowRunner."""
+"""Runs a build with DataflowRunner: submits the job, and waits for it or leaves it."""
 
 import tempfile
 from pathlib import Path
@@ -49,7 +49,7 @@ def _cancel(request: Run, result: Any, message: str, is_invalid: bool = False) -
 
 
 def submit(request: Run) -> Any:
-    """Beam's result, once the job is handed over."""
+    """Submits the job, and returns Beam's PipelineResult."""
     job, flags = request.for_cluster(), request.flags
     for path in (*job.settings.all_inputs, job.layout.root.path):
         if "://" not in path:

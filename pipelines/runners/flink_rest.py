@@ -1,4 +1,4 @@
-"""The little that the launcher asks of a Flink master itself."""
+"""A client for a Flink master's REST API, by which the launcher follows and cancels a job."""
 
 import contextlib
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Master:
     url: str
 
     def overview(self) -> Any:
-        """Beam would take over a minute to give up on a master that is not there."""
+        """Returns the cluster's overview, or fails at once where Beam would take over a minute."""
         try:
             overview = self._get("overview")
             overview["slots-total"] = int(overview["slots-total"])  # another server has none

@@ -1,4 +1,4 @@
-"""DirectRunner: Beam in this process, and the work in a pool of others."""
+"""Runs a build with DirectRunner: Beam in this process, and the work in a pool of others."""
 
 import contextlib
 import errno
@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 import traceback
+from concurrent.futures import Future
 from typing import Any
 
 from schemas.storage import locate
@@ -51,7 +52,7 @@ def run(request: Run) -> None:
         pool = stack.enter_context(local_pool(job.version, workers, stack.enter_context(progress)))
         pipeline = _pipeline(request)
         try:
-            _run_aside(pipeline)
+            _run_in_thread(pipeline)
         except Exception as error:
             first = pool.error or error
             if isinstance(first, OSError) and first.errno in _FULL:
@@ -60,9 +61,8 @@ def run(request: Run) -> None:
                     "versions prune` does, and run the same command again."
                 ) from None
             plain = isinstance(first, WorkerDied | TransformFailed | OSError)
-            raise RunFailed(
-                first if plain else "".join(traceback.format_exception(first))
-            ) from None
+            message = first if plain else "".join(traceback.format_exception(first))
+            raise RunFailed(message) from None
 
 
 def _pipeline(request: Run) -> Any:
@@ -82,19 +82,17 @@ def _pipeline(request: Run) -> Any:
         return pipeline
 
 
-def _run_aside(pipeline: Any) -> None:
-    """In another thread, since Beam would take a Ctrl-C within a step for that step's failure."""
-    errors: list[BaseException] = []
+def _run_in_thread(pipeline: Any) -> None:
+    """Runs the pipeline in a thread, or Beam would take a Ctrl-C for a step's failure."""
+    done: Future[Any] = Future()
 
     def work() -> None:
         try:
             with quiet():  # here, since this thread outlives the other's Ctrl-C by a moment
-                pipeline.run().wait_until_finish()
+                state = pipeline.run().wait_until_finish()
+            done.set_result(state)
         except BaseException as error:
-            errors.append(error)
+            done.set_exception(error)
 
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    thread.join()
-    if errors:
-        raise errors[0]
+    threading.Thread(target=work, daemon=True).start()
+    done.result()

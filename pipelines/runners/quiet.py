@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def quiet() -> Iterator[None]:
-    """Beam logs on the root logger too, and logs each error that it also raises."""
+    """Turns all logging off: Beam uses the root logger too, and logs each error that it raises."""
     root, level = logging.getLogger(), logging.root.manager.disable
     handlers = list(root.handlers)
     logging.disable(logging.CRITICAL)

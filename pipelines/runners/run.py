@@ -33,7 +33,7 @@ class RunFailed(Exception):
 
 
 def cluster_failure(text: str) -> Exception:
-    """What matters in a cluster's error, which wraps Python's in pages of Java's."""
+    """Extracts the Python error from a cluster's, which wraps it in pages of Java's."""
     if found := re.search(f"{OPENING}(The worker on [^{{]*?){CLOSING}", text, re.DOTALL):
         return InvalidInput(found[1].replace("\\n", "\n"))
     lines = [line for line in text.splitlines() if not re.match(r"\s+(at |\.\.\. \d+)", line)]

@@ -5,7 +5,7 @@ import importlib.metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from wheel.wheelfile import WheelFile
+from wheel.wheelfile import WheelFile  # type: ignore[import-untyped]
 
 _PACKAGES = ("pipelines", "schemas", "transforms")
 _NOT_ON_WORKERS = ("tensorflow", "apache-beam")  # building needs no TensorFlow, and Beam is there
