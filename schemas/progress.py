@@ -1,4 +1,4 @@
-"""What long work tells whoever shows its progress."""
+"""The interface through which long work reports its progress."""
 
 from typing import Protocol
 

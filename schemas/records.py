@@ -67,7 +67,7 @@ def read_record(stream: BinaryIO, shard: str, offset: int) -> bytes | None:
 
 
 def _read_what_there_is(stream: BinaryIO, length: int) -> bytes:
-    """`stream.read(length)` would allocate all that a false length claims."""
+    """Reads in blocks, since `stream.read(length)` would allocate all that a false length says."""
     if length <= TRUSTED_BYTES:
         return stream.read(length)
     blocks = []

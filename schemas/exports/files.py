@@ -8,7 +8,7 @@ from .tfmd import schema_pbtxt
 
 
 def describing_files(dataset: Dataset) -> dict[str, bytes]:
-    """Their contents, by name."""
+    """Returns each file's content, by its name."""
     return {
         layout.SCHEMA: dataset.schema.to_json(),
         layout.SCHEMA_PBTXT: schema_pbtxt(dataset.schema).encode(),

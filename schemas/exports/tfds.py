@@ -32,7 +32,7 @@ class Translation:
 
 
 def tfds_files(dataset: Dataset) -> dict[str, bytes]:
-    """Their contents, by name. There are none if TFDS could read nothing."""
+    """Returns each file's content, by name. There are none if TFDS could read nothing."""
     schema, splits = dataset.schema, dataset.splits
     incomplete = {name for split in splits.values() for name in split.incomplete}
     features = {name: t.feature for name, t in translate(schema, incomplete).items() if t.feature}
@@ -61,7 +61,7 @@ def tfds_files(dataset: Dataset) -> dict[str, bytes]:
 
 
 def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translation]:
-    """`incomplete` are the features that some record lacks."""
+    """Translates each field. `incomplete` are the features that some record lacks."""
     classes, first_ids, result = schema.classes(), schema.first_ids(), {}
     for kind in schema.features:
         label = None
@@ -109,7 +109,7 @@ def _translate(field: Field, missing: bool, label: dict[str, Any] | None) -> Tra
 
 
 def _class_label(classes: Iterable[str], first_id: int) -> dict[str, Any]:
-    """With its names inside. A labels file would strip them, and take a user's text as its name."""
+    """A ClassLabel with its names inline. A labels file strips them, and is named by a user."""
     names, unused = list(classes), "unused"
     while any(name.startswith(unused) for name in names):
         unused = f"_{unused}"

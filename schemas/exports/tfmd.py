@@ -14,7 +14,7 @@ _TYPES = {"int64": schema_pb2.INT, "float": schema_pb2.FLOAT, "bytes": schema_pb
 
 
 def schema_pbtxt(schema: Schema) -> str:
-    """The message has only three types, so our dtypes and shapes go in annotations."""
+    """Returns the file's text. It has only three types, so dtypes and shapes go in annotations."""
     message = schema_pb2.Schema()
     classes, first_ids = schema.classes(), schema.first_ids()
     for field in schema.fields():

@@ -1,9 +1,8 @@
 """Reads TFRecord files that other tools wrote: they have no manifest, and may be damaged."""
 
 from .blocks import Blocks, Compression, compression_of
-from .names import named_like_records
+from .detect import CONTROLS, named_like_records
 from .salvage import Fault, salvage
-from .text import CONTROLS
 
 __all__ = [
     "CONTROLS",

@@ -18,7 +18,10 @@ def is_header(data: bytes) -> bool:
 
 
 def compression_of(file: BinaryIO) -> Compression:
-    """By the file's first bytes, since names lie. A record's length can look like either mark."""
+    """Detects the compression by the first bytes, not the name.
+
+    A record's header is checked first, since its length can look like a gzip or zlib mark.
+    """
     file.seek(0)
     head = file.read(4096)
     if is_header(head[: HEADER.size]):

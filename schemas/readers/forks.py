@@ -17,8 +17,8 @@ from ..storage import Location
 T = TypeVar("T")
 
 
-class _Deputy:
-    """Starts at the first call, and ends when its input closes, so with this process."""
+class _HelperProcess:
+    """Runs calls in a fresh process, from the first call until this process ends."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -42,15 +42,15 @@ class _Deputy:
         return result
 
 
-_deputies: list[_Deputy] = []  # one for each fork that led here; the last is this process's
+_helpers: list[_HelperProcess] = []  # one for each fork that led here; the last is this process's
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _deputies.append(_Deputy()))
+    os.register_at_fork(after_in_child=lambda: _helpers.append(_HelperProcess()))
 
 
 def safely(location: Location, function: Callable[..., T], *arguments: Any) -> T:
-    """`function(*arguments)`, which reads from `location`."""
-    if location.is_remote and _deputies:
-        return cast(T, _deputies[-1].call(function, *arguments))
+    """Calls a function that reads `location`: in the helper process, if this one was forked."""
+    if location.is_remote and _helpers:
+        return cast(T, _helpers[-1].call(function, *arguments))
     return function(*arguments)
 
 

@@ -10,7 +10,7 @@ _ACCEPTED = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 def keras_names(names: Sequence[str]) -> dict[str, str]:
-    """A different accepted name for each, and for its `_present`. One that is accepted stays."""
+    """Maps each name, and its `_present`, to a unique one that Keras accepts: itself if it can."""
     result = {name: name for name in names if _is_accepted(name) and name == _parameter(name)}
     taken = {*result, *(f"{name}_present" for name in result)}
     for name in sorted(names, key=lambda name: not _is_accepted(name)):
@@ -19,7 +19,9 @@ def keras_names(names: Sequence[str]) -> dict[str, str]:
         letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
         stem = "_".join(re.findall("[A-Za-z0-9]+", "".join(letters))) or "feature"
         numbered = (f"{stem}_{number}" for number in itertools.count(2))
-        for new in itertools.chain([name, stem + "_" * keyword.iskeyword(stem)], numbered):
+        for new in itertools.chain(
+            [name, f"{stem}_" if keyword.iskeyword(stem) else stem], numbered
+        ):
             pair = _parameter(new), _parameter(f"{new}_present")
             if _is_accepted(new) and taken.isdisjoint(pair):
                 break
@@ -34,4 +36,4 @@ def _is_accepted(name: str) -> bool:
 
 def _parameter(name: str) -> str:
     """What an exported model's signature makes of a name. No two inputs may share one."""
-    return "arg_" * name[:1].isdigit() + re.sub("[.-]", "_", name)
+    return re.sub("[.-]", "_", f"arg_{name}" if name[:1].isdigit() else name)

@@ -72,7 +72,7 @@ def decode(payload: bytes, fields: Sequence[Field]) -> Record:
 
 
 def decode_view(payload: bytes, view: View) -> Record:
-    """The same, with each value in the form that the caller asked for. Packs stay whole."""
+    """Like `decode`, with each value in the form that the caller asked for. Packs stay whole."""
     stored = Example.FromString(payload).features.feature
     return {f.name: _viewed(view, f, stored) if f.key in stored else None for f in view.fields}
 

@@ -64,7 +64,7 @@ def share_of(
     shuffle: bool = False,
     remainder: Remainder | None = None,
 ) -> Share:
-    """`worker` is `(index, count)` or a `tf.distribute.InputContext`."""
+    """Returns the share of `worker`: `(index, count)` or a `tf.distribute.InputContext`."""
     index, count, replicas = _place(worker)
     if remainder is None:
         remainder = "keep" if worker is None else "drop" if shuffle else "pad"
@@ -75,12 +75,11 @@ def share_of(
         return Share(start, stop, stop - start, steps, remainder, worker is not None)
     if remainder not in ("drop", "pad"):
         raise DatasetError(f'remainder is "keep", "drop" or "pad", not {remainder!r}.')
-    steps = (
-        num_records // (count * step) if remainder == "drop" else -(-num_records // (count * step))
-    )
+    in_all = count * step
+    steps = num_records // in_all if remainder == "drop" else -(-num_records // in_all)
     if not steps:
         raise DatasetError(
-            f"One step takes {count * step:,} records over all workers, and there are only "
+            f"One step takes {in_all:,} records over all workers, and there are only "
             f"{num_records:,}, so all would be dropped. "
             'Lower batch_size, or give remainder="pad".'
         )
@@ -88,7 +87,7 @@ def share_of(
 
 
 def shared_seed() -> int:
-    """For a shuffle with neither `seed` nor `worker`, in one of several training processes.
+    """Returns the seed for one of several processes that gave neither `seed` nor `worker`.
 
     If each had an order of its own and then kept its part, some records would never be read.
     """

@@ -22,7 +22,7 @@ _LEAST_READ, _LARGEST_READ = 16 << 10, 8 << 20
 
 
 class Payloads:
-    """It holds no open file, so it is safe among threads, and to fork or pickle."""
+    """Reads a selection's records. It holds no open file, so is safe to share, fork or pickle."""
 
     def __init__(self, folder: Location, selection: Selection) -> None:
         self.folder, self.selection = folder, selection
@@ -47,7 +47,7 @@ class Payloads:
     def run(self, shard: int, offset: int, count: int) -> Iterator[bytes]:
         """`count` records from a byte offset. A gzip shard is decompressed from its start."""
         name, zipped = self.selection.shards[shard], self.selection.compression == "gzip"
-        expected = count * self.selection.record_bytes + offset * zipped
+        expected = count * self.selection.record_bytes + (offset if zipped else 0)
         ranges = _Ranges(self.folder / name, 0 if zipped else offset)
         stream: Any = io.BufferedReader(ranges, min(max(expected // 8, _LEAST_READ), _LARGEST_READ))
         if zipped:

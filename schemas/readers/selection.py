@@ -42,7 +42,7 @@ class Selection:
 
 
 def select(spec: dict[str, Any], splits: Splits) -> Selection:
-    """`splits` is a name, names joined by "+", or a list of names."""
+    """Returns the shards of `splits`: a name, names joined by "+", or a list of names."""
     names = tuple(map(str.strip, splits.split("+")) if isinstance(splits, str) else splits)
     known = spec["splits"]
     for name in names:

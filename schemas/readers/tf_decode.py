@@ -1,4 +1,4 @@
-"""Serialized Examples to tensors: a batch at a time, and then singly what needs it."""
+"""Decodes Examples to tensors: by the batch, but images and varying arrays one at a time."""
 
 import math
 from typing import Any
@@ -51,7 +51,7 @@ def parse_batch(view: View, records: Any) -> dict[str, Any]:
             values = _from_raw(field, values, [tf.shape(values)[0], *field.shape])
         elif field.shape_key:
             batch[field.shape_key] = parsed[field.shape_key]
-        if name in view.holed:
+        if name in view.with_gaps:
             present = ~tf.math.is_nan(values)
             if field.optional:
                 present &= batch[f"{name}_present"][:, None]

@@ -66,12 +66,8 @@ def record_blocks(
     def one_epoch(number: Any) -> Any:
         plan, first = spans(number)
         if shuffle:
-            key = tf.stack(
-                [
-                    tf.cast(0 if seed is None else seed, tf.int64),
-                    number % _EPOCHS * _EPOCHS + share.start,
-                ]
-            )
+            stream = number % _EPOCHS * _EPOCHS + share.start
+            key = tf.stack([tf.cast(0 if seed is None else seed, tf.int64), stream])
             draws = tf.random.stateless_uniform([tf.shape(plan)[0] + 2], key, 1, 1 << 62, tf.int64)
             plan = tf.gather(plan, tf.argsort(draws[2:]))
         data = files.records(selection, plan, to_the_end)
@@ -95,7 +91,7 @@ def record_blocks(
 
 
 def counted(share: Share, block: int, number: Any, records: Any) -> Any:
-    """The block, if it has its full size. A shard that is cut between records gives no error."""
+    """Asserts that the block is full. A shard that is cut between records gives no error."""
     full = tf.size(records, tf.int64) == tf.minimum(share.length - number * block, block)
     problem = "A shard does not hold the records that were written. Run `shardsmith verify`."
     with tf.control_dependencies([tf.raw_ops.Assert(condition=full, data=[problem])]):
@@ -134,7 +130,7 @@ def _span_planner(files: Files, selection: Selection, share: Share) -> Callable[
 
 
 def _shuffled(records: Any, window: int, seed: Any, seed2: Any) -> Any:
-    """Dataset.shuffle mixes in the global seed, which a resumed job may not share."""
+    """Like Dataset.shuffle, but without the global seed, which a resumed job may not share."""
     shuffled = tf.raw_ops.ShuffleDataset(
         input_dataset=tf.data.experimental.to_variant(records),
         buffer_size=window,

@@ -29,7 +29,7 @@ _HELD_BYTES = 150  # what Python adds to each record in that window
 
 @dataclass(frozen=True)
 class Decoder:
-    """From a payload to what the dataset gives."""
+    """Turns a serialized record into an item of the dataset."""
 
     view: View
     transform: Callable[[Record], Any] | None
@@ -50,7 +50,7 @@ class Decoder:
                 record[f"{name}_present"] = present
             if not present:
                 record[name] = _fill(view, field)
-            if name in view.holed:
+            if name in view.with_gaps:
                 record[f"{name}_present"] = ~np.isnan(record[name]) & present
                 record[name] = np.where(np.isnan(record[name]), 0, record[name])
         record = view.unpack(record, list)
@@ -63,7 +63,7 @@ class Decoder:
 
 
 class _Epochs:
-    """What both sorts of dataset share."""
+    """The epoch, seed and length, which the map-style and iterable datasets share."""
 
     def __init__(
         self,
@@ -100,11 +100,11 @@ class _Epochs:
         return self._payloads.origin(rank_of(position, self._payloads.selection.num_records))
 
     def _agree_on_order(self) -> None:
-        """A DistributedSampler divides positions, so each must be one record in every rank."""
+        """Gives every rank one seed, since a DistributedSampler assumes a shared order."""
         if self._own_order and _world_size() > 1:
             self._seed, self._own_order = shared_seed(), False
 
-    def _chance(self, epoch: int, part: int = 0) -> np.random.Generator:
+    def _random(self, epoch: int, part: int = 0) -> np.random.Generator:
         return np.random.default_rng([self._seed, epoch, self._share.start, part])
 
 
@@ -127,7 +127,7 @@ class IndexedShare(_Epochs, data.Dataset):  # type: ignore[misc]
         if self._order is None or self._order[0] != (self._seed, epoch):
             ranks = np.concatenate([np.arange(r.start, r.stop) for r in self._share.ranks(epoch)])
             if self._shuffle:
-                self._chance(epoch).shuffle(ranks)
+                self._random(epoch).shuffle(ranks)
             self._order = (self._seed, epoch), ranks
         return int(self._order[1][place])
 
@@ -144,14 +144,14 @@ class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
         mine = before[start:stop], after[max(0, start - len(before)) : max(0, stop - len(before))]
         spans = [span for ranks in mine for _, span in cut(self._payloads.selection.bounds, ranks)]
         if self._shuffle:
-            chance = self._chance(epoch, part)
-            spans = [spans[place] for place in chance.permutation(len(spans))]
+            random = self._random(epoch, part)
+            spans = [spans[place] for place in random.permutation(len(spans))]
         found: Iterator[tuple[bytes, int]] = itertools.chain.from_iterable(
             zip(self._payloads.within(span), span, strict=True) for span in spans
         )
         if self._shuffle:
             window = max(2, _SHUFFLE_BYTES // (self._payloads.selection.record_bytes + _HELD_BYTES))
-            found = _shuffled(found, window, chance)
+            found = _shuffled(found, window, random)
         for payload, rank in found:
             yield self._decoder(payload, rank, True)
         if padding := range(max(start, share.size), min(stop, len(self))):
@@ -165,13 +165,13 @@ def _world_size() -> int:
     return int(os.environ.get("WORLD_SIZE") or 1)  # which torchrun sets
 
 
-def _shuffled(items: Iterator[T], size: int, chance: np.random.Generator) -> Iterator[T]:
+def _shuffled(items: Iterator[T], size: int, random: np.random.Generator) -> Iterator[T]:
     window = list(itertools.islice(items, size))
     for item in items:
-        place = chance.integers(size)
+        place = random.integers(size)
         yield window[place]
         window[place] = item
-    yield from (window[place] for place in chance.permutation(len(window)))
+    yield from (window[place] for place in random.permutation(len(window)))
 
 
 def _fill(view: View, field: Field) -> Any:

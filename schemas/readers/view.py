@@ -23,7 +23,7 @@ class View:
     unpacked: tuple[str, ...]  # the packs that are given only as columns
     multi_hot: dict[str, range]  # the ids of each list of classes that is read as a vector
     labels: tuple[str, ...]
-    holed: tuple[str, ...]  # the packs whose NaN cells are to be filled and flagged
+    with_gaps: tuple[str, ...]  # the packs whose NaN cells are to be filled and flagged
     decode_images: bool
     size: tuple[int, int] | None
     supervised: Supervised
@@ -37,7 +37,7 @@ class View:
         return bool(self.size and field.resample)
 
     def shape(self, field: Field) -> Shape:
-        """Of one record's value, as the caller gets it."""
+        """Returns the shape of one record's value, as the caller gets it."""
         if self.is_encoded(field):
             return ()
         if field.name in self.multi_hot:
@@ -45,7 +45,7 @@ class View:
         return (*self.size, field.shape[-1]) if self.size and field.resample else field.shape
 
     def missing_shape(self, field: Field) -> tuple[int, ...]:
-        """Of the fill that stands for a missing value."""
+        """Returns the shape of the fill that stands for a missing value."""
         unknown = 1 if field.codec == "image" else 0  # image ops refuse an empty image
         return tuple(unknown if size is None else size for size in self.shape(field))
 
@@ -59,10 +59,10 @@ class View:
             )
 
     def unpack(self, record: dict[str, Any], unstack: Callable[[Any], Any]) -> dict[str, Any]:
-        """`unstack` gives a value's slices along its last axis."""
+        """Adds the packs' columns by name. `unstack` slices a value along its last axis."""
         record = dict(record)
         for name, columns in self.columns.items():
-            for suffix in ("", "_present") if name in self.holed else ("",):
+            for suffix in ("", "_present") if name in self.with_gaps else ("",):
                 pack = record[name + suffix]
                 cells = None if pack is None else unstack(pack)
                 for column, place in columns.items():
@@ -81,11 +81,12 @@ class View:
         for field in self.fields:
             if field.optional and field.name in targets:
                 inputs.pop(f"{field.name}_present", None)
-        parts = (*(self._alone(part) for part in (inputs, targets)[: 1 + bool(targets)]), *weights)
+        groups = (inputs, targets) if targets else (inputs,)
+        parts = (*map(self._alone, groups), *weights)
         return parts if len(parts) > 1 else parts[0]
 
     def _alone(self, values: dict[str, Any]) -> Any:
-        """A dict of one tensor is that tensor, which is what a one-input model takes."""
+        """Renames the keys for Keras, or returns a lone tensor, as a one-input model takes it."""
         if len(values) == 1:
             return next(iter(values.values()))
         return {self.renamed.get(name, name): value for name, value in values.items()}
@@ -102,7 +103,7 @@ def view_of(
     multi_hot: bool = False,
     supervised: Supervised = False,
 ) -> View:
-    """`spec` is `Dataset.description()`."""
+    """Checks a reader's options against `spec`, which is `Dataset.description()`."""
     stored = {one["name"]: Field(**one | {"shape": tuple(one["shape"])}) for one in spec["fields"]}
     packs, classes = spec["packs"], spec.get("classes", {})
     known = [*stored, *(column for columns in packs.values() for column in columns)]
@@ -140,7 +141,7 @@ def view_of(
         targets,
         keras_names(known) if supervised else {},
     )
-    for name in view.holed:
+    for name in view.with_gaps:
         for flagged in (name, *columns.get(name, ())):
             view.claim(f"{flagged}_present", f"the empty cells of {quoted(name)}")
     return view

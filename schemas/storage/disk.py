@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 from ..errors import escaped
 from .location import Entry, InputChanged, Location
 
-_EAGER_BYTES = 8 << 20  # enough for the disk to write at its full speed
+_WRITE_BEHIND_BYTES = 8 << 20  # enough for the disk to write at its full speed
 # These say that nothing has the name. Any other error leaves that open.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 
@@ -46,14 +46,14 @@ class _NamingReader(io.FileIO):
             raise _explained(error, str(self.name)) from None
 
 
-class _Eager(io.BufferedWriter):
+class _WriteBehind(io.BufferedWriter):
     """Sends a large file to the disk as it grows, so that its sync has little left to wait for."""
 
     _sent = 0
 
     def write(self, data: Any) -> int:
         written = super().write(data)
-        if sys.platform == "linux" and (size := self.tell() - self._sent) >= _EAGER_BYTES:
+        if sys.platform == "linux" and (size := self.tell() - self._sent) >= _WRITE_BEHIND_BYTES:
             os.posix_fadvise(self.fileno(), self._sent, size, os.POSIX_FADV_DONTNEED)
             self._sent += size
         return written
@@ -96,7 +96,8 @@ class DiskLocation(Location):
     @contextlib.contextmanager
     def writer(self, *, durable: bool = True) -> Iterator[BinaryIO]:
         with self._sibling() as temporary:
-            with (_Eager if durable else io.BufferedWriter)(io.FileIO(temporary, "w")) as file:
+            buffered = _WriteBehind if durable else io.BufferedWriter
+            with buffered(io.FileIO(temporary, "w")) as file:
                 yield file
                 if durable:
                     file.flush()
@@ -195,7 +196,7 @@ def _explained(error: OSError, path: str) -> OSError:
 
 
 def _status(path: str) -> os.stat_result | None:
-    """Returns None only if nothing has this name."""
+    """Like `os.stat`, but returns None if nothing has this name."""
     try:
         return os.stat(path)
     except ValueError:  # a NUL in the name
@@ -219,10 +220,9 @@ def _is_folder(child: os.DirEntry[str]) -> bool:
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
-    # With the change time, which no copying tool can set back as it can the other.
-    return Entry(
-        path, status.st_size, f"{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_mtime
-    )
+    # A copying tool can set the modification time back, but not the change time.
+    stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return Entry(path, status.st_size, stamp, status.st_mtime)
 
 
 def _walk(

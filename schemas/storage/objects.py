@@ -113,7 +113,7 @@ class ObjectLocation(Location):
         return self._ask(get)
 
     def _objects(self) -> Iterator[Entry]:
-        """Each page starts after the last, so that a broken one can be asked for again."""
+        """Lists a page at a time, each after the last, so that a broken one can be retried."""
 
         def page(store: Any, key: str) -> list[Entry]:
             after = f"{key}/{last}".lstrip("/") if last else None
@@ -150,7 +150,7 @@ def _entry(path: str, meta: Any) -> Entry:
 
 
 def _explained(error: Exception, path: str) -> OSError:
-    """It quotes nothing from the server, whose answer to a bad signature repeats the token."""
+    """Words a store's error. It quotes nothing, since the answer can repeat a token."""
     code = re.search(r"<Code>(\w+)</Code>", str(error))
     status = re.search(r"status code: (\d{3})", str(error))
     answer = " ".join(match[1] for match in (status, code) if match)
@@ -194,11 +194,8 @@ class _Reader(io.RawIOBase):
         if not 0 <= at < len(self._block):
             ahead = min(len(self._block) * 4, _LARGEST_READ) if at == len(self._block) else 0
             stop = min(self._size, self._position + max(len(buffer), ahead, _FIRST_READ))
-            at, self._start, self._block = (
-                0,
-                self._position,
-                self._location.read(self._position, stop),
-            )
+            self._block = self._location.read(self._position, stop)
+            at, self._start = 0, self._position
         data = memoryview(self._block)[at : at + len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)

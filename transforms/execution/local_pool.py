@@ -34,11 +34,11 @@ class Pool:
     size: int
     progress: Progress
     _executor: Any
-    error: BaseException | None = None  # the first; the others follow from stopping
+    error: BaseException | None = None  # the first; any later one is a result of stopping
     held: list[Any] = field(default_factory=list)  # values that Beam passes on by their index
 
     def submit(self, function: Callable[..., Iterable[Any]], *args: Any) -> Future[list[Any]]:
-        with _worded():
+        with _explaining_death():
             future: Future[list[Any]] = self._executor.submit(_collect, function, *args)
         return future
 
@@ -55,12 +55,12 @@ class Pool:
 
 
 def result_of(future: Future[list[Any]]) -> list[Any]:
-    with _worded():
+    with _explaining_death():
         return future.result()
 
 
 @contextlib.contextmanager
-def _worded() -> Iterator[None]:
+def _explaining_death() -> Iterator[None]:
     try:
         yield
     except loky.BrokenProcessPool as error:

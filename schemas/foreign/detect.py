@@ -1,7 +1,9 @@
-"""The names that people give to TFRecord files."""
+"""Recognizes TFRecord files by their names, and text among the bytes values of an Example."""
 
 import re
 
+# Text has none of these. It may have tabs, line ends and a terminal's escapes.
+CONTROLS = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _NAME = re.compile(
     r"""(?isx)
     (?: (?:.*[._-])? tf_?records? | .*\.(?:tfrec|tfr|records?) ) (?: [._-]\d+ (?:-of-\d+)? )?
