@@ -49,9 +49,6 @@ class Call(beam.DoFn):  # type: ignore[misc]
         self._function, self._job, self._step = function, job, step
         self._checked = False
 
-    def __dir__(self) -> list[str]:
-        return ["process"]  # Beam inspects each method's signature, several times for every step
-
     def start_bundle(self) -> None:
         self._summary: Summary | None = None
         self._pending: dict[Future[list[Any]], int] = {}  # with the cost of each
