@@ -11,9 +11,8 @@ from .kinds import Vector
 from .readers.forks import safely
 from .readers.names import keras_names
 from .readers.numpy import Records
-from .readers.partition import Remainder, share_of
+from .readers.partition import Remainder, Splits, select, share_of
 from .readers.payloads import Payloads
-from .readers.selection import Splits, select
 from .readers.view import Names, Supervised, view_of
 from .schema import Schema
 from .storage import DiskLocation, Location, locate

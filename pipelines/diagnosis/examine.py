@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from schemas import foreign
 from schemas.errors import DatasetError, quoted
 from schemas.example import parse_foreign
-from schemas.foreign import Blocks, Compression, Fault, compression_of, named_like_records, salvage
-from schemas.foreign.blocks import is_header
 from schemas.progress import Progress
 from schemas.records import HEADER
 from schemas.storage import Location, locate
@@ -59,17 +58,17 @@ def _named_by(text: str) -> Iterator[File]:
 
 
 def _holds_records(location: Location) -> bool:
-    if named_like_records(location.path):
+    if foreign.named_like_records(location.path):
         return True
     with location.open() as file:
-        return is_header(next(Blocks(file, compression_of(file)), b"")[: HEADER.size])
+        head = next(foreign.Blocks(file, foreign.compression_of(file)), b"")
+    return foreign.is_header(head[: HEADER.size])
 
 
 @dataclass(frozen=True)
 class DamageFound:
     place: Place
     problem: str
-    size: int = 0  # of the bytes that TensorFlow's reader cannot pass
     feature: str | None = None
 
 
@@ -78,7 +77,7 @@ class Examined:
     """What was counted in one file."""
 
     file: File
-    compression: Compression
+    compression: foreign.Compression
     records: int = 0  # that pass their checksums
     damaged: int = 0
     complete: bool = True  # False if a sample stopped short of its end
@@ -93,10 +92,6 @@ class Examination:
     lists: dict[str, Tally] = field(default_factory=dict)
     others: Tally = field(default_factory=lambda: Tally(""))  # the records that are no Examples
     damage: list[DamageFound] = field(default_factory=list)
-
-    @property
-    def formats(self) -> Counter[str]:
-        return sum((file.formats for file in self.files), Counter())
 
     @property
     def records(self) -> int:
@@ -127,19 +122,19 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
         files = files[:: math.ceil(len(files) / min(sample, _SAMPLED_FILES))]
         limit = math.ceil(sample / len(files))
     progress.expect("Reading", sum(file.size for file in files))
-    strays: list[tuple[Examined, Place]] = []
+    strays: list[Place] = []  # records that are no Examples
     for file in files:
         with file.location.open() as stream:
-            examined = Examined(file, compression_of(stream))
+            examined = Examined(file, foreign.compression_of(stream))
             found.files.append(examined)
-            blocks, shown = Blocks(stream, examined.compression), 0
-            records = salvage(blocks)
+            blocks, shown = foreign.Blocks(stream, examined.compression), 0
+            records = foreign.salvage(blocks)
             for number, (offset, payload) in enumerate(itertools.islice(records, limit)):
                 where = Place(file.name, number, offset)
-                if isinstance(payload, Fault):
-                    found.report(examined, DamageFound(where, payload.problem, payload.size))
+                if isinstance(payload, foreign.Fault):
+                    found.report(examined, DamageFound(where, payload.problem))
                 elif not _count(payload, where, examined, found) and len(strays) < _DAMAGE_KEPT:
-                    strays.append((examined, where))
+                    strays.append(where)
                 if shown < blocks.position < file.size:
                     progress.advance("Reading", blocks.position - shown)
                     shown = blocks.position
@@ -151,7 +146,7 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
                 tally.classes.close_file()
     if found.examples:  # files that hold only something else are not damaged
         problem = "the record passes its checksums, but is not an Example"
-        found.damage += [DamageFound(where, problem) for _, where in strays]
+        found.damage += [DamageFound(where, problem) for where in strays]
         for examined in found.files:
             examined.damaged += examined.formats["other"]
     return found

@@ -8,7 +8,7 @@ import pprint
 from typing import Any
 
 # Each after those that it imports. They share one namespace, so no two may define one name.
-_READER = ("names", "partition", "selection", "view", "tf_decode", "tf_records", "tf")
+_READER = ("names", "partition", "view", "tf_decode", "tf_records", "tf")
 MODULES = ("errors.py", "fields.py", *(f"readers/{name}.py" for name in _READER))
 
 _HEAD = '''\

@@ -1,22 +1,89 @@
-"""Which records a worker reads, so that every worker takes the same number of steps.
+"""Chooses the records to read: the shards of some splits, and then one worker's share of them.
 
-Of n records and W workers, worker i owns the ranks `i*n//W` up to `(i+1)*n//W`, in every epoch. So
-workers never overlap, even if they disagree on the seed or the epoch.
+A record's rank is its place in those shards. Of n records and W workers, worker i owns the ranks
+`i*n//W` up to `(i+1)*n//W`, in every epoch. So workers never overlap, even if they disagree on the
+seed or the epoch. Dropping or padding then gives each the same number of steps.
 """
 
 import bisect
+import hashlib
+import io
+import itertools
 import operator
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..errors import DatasetError
+import numpy as np
+import numpy.typing as npt
 
+from ..errors import DamagedFile, DatasetError, listed, quoted, suggestion
+
+Splits = str | Iterable[str]
 Remainder = Literal["keep", "drop", "pad"]
 
 # The dropped run takes this many places before it repeats. Each needs an offset from the index.
 _GAPS = 256
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The shards of one or several splits, in order."""
+
+    names: tuple[str, ...]
+    shards: tuple[str, ...]
+    bounds: tuple[int, ...]  # the rank at which each shard starts, and then the total
+    indexes: tuple[tuple[str, str], ...]  # each shard's index file, and its SHA-256
+    num_bytes: int
+    compression: str
+
+    @property
+    def num_records(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def record_bytes(self) -> int:
+        """The mean size on disk."""
+        return max(1, self.num_bytes // self.num_records)
+
+    def find(self, rank: int) -> tuple[int, int]:
+        """Returns the shard that holds the record, and the record's place in it."""
+        shard = bisect.bisect_right(self.bounds, rank) - 1
+        return shard, rank - self.bounds[shard]
+
+    def places(self, shard: int, index: bytes) -> npt.NDArray[np.int64]:
+        """Each record's offset and size, from the content of the shard's index."""
+        name, sha256 = self.indexes[shard]
+        if hashlib.sha256(index).hexdigest() != sha256:  # it could lead to other, whole records
+            raise DamagedFile(name, "its SHA-256 is not the manifest's")
+        return np.loadtxt(io.BytesIO(index), dtype=np.int64, ndmin=2)
+
+
+def select(spec: dict[str, Any], splits: Splits) -> Selection:
+    """Returns the shards of `splits`: a name, names joined by "+", or a list of names."""
+    names = tuple(map(str.strip, splits.split("+")) if isinstance(splits, str) else splits)
+    known = spec["splits"]
+    for name in names:
+        if name not in known:
+            raise DatasetError(
+                f"The dataset has no split {quoted(name)}.{suggestion(name, known)} "
+                f"It has: {listed(known)}."
+            )
+    if not names or len(set(names)) < len(names):
+        raise DatasetError(f"Name each split to read once. There are: {listed(known)}.")
+
+    def joined(key: str) -> tuple[Any, ...]:
+        return tuple(item for name in names for item in known[name][key])
+
+    return Selection(
+        names,
+        joined("shards"),
+        (0, *itertools.accumulate(joined("shard_records"))),
+        joined("indexes"),
+        sum(known[name]["num_bytes"] for name in names),
+        spec["compression"],
+    )
 
 
 @dataclass(frozen=True)

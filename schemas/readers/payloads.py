@@ -14,8 +14,7 @@ from ..errors import DamagedFile, DamagedShard
 from ..storage import Location
 from ..version import index
 from .forks import safely
-from .partition import cut
-from .selection import Selection
+from .partition import Selection, cut
 
 # A run is read in eighths, so that little is read past its end; but within these sizes.
 _LEAST_READ, _LARGEST_READ = 16 << 10, 8 << 20
@@ -32,7 +31,7 @@ class Payloads:
         return Payloads, (self.folder, self.selection)
 
     def at(self, rank: int) -> bytes:
-        shard, place = self._find(rank)
+        shard, place = self.selection.find(rank)
         offset, size = self._place(shard, place)
         if self.selection.compression == "gzip":
             return next(self.run(shard, offset, 1))
@@ -62,13 +61,9 @@ class Payloads:
             yield payload
 
     def origin(self, rank: int) -> index.Origin:
-        shard, place = self._find(rank)
+        shard, place = self.selection.find(rank)
         name = self.selection.shards[shard]
         return safely(self.folder, index.read_origins, self.folder, name, [place])[0]
-
-    def _find(self, rank: int) -> tuple[int, int]:
-        ((shard, _),) = cut(self.selection.bounds, range(rank, rank + 1))
-        return shard, rank - self.selection.bounds[shard]
 
     def _place(self, shard: int, place: int) -> tuple[int, int]:
         if shard not in self._places:

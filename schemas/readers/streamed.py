@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from ..storage import Location
+from .partition import Selection
 from .payloads import Payloads
-from .selection import Selection
 from .tf_records import Files
 
 _BLOCK_BYTES = 1 << 20  # a call into Python for each record would be 25 times slower

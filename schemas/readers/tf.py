@@ -11,8 +11,7 @@ import tensorflow as tf
 
 from ..errors import DatasetError, quoted
 from ..fields import Field, shape_text
-from .partition import Remainder, share_of, shared_seed, whole_number
-from .selection import Splits, select
+from .partition import Remainder, Splits, select, share_of, shared_seed, whole_number
 from .tf_decode import arranged, decode_record, decodes_singly, parse_batch
 from .tf_records import Files, counted, record_blocks, traced
 from .view import VALID, View, view_of

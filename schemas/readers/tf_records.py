@@ -6,8 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from .partition import Share, cut
-from .selection import Selection
+from .partition import Selection, Share, cut
 
 _SHUFFLE_BYTES = 256 << 20  # shards are shuffled already, so a window is enough
 _BUFFER_BYTES = 256 << 10  # TensorFlow's default, and so the most that is read past a share
@@ -106,8 +105,7 @@ def _span_planner(files: Files, selection: Selection, share: Share) -> Callable[
         return selection.places(shard, files.read(selection.indexes[shard][0]))
 
     def offset(rank: int) -> int:
-        ((shard, _),) = cut(selection.bounds, range(rank, rank + 1))
-        place = rank - selection.bounds[shard]
+        shard, place = selection.find(rank)
         return int(places(shard)[place, 0]) if place else 0
 
     owned = range(share.start, max(share.stop, share.start + 1))  # an empty share pads with one

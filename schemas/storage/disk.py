@@ -145,12 +145,6 @@ class DiskLocation(Location):
         if failures:
             raise failures[0]
 
-    def link_file(self, target: Location) -> None:
-        """Gives this file a second name."""
-        with DiskLocation(target.path)._sibling() as temporary:
-            os.link(self.path, temporary)
-            os.replace(temporary, target.path)
-
     def link_tree(self, target: Location) -> None:
         """Gives the finished files below this folder a second name below `target`."""
         unfinished = shutil.ignore_patterns(".*")
