@@ -1,6 +1,7 @@
 """A build's options, from flags, a config file or Python arguments."""
 
 import difflib
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from .commands.config import read_config
 from .runners.beam_names import COMMON, beam_names
 
 _NUMBERS_AS_TEXT = pydantic.ConfigDict(coerce_numbers_to_str=True)
+_run_flag = functools.partial(Flag, affects_output=False)
 
 
 class BuildOptions(Settings):
@@ -22,31 +24,18 @@ class BuildOptions(Settings):
 
     output: Annotated[
         Path | None,
-        Flag(
-            MAIN,
-            "the dataset's root: local, gs:// or s3://",
-            "DIR",
-            affects_output=False,
-            is_path=True,
-        ),
+        _run_flag(MAIN, "the dataset's root: local, gs:// or s3://", "DIR", is_path=True),
     ] = None
     config: Annotated[
-        Path | None,
-        Flag(MAIN, "YAML with any of these settings; flags win", "FILE", affects_output=False),
+        Path | None, _run_flag(MAIN, "YAML with any of these settings; flags win", "FILE")
     ] = None
     no_wait: Annotated[
-        bool,
-        Flag(
-            RUN,
-            "on a cluster, exit once the job is submitted",
-            takes="nothing",
-            affects_output=False,
-        ),
+        bool, _run_flag(RUN, "on a cluster, exit once the job is submitted", takes="nothing")
     ] = False
     print_json: Annotated[
         bool,
         pydantic.Field(alias="json"),  # the base class has a method of that name
-        Flag(RUN, "print the outcome as one JSON object", takes="nothing", affects_output=False),
+        _run_flag(RUN, "print the outcome as one JSON object", takes="nothing"),
     ] = False
 
     @classmethod

@@ -6,19 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from transforms.core.errors import InvalidInput
-from transforms.settings.flag import (
-    CODE,
-    FEATURES,
-    MAIN,
-    MEDIA,
-    PATHS,
-    REBUILDS,
-    RUN,
-    SHARDS,
-    SPLITS,
-    TABLES,
-    VALIDATION,
-)
+from transforms.settings import flag as title
 
 from ..options import BuildOptions
 from .config_schema import json_schema
@@ -36,6 +24,10 @@ Beam's options are passed on. Hyphens and underscores both work.
   --runner=DataflowRunner  --project PROJECT --region REGION
 
 exit status: 0 published, unchanged or submitted, 1 failed, 2 invalid, 3 refused, 4 conflict"""
+_TITLES = (  # in the order of --help
+    *(title.MAIN, title.FEATURES, title.SPLITS, title.SHARDS, title.MEDIA, title.PATHS),
+    *(title.CODE, title.TABLES, title.VALIDATION, title.REBUILDS, title.RUN),
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,8 +46,7 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    titles = (MAIN, FEATURES, SPLITS, SHARDS, MEDIA, PATHS, CODE, TABLES, VALIDATION, REBUILDS, RUN)
-    groups = {title: parser.add_argument_group(title) for title in titles}
+    groups = {one: parser.add_argument_group(one) for one in _TITLES}
     for key, flag in BuildOptions.flags_by_key().items():
         if flag.takes == "config":
             continue
@@ -67,7 +58,7 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
             nargs = None if flag.takes == "one" else "+"
             how = {"action": actions[flag.takes], "nargs": nargs, "metavar": flag.metavar}
         groups[flag.group].add_argument(f"--{key}", help=flag.help, **how)
-    groups[RUN].add_argument(
+    groups[title.RUN].add_argument(
         "--config_schema", action="store_true", help="print the config file's JSON Schema, and exit"
     )
     known, rest = parser.parse_known_args(list(map(_underscored, arguments)))

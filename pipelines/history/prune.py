@@ -52,12 +52,6 @@ class PrunePlan:
         return removals
 
 
-def prune(layout: Layout, keep: int, min_age: float, dry_run: bool = False) -> list[Removal]:
-    """Plans a prune and carries it out. Raises OSError if something could not be deleted."""
-    plan = plan_prune(layout, keep, min_age)
-    return plan.removals(layout) if dry_run else list(carry_out(plan, layout))
-
-
 def plan_prune(
     layout: Layout,
     keep: int,

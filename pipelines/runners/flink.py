@@ -8,9 +8,11 @@ import shutil
 import sysconfig
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import loky
+import requests
 
 from transforms.core.errors import InvalidInput
 from transforms.core.provenance import code_digest
@@ -20,7 +22,6 @@ from transforms.listing.inputs import resolve_inputs
 
 from .beam_flags import beam_options, peek
 from .beam_names import JAVA_FLAGS
-from .flink_rest import Master
 from .flink_worker import CODE_EXPERIMENT, OTHER_VERSION
 from .quiet import quiet
 from .run import Run, RunFailed, cluster_failure
@@ -33,6 +34,47 @@ _DEFAULTS = (
     "--execution_mode_for_batch=BATCH_FORCED",  # recovery then needs no spare slot
 )
 _NO_WORKER = re.compile(r"Cannot run program|Process died with exit code|No module named")
+_TIMEOUT = 10
+
+
+@dataclass(frozen=True)
+class Master:
+    """A Flink master's REST API, by which the launcher follows and cancels a job."""
+
+    url: str
+
+    def overview(self) -> Any:
+        """Returns the cluster's overview, or fails at once where Beam would take over a minute."""
+        try:
+            overview = self._get("overview")
+            overview["slots-total"] = int(overview["slots-total"])  # another server has none
+        except (requests.RequestException, KeyError, TypeError, ValueError) as error:
+            raise InvalidInput(
+                f"No Flink master answers at {self.url} ({type(error).__name__}).\nGive "
+                "--flink_master the address of its web interface, whose port is usually 8081."
+            ) from None
+        return overview
+
+    def job(self, name: str) -> Any:
+        """The state of the job with this name. None if there is none, or no answer just now."""
+        with contextlib.suppress(requests.RequestException):
+            jobs = self._get("jobs/overview")["jobs"]
+            return next((job for job in jobs if job["name"] == name), None)
+        return None
+
+    def cancel(self, job: Any) -> None:
+        """Asks for the job to be cancelled. Only its state says whether it was."""
+        with contextlib.suppress(requests.RequestException):
+            requests.patch(f"{self.url}/jobs/{job['jid']}?mode=cancel", timeout=_TIMEOUT)
+
+    def last_error(self, job: Any) -> str:
+        with contextlib.suppress(requests.RequestException, KeyError, IndexError):
+            history = self._get(f"jobs/{job['jid']}/exceptions")["exceptionHistory"]
+            return str(history["entries"][0]["stacktrace"])
+        return ""
+
+    def _get(self, path: str) -> Any:
+        return requests.get(f"{self.url}/{path}", timeout=_TIMEOUT).json()
 
 
 def run(request: Run) -> Outcome | None:

@@ -22,7 +22,12 @@ def stop_build(job: Job, status: Status, message: str, *, has_ended: bool = Fals
         with contextlib.suppress(OSError):
             if has_ended and not job.layout.entry(job.entry_number).stat():
                 return outcome
-        return stopped("unknown", _unknown(message, error, job), job)
+        doubt = (
+            "It is not known whether this build has published or will, since its result could "
+            f"not be recorded: {error}\nCancel its job if that still runs. Then look for "
+            f"{job.version} in `shardsmith versions list {shlex.quote(job.layout.root.path)}`."
+        )
+        return stopped("unknown", f"{message}\n{doubt}", job)
     with contextlib.suppress(OSError, DatasetError):
         outcome = outcome.store(job)
     # Not before now: a commit that lost its staging halfway could publish part of a version.
@@ -35,11 +40,3 @@ def _clear(job: Job, outcome: Outcome | None = None) -> None:
         job.staging.remove_tree()
         if outcome and outcome.exit_code:
             job.layout.version(job.version).remove_tree()
-
-
-def _unknown(message: str, error: Exception, job: Job) -> str:
-    return (
-        f"{message}\nIt is not known whether this build has published or will, since its result "
-        f"could not be recorded: {error}\nCancel its job if that still runs. Then look for "
-        f"{job.version} in `shardsmith versions list {shlex.quote(job.layout.root.path)}`."
-    )
