@@ -1,18 +1,21 @@
-"""Reads the files once, as a stream, and counts what they hold."""
+"""Finds the files that the doctor was given, reads each once, and counts what they hold."""
 
 import itertools
 import math
+import posixpath
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from schemas.errors import quoted
+from schemas import foreign
+from schemas.errors import DatasetError, quoted
 from schemas.example import parse_foreign
-from schemas.foreign import Blocks, Compression, Fault, compression_of, salvage
 from schemas.progress import Progress
+from schemas.records import HEADER
+from schemas.storage import Location, locate
+from schemas.storage.globs import matches, wildcard_depths
 
-from .files import File
 from .tally import Place, Tally
 
 _SAMPLED_FILES = 20
@@ -20,19 +23,61 @@ _DAMAGE_KEPT = 1000  # places; the rest are counted
 
 
 @dataclass(frozen=True)
+class File:
+    name: str  # as the user would type it
+    location: Location
+    size: int
+
+
+def find_files(arguments: Sequence[str]) -> list[File]:
+    """Returns each named file, and those in a folder or glob that look like TFRecords."""
+    found: dict[Location, File] = {}
+    for text in arguments:
+        files = list(_named_by(text))
+        if not files:
+            raise DatasetError(f"There is no TFRecord file at {text}. Check the path.")
+        found |= {file.location: file for file in files}
+    return list(found.values())
+
+
+def _named_by(text: str) -> Iterator[File]:
+    location = locate(text)
+    if entry := location.stat():
+        yield File(text, location, entry.size)
+        return
+    parts = text.rstrip("/").split("/")
+    magic = wildcard_depths(parts)
+    depth = magic[0] if magic and not location.is_folder() else len(parts)
+    prefix, pattern = "/".join([*parts[:depth], ""]), parts[depth:]
+    root = locate(prefix or ".")
+    for entry in root.walk() if root.is_folder() else ():
+        names = entry.path.split("/")
+        hidden = not names[-1] or any(name.startswith(".") for name in names)
+        if not hidden and matches(names, pattern) and _holds_records(root / entry.path):
+            yield File(posixpath.join(prefix, entry.path), root / entry.path, entry.size)
+
+
+def _holds_records(location: Location) -> bool:
+    if foreign.named_like_records(location.path):
+        return True
+    with location.open() as file:
+        head = next(foreign.Blocks(file, foreign.compression_of(file)), b"")
+    return foreign.is_header(head[: HEADER.size])
+
+
+@dataclass(frozen=True)
 class DamageFound:
     place: Place
     problem: str
-    size: int = 0  # of the bytes that TensorFlow's reader cannot pass
     feature: str | None = None
 
 
 @dataclass
 class Examined:
-    """One file."""
+    """What was counted in one file."""
 
     file: File
-    compression: Compression
+    compression: foreign.Compression
     records: int = 0  # that pass their checksums
     damaged: int = 0
     complete: bool = True  # False if a sample stopped short of its end
@@ -47,10 +92,6 @@ class Examination:
     lists: dict[str, Tally] = field(default_factory=dict)
     others: Tally = field(default_factory=lambda: Tally(""))  # the records that are no Examples
     damage: list[DamageFound] = field(default_factory=list)
-
-    @property
-    def formats(self) -> Counter[str]:
-        return sum((file.formats for file in self.files), Counter())
 
     @property
     def records(self) -> int:
@@ -75,37 +116,37 @@ class Examination:
 
 
 def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Examination:
-    """A sample is about that many records, from the starts of files spread through the list."""
+    """Reads every record, or about `sample` from the starts of files spread through the list."""
     found, limit = Examination(files), None
     if sample:
         files = files[:: math.ceil(len(files) / min(sample, _SAMPLED_FILES))]
         limit = math.ceil(sample / len(files))
-    progress.expect("InferredSchema", sum(file.size for file in files))
-    strays: list[tuple[Examined, Place]] = []
+    progress.expect("Reading", sum(file.size for file in files))
+    strays: list[Place] = []  # records that are no Examples
     for file in files:
         with file.location.open() as stream:
-            examined = Examined(file, compression_of(stream))
+            examined = Examined(file, foreign.compression_of(stream))
             found.files.append(examined)
-            blocks, shown = Blocks(stream, examined.compression), 0
-            records = salvage(blocks)
+            blocks, shown = foreign.Blocks(stream, examined.compression), 0
+            records = foreign.salvage(blocks)
             for number, (offset, payload) in enumerate(itertools.islice(records, limit)):
                 where = Place(file.name, number, offset)
-                if isinstance(payload, Fault):
-                    found.report(examined, DamageFound(where, payload.problem, payload.size))
+                if isinstance(payload, foreign.Fault):
+                    found.report(examined, DamageFound(where, payload.problem))
                 elif not _count(payload, where, examined, found) and len(strays) < _DAMAGE_KEPT:
-                    strays.append((examined, where))
+                    strays.append(where)
                 if shown < blocks.position < file.size:
-                    progress.advance("InferredSchema", blocks.position - shown)
+                    progress.advance("Reading", blocks.position - shown)
                     shown = blocks.position
             examined.complete = next(records, None) is None
         if file.size > shown:
-            progress.advance("InferredSchema", file.size - shown)
+            progress.advance("Reading", file.size - shown)
         for tally in found.features.values():
             if tally.classes:
                 tally.classes.close_file()
     if found.examples:  # files that hold only something else are not damaged
         problem = "the record passes its checksums, but is not an Example"
-        found.damage += [DamageFound(where, problem) for _, where in strays]
+        found.damage += [DamageFound(where, problem) for where in strays]
         for examined in found.files:
             examined.damaged += examined.formats["other"]
     return found

@@ -14,15 +14,14 @@ from ..errors import DamagedFile, DamagedShard
 from ..storage import Location
 from ..version import index
 from .forks import safely
-from .partition import cut
-from .selection import Selection
+from .partition import Selection, cut
 
 # A run is read in eighths, so that little is read past its end; but within these sizes.
 _LEAST_READ, _LARGEST_READ = 16 << 10, 8 << 20
 
 
 class Payloads:
-    """It holds no open file, so it is safe among threads, and to fork or pickle."""
+    """Reads a selection's records. It holds no open file, so is safe to share, fork or pickle."""
 
     def __init__(self, folder: Location, selection: Selection) -> None:
         self.folder, self.selection = folder, selection
@@ -32,7 +31,7 @@ class Payloads:
         return Payloads, (self.folder, self.selection)
 
     def at(self, rank: int) -> bytes:
-        shard, place = self._find(rank)
+        shard, place = self.selection.find(rank)
         offset, size = self._place(shard, place)
         if self.selection.compression == "gzip":
             return next(self.run(shard, offset, 1))
@@ -47,7 +46,7 @@ class Payloads:
     def run(self, shard: int, offset: int, count: int) -> Iterator[bytes]:
         """`count` records from a byte offset. A gzip shard is decompressed from its start."""
         name, zipped = self.selection.shards[shard], self.selection.compression == "gzip"
-        expected = count * self.selection.record_bytes + offset * zipped
+        expected = count * self.selection.record_bytes + (offset if zipped else 0)
         ranges = _Ranges(self.folder / name, 0 if zipped else offset)
         stream: Any = io.BufferedReader(ranges, min(max(expected // 8, _LEAST_READ), _LARGEST_READ))
         if zipped:
@@ -62,13 +61,9 @@ class Payloads:
             yield payload
 
     def origin(self, rank: int) -> index.Origin:
-        shard, place = self._find(rank)
+        shard, place = self.selection.find(rank)
         name = self.selection.shards[shard]
         return safely(self.folder, index.read_origins, self.folder, name, [place])[0]
-
-    def _find(self, rank: int) -> tuple[int, int]:
-        ((shard, _),) = cut(self.selection.bounds, range(rank, rank + 1))
-        return shard, rank - self.selection.bounds[shard]
 
     def _place(self, shard: int, place: int) -> tuple[int, int]:
         if shard not in self._places:

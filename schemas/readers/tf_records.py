@@ -6,8 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from .partition import Share, cut
-from .selection import Selection
+from .partition import Selection, Share, cut
 
 _SHUFFLE_BYTES = 256 << 20  # shards are shuffled already, so a window is enough
 _BUFFER_BYTES = 256 << 10  # TensorFlow's default, and so the most that is read past a share
@@ -66,12 +65,8 @@ def record_blocks(
     def one_epoch(number: Any) -> Any:
         plan, first = spans(number)
         if shuffle:
-            key = tf.stack(
-                [
-                    tf.cast(0 if seed is None else seed, tf.int64),
-                    number % _EPOCHS * _EPOCHS + share.start,
-                ]
-            )
+            stream = number % _EPOCHS * _EPOCHS + share.start
+            key = tf.stack([tf.cast(0 if seed is None else seed, tf.int64), stream])
             draws = tf.random.stateless_uniform([tf.shape(plan)[0] + 2], key, 1, 1 << 62, tf.int64)
             plan = tf.gather(plan, tf.argsort(draws[2:]))
         data = files.records(selection, plan, to_the_end)
@@ -95,7 +90,7 @@ def record_blocks(
 
 
 def counted(share: Share, block: int, number: Any, records: Any) -> Any:
-    """The block, if it has its full size. A shard that is cut between records gives no error."""
+    """Asserts that the block is full. A shard that is cut between records gives no error."""
     full = tf.size(records, tf.int64) == tf.minimum(share.length - number * block, block)
     problem = "A shard does not hold the records that were written. Run `shardsmith verify`."
     with tf.control_dependencies([tf.raw_ops.Assert(condition=full, data=[problem])]):
@@ -110,8 +105,7 @@ def _span_planner(files: Files, selection: Selection, share: Share) -> Callable[
         return selection.places(shard, files.read(selection.indexes[shard][0]))
 
     def offset(rank: int) -> int:
-        ((shard, _),) = cut(selection.bounds, range(rank, rank + 1))
-        place = rank - selection.bounds[shard]
+        shard, place = selection.find(rank)
         return int(places(shard)[place, 0]) if place else 0
 
     owned = range(share.start, max(share.stop, share.start + 1))  # an empty share pads with one
@@ -134,7 +128,7 @@ def _span_planner(files: Files, selection: Selection, share: Share) -> Callable[
 
 
 def _shuffled(records: Any, window: int, seed: Any, seed2: Any) -> Any:
-    """Dataset.shuffle mixes in the global seed, which a resumed job may not share."""
+    """Like Dataset.shuffle, but without the global seed, which a resumed job may not share."""
     shuffled = tf.raw_ops.ShuffleDataset(
         input_dataset=tf.data.experimental.to_variant(records),
         buffer_size=window,
