@@ -1,10 +1,15 @@
 BIN ?= .venv/bin
 
-.PHONY: install lint test test-cluster test-wheel benchmark
+.PHONY: install install-tfdv lint test test-slow test-cluster test-wheel benchmark
 
 install:
 	python3 -m venv .venv && $(BIN)/pip install -q uv
 	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[dev]'
+
+# TFDV pins other versions of TensorFlow and Beam, so it gets an environment of its own.
+install-tfdv:
+	python3 -m venv .venv/tfdv
+	$(BIN)/uv pip install -q --python .venv/tfdv/bin/python tensorflow-data-validation dill
 
 lint:
 	$(BIN)/ruff check .
@@ -14,6 +19,9 @@ lint:
 
 test:
 	$(BIN)/pytest
+
+test-slow: install-tfdv
+	TFDV_PYTHON=$(CURDIR)/.venv/tfdv/bin/python $(BIN)/pytest -m slow
 
 # Beam's Java side listens on every interface, so where we may, the tests get a network of their own.
 ALONE = $(shell unshare -n ip link set lo up 2>/dev/null && echo unshare -n sh -c \''ip link set lo up && exec "$$@"'\' -)

@@ -1,9 +1,12 @@
 """Builds datasets for tests, and reads them back with TensorFlow as the oracle."""
 
 import contextlib
+import gc
+import importlib
 import io
 import itertools
 import json
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -19,6 +22,7 @@ from pipelines.graph import add_build
 from pipelines.history.liveness import running
 from pipelines.options import make_options
 from schemas import DatasetError, open_dataset
+from schemas.kinds.image import is_picture
 from schemas.storage import locate
 from tests.inline import InlineFlow
 from transforms.errors import InvalidInput
@@ -29,6 +33,7 @@ from transforms.rebuilds.unchanged import unchanged
 from transforms.stages.gate import check_settings
 
 _NUMBERS = itertools.count()
+_COMPARED = set()
 
 
 def write(path, content):
@@ -105,6 +110,22 @@ def command(module, *flags, **options):
     return subprocess.run(line, capture_output=True, text=True, timeout=110, **options)
 
 
+def call(module, *flags):
+    """As `command`, but in this process, which spares the time to start Python and Beam."""
+    main, handler = (
+        importlib.import_module(f"pipelines.{module}").main,
+        signal.getsignal(signal.SIGTERM),
+    )
+    out, err = io.StringIO(), io.StringIO()
+    try:
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            status = main(list(map(str, flags)))
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        gc.unfreeze()
+    return subprocess.CompletedProcess(flags, status, out.getvalue(), err.getvalue())
+
+
 def report(dataset):
     return json.loads(Path(dataset.path, "report.json").read_text())
 
@@ -153,15 +174,28 @@ def same(left, right):
 
 
 def read(dataset, split="train"):
-    """The split's records, once TensorFlow and NumPy are seen to agree on every one."""
+    """The split's records. TensorFlow must agree on every one, once for each sort of feature."""
     records = list(dataset.numpy(split))
-    tensors = list(dataset.tf(split).as_numpy_iterator())
     assert len(records) == dataset.splits[split].num_records
-    for record, other in zip(records, tensors, strict=True):
+    sorts = {_sort_of(kind) for kind in dataset.schema.features}
+    # Tracing a reader takes longer than most builds. But each image file is a test of a decoder.
+    if not sorts <= _COMPARED or any(map(is_picture, dataset.schema.features)):
+        assert_tensorflow_agrees(dataset, split)
+        _COMPARED.update(sorts)
+    return records
+
+
+def _sort_of(kind):
+    fields = ((f.dtype, f.codec, tuple(size is None for size in f.shape)) for f in kind.fields())
+    return kind.kind, kind.optional, *fields
+
+
+def assert_tensorflow_agrees(dataset, split="train"):
+    tensors = dataset.tf(split).as_numpy_iterator()
+    for record, other in zip(dataset.numpy(split), tensors, strict=True):
         for name, value in record.items():
             present = other[f"{name}_present"] if dataset.schema[name].optional else True
             assert same(value, other[name] if present else None), (name, value, other[name])
-    return records
 
 
 def column(dataset, name, split="train"):

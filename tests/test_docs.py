@@ -1,15 +1,18 @@
 """The manual's examples run, and its lists are whole."""
 
+import importlib
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from tests.harness import build, image_bytes, noise, write
-from transforms.checks.notes import WORDING
+from transforms.core.errors import RejectReason
+from transforms.core.findings import FINDING_TYPES
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,12 +47,8 @@ def test_the_examples_run(page):
 
 
 def test_every_finding_and_reject_is_listed():
-    source = "".join(
-        path.read_text()
-        for top in ("transforms", "pipelines")
-        for path in (ROOT / top).rglob("*.py")
-    )
-    codes = {*re.findall(r'(?:Finding|Reject|__init__)\(\s*"(\w+)"', source), *WORDING}
+    importlib.import_module("pipelines.diagnosis.examine")  # which declares the doctor's
+    codes = {*FINDING_TYPES, *get_args(RejectReason)}
     manual = "\n".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     page = "".join(re.findall(r"(?ms)^\| (?:Code|Reason) \|.*?\n(?!\|)", manual))
     assert codes == set(re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|[^|]*", page))))

@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 from PIL import Image
 
 from pipelines.runners.beam_names import beam_parser
+from transforms.media.formats import read_other
 from transforms.media.lazy import LazyImage
 
 
@@ -49,7 +50,7 @@ def test_pillow_keeps_an_images_state_in_attributes_that_its_constructor_sets():
     image.save(file, "PNG")
     assert vars(image.copy()).keys() <= vars(Image.Image()).keys(), mend
     for ask in (lambda one: one.size, lambda one: one.mode, lambda one: one.tobytes()):
-        assert ask(LazyImage(file.getvalue, is_mask=False)) == ask(image), mend
+        assert ask(LazyImage(file.getvalue, read_other, print)) == ask(image), mend
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
-"""The public name of `core.errors`."""
+"""The public names of `core.errors`."""
 
-from .core.errors import *  # noqa: F403
+from .core.errors import InvalidInput, Reject, place, type_flag
+
+__all__ = ["InvalidInput", "Reject", "place", "type_flag"]

@@ -1,3 +1,5 @@
-"""The public name of `job.outcome`."""
+"""The public names of `job.outcome`."""
 
-from .job.outcome import *  # noqa: F403
+from .job.outcome import Outcome, Status, recorded, stopped
+
+__all__ = ["Outcome", "Status", "recorded", "stopped"]

@@ -18,3 +18,9 @@ Decide = stage_class("Decide", graph.decide_stage)
 Encode = stage_class("Encode", graph.encode_stage)
 Gate = stage_class("Gate", graph.gate_stage)
 Assemble = stage_class("Assemble", graph.assemble_stage)
+
+
+__all__ = [
+    "Admit", "Assemble", "Decide", "Deduplicate", "Encode", "Gate", "Infer", "List",
+    "Sift", "Survey", "Transform",
+]  # fmt: skip

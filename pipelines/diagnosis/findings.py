@@ -5,11 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from schemas.errors import listed
 from transforms.core.errors import place
-from transforms.core.findings import Finding, count_of
+from transforms.core.findings import Finding, FindingType, count_of
 
 from .examine import Examination
 from .features import Feature
 from .tally import Classes, Place
+
+MIXED_COMPRESSION = FindingType("mixed_compression", "warning")
+MIXED_TYPES = FindingType("mixed_types", "warning")
+UNEQUAL_SHARDS = FindingType("unequal_shards", "warning")
+SORTED_BY_CLASS = FindingType("sorted_by_class", "warning")
 
 _UNEQUAL = 1.25  # the largest shard over the smallest
 _REBUILD = "shardsmith build --input FILES --output DIR"
@@ -23,7 +28,7 @@ def judge(found: Examination, features: Sequence[Feature]) -> Iterator[Finding]:
     if len(compressions) > 1:
         message = f"The files differ in compression ({', '.join(compressions)}), so one "
         message += "TFRecordDataset cannot read them all."
-        yield Finding("mixed_compression", "warning", None, message)
+        yield MIXED_COMPRESSION(None, message)
     for feature in features:
         if len(feature.types) > 1:
             firsts: dict[str, Place] = {}
@@ -31,7 +36,7 @@ def judge(found: Examination, features: Sequence[Feature]) -> Iterator[Finding]:
                 firsts.setdefault(kind, where)
             places = ", and ".join(f"{kind} at {where}" for kind, where in firsts.items() if kind)
             message = f"{feature.name} is {places}. No parser reads both: write it as one type."
-            yield Finding("mixed_types", "warning", feature.key, message)
+            yield MIXED_TYPES(feature.key, message)
 
 
 def _unequal(found: Examination) -> Iterator[Finding]:
@@ -50,7 +55,7 @@ def _unequal(found: Examination) -> Iterator[Finding]:
                 f"{place(large, None)} has {most:,}. Workers that share them out finish at "
                 f"different times. Even them with: {_REBUILD}"
             )
-            yield Finding("unequal_shards", "warning", None, message)
+            yield UNEQUAL_SHARDS(None, message)
 
 
 def _sorted(features: Sequence[Feature]) -> Iterator[Finding]:
@@ -61,7 +66,7 @@ def _sorted(features: Sequence[Feature]) -> Iterator[Finding]:
             f"The records are sorted or grouped by {listed(keys)}. If that is the class, batches "
             f"will hold few classes, whatever a small buffer shuffles. Mix them with: {_REBUILD}"
         )
-        yield Finding("sorted_by_class", "warning", keys[0], message)
+        yield SORTED_BY_CLASS(keys[0], message)
 
 
 def _is_sorted(classes: Classes) -> bool:

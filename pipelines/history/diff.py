@@ -41,7 +41,7 @@ def diff(before: Dataset, after: Dataset) -> dict[str, Any]:
     old = list(_records(before, _unmatched(hashes[0], hashes[1])))
     new = list(_records(after, _unmatched(hashes[1], hashes[0])))
     same, changed = len(hashes[0]) - len(old), []
-    images = [f.fields()[0].key for f in after.schema.features if f.kind == "image"]
+    images = [field.key for f in after.schema.features if f.kind == "image" for field in f.fields()]
     for identity in (
         lambda record: tuple(sorted(record.features.items())),
         lambda record: record.key,

@@ -23,7 +23,7 @@ from .view import VALID, View
 T = TypeVar("T")
 
 POSITION = "_position"
-_SHUFFLE_BYTES = 64 << 20  # in each of a loader's processes; shards are shuffled already
+SHUFFLE_BYTES = 64 << 20  # in each of a loader's processes; shards are shuffled already
 _HELD_BYTES = 150  # what Python adds to each record in that window
 
 
@@ -150,7 +150,7 @@ class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
             zip(self._payloads.within(span), span, strict=True) for span in spans
         )
         if self._shuffle:
-            window = max(2, _SHUFFLE_BYTES // (self._payloads.selection.record_bytes + _HELD_BYTES))
+            window = max(2, SHUFFLE_BYTES // (self._payloads.selection.record_bytes + _HELD_BYTES))
             found = _shuffled(found, window, random)
         for payload, rank in found:
             yield self._decoder(payload, rank, True)

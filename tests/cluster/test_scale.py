@@ -9,8 +9,9 @@ import pytest
 
 from schemas.storage import locate
 from tests import harness
-from transforms.core.summary import Summary
-from transforms.shards import gather_shuffled, sharding
+from tests.inline import InlineFlow
+from transforms.core import work_sizes
+from transforms.shards import sharding
 from transforms.stats import measure
 
 CHUNK, ROWS_PER_CHUNK = 4000, 100
@@ -19,25 +20,25 @@ CHUNK, ROWS_PER_CHUNK = 4000, 100
 @pytest.mark.timeout(400)
 def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, monkeypatch):
     # Everything in the same proportion to a chunk as at full size.
-    for module, name in (
-        (sharding, "PART_BYTES"),
-        (sharding, "SHARD_BYTES"),
-        (gather_shuffled, "PIECE_BYTES"),
-    ):
+    sized = (work_sizes, "PART_BYTES"), (work_sizes, "PIECE_BYTES"), (sharding, "SHARD_BYTES")
+    for module, name in sized:
         monkeypatch.setattr(module, name, getattr(module, name) * CHUNK // (8 << 20))
-    monkeypatch.setattr(measure, "_SAMPLE", 128)
-    monkeypatch.setattr(measure, "_LEAST_SAMPLE", 64)
-    real_step, sizes, figures = harness._step, {}, {}
+    monkeypatch.setattr(measure, "SAMPLE_SIZE", 128)
+    monkeypatch.setattr(measure, "LEAST_SAMPLE_SIZE", 64)
+    sizes, figures = {}, {}
 
-    def step(function, items, *known):
-        results, summary = real_step(function, items, *known)
-        # A side input, or a summary of all chunks, is one value that every worker may get.
-        whole = [*known[:-1], *([summary] if isinstance(summary, Summary) else [])]
-        for kind, values in ("element", results), ("whole", whole):
-            sizes[kind] = max([sizes.get(kind, 0), *(len(pickle.dumps(one)) for one in values)])
-        return results, summary
+    def weigh(kind, values):
+        sizes[kind] = max([sizes.get(kind, 0), *(len(pickle.dumps(one)) for one in values)])
 
-    monkeypatch.setattr(harness, "_step", step)
+    class WeighingFlow(InlineFlow):
+        def work(self, items, function, *known, progress=""):
+            made = super().work(items, function, *known)
+            weigh("element", made.items)
+            # A side input, or a summary of all chunks, is one value that every worker may get.
+            weigh("whole", [*known, *self.merge(made.summary)])
+            return made
+
+    monkeypatch.setattr(harness, "InlineFlow", WeighingFlow)
     for chunks in (10, 100, 1000):
         rows = range(10**6, 10**6 + chunks * ROWS_PER_CHUNK)
         source = locate(f"s3://{bucket_name}/{chunks}.csv")

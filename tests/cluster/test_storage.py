@@ -126,7 +126,9 @@ def test_the_commands_work_on_a_store_and_leak_no_secret(bucket, capsys):
     assert f"{shard.name}, offset" in capsys.readouterr().out
 
 
-def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(bucket, store):
+def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(
+    bucket, store, monkeypatch
+):
     numbers = range(1100)
     with ThreadPoolExecutor(4) as threads:
         list(
@@ -134,12 +136,12 @@ def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(bucket,
         )
     store.reset()
     store.expect_at_once(5)
-    connected = clients._connect.cache_info().misses
+    monkeypatch.setattr(clients, "S3Store", None)  # the client is made once, so not again
+    monkeypatch.setattr(clients, "GCSStore", None)
     dataset = build(f"{bucket}/in", no_shuffle=True)
     assert [record["n"] for record in dataset.numpy()] == list(numbers)
     assert any("start-after" in query for _, _, query in store.requests)
     assert len(store.requests) < 1100 + 10 and store.overlapped
-    assert clients._connect.cache_info().misses == connected
 
 
 def test_images_are_fetched_once_and_several_at_a_time(bucket, store):

@@ -21,7 +21,7 @@ import pytest
 
 from schemas import open_dataset
 from tests.benchmarks import data as generated
-from tests.harness import build, command, read, rejects, shard_bytes, write
+from tests.harness import build, call, command, read, rejects, shard_bytes, write
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_the_demo_builds_says_so_and_shows_how_to_load_it():
     assert "303 inputs: 300 written, 3 rejected" in result.stderr
     assert "demo" in result.stderr and "--input YOUR_FILES" in result.stderr
     assert not re.search(r"WARNING|INFO|Warning|apache_beam|tensorflow|\r|\x1b", result.stderr)
-    assert re.search(r"^Encoding: 100% .*B/s, .* left$", result.stderr, re.MULTILINE)
+    assert re.search(r"^Encode: 100% .*B/s, .* left$", result.stderr, re.MULTILINE)
     assert Path(re.search(r"Report: (.*)", result.stderr)[1]).is_file()
     names = {}
     exec(
@@ -51,29 +51,11 @@ def test_the_demo_builds_says_so_and_shows_how_to_load_it():
 def test_no_byte_depends_on_the_workers_the_chunks_or_the_run(large):
     expected = build(large, splits="train=0.9,test=0.1", num_shards=3)
     for workers, chunk_bytes in [(1, 3_000_000), (3, 400_000)]:
-        flags = [
-            "--direct_num_workers",
-            workers,
-            "--chunk_bytes",
-            chunk_bytes,
-            "--num_shards=3",
-            "--json",
-        ]
-        result = command(
-            "build",
-            "--input",
-            large,
-            "--output",
-            f"w{workers}",
-            "--splits=train=0.9,test=0.1",
-            *flags,
-        )
-        outcome = json.loads(result.stdout)
-        assert (outcome["status"], outcome["inputs"], outcome["written"]) == (
-            "published",
-            60_000,
-            60_000,
-        )
+        flags = ["--input", large, "--output", f"w{workers}", "--splits=train=0.9,test=0.1"]
+        flags += ["--direct_num_workers", workers, "--chunk_bytes", chunk_bytes, "--num_shards=3"]
+        outcome = json.loads(call("build", *flags, "--json").stdout)
+        counts = outcome["inputs"], outcome["written"]
+        assert (outcome["status"], *counts) == ("published", 60_000, 60_000)
         assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(expected)
 
 
@@ -88,14 +70,14 @@ def test_no_byte_depends_on_the_workers_the_chunks_or_the_run(large):
     ],
 )
 def test_bad_input_gets_its_status_a_remedy_and_no_traceback(text, flags, code, status, said):
-    result = command("build", "--input", write("t.csv", text), "--output", "out", "--json", *flags)
+    result = call("build", "--input", write("t.csv", text), "--output", "out", "--json", *flags)
     assert (result.returncode, json.loads(result.stdout)["status"]) == (code, status)
     assert said in result.stderr and "Traceback" not in result.stderr
     assert not list(Path("out").rglob("*.tfrecord")) and not Path("out/log").exists()
 
 
 def test_an_output_that_cannot_be_written_is_a_plain_failure():
-    result = command("build", "--input", write("t.csv", "a\n1\n"), "--output", "t.csv/out")
+    result = call("build", "--input", write("t.csv", "a\n1\n"), "--output", "t.csv/out")
     assert result.returncode == 1
     assert "t.csv/out" in result.stderr and "Traceback" not in result.stderr
 
@@ -130,7 +112,7 @@ def running(source):
     line += ["--chunk_bytes=60000", "--direct_num_workers=2"]
     with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as driver:
         try:
-            assert driver.stderr.readline().startswith("Scanning")
+            assert driver.stderr.readline().startswith("List")
             yield driver, driver.children(recursive=True)
         finally:
             with contextlib.suppress(ProcessLookupError):
@@ -170,10 +152,7 @@ def test_a_stopped_build_leaves_no_process_behind(large, how):
     assert not Path("out/log").exists()
     if how != "kill":
         assert (driver.returncode, message.strip()) == (130, "Interrupted.")
-        assert {path.name for path in Path("out").glob("builds/*/staging/*")} <= {
-            "receipts",
-            "surveyed",
-        }
+        assert not list(Path("out").glob("builds/*/staging/*"))
 
 
 def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
@@ -195,24 +174,16 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
         while block := os.read(ours, 65536):
             screen += block
     os.close(ours)
-    assert re.search(r"\r\w+ing: +\d+%\|.*\[\d\d:\d\d<\d\d:\d\d, +[\d.]+[kM]B/s\]", screen.decode())
+    assert re.search(r"\r\w+: +\d+%\|.*\[\d\d:\d\d<\d\d:\d\d, +[\d.]+[kM]B/s\]", screen.decode())
 
 
-def test_after_kill_9_the_same_command_resumes_and_clears_what_was_left(large):
+def test_after_kill_9_the_same_command_publishes_and_clears_what_was_left(large):
     with running(large) as (driver, family):
-        while len(list(Path("out").glob("builds/*/staging/receipts/[0-9a-f]*"))) < 3:
+        while not list(Path("out").glob("builds/*/staging/surveyed/0*")):
             time.sleep(0.01)
         driver.kill()
         assert_all_end(family)
-    (dead,) = Path("out/builds").iterdir()
-    witness = Path("witness")
-    witness.hardlink_to(
-        min(dead.glob("staging/surveyed/0*"), key=lambda path: path.stat().st_mtime)
-    )
-    with running(large) as (driver, _):
-        assert driver.stderr.readline().startswith("InferredSchema")
-        assert witness.stat().st_nlink == 3  # the new build took it over
-        driver.communicate(timeout=100)
+    assert call("build", "--input", large, "--output", "out").returncode == 0
     assert shard_bytes(open_dataset("out")) == shard_bytes(build(large))
     assert not list(Path("out").glob("builds/*/staging"))
 
@@ -226,12 +197,9 @@ def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert "Make room" in result.stderr
     assert shard_bytes(open_dataset("out")) == old
-    assert {path.name for path in Path("out").glob("builds/*/staging/*")} == {
-        "receipts",
-        "surveyed",
-    }
-    resumed = build(large, "out", chunk_bytes=500000, accept="schema_change")
-    assert shard_bytes(resumed) == shard_bytes(build(large))
+    assert not list(Path("out").glob("builds/*/staging/*"))
+    again = build(large, "out", chunk_bytes=500000, accept="schema_change")
+    assert shard_bytes(again) == shard_bytes(build(large))
 
 
 def test_ctrl_c_while_the_workers_start_is_quiet(large):

@@ -20,7 +20,7 @@ from schemas import open_dataset
 from schemas.storage import locate
 from tests.harness import build, column, image_bytes, noise, read, same, shard_bytes, write
 from transforms.core.errors import InvalidInput
-from transforms.listing import chunks
+from transforms.execution import graph
 from transforms.sources.spool import is_data, spool
 
 
@@ -127,7 +127,7 @@ def test_copies_are_dropped_where_steps_pass_values_as_on_a_cluster():
 
 def test_an_interrupted_call_does_not_go_on_to_publish(monkeypatch):
     """As in a notebook, whose process lives on."""
-    interrupted, beams_thread, listed = threading.Event(), [], chunks.list_chunks
+    interrupted, beams_thread, listed = threading.Event(), [], graph.list_chunks
 
     def interrupting(job):
         beams_thread.append(threading.current_thread())
@@ -135,7 +135,7 @@ def test_an_interrupted_call_does_not_go_on_to_publish(monkeypatch):
         assert interrupted.wait(30)
         return listed(job)
 
-    monkeypatch.setattr(chunks, "list_chunks", interrupting)
+    monkeypatch.setattr(graph, "list_chunks", interrupting)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):

@@ -14,8 +14,8 @@ from schemas import open_dataset
 from schemas.version.manifest import Counts
 from tests.harness import (
     build,
+    call,
     column,
-    command,
     contents,
     findings,
     finish,
@@ -123,7 +123,7 @@ def test_check_runs_the_whole_graph_and_publishes_nothing():
     source = write("t.csv", "id,n\n1,5\n2,6\n1,5\n2,7\n")
     config = write("c.yaml", "expect:\n  id: {unique: true}\nseverity: {duplicates_dropped: off}\n")
     flags = "--input", source, "--output", "out", "--config", config, "--deduplicate", "--check"
-    result = command("build", *flags, "--json")
+    result = call("build", *flags, "--json")
     outcome = json.loads(result.stdout)
     assert (result.returncode, outcome["status"]) == (0, "checked"), result.stderr
     assert "4 inputs: 2 accepted, 1 rejected, 1 dropped" in result.stderr

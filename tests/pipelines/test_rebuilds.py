@@ -1,16 +1,14 @@
-"""The same command, into the same output, night after night."""
+"""The same call, into the same output, night after night."""
 
 import itertools
 import json
 import os
-import pickle
 import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,8 +17,8 @@ from schemas import open_dataset
 from schemas.storage import DiskLocation, InputChanged
 from tests.harness import (
     build,
+    call,
     column,
-    command,
     contents,
     findings,
     finish,
@@ -33,12 +31,10 @@ from tests.harness import (
     shard_bytes,
     start,
     table,
-    until_commit,
     write,
 )
 from transforms.features import image as image_encoder
 from transforms.rebuilds import unchanged
-from transforms.sources.csv import source as csv_source
 
 
 def photo(seed, form="JPEG"):
@@ -72,11 +68,11 @@ def test_when_nothing_changed_nothing_is_read_or_written(monkeypatch):
 
 def test_the_command_says_unchanged_on_any_worker_count_and_force_builds():
     flags = ["--input", photos(), "--output", "out", "--json"]
-    first = json.loads(command("build", *flags).stdout)
-    result = command("build", *flags, "--runner=DirectRunner", "--direct_num_workers=1")
+    first = json.loads(call("build", *flags).stdout)
+    result = call("build", *flags, "--runner=DirectRunner", "--direct_num_workers=1")
     assert (result.returncode, json.loads(result.stdout)) == (0, first | {"status": "unchanged"})
     assert "Nothing has changed" in result.stderr
-    assert command("build", *flags, "--resise=8").returncode == 2
+    assert call("build", *flags, "--resise=8").returncode == 2
     assert status(force=True) == "published"
 
 
@@ -134,7 +130,9 @@ def test_only_changed_images_are_decoded_again(monkeypatch, resize):
     assert rejects(build("in", "out", resize=resize)) == rejects(first) != []
     assert [data for data, *_ in decoded] == [photo(50)]
     cached = contents("out/cache").values()
-    assert len(cached) == 11 and (resize or max(map(len, cached)) < 300)  # no copy of a file
+    assert len(cached) == 11 and (
+        resize or max(map(len, cached)) < len(photo(0)) / 2
+    )  # no copy of a file
 
 
 EDITS = st.tuples(
@@ -263,6 +261,7 @@ def crashing(real, calls, survives, dead):
     return operation
 
 
+@pytest.mark.slow
 def test_a_crash_at_any_storage_operation_leaves_the_last_version_and_the_next_build_mends_it():
     source = write("t.csv", "n,image\n1,a.jpg\n2,gone.jpg\n")
     write("a.jpg", photo(0))
@@ -313,30 +312,6 @@ def tables():
     for n in range(6):
         write(f"in/{n}.csv", f"n,s\n{n},aaaaaaaaaaaaaaaaaaaa\n")
     return "in"
-
-
-def test_a_build_resumes_without_parsing_finished_files_again(monkeypatch):
-    expected = shard_bytes(build(tables()))
-    job = start("in", "out", chunk_bytes=30)
-    until_commit(job)
-    torn, *_ = Path(job.staging.path, "surveyed").iterdir()
-    torn.write_bytes(torn.read_bytes()[:-9])
-    parsed = spy(monkeypatch, csv_source, "parse")
-    assert shard_bytes(build("in", "out", chunk_bytes=30)) == expected
-    assert len(parsed) == 1
-
-
-class Payload:
-    def __reduce__(self):
-        return os.mkdir, ("ran",)
-
-
-def test_a_receipt_cannot_run_code():
-    job, body = start(tables(), "out"), pickle.dumps(Payload())
-    until_commit(job)
-    (receipt,) = Path(job.staging.path, "receipts").iterdir()
-    receipt.write_bytes(xxhash.xxh3_128_digest(body) + body)
-    assert status() == "published" and not Path("ran").exists()
 
 
 @pytest.mark.parametrize("name", ["in/t.csv", "in/a/0.jpg"])

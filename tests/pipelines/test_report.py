@@ -10,6 +10,8 @@ from playwright.sync_api import sync_playwright
 from pipelines.report import page as report_page
 from tests.harness import build, finish, image_bytes, noise, refused, start, table, write
 
+pytestmark = pytest.mark.slow
+
 ODD = "</script><img src=x onerror=alert(1)>{{7*7}}"
 _OFFLINE = "--disable-background-networking", "--disable-component-update", "--disable-sync"
 

@@ -5,7 +5,7 @@ import pytest
 
 from pipelines import show, verify
 from schemas.version.index import read_offsets
-from tests.harness import command, table, write
+from tests.harness import call, table, write
 
 SHARD = "train-00001-of-00002.tfrecord"
 
@@ -31,7 +31,7 @@ def flip(path, *offsets):
 
 def test_show_prints_splits_schema_and_records():
     build()
-    shown = " ".join(command("show", "out", "--records", 2).stdout.split())
+    shown = " ".join(call("show", "out", "--records", 2).stdout.split())
     assert "train 10 records 2 shards" in shown
     assert 'pet class label, 2 classes, target "cat", "dog"' in shown
     assert 'train[1], from t.csv, line 3: n 1 pet 1 ("dog") note missing' in shown
@@ -65,7 +65,7 @@ def test_verify_finds_each_of_several_faults():
     dataset = build()
     starts = read_offsets(dataset.folder, SHARD)[:, 0]
     flip(Path(dataset.path, SHARD), starts[1], starts[3] + 20)
-    result = command("verify", "out")
+    result = call("verify", "out")
     assert result.returncode == 3
     assert all(f"{SHARD}, offset {starts[n]} (record {n})" in result.stdout for n in (1, 3))
 

@@ -16,8 +16,8 @@ from schemas import open_dataset
 from schemas.version import layout, log
 from tests.harness import (
     build,
+    call,
     column,
-    command,
     contents,
     finish,
     image_bytes,
@@ -53,7 +53,7 @@ def test_list_path_and_rollback(run):
     assert [run("rollback")["version"] for _ in range(2)] == [ids[1], ids[0]]
     assert column(open_dataset("out"), "n") == column(open_dataset("out/latest"), "n") == [0]
     run("rollback", 3)
-    assert command("versions", "path", "out").stdout == f"{Path.cwd()}/out/versions/{ids[2]}\n"
+    assert call("versions", "path", "out").stdout == f"{Path.cwd()}/out/versions/{ids[2]}\n"
     listed = [(row["version"], row["action"], row["state"]) for row in run("list")]
     assert listed[2:] == [
         (ids[2], "publish", "kept"),
@@ -190,7 +190,7 @@ def test_a_rollback_that_races_a_prune_never_leaves_the_dataset_without_a_versio
 
         def append(*args):
             monkeypatch.setattr(log, "append", real)
-            pruning.prune(root, 1, 0)
+            list(pruning.carry_out(pruning.plan_prune(root, 1, 0), root))
             return log.append(*args)
 
         monkeypatch.setattr(log, "append", append)

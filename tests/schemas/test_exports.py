@@ -107,6 +107,7 @@ pickle.dump(found, open("found", "wb"))
     assert [row["n"].item() for row in found[5:]] == list(range(300))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("TFDV_PYTHON" not in os.environ, reason="TFDV needs an environment of its own")
 def test_tfdv_finds_no_anomaly_in_our_data_but_does_in_other_data(made, data):
     program = """

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from schemas.errors import DamagedShard
 from schemas.example import parse_foreign
-from schemas.foreign import Blocks, Fault, blocks, compression_of, named_like_records, salvage
+from schemas.foreign import Blocks, Fault, compression_of, named_like_records, salvage
 from schemas.records import TRUSTED_BYTES, read_shard
 from schemas.storage import locate
 from tests.foreign import claim, example, offsets, overwrite, write_records
@@ -45,12 +45,16 @@ def test_what_tensorflow_wrote_is_read(payloads, compression):
 
 @settings(max_examples=400)
 @given(PAYLOADS, EDITS, st.integers(1, 64))
-def test_damage_costs_only_the_records_that_it_touches(monkeypatch, payloads, edits, block):
+def test_damage_costs_only_the_records_that_it_touches(payloads, edits, block):
     payloads = [bytes([number]) + payload for number, payload in enumerate(payloads)]
     whole = framed(payloads)
     starts, data = offsets("t"), edited(whole, edits)
-    monkeypatch.setattr(blocks, "_BLOCK_BYTES", block)
-    items = list(salvage(Blocks(io.BytesIO(data), "none")))
+
+    class Trickling(io.BytesIO):
+        def read(self, size):
+            return super().read(min(size, block))
+
+    items = list(salvage(Blocks(Trickling(data), "none")))
     intact = [p for n, p in enumerate(payloads) if whole[starts[n] : starts[n + 1]] in data]
     assert [item for _, item in items if isinstance(item, bytes)] == intact
     ends = [at + (item.size if isinstance(item, Fault) else len(item) + 16) for at, item in items]

@@ -65,7 +65,7 @@ def test_ranks_count_each_record_once_in_equal_steps(numbers, form, count):
 @pytest.mark.filterwarnings("ignore:.*(fork|worker processes)")
 @pytest.mark.parametrize("stream", [False, True])
 def test_forked_loaders_that_persist_follow_the_epoch(numbers, stream, monkeypatch):
-    monkeypatch.setattr(reader, "_SHUFFLE_BYTES", 600)  # a window of three records
+    monkeypatch.setattr(reader, "SHUFFLE_BYTES", 600)  # a window of three records
     options = {"batch_size": 5, "shuffle": True, "seed": 1, "stream": stream}
     loading = {"num_workers": 3, "multiprocessing_context": "fork", "timeout": 60}
     seen = [[], []]

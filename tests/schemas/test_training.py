@@ -14,6 +14,8 @@ import pytest
 
 from tests.harness import build, image_bytes, noise, write
 
+pytestmark = pytest.mark.slow
+
 PAGE = Path(__file__).parents[2] / "docs" / "training.md"
 IMAGES, TABLE, WORKERS, TORCH = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
 

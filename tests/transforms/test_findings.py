@@ -1,20 +1,17 @@
 """Each finding is made when it should be, names its record, and is not made otherwise."""
 
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-import transforms
 from schemas.kinds import Scalar
-from tests.harness import build, findings, image_bytes, noise, report, table, write
+from tests.harness import build, findings, image_bytes, invalid, noise, report, start, table, write
 from transforms.checks.distance import ShiftTest
-from transforms.checks.severity import CODES
 from transforms.core.batch import Batch, Heading, make_origins
+from transforms.core.findings import FINDING_TYPES
 from transforms.stats.examples import RowSelection
 from transforms.stats.figures import figures_of
 from transforms.stats.measure import Meter, Sampling
@@ -39,8 +36,8 @@ def lines(finding):
 
 
 def test_every_code_can_be_named_in_a_setting():
-    source = "".join(path.read_text() for path in Path(transforms.__file__).parent.rglob("*.py"))
-    assert not set(re.findall(r'Finding\(\s*"(\w+)"', source)) - CODES, "Add these to CODES"
+    start("t.csv", accept=list(FINDING_TYPES), severity=dict.fromkeys(FINDING_TYPES, "off"))
+    assert 'no finding has the code "drfit"' in invalid("t.csv", accept="drfit")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Images: what is stored, what is converted, and what is rejected."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from tests.harness import (
     same,
     write,
 )
+from transforms.media import geometry
+from transforms.media.picture import picture_of
 
 PHOTO = image_bytes(noise(96, 128), "JPEG", quality=90)
 
@@ -187,3 +190,20 @@ def test_16_bit_colour_is_kept(data):
     for encoding in ("original", "raw"):
         assert same(read(build(source, image_encoding=encoding))[0]["image"], pixels)
     assert read(build(source, resize="8x8"))[0]["image"].dtype == np.uint16
+
+
+@pytest.mark.parametrize("mode", ["stretch", "crop", "pad", "shorter"])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_placement_moves_a_point_to_where_resizing_moves_its_pixels(mode, orientation):
+    pixels = np.zeros((120, 200, 3), np.uint8)
+    pixels[40:50, 70:80] = 255
+    picture = replace(picture_of(pixels), orientation=orientation)
+
+    def centre(image):
+        weights = image[..., 0] / image[..., 0].sum()
+        return np.array([(weights * (at + 0.5)).sum() for at in np.indices(weights.shape)[::-1]])
+
+    upright, resized = (geometry.shaped(picture, size, mode) for size in (None, (64, 48)))
+    placed = geometry.Placement.of(upright.shape[1::-1], (64, 48), mode)
+    assert placed.result == resized.shape[1::-1]
+    assert placed.moved(centre(upright)) == pytest.approx(centre(resized), abs=0.1)

@@ -15,17 +15,15 @@ from tests.harness import image_bytes, noise, write
 RUN = """
 import json, resource, sys
 from pipelines.options import make_options
-from transforms import admit, infer, listing, survey
+from tests.inline import InlineFlow
 from transforms.errors import InvalidInput
-from transforms.job import Job
+from transforms.execution.graph import from_files
+from transforms.job.job import Job
 
 def said(source):
     job = Job.start(make_options({"input": source, "output": "out"})[0], "out" + source)
-    *chunks, files = listing.list_chunks(job)
-    scanned = [one for chunk in chunks for _, one in survey.scan(chunk, job)]
-    (batch, census), = (survey.survey(chunk, job) for chunk in survey.align((0, scanned), job))
-    found = admit.admit(batch, infer.infer(census, files, job), job)
-    return " ".join(seen.text for one in found for seen in one.account.rejects.values())
+    (verdict,), _ = from_files(InlineFlow(job), None)
+    return " ".join(finding.message for finding in verdict.findings)
 
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 for source in sys.argv[1:]:

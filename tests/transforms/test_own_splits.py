@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.harness import build, column, findings, invalid, refused, rejects, table, write
-from transforms.splitting import strata
+from transforms.core import work_sizes
 
 
 def rows(header, make, count):
@@ -66,7 +66,7 @@ def test_folds_divide_what_is_for_training_and_keep_groups_whole():
 def test_stratifying_gives_a_rare_class_its_shares_and_rebuilds_move_nothing(
     chunk_bytes, monkeypatch
 ):
-    monkeypatch.setattr(strata, "_PASS_ROWS", chunk_bytes // 4)
+    monkeypatch.setattr(work_sizes, "STRATA_ROWS", chunk_bytes // 4)
     options = {
         "target": "y",
         "folds": 5,

@@ -19,8 +19,9 @@ from tests.harness import (
     shard_bytes,
     write,
 )
+from transforms.core import work_sizes
 from transforms.settings import Settings
-from transforms.shards import gather_shuffled, sharding
+from transforms.shards import sharding
 from transforms.splitting.cut_points import assign, choose_points
 from transforms.stats.histogram import DigestCounts
 
@@ -148,8 +149,8 @@ def test_no_byte_depends_on_chunks_parts_or_the_way_of_gathering(
     options = {"num_shards": shards, "no_shuffle": keep_order, "compression": compression}
     expected = build(inputs, splits=SPLITS, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sharding, "PART_BYTES", part_bytes)
-        patch.setattr(gather_shuffled, "BLOCK_BYTES", part_bytes // 3)
+        patch.setattr(work_sizes, "PART_BYTES", part_bytes)
+        patch.setattr(work_sizes, "PIECE_BYTES", part_bytes // 3)
         dataset = build(
             inputs, splits=SPLITS, chunk_bytes=chunk_bytes, on_cluster=on_cluster, **options
         )

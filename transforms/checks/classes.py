@@ -34,7 +34,7 @@ def is_quantity(kind: Kind) -> bool:
 
 
 def first_records(evidence: Evidence, kind: Kind, names: list[Any]) -> list[RecordRef]:
-    """Of the first few of these classes."""
+    """Returns the first record of each of the first few of these classes."""
     ids = names[:EXAMPLES]
     if isinstance(kind, Label | LabelList):
         ids = [kind.classes.index(name) + kind.first_id for name in ids]

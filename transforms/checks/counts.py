@@ -48,7 +48,7 @@ def rejects(evidence: Evidence) -> Iterator[Finding]:
 
 @check
 def rejected_sources(evidence: Evidence) -> Iterator[Finding]:
-    """What may be rejected of the whole may be of each file too."""
+    """Finds files that lost most of their rows, or more than --max_rejects allows."""
     limit = max(
         evidence.settings.threshold_of(SOURCE_REJECTED), _chosen_share(evidence.settings) or 0
     )

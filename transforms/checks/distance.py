@@ -73,8 +73,9 @@ class ShiftTest:
                 gaps[value] = here - there
                 wobble += math.sqrt(max(0, pooled * (1 - pooled)) * sum(1 / n for n in sizes)) / 2
         size = (sum(map(abs, gaps.values())) + abs(sum(gaps.values()))) / 2
-        # Both shares of two values move together, so the noise alone covers them.
-        if size > max(self.threshold, self._noise(*sizes) + wobble * (len(gaps) > 2)):
+        if len(gaps) <= 2:  # both shares move together, so the noise alone covers them
+            wobble = 0
+        if size > max(self.threshold, self._noise(*sizes) + wobble):
             value = max(gaps, key=lambda value: (round(abs(gaps[value]), 9), gaps[value]))
             shown = [
                 percent(shares.get(value, 0)) if value in shares or not rest else "rare"

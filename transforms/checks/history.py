@@ -62,7 +62,7 @@ def new_classes(evidence: Evidence) -> Iterator[Finding]:
 
 @check
 def moved_records(evidence: Evidence) -> Iterator[Finding]:
-    """A doubt is lifted if the records at the previous version's lines kept their splits."""
+    """Warns that records may have moved, unless those at the old lines kept their splits."""
     doubt, found = evidence.plan.division.doubt, evidence.measures.comparison
     if doubt and evidence.records and (found.moved or not found.same):
         yield moved(doubt)

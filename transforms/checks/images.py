@@ -20,7 +20,7 @@ _TINY = 6 * STEPS_PER_DOUBLING  # 64 pixels a side; a larger image is of use in 
 
 
 def outliers(evidence: Evidence, feature: str) -> dict[str, Examples]:
-    """By what is odd about them."""
+    """Returns the images that are unlike the rest, by what is odd about them."""
     sizes, aspects = (_from_median(evidence, feature, name) for name in ("size", "aspect"))
     found = {
         "blank": [evidence.notable(feature, "blank")],

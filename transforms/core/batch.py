@@ -1,4 +1,4 @@
-"""Records on their way from a source to the encoders."""
+"""The batch: some records as Arrow columns, with each one's file and line. Stages pass these."""
 
 import functools
 import json
@@ -56,7 +56,7 @@ class Heading:
 
     @property
     def cased(self) -> frozenset[str]:
-        """The case-folded names that its columns need the letter case of."""
+        """The names, case-folded, of columns that differ from another only in letter case."""
         return frozenset(
             name.casefold() for key, name in self.names.items() if key == name != name.casefold()
         )
@@ -114,7 +114,7 @@ class Batch:
         return Batch(self.heading, origins=pick(self.origins), **parts)
 
     def rekeyed(self, cased: Container[str]) -> "Batch":
-        """With the keys that all batches share. Columns that get one key are joined."""
+        """Returns it with the keys that all batches share, joining columns that get one key."""
         keys = {key: key_of(name, cased) for key, name in self.heading.names.items()}
         if all(old == new for old, new in keys.items()):
             return self
@@ -136,7 +136,7 @@ class Batch:
         return replace(self, heading=heading, columns=columns, parsed={}, nans=nans, ranges=ranges)
 
     def rejects(self) -> dict[int, Reject]:
-        """The source's, by row."""
+        """Returns the rejects that the source made, by row."""
         rows = np.flatnonzero(~self.accepted)
         found = self.origins.select(["reason", "message"]).take(rows).to_pylist()
         return {row: Reject(**one) for row, one in zip(rows.tolist(), found, strict=True)}
@@ -158,7 +158,7 @@ class Batch:
         return f"{self.heading.root}/" if self.heading.root else self.source(row)
 
     def seen(self, row: int, count: int = 1, text: str = "") -> Seen:
-        """A sighting whose first example is this row."""
+        """Returns a count of something whose first example is this row."""
         if (origin := self._origins_seen.get(row)) is None:
             names = ("sequence", "source", "line")
             origin = self._origins_seen[row] = [self.origins[name][row].as_py() for name in names]
@@ -188,7 +188,7 @@ class Batch:
 
     @classmethod
     def read_unfilled(cls, file: Location) -> "Batch":
-        """Without reading the bytes of its ranges."""
+        """Reads a staged batch, but not the bytes that its file ranges refer to."""
         table, own = staging.read_table(file), len(_ORIGINS)
         heading = json.loads(table.schema.metadata[b"heading"])
         heading["spelling"] = Spelling(**heading["spelling"])
@@ -279,6 +279,6 @@ def cased_among(names: Sequence[str]) -> set[str]:
 
 
 def column_keys(names: Sequence[str]) -> dict[str, str]:
-    """Each name by its key, for a file on its own."""
+    """Returns each of one file's column names by its key."""
     cased = cased_among(names)
     return {key_of(name, cased): name for name in names}

@@ -24,7 +24,7 @@ _LEAST_BYTES = 16 << 10  # under this, opening the file again costs more than tw
 
 
 def file_range(file: Location, stamp: str, start: int, size: int) -> dict[str, Any] | None:
-    """None for bytes that are better copied."""
+    """Returns a reference to these bytes, or None if they are better copied."""
     if file.is_remote or not stamp or size < _LEAST_BYTES:
         return None
     return {"path": os.fsencode(file.path), "stamp": stamp, "start": start, "size": size}

@@ -12,7 +12,7 @@ _LIBRARIES = ("shardsmith", "numpy", "pyarrow", "pillow", "simplejpeg", "imageco
 
 @functools.cache
 def code_digest() -> str:
-    """Of the source itself, so that it also tells unreleased edits apart."""
+    """Hashes our source files, so that it also tells unreleased edits apart."""
     digest = hashlib.sha256()
     for package in (Path(schemas.__file__).parent, Path(__file__).parents[1]):
         for file in sorted(package.rglob("*.py")):

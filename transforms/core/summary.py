@@ -1,4 +1,4 @@
-"""The pieces that summaries are made of."""
+"""Summaries: counts that each worker makes of its records, and that merge in any order."""
 
 import dataclasses
 from collections.abc import Mapping

@@ -50,7 +50,7 @@ def hash_table(
 ) -> pa.Table:
     """A row for each record, keyed by its image or else its content.
 
-    Of the copies in one batch it keeps two, so that a million blank images do not flood a pile.
+    Of the copies in one batch it keeps two, or a million blank images would flood a partition.
     """
     content = joined((hashes[name] for name in features), len(rows))
     columns = {"key": content, "sequence": rows.origin("sequence"), "row": rows.rows.astype("i4")}
@@ -67,7 +67,7 @@ def hash_table(
 
 
 def search(partition: Partition) -> dict[FindingType, Pairs]:
-    """What the pile holds, by the type of its finding."""
+    """Returns the copies in one partition, by the type of their finding."""
     table = partition.table()
     table = table.take(repeated(to_numpy(table["key"]))).sort_by("sequence").combine_chunks()
     keys, splits, every = to_numpy(table["key"]), splits_of(partition, table), np.arange(len(table))

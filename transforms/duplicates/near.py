@@ -1,7 +1,7 @@
 """Finds images in different splits that look alike, as a resized or recompressed copy does.
 
 Two hashes that differ in at most 4 of their 64 bits agree in at least 2 of 6 blocks of bits. So
-each image is filed under each of the 15 pairs of blocks, and compared with its neighbours there.
+each of the 15 pairs of blocks is a band, and an image is compared with its neighbours in each.
 """
 
 import itertools
@@ -26,7 +26,7 @@ _COARSE_BITS, _FINE_BITS, _BRIGHTNESS = 4, 10, 0.02  # by which two copies may d
 _NEIGHBOURS = 32  # so that even a million lookalikes take linear time
 _BLOCKS = [sum(1 << bit for bit in range(first, 64, 6)) for first in range(6)]
 _MASKS = np.array([a | b for a, b in itertools.combinations(_BLOCKS, 2)], np.uint64)
-FILINGS = len(_MASKS)
+BANDS = len(_MASKS)
 
 
 def hash_table(rows: RowSelection, images: pa.Array, digests: Array) -> pa.Table:
@@ -34,13 +34,13 @@ def hash_table(rows: RowSelection, images: pa.Array, digests: Array) -> pa.Table
     places = np.flatnonzero(valid(pc.struct_field(images, "coarse_hash")))
     places = places[np.argsort(rows.rows[places])]
     _, first = np.unique(digests[places], return_index=True)
-    places, filings = np.repeat(places[first], FILINGS), np.tile(np.arange(FILINGS), len(first))
+    places, bands = np.repeat(places[first], BANDS), np.tile(np.arange(BANDS), len(first))
     names = "coarse_hash", "fine_hash", "brightness"
     columns = {name: to_numpy(pc.struct_field(images, name).take(places)) for name in names}
     return pa.table(
         {
-            "key": mix(chain(columns["coarse_hash"] & _MASKS[filings], filings.astype(np.uint64))),
-            "filing": filings.astype(np.uint8),
+            "key": mix(chain(columns["coarse_hash"] & _MASKS[bands], bands.astype(np.uint64))),
+            "band": bands.astype(np.uint8),
             "sequence": rows.origin("sequence")[places],
             "digest": digests[places],
             "row": rows.rows[places].astype(np.int32),
@@ -71,12 +71,12 @@ def search(partition: Partition) -> dict[FindingType, Pairs]:
             & (np.abs(brightness[left] - brightness[right]) <= _BRIGHTNESS)
         )
         left, right = left[alike], right[alike]
-        own = _first_filing(coarse[left] ^ coarse[right]) == to_numpy(table["filing"])[left]
+        own = _first_band(coarse[left] ^ coarse[right]) == to_numpy(table["band"])[left]
         found += Pairs.of(partition, table, left[own], right[own], 2 * int(own.sum()))
     return {NEAR_DUPLICATE_ACROSS_SPLITS: found}
 
 
-def _first_filing(differences: Array) -> Array:
-    """A pair may meet under several filings, and counts under the first."""
+def _first_band(differences: Array) -> Array:
+    """A pair may meet in several bands, and counts in the first."""
     first: Array = (differences[:, None] & _MASKS == 0).argmax(axis=1)
     return first

@@ -9,11 +9,9 @@ import pyarrow as pa
 
 from schemas.storage import Location
 
-from ..core import staging
+from ..core import staging, work_sizes
 from ..core.arrow import Array, to_numpy
 from ..stats.sketches import first_of_each
-
-PARTITION_ROWS = 1 << 20  # about 50 MB, which a worker holds a few times over while it sorts
 
 PartitionId = tuple[str, int]  # what it is for, and its number
 
@@ -89,7 +87,7 @@ class Partitioned:
 
 def by_key(table: pa.Table, total: int) -> Array:
     """Each row's partition, where all tables of one purpose may have `total` rows together."""
-    count = max(1, math.ceil(total / PARTITION_ROWS))
+    count = max(1, math.ceil(total / work_sizes.PARTITION_ROWS))
     # By the high bits, which are the best mixed.
     numbers = (to_numpy(table["key"]) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
     return numbers.astype(np.min_scalar_type(count))

@@ -44,7 +44,7 @@ def _pixels(value: Any) -> int:
 
 
 def _save(records: list[Any], job: Job) -> Iterator[tuple[Location, int]]:
-    """Under a name of its own, since a bundle may be tried twice with other records."""
+    """Stages a bundle under a random name, since a second try may have other records."""
     for batch in spool.from_dicts(records, job.settings, by_content=True):
         file = job.staging / "spooled" / f"{secrets.token_hex(16)}{SUFFIX}"
         names = dict(sorted(batch.heading.names.items()))

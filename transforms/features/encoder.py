@@ -126,7 +126,7 @@ class Encoder(abc.ABC):
         return False
 
     def among(self, encoders: Sequence["Encoder"]) -> "Encoder":
-        """Itself, with its `needs` among all the dataset's features."""
+        """Returns this encoder with its `needs` chosen from all the dataset's features."""
         return self
 
     @abc.abstractmethod
@@ -174,7 +174,7 @@ class Encoder(abc.ABC):
 
 
 def by_need(encoders: Sequence[Encoder]) -> list[Encoder]:
-    """Each after those it needs. Files come late, so that none is loaded for a rejected record."""
+    """Sorts each encoder after those it needs, and files late: none is loaded for a reject."""
     by_name = {encoder.name: encoder for encoder in encoders}
 
     def depth(encoder: Encoder) -> int:

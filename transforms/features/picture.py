@@ -72,7 +72,7 @@ def digest_of(value: bytes | dict[str, Any]) -> int:
 
 
 def picture_misfits(values: pa.Array, kind: Any, widest: str) -> dict[int, str]:
-    """Any picture can be stored in the dtype `widest`, and in colour."""
+    """Finds pictures that do not fit a saved kind. Any can become colour, or the dtype `widest`."""
 
     def stored(dtype: str, shape: list[int]) -> tuple[str, list[int]]:
         channels = 3 if kind.shape[-1] == 3 else shape[-1]

@@ -87,7 +87,7 @@ class TensorEncoder(Encoder):
 
 
 def covering(shape: Shape, before: Shape) -> Shape:
-    """An axis that varied in the previous version still does."""
+    """Returns the shape with None for each axis that varied in the previous version."""
     if len(shape) != len(before):
         return shape
     return tuple(None if old is None else size for size, old in zip(shape, before, strict=True))
@@ -208,7 +208,7 @@ class TensorType(FeatureType):
 def shape_misfits(
     values: pa.Array, kind: Any, stored: Callable[[str, list[int]], tuple[str, list[int]]]
 ) -> dict[int, str]:
-    """Of arrays or pictures. `stored` gives the dtype and shape that one would be stored with."""
+    """Finds values that do not fit a saved kind. `stored` gives one's stored dtype and shape."""
     given = (pc.struct_field(values, name).to_pylist() for name in ("dtype", "shape"))
     misfits = {}
     for row, own in enumerate(zip(*given, strict=True)):

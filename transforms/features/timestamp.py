@@ -196,7 +196,7 @@ def date_order(column: ColumnTally, before: str | None) -> str | None:
 def _contradiction(
     column: ColumnTally, forms: dict[Form, Seen], before: str, now: str
 ) -> InvalidInput:
-    """One mistyped cell must not change the meaning of all the others."""
+    """Asks about dates whose order has changed, since one mistyped cell could cause that."""
     against = (seen for form, seen in forms.items() if not _reads(before, form))
     seen = min(against, key=lambda seen: seen.sequence)
     return InvalidInput(

@@ -14,7 +14,7 @@ class FunctionInput:
     """What Infer must know of the records that the user's function was given."""
 
     names: frozenset[str]  # case-folded
-    types: dict[str, str]  # to hand down
+    types: dict[str, str]  # for the next build to inherit
     hashing: Hashing
 
 

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ResolvedOptions:
-    """Each is by a column's key, or by a pack's name."""
+    """The settings that name columns, by each column's key or each pack's name."""
 
     packs: dict[str, tuple[str, ...]]
     options: dict[str, ColumnOptions]
@@ -32,7 +32,7 @@ class ResolvedOptions:
 
 
 class Finder:
-    """Takes a column's own name or its new one."""
+    """Finds a column's key by its own name, or by the one that --rename gives it."""
 
     def __init__(self, columns: Columns, job: Job) -> None:
         self._columns, self._settings = columns, job.settings

@@ -116,7 +116,7 @@ def number_dtype(cells: CellTally) -> str:
 
 
 def _list_type(column: ColumnTally) -> InferredType | None:
-    """An empty list fits every type."""
+    """Returns the type of a column of lists, if they agree. An empty list fits every type."""
     items, flat = column.items, column.ranks.get(1, 0)
     texts, grids = column.cells.count(Form.TEXT_LIST), column.cells.count(Form.GRID)
     most = max(texts, grids, flat)
@@ -178,7 +178,7 @@ def require_decimal_mark(column: ColumnTally) -> None:
 
 
 def _why_text(column: ColumnTally) -> InferredType:
-    """Text needs no comment, unless the user may have expected numbers."""
+    """Returns the type string, with a finding if the user may have expected another."""
     cells, alike = column.cells, (*NUMBERS, Form.CODE, Form.UNSETTLED, Form.QUANTITY)
     # Words in brackets, such as [deleted], are no lists.
     lists = (Form.TEXT_LIST, Form.GRID, Form.ODD_LIST, *([Form.LIST] if column.items.span else []))

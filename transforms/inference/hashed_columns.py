@@ -91,7 +91,7 @@ def _sort_of_kind(kind: Kind) -> HashedAs:
 
 
 def _needed(hashed: Hashed, columns: Columns, rows: int) -> Hashed:
-    """Once an image that every record has is reached, no other column plays a part."""
+    """Keeps only the images, up to one that every record has; if there is none, keeps all."""
     images: Hashed = {}
     for key in (key for key, sort in hashed.items() if sort == "image"):
         images[key] = "image"

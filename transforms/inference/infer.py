@@ -59,14 +59,14 @@ class InferredSchema:
     targets: tuple[str, ...] = ()  # features
     identifiers: tuple[str, ...] = ()  # features
     rules: SplitRules = field(default_factory=SplitRules)
-    column_types: dict[str, str] = field(default_factory=dict)  # to hand down
+    column_types: dict[str, str] = field(default_factory=dict)  # for the next build to inherit
     follows_paths: bool = False
     fills: dict[str, pa.Scalar] = field(default_factory=dict)  # by feature
     unlabelled: frozenset[tuple[str, str | None]] = frozenset()  # a target, and a split without it
     parents: dict[str, str] = field(default_factory=dict)  # `a.b` is empty where `a` is `[]`
     cased: frozenset[str] = frozenset()  # those of the census
     hashing: Hashing = field(default_factory=lambda: Hashing(HashRule({})))
-    input_types: dict[str, str] | None = None  # to hand down, if there is a function
+    input_types: dict[str, str] | None = None  # the same, of the --transform's input
 
 
 def require_records(account: Account) -> None:
@@ -175,7 +175,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
 def _computed_targets(
     targets: tuple[str, ...], hashing: Hashing, census: Census, job: Job
 ) -> Iterator[Finding]:
-    """No build can see which of its input columns a function makes a target from."""
+    """Notes each target that --transform makes, perhaps from a column that picks the split."""
     hashed = hashing.rule.columns
     if not (census.given and job.settings.shares and {*hashed.values()} - {"image"}):
         return
@@ -259,7 +259,7 @@ def _finish(
 
 
 def _in_order(encoders: Iterable[Encoder], job: Job) -> tuple[Encoder, ...]:
-    """With each image's keys after it; and in a saved schema's order, if there is one."""
+    """Adds each image's keys after it, and sorts by the saved schema if there is one."""
     everything: list[Encoder] = []
     schema = job.loaded.schema
     for encoder in encoders:

@@ -18,7 +18,7 @@ from .column_options import ResolvedOptions
 def with_schema(
     columns: Columns, resolved: ResolvedOptions, schema: Schema, job: Job
 ) -> tuple[Columns, ResolvedOptions, list[str]]:
-    """Also the names of the columns that are left out. An absent feature gets an empty column."""
+    """Applies a saved schema, and names the columns left out. An absent feature gets a column."""
     columns, options, packs = dict(columns), dict(resolved.options), dict(resolved.packs)
     renames, keys = dict(resolved.renames), {}
     by_name = {column.name.casefold(): key for key, column in columns.items() if key not in renames}

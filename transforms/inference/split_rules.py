@@ -20,7 +20,7 @@ from .column_options import Finder, ResolvedOptions
 
 @dataclass(frozen=True)
 class SplitRules:
-    """Columns are by key."""
+    """The columns, by key, that pick a record's split."""
 
     hashed: tuple[str, ...] = ()  # none for a record's whole content
     stratum: str | None = None

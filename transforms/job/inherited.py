@@ -42,7 +42,7 @@ class Inherited:
 
     @classmethod
     def of(cls, root: Layout, entry: LogEntry, settings: Settings) -> "Inherited":
-        """Goes back past versions made with --limit; and, under --force, past damaged ones."""
+        """Reads the newest version made without --limit; under --force, the newest whole one."""
         lost: set[str] = set()  # the versions passed over that may have been full ones
         for one in _newest_first(root, entry):
             folder = root.version(one.version)

@@ -1,4 +1,4 @@
-"""What the settings name that is not input. The launcher reads it, and it travels with the job."""
+"""The class lists, saved schema and transform code, loaded once by the launcher."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -25,7 +25,7 @@ from ..core.errors import InvalidInput
 from ..settings.features import function_name
 
 
-class Reject(errors.Reject):
+class UserReject(errors.Reject):
     """Raise it in a `--transform` function to reject the record.
 
     if row["price"] < 0:
@@ -37,6 +37,9 @@ class Reject(errors.Reject):
 
     def __str__(self) -> str:
         return self.message
+
+
+Reject = UserReject  # its public name
 
 
 class TransformFailed(RuntimeError):
@@ -115,7 +118,7 @@ def load(code: UserCode) -> Any:
 
 
 def their_traceback(error: BaseException) -> str:
-    """Without the frames that led into the user's code."""
+    """Formats a traceback without the frames that led into the user's code."""
     ours, frame = os.path.dirname(os.path.dirname(__file__)), error.__traceback__
     while frame and frame.tb_frame.f_code.co_filename.startswith(ours):
         frame = frame.tb_next
@@ -123,7 +126,7 @@ def their_traceback(error: BaseException) -> str:
 
 
 def _pickled(function: Callable[..., object], pickler: Any) -> bytes:
-    """With its code and the globals that it uses, unless its module is installed."""
+    """Pickles a function with its code and globals, unless its module is installed."""
     module = inspect.getmodule(getattr(function, "func", function))
     installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
     by_value = module and not (getattr(module, "__file__", None) or "").startswith(installed)

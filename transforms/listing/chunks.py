@@ -1,7 +1,7 @@
 """List: finds the input files, picks their source, and cuts them into chunks.
 
-It needs an input's outline before its files, so a large one is walked twice, and only the names of
-its folders are held.
+The split and class folders must be known before any file is cut, so a large input is walked twice,
+and only the names of its folders are held.
 """
 
 import heapq
@@ -15,11 +15,12 @@ from ..core.findings import FindingType
 from ..core.hashing import file_fingerprint
 from ..core.summary import Notes, Seen, merge_into, note
 from ..job.job import Job
-from ..sources import Chunk, InputFile
+from ..settings.splits import SPLIT_NAMES
+from ..sources import IMAGES, Chunk, InputFile
 from ..sources.limit import first_of
 from ..stats.account import Account
 from .detect_layout import Contents, choose_source, contents_of, tree_of
-from .folders import SPLIT_NAMES, Tree
+from .folders import Tree
 from .input_files import assigned_split, input_file, is_divided
 from .inputs import Input, resolve_inputs
 
@@ -97,7 +98,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     else:
         yield from source.cut(merged, job.sources)
     flat = not any(tree.labelled for tree in trees)
-    if source.noun == "image" and flat and len({one.root for one in inputs if not one.split}) > 1:
+    if source is IMAGES and flat and len({one.root for one in inputs if not one.split}) > 1:
         notes[NO_CLASS_FOLDERS, None] = Seen(1, 0, inputs[0].text)
     yield Account(
         skipped=totals["skipped"],

@@ -11,16 +11,13 @@ from ..core.errors import InvalidInput
 from ..core.findings import count_of
 from ..core.suffixes import content_suffix
 from ..job.job import Job
-from ..sources import SOURCES, Source
+from ..sources import IMAGES, SOURCES, Claim, Source
 from .folders import Folder, Tree, read_tree
 from .huggingface import NAMES, Metadata
 from .input_files import folder_of, input_file
 from .inputs import Input
 
 _KEPT = 100_000  # files of one input that are remembered, in about 40 MB
-_TABLES, _JSON, _IMAGES = (
-    next(s for s in SOURCES if s.claims(n)) for n in ("a.csv", "a.jsonl", "a.png")
-)
 _CLUTTER = re.compile(r"(?s)/(\.|(__MACOSX|@eaDir)(/|\Z)|(?i:|readme(\.\w+)?|_success|~\$[^/]*)\Z)")
 _EXPORT = "Export it as CSV."
 _UNREAD = {
@@ -43,7 +40,7 @@ class Contents:
     folders: dict[Source | None, set[Folder]] = field(default_factory=dict)
     counts: Counter[Source | None] = field(default_factory=Counter)
     examples: dict[Source | None, str] = field(default_factory=dict)
-    any_suffix: bool = False  # no source claims the files, but they were named, or are JSON
+    takes_guesses: bool = False  # no source is sure of any of its files
     metadata: Metadata = field(default_factory=Metadata)
     kept: list[tuple[Entry, Source | None]] | None = field(default_factory=list)  # while few
 
@@ -61,21 +58,18 @@ class Contents:
     def source_of(self, path: str) -> Source | None:
         if not self.input.file and _is_clutter(path):
             return None
-        if self.any_suffix and content_suffix(path) == ".json":
-            return _JSON
-        if self.any_suffix:
-            return _TABLES if self.input.names(path) else None
-        if _IMAGES.claims(path):  # first, since they come by the million
-            return _IMAGES
-        return next((source for source in SOURCES if source.claims(path)), None)
+        if not self.takes_guesses:
+            return next((source for source in SOURCES if source.claim(path) == Claim.SURE), None)
+        claims = {source: source.claim(path, self.input.names(path)) for source in SOURCES}
+        return max(claims, key=claims.__getitem__) if any(claims.values()) else None
 
 
 def _is_clutter(path: str) -> bool:
     return bool(_CLUTTER.search(f"/{path}"))
 
 
-def contents_of(one: Input, job: Job, any_suffix: bool = False) -> Contents:
-    contents = Contents(one, any_suffix=any_suffix)
+def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
+    contents = Contents(one, takes_guesses=takes_guesses)
     tables = []  # that may describe images
     for entry in one.entries(job):
         source = contents.source_of(entry.path)
@@ -89,9 +83,7 @@ def contents_of(one: Input, job: Job, any_suffix: bool = False) -> Contents:
     for entry in tables:
         file = input_file(one, Tree(0, frozenset(), frozenset()), entry, job, has_records=False)
         source = contents.source_of(entry.path)
-        if not (
-            _IMAGES in contents.folders and source and contents.metadata.add(file, source, job)
-        ):
+        if not (IMAGES in contents.folders and source and contents.metadata.add(file, source, job)):
             contents.add(entry, source)
     if any(contents.folders):
         return contents
@@ -100,9 +92,9 @@ def contents_of(one: Input, job: Job, any_suffix: bool = False) -> Contents:
         raise InvalidInput(
             f"Shardsmith cannot read {example}: it is {_UNREAD[content_suffix(example)]}"
         )
-    named = one.file or one.pattern
-    if example and not any_suffix and (named or content_suffix(example) == ".json"):
-        return contents_of(one, job, any_suffix=True)
+    is_named = one.file or one.pattern
+    if example and not takes_guesses and (is_named or any(s.claim(example) for s in SOURCES)):
+        return contents_of(one, job, takes_guesses=True)
     count = count_of(contents.counts[None], "other file")
     others = f"It has {count}, such as {example}. " if example else ""
     raise InvalidInput(

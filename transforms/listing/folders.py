@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from schemas.errors import listed
 
 from ..core.errors import InvalidInput
+from ..settings.splits import SPLIT_NAMES
 
 Folder = tuple[str, ...]
-
-SPLIT_NAMES = frozenset(
-    {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
-)
 
 
 @dataclass(frozen=True)

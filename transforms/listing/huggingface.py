@@ -11,7 +11,7 @@ from ..core.errors import Reject, place
 from ..core.summary import Notes
 from ..job.job import Job
 from ..sources import Chunk, InputFile, Source
-from ..sources.path_features import Extras
+from ..sources.path_features import FileCells
 
 NAMES = ("metadata.csv", "metadata.jsonl")
 _OWN = "file_name"
@@ -19,9 +19,9 @@ _OWN = "file_name"
 
 @dataclass
 class Metadata:
-    """Paths are relative to the input."""
+    """The rows of an input's metadata tables. Paths are relative to the input."""
 
-    rows: dict[str, list[Extras]] = field(default_factory=dict)  # by their image's path
+    rows: dict[str, list[FileCells]] = field(default_factory=dict)  # by their image's path
     companions: set[str] = field(default_factory=set)  # named by a column such as mask_file_name
     files: set[str] = field(default_factory=set)
     notes: Notes = field(default_factory=dict)
@@ -46,17 +46,19 @@ class Metadata:
                     message = origin["message"] or f"The row has no {_OWN}. Fill it, or remove it."
                     where = place(file.source, origin["line"])
                     reject = Reject(origin["reason"] or "missing_file", f"{where}: {message}")
-                extras = Extras(cells, frozenset(), spelling, file.location.parent.path, reject)
-                self.rows.setdefault(_beside(file, image), []).append(extras)
+                file_cells = FileCells(
+                    cells, frozenset(), spelling, file.location.parent.path, reject
+                )
+                self.rows.setdefault(_beside(file, image), []).append(file_cells)
                 others = (cell for name, cell in cells.items() if name.endswith(f"_{_OWN}"))
                 self.companions.update(_beside(file, cell) for cell in others if cell)
         return True
 
     def described(self, file: InputFile) -> Iterator[InputFile]:
         """The image once for each of its rows, which are then used up."""
-        own = file.extras or Extras({})
+        own = file.file_cells or FileCells({})
         for row in self.rows.pop(file.path):
-            yield replace(file, extras=replace(row, cells={**own.cells, **row.cells}))
+            yield replace(file, file_cells=replace(row, cells={**own.cells, **row.cells}))
 
 
 def _beside(table: InputFile, name: str | None) -> str:

@@ -16,7 +16,7 @@ _DEPTH = 6  # no deeper folder is a split or a class
 
 
 def folder_of(path: str) -> Folder:
-    """Without Hive's folders, which are features."""
+    """Returns the folders above a file, without Hive's, which are features."""
     return _levels(path.rpartition("/")[0])
 
 
@@ -64,7 +64,7 @@ def input_file(
         label=tree.label_of(folder),
         among_classes=own_split in tree.labelled,
         settings=one.settings,
-        extras=None
+        file_cells=None
         if is_plain
         else from_path(shown, printable(one.root.path), printable(entry.path), pattern),
     )

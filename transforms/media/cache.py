@@ -41,7 +41,7 @@ class ImageCache:
         return self.root / xxhash.xxh3_64_hexdigest(key.encode())
 
     def look_up(self, file: Location, check_ids: bool) -> tuple[Lookup, Entry] | None:
-        """None if there is no such file. With `check_ids`, an entry must have had that check."""
+        """Reads a file or its entry; None if it is gone. `check_ids` skips entries without it."""
         slot = self.folder / entry_name(file.path)
         state, facts, kept = _read(slot) if self.is_read else ("", None, None)
         if check_ids and facts and not facts["ids_checked"]:

@@ -34,7 +34,7 @@ class _Header:
 
 
 def read_jpeg(data: bytes, scale_for: Callable[[int, int, int], float | None]) -> Picture | None:
-    """None for the rare valid forms that only Pillow reads.
+    """Decodes a JPEG strictly. Returns None for the rare valid forms that only Pillow reads.
 
     `scale_for(width, height, orientation)` gives the least scale wanted, or None for no pixels.
     """
@@ -89,7 +89,7 @@ def _header(data: bytes) -> _Header:
 
 
 def _orientation(segment: bytes) -> int:
-    """Unreadable EXIF data is no fault in the image, and viewers show it unrotated."""
+    """Reads the EXIF orientation. Damaged EXIF data gives 1, as it does in viewers."""
     exif = Image.Exif()
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -19,7 +19,7 @@ def tiff_pages(data: bytes) -> list[int]:
 
 
 def frames_left_out(image: Any, data: bytes) -> str:
-    """Such as "3 of 4 pages", or empty. The image must not have been loaded.
+    """Returns a text such as "3 of 4 pages", or "". The image must not have been loaded.
 
     The further images of an MPO JPEG are previews or depth maps, and do not count.
     """

@@ -12,7 +12,6 @@ from ..core.errors import Reject
 from ..core.findings import FindingType
 from ..settings.features import ImageSettings
 from . import geometry, jpeg
-from .flat import would_blur_ids
 from .formats import read_other
 from .perceptual_hash import PerceptualHash
 from .picture import Picture, picture_of
@@ -125,7 +124,7 @@ def _store(
     if (
         check_ids
         and settings.resize
-        and would_blur_ids(picture, settings.resize, settings.resize_mode)
+        and geometry.would_blur_ids(picture, settings.resize, settings.resize_mode)
     ):
         changes[BLURRED_TARGET] = ""
     white = picture.white if pixels.dtype == picture.dtype else None

@@ -168,7 +168,7 @@ def classify(cells: pa.Array, spelling: Spelling) -> Forms:
 
 
 def classify_text(texts: pa.Array) -> Forms:
-    """For values that came typed as text, which stay text unless they name files."""
+    """Classifies values that came typed as text, which stay text unless they name files."""
     codes = valid(texts).astype(np.uint8)
     paths = _find_paths(texts, valid(texts), codes)
     return Forms(codes, pa.nulls(len(texts), pa.string()), paths=paths)
@@ -204,7 +204,7 @@ def unmarked(cells: pa.Array) -> pa.Array:
 
 
 def _find_paths(cells: pa.Array, among: Mask, codes: Array) -> dict[str, Array]:
-    """Marks them in `codes`, and gives their rows by type."""
+    """Marks in `codes` the cells that end like files, and returns their rows by type."""
     offsets, data = buffers(cells)
     rows = np.flatnonzero(among & (np.diff(offsets) > 4))
     ends = offsets[1:][rows]
@@ -226,7 +226,7 @@ def _time_forms(cells: pa.Array) -> Array:
 
 
 def _list_forms(cells: pa.Array) -> Array:
-    """Of cells in brackets. Whether a plain list holds numbers is for its items to show."""
+    """Classifies cells in brackets. Whether a plain list holds numbers is for its items to show."""
     codes = np.full(len(cells), Form.LIST, np.uint8)
     for form, start, read in (Form.TEXT_LIST, "['\"]", read_texts), (Form.GRID, r"\[", read_grid):
         rows = np.flatnonzero(_matches(cells, rf"^\[\s*{start}"))

@@ -40,8 +40,8 @@ class Typed:
 
 
 @dataclass(frozen=True)
-class Spelt:
-    """A cell that is not text, and so needs no mark."""
+class AsCell:
+    """A bool, date or list, written as a table's cell would have it."""
 
     cell: str
 
@@ -89,7 +89,7 @@ def too_deep() -> Reject:
 
 def _value(value: Any) -> Any:
     if isinstance(value, bool):
-        return Spelt("true" if value else "false")
+        return AsCell("true" if value else "false")
     if isinstance(value, str | os.PathLike):
         return str(os.fspath(value))
     if isinstance(value, bytes | bytearray):
@@ -99,11 +99,11 @@ def _value(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic) or hasattr(value, "__array__"):
         return _from_numpy(np.asarray(value))
     if isinstance(value, datetime.date):  # pandas' NaT is one, and differs from itself
-        return Spelt(value.isoformat()) if value == value else None
+        return AsCell(value.isoformat()) if value == value else None
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     if isinstance(value, decimal.Decimal):
-        return Spelt(f"{value:f}")
+        return AsCell(f"{value:f}")
     if isinstance(value, list | tuple | range):
         return _from_list(list(value))
     if type(value).__name__ == "NAType":
@@ -118,7 +118,7 @@ def _from_list(items: list[Any]) -> Any:
         except ValueError:
             raise Unstorable("a list of arrays that differ in shape") from None
     try:
-        return Spelt(json.dumps(items, ensure_ascii=False, default=_in_list))
+        return AsCell(json.dumps(items, ensure_ascii=False, default=_in_list))
     except RecursionError:
         raise too_deep() from None
 
@@ -132,7 +132,7 @@ def _in_list(item: Any) -> Any:
 def _from_numpy(array: np.ndarray) -> Any:
     kind, dtype = array.dtype.kind, array.dtype.name
     if kind == "M" and not array.ndim:
-        return None if np.isnat(array) else Spelt(str(array.astype("datetime64[us]")))
+        return None if np.isnat(array) else AsCell(str(array.astype("datetime64[us]")))
     if kind in "USO":
         return _value(array.tolist()) if array.ndim or kind != "O" else _not_array(array.item())
     if dtype not in NUMBER_DTYPES:

@@ -19,7 +19,7 @@ from ..core.errors import InvalidInput
 from ..core.limits import MAX_COLUMNS, too_many_columns
 from .arrays import ARRAY
 from .forms import marked
-from .objects import Spelt, Typed
+from .objects import AsCell, Typed
 
 _MAX_CELLS, _MAX_BYTES = 4 << 20, 32 << 20  # of one batch; absent values count as cells too
 
@@ -96,12 +96,12 @@ def _cells(values: list[Any], sorts: set[type]) -> pa.Array:
     texts = pa.array([v if type(v) is str else None for v in values], pa.string())
     if sorts <= {str}:
         return marked(texts)
-    others = pa.array([None if type(v) is str else _spelt(v) for v in values], pa.string())
+    others = pa.array([None if type(v) is str else _as_cell(v) for v in values], pa.string())
     return pc.coalesce(others, marked(texts)) if str in sorts else others
 
 
-def _spelt(value: Any) -> str | None:
-    if type(value) is Spelt:
+def _as_cell(value: Any) -> str | None:
+    if type(value) is AsCell:
         return value.cell
     if type(value) is Typed:
         return str(value.value.item())

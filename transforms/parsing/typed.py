@@ -155,7 +155,7 @@ def _is_list(kind: pa.DataType) -> bool:
 
 
 def _is_image(kind: pa.DataType) -> bool:
-    """As Hugging Face stores one."""
+    """Whether this is the struct that Hugging Face stores an image as."""
     return bool(_types.is_struct(kind)) and set(kind.names) == _IMAGE_FIELDS
 
 
@@ -199,7 +199,7 @@ def _pairs(maps: pa.Array) -> pa.Array:
 
 
 def _as_text(categories: pa.Array) -> tuple[str, ...]:
-    """Empty for categories that have no text, such as intervals."""
+    """Returns the categories as text; none if they have no text, as intervals do not."""
     try:
         return tuple(categories.drop_null().cast(pa.large_string()).to_pylist())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

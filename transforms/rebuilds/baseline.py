@@ -40,7 +40,7 @@ class _Report:
 
 
 def find_baseline(job: Job) -> Location | None:
-    """Its folder. A version made with --limit is passed over, and so is one that is gone."""
+    """Returns the baseline's folder, passing over versions that are gone or made with --limit."""
     if job.settings.baseline:
         try:
             folder = find_version(job.locate(job.settings.baseline).path)

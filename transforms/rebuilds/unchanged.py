@@ -59,7 +59,7 @@ def unchanged(job: Job) -> Outcome | None:
 
 
 def _is_intact(folder: Location, manifest: Manifest) -> bool:
-    """Of the files beside the shards, only one that was written after the manifest is read."""
+    """Whether no file is lost or changed. It reads only those written after the manifest."""
     found = {entry.path: entry.modified for entry in folder.walk()}
     return (
         is_whole(folder, manifest, checksums=False)

@@ -1,4 +1,4 @@
-"""What every setting is made of."""
+"""`Flag`, which declares a setting's flag and its effects, and the types that settings share."""
 
 import os
 import re

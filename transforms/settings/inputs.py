@@ -90,7 +90,7 @@ class CellSettings(Model):
 
 
 class FileSettings(CellSettings):
-    """What may differ from one input to the next."""
+    """The settings that each input may have its own of."""
 
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None,
@@ -156,7 +156,7 @@ class Inputs(FileSettings):
         return [one.path for one in self.each_input()]
 
     def each_input(self) -> list[InputSettings]:
-        """With the settings for all inputs beneath each one's own."""
+        """Returns each input's settings, completed from those for all inputs."""
         named = self.split_input.items()
         given = [InputSettings(path=one) if isinstance(one, str) else one for one in self.input]
         given += [InputSettings(path=path, split=name) for name, paths in named for path in paths]

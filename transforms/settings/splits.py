@@ -8,6 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 from .flag import SHARDS, SPLITS, Flag, Model, Names, SplitName, as_list, assignments, comma_list
 
 MAX_SPLITS = 100  # each has its own shards and statistics
+SPLIT_NAMES = frozenset(  # the words that name a split in a file's or a folder's name
+    {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
+)
 
 
 def _listed_assignments(value: Any) -> Any:
@@ -104,7 +107,7 @@ class Splitting(Model):
 
     @property
     def shares(self) -> dict[str, float]:
-        """Of the splits that a hash fills."""
+        """The share of each split that a hash fills, with the folds in place of train."""
         if not self.folds:
             return self.splits
         shares = dict(self.splits or {"train": 1.0})
@@ -123,13 +126,13 @@ class Splitting(Model):
 
     @property
     def expected_splits(self) -> frozenset[str]:
-        """Those that these settings promise to fill."""
+        """The splits that these settings promise to fill."""
         before = ["train"] if self.starts and not self.shares else []
         return frozenset([*self.shares, *before, *self.starts])
 
     @property
     def most_shards(self) -> int:
-        """The most that any split is asked to have."""
+        """The greatest number of shards that any split is asked to have."""
         return max(
             [self.num_shards or 1, *(one.num_shards or 1 for one in self.per_split.values())]
         )

@@ -10,20 +10,17 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..core import file_ranges, staging
+from ..core import file_ranges, staging, work_sizes
 from ..core.arrow import Array, allocate, binary, single, to_numpy
 from ..job.job import Job
 from .runs import SortedRun, whole_records
 from .sharding import Part, ShardPlan
 from .write import Gathered, Written, write_shard
 
-_SWEEP_RECORDS = 1 << 18  # their places take about as much memory as a part's bytes
-_PIECE_BYTES = 1 << 20  # put in order, hashed and written while the CPU's cache holds them
-
 
 def assemble(shard: ShardPlan, runs: Iterable[SortedRun], job: Job) -> list[Written]:
     own = [run for run in runs if run.split == shard.split]
-    sweeps = np.cumsum([part.take for part in shard.parts]) // _SWEEP_RECORDS
+    sweeps = np.cumsum([part.take for part in shard.parts]) // work_sizes.SWEEP_RECORDS
     groups = itertools.groupby(zip(sweeps, shard.parts, strict=True), lambda pair: pair[0])
     parts = (one for _, group in groups for one in _sweep(own, [part for _, part in group]))
     return [write_shard(shard, parts, job)]
@@ -79,7 +76,7 @@ def _records(
     if others.num_columns:
         others = others.take(rows)
         sizes = sizes + file_ranges.sizes_of(single(others["range"]))
-    breaks = np.flatnonzero(np.diff(np.cumsum(sizes) // _PIECE_BYTES)) + 1
+    breaks = np.flatnonzero(np.diff(np.cumsum(sizes) // work_sizes.PIECE_BYTES)) + 1
     for start, stop in itertools.pairwise([0, *breaks.tolist(), len(rows)]):
         yield whole_records(records.take(order[start:stop]), others[start:stop])
 

@@ -14,15 +14,13 @@ import pyarrow as pa
 
 from schemas.storage import Location
 
-from ..core import staging
+from ..core import staging, work_sizes
 from ..core.arrow import Array, binary, buffers, single, to_numpy
 from ..job.job import Job
 from .gather_local import ranked
 from .runs import SortedRun, whole_records
 from .sharding import ShardPlan
 from .write import Written, write_shard
-
-PIECE_BYTES = 1 << 20  # well within a runner's sort buffers; a larger record goes alone
 
 # What a piece holds of each record, beside its source's name and its bytes.
 _ROW = np.dtype(
@@ -65,7 +63,7 @@ def cut_run(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[PartId, 
     starts = np.searchsorted(rows["key"], parts[:, 0])
     stops = np.searchsorted(rows["key"], parts[:, 1], side="right")
     sizes = records_at + names_at + np.arange(len(rows) + 1) * _ROW.itemsize
-    breaks = np.flatnonzero(np.diff(sizes[:-1] // PIECE_BYTES)) + 1
+    breaks = np.flatnonzero(np.diff(sizes[:-1] // work_sizes.PIECE_BYTES)) + 1
     for part in np.flatnonzero(starts < stops).tolist():
         start, stop = int(starts[part]), int(stops[part])
         inner = breaks[(breaks > start) & (breaks < stop)].tolist()

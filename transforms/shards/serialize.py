@@ -56,7 +56,7 @@ class _Pieces:
             into[to : to + size] = source[start : start + size]
 
     def copy_roughly(self, target: Array, at: Array, rows: slice) -> None:
-        """It may write a window's worth of other bytes after each piece."""
+        """Copies all short pieces at once. It may write up to _WINDOW other bytes after each."""
         windows, all_fit = self._short
         if windows is not None:
             _windows(target, windows.itemsize)[at] = windows[self.starts[rows]]
@@ -93,7 +93,7 @@ def encode_records(columns: Columns, rows: int) -> pa.Array:
 def encode_around(columns: Columns, key: str, left_out: Mask) -> tuple[pa.Array, Array]:
     """Frames without this key's bytes in some rows, and where in each frame those belong.
 
-    Once they are there, the frames are yet to be `sealed`.
+    Once they are there, `with_checksums` completes the frames.
     """
     pieces, lengths, payloads = _laid_out(columns, len(left_out))
     place = payloads[key]
@@ -192,7 +192,7 @@ def _ranges(data: Array, starts: Array, stops: Array) -> pa.Array:
 
 
 def _checksums(offsets: Array, data: Array) -> Array:
-    """Of each frame's payload."""
+    """Returns the CRC of each frame's payload."""
     starts, stops = offsets[:-1] + records.HEADER.size, offsets[1:] - _TRAILER
     if len(data) >= _LARGE * 4 * len(starts):
         fixed = data.view()
@@ -231,7 +231,7 @@ def _entries(field: Field, values: pa.Array) -> Iterator[tuple[str, list[_Pieces
 
 
 def _numbers(field: Field, values: pa.Array, present: Mask | None) -> list[_Pieces]:
-    """The commonest case. Each payload begins a row of a matrix."""
+    """Lays out a field of single numbers, the commonest case, as rows of a matrix."""
     filled = values if present is None else values.fill_null(pa.scalar(0).cast(values.type))
     numbers, sizes = to_numpy(filled), None
     if field.wire == "float":

@@ -8,11 +8,11 @@ import numpy as np
 
 from schemas.version import layout
 
+from ..core import work_sizes
 from ..settings import Settings
 from ..stats.histogram import Histogram
 
 SHARD_BYTES = 128 << 20  # large enough to stream well, and small enough to share among readers
-PART_BYTES = 32 << 20  # a worker holds a part whole; on a cluster, about three times over
 _LAST_KEY = 2**64 - 1
 
 
@@ -35,7 +35,7 @@ class ShardPlan:
 
 
 def shard_count(split: str, records: int, num_bytes: int, settings: Settings) -> int:
-    """By size it is a power of two, so that it changes seldom and most worker counts divide it."""
+    """Picks a split's shard count. A power of two changes seldom, and suits most worker counts."""
     by_size = 1 << max(0, math.ceil(math.log2(num_bytes / SHARD_BYTES)))
     workers = settings.train_workers
     wanted = settings.shards_of(split) or math.ceil(by_size / workers) * workers
@@ -50,7 +50,7 @@ def plan_shards(split: str, histogram: Histogram, settings: Settings) -> list[Sh
     sizes = np.cumsum(histogram.sizes)
     records, num_bytes = int(ranks[-1]), int(sizes[-1])
     count = shard_count(split, records, num_bytes, settings)
-    breaks = ranks[np.flatnonzero(np.diff(sizes // PART_BYTES)) + 1]
+    breaks = ranks[np.flatnonzero(np.diff(sizes // work_sizes.PART_BYTES)) + 1]
     shards = []
     for index in range(count):
         start, stop = index * records // count, (index + 1) * records // count

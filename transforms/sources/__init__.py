@@ -5,18 +5,19 @@ from .csv import Csv
 from .images import Images
 from .json_lines import JsonLines
 from .parquet import Parquet
-from .source import Chunk, InputFile, Source
+from .source import Chunk, Claim, InputFile, Source
 from .spooled import Spooled
 from .tfrecords import TfRecords
 
+IMAGES = Images()  # asked first, since they come by the million
 SOURCES: tuple[Source, ...] = (
+    IMAGES,
     Csv(),
     JsonLines(),
     Parquet(),
-    Images(),
     Arrays(),
     TfRecords(),
     Spooled(),
 )
 
-__all__ = ["SOURCES", "Chunk", "InputFile", "Source"]
+__all__ = ["IMAGES", "SOURCES", "Chunk", "Claim", "InputFile", "Source"]

@@ -27,7 +27,16 @@ from ..core.limits import check_record_size
 from ..core.suffixes import ARRAY_SUFFIXES, suffix_of
 from ..core.summary import Notes
 from ..parsing.arrays import ARRAY, Header, load_array, read_header, rows_column
-from .source import GROUP_BITS, Chunk, InputFile, Source, SourceContext, file_records, printable
+from .source import (
+    GROUP_BITS,
+    Chunk,
+    Claim,
+    InputFile,
+    Source,
+    SourceContext,
+    file_records,
+    printable,
+)
 
 _FEW = 16  # more files than this are a collection of samples, not the columns of one table
 _MAX_ROWS = 1 << 17  # in a chunk: narrow rows cost far more as records than they do in the file
@@ -60,8 +69,8 @@ class Joined:
 class Arrays(Source):
     noun = "array"
 
-    def claims(self, path: str) -> bool:
-        return suffix_of(path) in ARRAY_SUFFIXES
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        return Claim.sure_if(suffix_of(path) in ARRAY_SUFFIXES)
 
     def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         rest = iter(files)
@@ -157,7 +166,7 @@ def _whole_input(file: InputFile) -> Iterator[None]:
 
 
 def _guess_records(files: Sequence[InputFile]) -> str:
-    """Rows or files, where only one reading is likely."""
+    """Says whether a record is a row or a file, and asks if both are likely."""
     if len(files) == 1 and files[0].named:
         return "rows"
     named = all(file.named for file in files)
@@ -267,7 +276,7 @@ def _read_rows(chunk: Chunk, context: SourceContext) -> Batch:
 
 
 def _file_ranges(column: ArrayColumn, rows: Array) -> pa.Array | None:
-    """For rows that the file holds just as they are stored."""
+    """Returns references to these rows, if the file holds them just as they are stored."""
     header, file = column.header, column.file
     size = math.prod(header.shape[1:]) * header.dtype.itemsize
     first = file_ranges.file_range(file.location, file.stamp, header.start, size)

@@ -7,15 +7,24 @@ import pyarrow as pa
 from ..core.batch import Batch
 from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
 from ..core.summary import Notes
-from .source import Chunk, InputFile, Source, SourceContext, file_records, printable, same_folders
+from .source import (
+    Chunk,
+    Claim,
+    InputFile,
+    Source,
+    SourceContext,
+    file_records,
+    printable,
+    same_folders,
+)
 
 
 class Images(Source):
     noun = "image"
     reads_files = False
 
-    def claims(self, path: str) -> bool:
-        return suffix_of(path) in IMAGE_SUFFIXES
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        return Claim.sure_if(suffix_of(path) in IMAGE_SUFFIXES)
 
     def groups(self, files: Iterable[InputFile], budget: int) -> Iterator[tuple[InputFile, ...]]:
         return super().groups(files, budget * 64)  # Admit shares out the real work

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from schemas.errors import quoted
 from schemas.storage import Location, overlapped
 
-from ..core.batch import Batch, make_origins
+from ..core.arrow import Array
+from ..core.batch import Batch, Heading, Spelling, column_keys, make_origins
 from ..core.errors import InvalidInput, Reject, place
 from ..core.hashing import shuffle_keys
 from ..core.limits import MAX_COLUMNS
@@ -20,11 +22,14 @@ from ..core.suffixes import content_suffix
 from ..core.summary import Notes, Seen, note
 from ..parsing.objects import flatten, too_deep
 from ..parsing.rows import RecordBuffer
-from .source import EMPTY_FILE, Chunk, InputFile, SourceContext
+from .json_arrow import read_cells
+from .source import EMPTY_FILE, Chunk, Claim, InputFile, SourceContext
 from .text import Text, TextSource, reading, whole_text
 
 _SAMPLE_STEP = 64  # parsing one line in so many twice costs next to nothing
 _USUAL_KEYS = 200
+_FEW_LINES = 512  # Python reads fewer in the time that finding their types for Arrow takes
+_CLAIMS = {".jsonl": Claim.SURE, ".ndjson": Claim.SURE, ".json": Claim.LIKELY}
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,8 @@ class LineRange:
 class JsonLines(TextSource):
     noun = "JSON Lines file"
 
-    def claims(self, path: str) -> bool:
-        return content_suffix(path) in (".jsonl", ".ndjson")
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        return _CLAIMS.get(content_suffix(path), Claim.NONE)
 
     def scan_text(self, chunk: Chunk, text: Text, context: SourceContext) -> Iterator[Chunk]:
         for start, stop in text.line_ranges():
@@ -86,12 +91,13 @@ class JsonLines(TextSource):
             _varied_keys([line for lines in contents for line in lines], chunk.files[0].source)
         for file, lines in zip(chunk.files, contents, strict=True):
             line, position = (part.line, part.position) if part else (1, 0)
-            numbered = [(n, text) for n, text in enumerate(lines, line) if text.strip()]
-            if not numbered:
+            numbers = np.flatnonzero([bool(text.strip()) for text in lines])
+            texts = lines if len(numbers) == len(lines) else [lines[n] for n in numbers]
+            if not texts:
                 note(notes, EMPTY_FILE, Seen(1, sequence, file.source))
             elif not position:
-                _require_lines(file, *numbered[0])
-            for batch in _batches(numbered, file, position, sequence, context):
+                _require_lines(file, line + int(numbers[0]), texts[0])
+            for batch in _batches(texts, numbers + line, file, position, sequence, context):
                 sequence += len(batch)
                 yield batch
 
@@ -139,15 +145,27 @@ def _require_lines(file: InputFile, line: int, text: bytes) -> None:
 
 
 def _batches(
-    numbered: list[tuple[int, bytes]],
+    texts: list[bytes],
+    lines: Array,
     file: InputFile,
     position: int,
     sequence: int,
     context: SourceContext,
 ) -> Iterator[Batch]:
-    rows, lines, rejects = RecordBuffer(file.source), [], {}
-    nulls = frozenset(file.settings.null or ())
-    for line, text in numbered:
+    nulls = file.settings.null or ()
+    spelling = Spelling(null_words=file.settings.null is None, marked=True)
+
+    def origins(start: int, stop: int, rejects: dict[int, Reject]) -> pa.Table:
+        keys = shuffle_keys(context.settings.seed, file.path, np.arange(start, stop) + position)
+        return make_origins([file.source], lines[start:stop], sequence + start, keys, rejects)
+
+    if len(texts) >= _FEW_LINES and (found := read_cells(texts, nulls)):
+        cells, nans = ({name.casefold(): x for name, x in part.items()} for part in found)
+        heading = Heading(column_keys(list(found[0])), file.split, spelling, sparse=True)
+        yield Batch(heading, cells, origins(0, len(texts), {}), nans=nans)
+        return
+    rows, rejects = RecordBuffer(file.source), {}
+    for stop, text in enumerate(texts, 1):
         try:
             record = _record(text)
             if nulls:
@@ -157,15 +175,10 @@ def _batches(
         except Reject as reject:
             record, rejects[rows.count] = {}, reject
         rows.add(record)
-        lines.append(line)
-        if rows.is_full or line == numbered[-1][0]:
-            keys = shuffle_keys(context.settings.seed, file.path, np.arange(rows.count) + position)
-            origins = make_origins([file.source], np.array(lines), sequence, keys, rejects)
-            batch = rows.finish(file.split, origins)
-            spelling = replace(batch.heading.spelling, null_words=file.settings.null is None)
+        if rows.is_full or stop == len(texts):
+            batch = rows.finish(file.split, origins(stop - rows.count, stop, rejects))
             yield replace(batch, heading=replace(batch.heading, spelling=spelling))
-            position, sequence = position + rows.count, sequence + rows.count
-            rows, lines, rejects = RecordBuffer(file.source), [], {}
+            rows, rejects = RecordBuffer(file.source), {}
 
 
 def _record(line: bytes) -> dict[str, Any]:

@@ -19,9 +19,6 @@ class First(Source):
     noun = "input"
     reads_files = False
 
-    def claims(self, path: str) -> bool:
-        return False
-
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         source, left = chunk.part.source, dict(chunk.part.records)
         for _, parts in itertools.groupby(

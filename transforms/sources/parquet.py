@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ from ..parsing.typed import (
     dropped_names,
     flatten_table,
 )
-from .source import Chunk, InputFile, Source, SourceContext
+from .source import Chunk, Claim, InputFile, Source, SourceContext
 
 # A column of repeats takes next to no room in the file, so rows count as well as bytes.
 _MAX_CELLS = 2 << 20
@@ -38,9 +39,10 @@ _ERRORS = (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError)
 class Parquet(Source):
     noun = "Parquet file"
     is_table = True
+    signatures: ClassVar = {b"PAR1\x15": "Parquet. End its name in .parquet"}
 
-    def claims(self, path: str) -> bool:
-        return suffix_of(path) in (".parquet", ".parq", ".pq")
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        return Claim.sure_if(suffix_of(path) in (".parquet", ".parq", ".pq"))
 
     def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         """A large file is cut between its row groups. A part is their range."""
@@ -149,7 +151,7 @@ def _steps(
             if chunk.total_uncompressed_size * chunk.num_values * step * len(chunks) <= room:
                 continue  # too small to matter, whatever it repeats
             if step <= _BLIND_ROWS and _is_varied(chunk):
-                continue  # documents or images, whose dictionary would be dear to read twice
+                continue  # documents or images, whose dictionary would be slow to read twice
             if {"PLAIN_DICTIONARY", "RLE_DICTIONARY"} & set(chunk.encodings):
                 longest = _longest_entry(encoded, number, leaves[n].path, step)
             if longest is None or "DELTA_BYTE_ARRAY" in chunk.encodings:

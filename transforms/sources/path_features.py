@@ -25,7 +25,7 @@ Cells = dict[str, str | None]
 
 
 @dataclass(frozen=True)
-class Extras:
+class FileCells:
     """Cells that every record of one file gets, by name."""
 
     cells: Cells
@@ -35,14 +35,16 @@ class Extras:
     reject: Reject | None = None  # of their row in it
 
 
-def from_path(source: str, root: str, path: str, pattern: str | None) -> Extras | None:
-    """Hive folders count below the input's `root`, and at its end."""
+def from_path(source: str, root: str, path: str, pattern: str | None) -> FileCells | None:
+    """Reads cells from the pattern, and from Hive's folders below `root` or at its end."""
     above = itertools.takewhile(bool, map(HIVE_FOLDER.fullmatch, reversed(root.split("/"))))
     folders = [*above][::-1] + [HIVE_FOLDER.fullmatch(one) for one in path.split("/")[:-1]]
     hive = {found[1]: urllib.parse.unquote(found[2]) for found in folders if found}
     cells: Cells = {name: None if text in ("", _HIVE_NULL) else text for name, text in hive.items()}
     named = _matched(f"{root}/{path}", source, pattern) if pattern else {}
-    return Extras({**cells, **named}, frozenset(cells.keys() - named)) if cells or named else None
+    return (
+        FileCells({**cells, **named}, frozenset(cells.keys() - named)) if cells or named else None
+    )
 
 
 def _matched(path: str, source: str, pattern: str) -> Cells:
@@ -59,28 +61,33 @@ def _matched(path: str, source: str, pattern: str) -> Cells:
     return dict(zip(BLANK.findall(pattern), found.groups(), strict=True))
 
 
-def with_extras(
-    batch: Batch, files: Sequence[tuple[Extras | None, FileSettings]]
+def with_file_cells(
+    batch: Batch, files: Sequence[tuple[FileCells | None, FileSettings]]
 ) -> Iterator[Batch]:
     """`files` has one entry for the whole batch, or one for each record."""
 
     def likeness(row: int) -> object:
-        extras, settings = files[row]
-        return id(settings), extras and (extras.spelling, extras.root, extras.spare, *extras.cells)
+        added, settings = files[row]
+        return id(settings), added and (
+            added.spelling,
+            added.root,
+            added.spare,
+            *added.cells,
+        )
 
     for _, run in itertools.groupby(range(len(files)), likeness):
         rows = list(run)
         part = batch if len(files) == 1 else batch.slice(rows[0], rows[-1] + 1)
-        if extras := [one for row in rows if (one := files[row][0])]:
-            part = _with_cells(part, extras)
+        if added := [one for row in rows if (one := files[row][0])]:
+            part = _with_cells(part, added)
         settings = files[rows[0]][1]
         root = part.heading.root or settings.path_root
         heading = replace(part.heading, root=root, date_order=settings.date_order)
         yield replace(part, heading=heading)
 
 
-def _with_cells(batch: Batch, extras: Sequence[Extras]) -> Batch:
-    heading, columns, first = batch.heading, dict(batch.columns), extras[0]
+def _with_cells(batch: Batch, added: Sequence[FileCells]) -> Batch:
+    heading, columns, first = batch.heading, dict(batch.columns), added[0]
     names, roles = dict(heading.names), dict(heading.roles)
     for key, name in column_keys(list(first.cells)).items():
         if key == "label" and "path" in roles.values():  # in place of a class folder's name
@@ -92,12 +99,12 @@ def _with_cells(batch: Batch, extras: Sequence[Extras]) -> Batch:
                 f"{batch.source(0)} gives a feature {quoted(names[key])} by itself, and its path "
                 "or its metadata gives another.\nRename the second."
             )
-        cells = pa.array([one.cells[name] for one in extras], pa.string())
+        cells = pa.array([one.cells[name] for one in added], pa.string())
         columns[key], names[key] = (
-            cells if len(extras) > 1 else pa.repeat(cells[0], len(batch)),
+            cells if len(added) > 1 else pa.repeat(cells[0], len(batch)),
             name,
         )
-    rejects = {row: one.reject for row, one in enumerate(extras) if one.reject}
+    rejects = {row: one.reject for row, one in enumerate(added) if one.reject}
     spelling = first.spelling or heading.spelling
     heading = replace(heading, names=names, roles=roles, spelling=spelling, root=first.root)
     heading = replace(heading, sparse=heading.sparse or first.spelling is not None)

@@ -1,6 +1,7 @@
 """What a build asks of an input format."""
 
 import abc
+import enum
 import functools
 import itertools
 import pickle
@@ -22,7 +23,7 @@ from ..core.staging import staged_file
 from ..core.summary import Notes
 from ..settings import Settings
 from ..settings.inputs import FileSettings
-from .path_features import Extras, with_extras, with_paths
+from .path_features import FileCells, with_file_cells, with_paths
 
 EMPTY_FILE = FindingType("empty_file", "warning", "No rows in {some_files}. Check what wrote them.")
 
@@ -54,7 +55,7 @@ class InputFile:
     label: str | None = None
     among_classes: bool = False  # other files of its split are in class folders
     settings: FileSettings = field(default_factory=FileSettings, repr=False)
-    extras: Extras | None = None
+    file_cells: FileCells | None = None
 
 
 class _Packed(Sequence[InputFile]):
@@ -112,16 +113,31 @@ class Chunk:
                     raise InputChanged(file.source)
 
 
+class Claim(enum.IntEnum):
+    """How sure a source is that a file is in its format. The surest claim in an input wins."""
+
+    NONE = 0
+    LAST_RESORT = 1  # the user named the file, and it could be anything
+    LIKELY = 2
+    SURE = 3
+
+    @classmethod
+    def sure_if(cls, fits: bool) -> "Claim":
+        return cls.SURE if fits else cls.NONE
+
+
 class Source(abc.ABC):
     """Recognises a format's files, cuts them into chunks, and reads a chunk as batches."""
 
     noun: ClassVar[str]  # what messages call its files
     reads_files: ClassVar[bool] = True  # False if its records only name them
     is_table: ClassVar[bool] = False  # so its files may name others, which are not input
+    # The format's first bytes, and what to tell a user who has such a file under a table's name.
+    signatures: ClassVar[Mapping[bytes, str]] = {}
 
-    @abc.abstractmethod
-    def claims(self, path: str) -> bool:
-        """Whether a file with this name is in this format."""
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        """`is_named` says that the user gave this very file, and not a folder above it."""
+        return Claim.NONE
 
     def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         """Chunks of similar cost, in the files' order."""
@@ -151,7 +167,7 @@ class Source(abc.ABC):
         else:
             source = batch.source(0)
             files = (next((file for file in files if file.source == source), files[0]),)
-        for part in with_extras(batch, [(file.extras, file.settings) for file in files]):
+        for part in with_file_cells(batch, [(file.file_cells, file.settings) for file in files]):
             templates = files[(part.sequence - batch.sequence) % len(files)].settings.path_template
             yield with_paths(part, templates, dict(context.settings.type)) if templates else part
 

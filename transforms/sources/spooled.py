@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..core.batch import Batch
 from ..core.summary import Notes
-from .source import Chunk, Source, SourceContext
+from .source import Chunk, Claim, Source, SourceContext
 
 SUFFIX = ".shardsmith-batch"
 
@@ -17,8 +17,8 @@ class Spooled(Source):
     noun = "batch"
     is_table = True
 
-    def claims(self, path: str) -> bool:
-        return path.endswith(SUFFIX)
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        return Claim.sure_if(path.endswith(SUFFIX))
 
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         sequence = chunk.sequence

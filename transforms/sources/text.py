@@ -4,6 +4,7 @@ import abc
 import codecs
 import contextlib
 import io
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -25,7 +26,6 @@ _BLOCK = 1 << 20
 _SIGNATURES = {
     b"PK\x03\x04": "a workbook or a zip archive. Export it as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Export it as CSV",
-    b"PAR1\x15": "Parquet. End its name in .parquet",
     b"%PDF-": "a PDF. Give the table that it was made from",
     b"SQLite format 3": "an SQLite database. Export the table as CSV",
     b"\x1f\x8b\x08": "compressed. End its name in .gz",
@@ -160,7 +160,8 @@ def head(data: bytes, offset: int) -> bytes:
 
 
 def _require_text(start: bytes, file: InputFile) -> None:
-    for signature, sort in _SIGNATURES.items():
+    others = (one.signatures.items() for one in Source.__subclasses__())
+    for signature, sort in itertools.chain(_SIGNATURES.items(), *others):
         if start.startswith(signature):
             raise InvalidInput(f"Shardsmith cannot read {file.source} as text: it is {sort}.")
 

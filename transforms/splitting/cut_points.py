@@ -35,7 +35,7 @@ _TOLERANCE = 0.25  # of a share, or of the rest if that is less
 
 @dataclass(frozen=True)
 class Hashes(Summary):
-    """Of the records that a hash places."""
+    """Counts of the digests that pick the records' splits."""
 
     counts: DigestCounts | None = None
     hash_tables: tuple[tuple[Location, int], ...] = ()  # counts by digest and class, and their rows
@@ -191,7 +191,7 @@ def _class_points(
 def _size_off(
     shares: Mapping[str, float], sizes: Array, inferred: InferredSchema, kept: bool
 ) -> list[Finding]:
-    """Under cuts that are `kept`, new records fall by chance, which is no fault."""
+    """Warns of a split far from its share. Cuts that are `kept` get more room, for chance."""
     total, whole = float(sizes.sum()), sum(shares.values())
     for (split, share), size in zip(shares.items(), sizes.tolist(), strict=True):
         share /= whole

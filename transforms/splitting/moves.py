@@ -36,7 +36,7 @@ _SPELLING_OPTIONS = (*CellSettings.model_fields, "path_template")
 
 @dataclass(frozen=True)
 class Comparison(Summary):
-    """Of the records whose file and line the previous version had too."""
+    """Counts the records whose file and line the previous version had too."""
 
     same: int = 0
     moved: int = 0
@@ -127,7 +127,7 @@ def compare_places(places: Location, origins: pa.Table, split: str) -> Compariso
 
 
 def _hashes(origins: pa.Table, split: str) -> Sequence[Array]:
-    """Of each origin alone, and of each with its split."""
+    """Hashes each origin alone, and each with its split."""
     sources = hash_values(single(origins["source"]).cast(pa.string()))
     alone = mix(chain(sources, hash_values(single(origins["line"]))))
     return alone, mix(chain(alone, hash_values(pa.array([split]))))

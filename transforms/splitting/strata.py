@@ -18,7 +18,7 @@ from schemas.storage import Location, overlapped
 from schemas.version import layout
 from schemas.version.integrity import file_sha256
 
-from ..core import staging
+from ..core import staging, work_sizes
 from ..core.arrow import Array, rows_by_value, single, to_numpy
 from ..core.errors import InvalidInput
 from ..core.summary import merge_into
@@ -26,7 +26,6 @@ from ..job.job import Job
 from ..stats.histogram import DigestCounts, Histogram
 
 _MAX_STRATA = 100_000
-_PASS_ROWS = 4 << 20  # of the ledgers, sorted at once
 _STORED = pa.schema({"digest": pa.uint64(), "stratum": pa.string()})
 _NOTHING = Histogram(np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros(0, np.int64))
 
@@ -48,7 +47,7 @@ def stored_strata(job: Job) -> Location | None:
 def settle_strata(
     hash_tables: Sequence[tuple[Location, int]], previous: Location | None, job: Job
 ) -> Strata:
-    """`ledgers` count the records by digest and class. The choices are staged for Commit."""
+    """`hash_tables` count the records by digest and class. The choices are staged for Commit."""
     counts: dict[str, DigestCounts] = {}
     overrides = [_STORED.empty_table()]
     with (
@@ -103,8 +102,8 @@ def _stored(file: Location | None, digests: Array) -> pa.Table:
 
 
 def _passes(hash_tables: Sequence[tuple[Location, int]], job: Job) -> Iterator[pa.Table]:
-    """The ledgers' rows, a range of digests at a time."""
-    passes = math.ceil(sum(rows for _, rows in hash_tables) / _PASS_ROWS)
+    """The hash tables' rows, a range of digests at a time."""
+    passes = math.ceil(sum(rows for _, rows in hash_tables) / work_sizes.STRATA_ROWS)
     for number in range(passes):
         tables = overlapped(
             staging.read_table, (file for file, _ in hash_tables), job.staging.is_remote

@@ -87,7 +87,7 @@ def _hash_tables(
         images = values[plan.image]
         if images.type.get_field_index("coarse_hash") >= 0:
             looks = near.hash_table(rows, images, hashes[plan.image])
-            yield Partitioned("looks", looks, by_key(looks, total * near.FILINGS), *origin)
+            yield Partitioned("looks", looks, by_key(looks, total * near.BANDS), *origin)
 
 
 def _take(values: pa.Array, rows: Array) -> pa.Array:

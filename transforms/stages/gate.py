@@ -55,7 +55,7 @@ def check_settings(job: Job) -> None:
 
 
 def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
-    """`measures` is None if every record was rejected."""
+    """Runs every check. `measures` is None if every record was rejected."""
     measures = measures or Measures()
     splits = dict(sorted(measures.splits.items(), key=lambda item: (item[0] != "train", item[0])))
     measures = replace(measures, splits=splits, copies=_named(measures.copies, plan))
@@ -82,7 +82,7 @@ def shards_to_write(verdict: Verdict, job: Job) -> list[ShardPlan]:
 
 
 def _without_samples(split: SplitStats) -> SplitStats:
-    """The figures stand for them from here on, and the verdict goes to several steps."""
+    """Drops the samples once the figures are made, since the verdict goes to several steps."""
     kept = {name: FeatureStats(x.present, notable=x.notable) for name, x in split.features.items()}
     return replace(split, features=kept)
 

@@ -27,7 +27,7 @@ _TEXT = (pa.string(), pa.large_string())
 
 
 def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
-    """Keyed by file, so that the parts of one meet again in `align`."""
+    """Scans a chunk, and keys its parts by file, so that they meet again in `align`."""
     try:
         return [(scanned.group, scanned) for scanned in chunk.source.scan(chunk, job.sources)]
     finally:  # also after an error, of which a change would be the true cause

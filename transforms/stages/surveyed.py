@@ -72,7 +72,7 @@ def as_read(batch: Batch, inferred: InferredSchema) -> Batch:
 
 
 def _with_empty_lists(batch: Batch, parents: dict[str, str]) -> Batch:
-    """A list of no objects is an empty list of each of their keys."""
+    """Gives `a.b` an empty list in each record where `a` is an empty list of objects."""
     columns, names = dict(batch.columns), dict(batch.heading.names)
     for key, parent in parents.items():
         if parent in columns and (key not in columns or columns[key].type == pa.string()):

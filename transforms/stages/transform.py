@@ -17,10 +17,9 @@ from ..core.suffixes import COMPRESSIONS, suffix_of
 from ..core.summary import Notes
 from ..features.encoder import Intake
 from ..inference.census import Census
-from ..job import user_code
 from ..job.job import Job
 from ..job.outcome import stopped
-from ..job.user_code import TransformFailed, load, their_traceback
+from ..job.user_code import TransformFailed, UserReject, load, their_traceback
 from ..listing.inputs import resolve_inputs
 from ..parsing.arrays import ARRAY
 from ..parsing.objects import Unstorable, flatten
@@ -62,7 +61,7 @@ class _Output:
 
 
 def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> InputSchema:
-    """A --type is for the input if the function's first record does not have its column."""
+    """Types the function's input. A --type applies if its first result lacks that column."""
     known = read_input(census, (), job)
     if not known.undecided:
         return known
@@ -84,7 +83,7 @@ def infer_input(census: Census, surveyed: Iterable[Surveyed], job: Job) -> Input
 
 
 def plan_tasks(known: InputSchema, surveyed: Iterable[Surveyed], job: Job) -> Iterator[Task]:
-    """In the input's order. A function that wants whole files gets all of a file's pieces."""
+    """Makes tasks in the input's order. A function that wants whole files gets a whole one."""
     pieces = sorted(surveyed, key=lambda piece: piece.sequence)
     tasks: Iterable[Iterable[Surveyed]]
     if job.settings.transform_unit == "file":
@@ -153,7 +152,7 @@ class _Caller:
             )
 
     def _name_digest(self, source: str) -> int:
-        """Of a file's path below its input argument. No added or deleted row changes that."""
+        """Hashes a file's path below its input argument, which no added or deleted row changes."""
         name = min((source.removeprefix(f"{prefix}/") for prefix in self._prefixes), key=len)
         if suffix_of(name) in COMPRESSIONS:
             name = name.rpartition(".")[0]
@@ -194,7 +193,7 @@ class _Caller:
         try:
             return list(_guarded(flattened, given, f"on {where}", self._job))
         except Reject as reject:
-            theirs = isinstance(reject, user_code.Reject)
+            theirs = isinstance(reject, UserReject)
             reject = Reject(reject.reason, reject.message) if theirs else reject.as_sentence()
             if raises:
                 raise reject from None

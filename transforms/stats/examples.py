@@ -15,7 +15,7 @@ EXAMPLES = 6  # a row of thumbnails, and enough lines to see a pattern in
 
 @dataclass(frozen=True, order=True)
 class RecordRef:
-    """One record. Spots sort in the input's order."""
+    """Where one record came from. These sort in the input's order."""
 
     sequence: int
     source: str
@@ -46,7 +46,7 @@ class Examples:
 
 
 class RowSelection:
-    """Some rows of a batch, in any order. It makes spots of them, by their place among these."""
+    """Some rows of a batch, in any order. Its methods take places among these rows."""
 
     def __init__(
         self,

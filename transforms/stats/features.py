@@ -30,7 +30,7 @@ def real(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the finite values; the others are only counted."""
+    """Count, range, mean and spread of the finite values. The others are only counted."""
 
     count: int = 0
     low: float = math.inf

@@ -94,19 +94,19 @@ def figures_of(
         distinct, exact = (stats.distinct.count, stats.distinct.exact) if stats.distinct else (0, 1)
         if has_classes(kind) and not isinstance(kind, LabelList):
             distinct, exact = len(top), True
-        estimates = ("percentiles", "histogram") * any(
-            one.sampled < one.count for one in measures.values()
-        )
+        is_sampled = any(one.sampled < one.count for one in measures.values())
+        estimates = {"percentiles": is_sampled, "histogram": is_sampled}
+        estimates |= {"distinct": not exact, "top": sampled < counted}
         found[split] = Figures(
-            stats.present,
-            records - stats.present,
-            measures,
-            min(distinct, stats.present),
-            top,
-            counted,
-            sampled,
-            repeats,
-            estimates + ("distinct",) * (not exact) + ("top",) * (sampled < counted),
+            count=stats.present,
+            missing=records - stats.present,
+            measures=measures,
+            distinct=min(distinct, stats.present),
+            top=top,
+            counted=counted,
+            sampled=sampled,
+            repeats=repeats,
+            approximate=tuple(name for name, is_estimate in estimates.items() if is_estimate),
         )
     return found
 
@@ -195,7 +195,8 @@ def _edges(
     else:
         bins = _BINS if stop > start else 1
         inner = [start + (stop - start) / bins * n for n in range(bins)] + [stop]
-    return (*[low] * (low < inner[0]), *inner, *[high] * (high > inner[-1]))
+    below, above = [low] if low < inner[0] else [], [high] if high > inner[-1] else []
+    return (*below, *inner, *above)
 
 
 def _rounded(value: float, digits: int) -> float | None:

@@ -21,8 +21,8 @@ from .value_hashes import has_field, hash_values, mix
 STEPS_PER_DOUBLING = 4  # in which images are counted by size and by aspect
 PICTURED_CLASSES = 40  # the first so many keep examples to make thumbnails of
 
-_SAMPLE = 16384  # values, which puts a quantile's rank within about 1%
-_LEAST_SAMPLE = 512
+SAMPLE_SIZE = 16384  # values, which puts a quantile's rank within about 1%
+LEAST_SAMPLE_SIZE = 512
 _ALL_SAMPLES = 1 << 20  # values in one split, so that a wide table's summary stays small
 _MANY = 2048  # values, from which a short cut saves more than it costs
 _SAMPLED_TEXT = 200  # characters
@@ -39,7 +39,7 @@ class Sampling:
     def of(cls, records: float | None, features: tuple[Kind, ...]) -> "Sampling":
         """`records` is about how many the split has, if that is known."""
         width = sum(len(kind.columns) if isinstance(kind, Vector) else 1 for kind in features)
-        limit = min(_SAMPLE, max(_LEAST_SAMPLE, _ALL_SAMPLES // max(1, width)))
+        limit = min(SAMPLE_SIZE, max(LEAST_SAMPLE_SIZE, _ALL_SAMPLES // max(1, width)))
         return cls(1 if not records or records < 2 * limit else limit / records, limit)
 
 
@@ -92,7 +92,7 @@ class Meter:
             found.samples,
             found.frequencies,
             found.common,
-            Distinct.of(telling, max(_LEAST_SAMPLE, self.limit // 8)),
+            Distinct.of(telling, max(LEAST_SAMPLE_SIZE, self.limit // 8)),
             notable,
             found.extremes,
             found.firsts,

@@ -17,7 +17,7 @@ from .examples import Examples, RowSelection
 class FileTally(Summary):
     rows: int
     rejected: Examples
-    recounted: int = 0  # its rows as Sift counted them, for a file that Admit kept no tally of
+    recounted: int = 0  # its rows as Deduplicate counted them, if Admit kept no tally of it
 
     @property
     def total(self) -> int:

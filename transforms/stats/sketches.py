@@ -1,4 +1,4 @@
-"""Bounded stand-ins for many values. Each keeps those with the least hashes.
+"""Sketches: samples and distinct counts in bounded memory, from the values with the least hashes.
 
 So they come out the same however the records were cut up, and in whatever order they merge.
 """

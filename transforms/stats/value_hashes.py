@@ -56,7 +56,7 @@ def has_field(values: pa.Array, name: str) -> bool:
 
 
 def _bits(numbers: pa.Array) -> Array:
-    """As 64 bits each. Those of a null are whatever lies in its place."""
+    """Returns each number as 64 bits. Those of a null are whatever lies in its place."""
     if numbers.null_count:
         bare = [None, numbers.buffers()[1]]
         numbers = pa.Array.from_buffers(numbers.type, len(numbers), bare, 0, numbers.offset)

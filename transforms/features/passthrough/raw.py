@@ -60,7 +60,7 @@ class RawEncoder(TensorEncoder):
         known = abs(math.prod(shape)) * numpy_dtype(dtype).itemsize
         rest = len(values[0]) // max(1, known) if -1 in shape else 1
         if known * rest != len(values[0]):
-            needs = f"{'a multiple of ' * (-1 in shape)}{known:,}"
+            needs = f"a multiple of {known:,}" if -1 in shape else f"{known:,}"
             found = f"it has {len(values[0]):,} bytes, and {dtype} {shape} needs {needs}."
             raise Reject("bad_array", f"{found} {remedy}")
         if dtype == "bool" and max(values[0], default=0) > 1:

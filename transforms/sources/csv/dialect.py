@@ -94,7 +94,7 @@ class _Row:
 
 def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> Dialect | None:
     """The dialect of a file that starts with these whole lines; None if it has no rows."""
-    skipped = len(codecs.BOM_UTF8) * sample.startswith(codecs.BOM_UTF8)
+    skipped = len(codecs.BOM_UTF8) if sample.startswith(codecs.BOM_UTF8) else 0
     lines = sample[skipped:].splitlines(keepends=True)
     if b"\0" in sample[:4]:
         raise UnicodeError("it holds NUL bytes, as UTF-16 does")

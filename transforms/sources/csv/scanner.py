@@ -75,7 +75,7 @@ class Scanner:
 
     @functools.cached_property
     def _line_ends(self) -> tuple[Array, Array]:
-        """The last byte of each, and its first."""
+        """The offsets of each line end's last byte, and of its first."""
         ends = self.find(b"\n")
         stops = ends
         if b"\r" in self.data:

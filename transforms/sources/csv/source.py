@@ -20,7 +20,7 @@ from ...core.hashing import shuffle_keys
 from ...core.limits import MAX_ROW_BYTES, row_too_long
 from ...core.suffixes import TABLE_SUFFIXES, content_suffix
 from ...core.summary import Notes, Seen, note
-from ..source import EMPTY_FILE, Chunk, InputFile, SourceContext
+from ..source import EMPTY_FILE, Chunk, Claim, InputFile, SourceContext
 from ..text import Text, TextSource, head, reading, whole_text
 from .dialect import SAMPLE_BYTES, Dialect, detect
 from .parser import parse, unclosed_quote
@@ -78,8 +78,10 @@ class Aligned:
 class Csv(TextSource):
     noun = "table"
 
-    def claims(self, path: str) -> bool:
-        return content_suffix(path) in TABLE_SUFFIXES
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        if content_suffix(path) in TABLE_SUFFIXES:
+            return Claim.SURE
+        return Claim.LAST_RESORT if is_named else Claim.NONE
 
     def scan_text(self, chunk: Chunk, text: Text, context: SourceContext) -> Iterator[Chunk]:
         file = chunk.files[0]
@@ -103,7 +105,8 @@ class Csv(TextSource):
             return [chunk]
         ranges: list[Scanned] = sorted((c.part for c in chunks), key=lambda r: (r.start, r.stop))
         text, dialect, source = ranges[0].text, ranges[0].dialect, chunk.files[0].source
-        least = min(_WIDEST_CHUNK, len(dialect.names) * _COLUMN_BYTES * (len(dialect.names) > 250))
+        width = len(dialect.names)
+        least = min(_WIDEST_CHUNK, width * _COLUMN_BYTES) if width > 250 else 0
         cuts = {dialect.start: (dialect.line, 0)}
         inside, line, position, last_line = False, dialect.line, 0, dialect.line
         for part in ranges:
@@ -164,7 +167,7 @@ _LATEST: dict[tuple[str, ...], Dialect | None] = {}
 
 
 def _dialect_of(file: InputFile, text: Text, context: SourceContext) -> Dialect | None:
-    """Remembered, since a worker scans many ranges of one file."""
+    """Detects a file's dialect, and remembers it, since a worker scans many ranges of one file."""
     key = context.staging.path, file.source, file.stamp, text.file.path, str(text.size)
     known = dict(_LATEST)
     if key not in known:

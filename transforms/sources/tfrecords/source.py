@@ -21,8 +21,8 @@ from ...core.batch import Batch, Heading, Role, make_origins
 from ...core.errors import InvalidInput, Reject, place
 from ...core.hashing import shuffle_keys
 from ...core.summary import Notes, Seen, note
-from ...listing.folders import SPLIT_NAMES
-from ..source import EMPTY_FILE, Chunk, InputFile, Source, SourceContext
+from ...settings.splits import SPLIT_NAMES
+from ..source import EMPTY_FILE, Chunk, Claim, InputFile, Source, SourceContext
 from .columns import Columns
 
 
@@ -41,8 +41,8 @@ class Piece:
 class TfRecords(Source):
     noun = "TFRecord file"
 
-    def claims(self, path: str) -> bool:
-        return named_like_records(path)
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        return Claim.sure_if(named_like_records(path))
 
     def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         settings = context.settings
@@ -106,7 +106,7 @@ def _with_splits_apart(files: Iterable[InputFile], context: SourceContext) -> It
 
 
 def _pieces(file: InputFile, copy: Location, budget: int) -> Iterator[Piece]:
-    """At least one, even of an empty file."""
+    """Cuts a file between records. Even an empty file gives one piece."""
     content, broken = file.location, None
     try:
         stream = file.location.open()
@@ -174,7 +174,7 @@ def _batches(
 
 
 def _split_names(lists: pa.Array) -> pa.Array:
-    """As an ordinary column, in which a record has a name only if it has just one value."""
+    """Turns a feature into a column of split names; null unless a record has just one value."""
     if lists.type == pa.null():
         return pa.nulls(len(lists), pa.string())
     found = [one[0] if one and len(one) == 1 else None for one in lists.to_pylist()]
@@ -185,8 +185,9 @@ def _split_names(lists: pa.Array) -> pa.Array:
 
 def _features(payload: bytes | Fault, offset: int, file: InputFile, position: int) -> Any:
     if isinstance(payload, Fault):
-        nothing = offset == 0 and payload.size == file.size
-        remedy = "Restore the file from a copy" + ", if it is a TFRecord file at all" * nothing
+        remedy = "Restore the file from a copy"
+        if offset == 0 and payload.size == file.size:
+            remedy += ", if it is a TFRecord file at all"
         raise Reject("damaged_record", f"At offset {offset}, {payload.problem}. {remedy}.")
     message = parse_foreign(payload)
     if message is None:

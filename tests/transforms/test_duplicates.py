@@ -20,16 +20,17 @@ from tests.harness import (
     findings,
     image_bytes,
     noise,
-    piled,
     refused,
     rejects,
     report,
     shard_bytes,
-    start,
     write,
 )
+from tests.inline import InlineFlow
+from transforms.core import work_sizes
 from transforms.core.batch import Batch, Heading, make_origins
 from transforms.duplicates import exact, near, partitions
+from transforms.duplicates.pairs import DUPLICATE_ACROSS_SPLITS, NEAR_DUPLICATE_ACROSS_SPLITS
 from transforms.stats.examples import RowSelection
 
 
@@ -66,7 +67,7 @@ def photos():
 
 @pytest.mark.parametrize("options", [{}, {"resize": 20, "chunk_bytes": 2000, "on_cluster": True}])
 def test_each_sort_of_copy_is_told_apart(photos, options, monkeypatch):
-    monkeypatch.setattr(partitions, "PARTITION_ROWS", 40 if options else 1000)
+    monkeypatch.setattr(work_sizes, "PARTITION_ROWS", 40 if options else 1000)
     dataset = build(photos, **options)
     assert pairs(dataset) == {
         "conflicting_labels": [("in/train/a/2.jpg", "in/train/b/confused.jpg")],
@@ -117,7 +118,7 @@ _ROW = st.tuples(
 @settings(max_examples=6)
 @given(st.lists(_ROW, min_size=2, max_size=30), st.booleans())
 def test_copies_in_a_table_are_those_that_a_dict_finds(monkeypatch, rows, on_cluster):
-    monkeypatch.setattr(partitions, "PARTITION_ROWS", 8)
+    monkeypatch.setattr(work_sizes, "PARTITION_ROWS", 8)
     rows = [("5", "c", "train"), ("6", "c", "test"), *rows]
     source = write("t.csv", "n,s,part\n" + "".join(f"{','.join(row)}\n" for row in rows))
     options = {"split_column": "part", "chunk_bytes": 90, "on_cluster": on_cluster}
@@ -155,33 +156,42 @@ def many(count, split, sequence):
     return RowSelection(Batch(Heading({}), {}, origins), split=split)
 
 
-def test_a_million_copies_cost_a_pile_two_rows_for_each_batch():
-    job, blocks = start("in", on_cluster=True), []
+def blocks_of(table, total, sequence, split):
+    numbers = partitions.by_key(table, total)
+    return list(partitions.Partitioned("test", table, numbers, None, sequence, split).blocks(None))
+
+
+def grouped(blocks):
+    groups = InlineFlow(None).group([(block.partition, block) for block in blocks], "")
+    return map(partitions.Partition.of, groups)
+
+
+def test_a_million_copies_cost_a_partition_two_rows_for_each_batch():
+    blocks = []
     for number, split in enumerate(["train", "test"] * 5):
         rows = many(100_000, split, number * 100_000)
         hash_table = exact.hash_table(
             rows, {"image": np.full(len(rows), 7, np.uint64)}, ["image"], "image", []
         )
-        blocks += partitions.Dealer(job, None, number, split).by_key("contents", hash_table, 10**6)
-    (partition,) = piled(blocks)
+        blocks += blocks_of(hash_table, 10**6, number, split)
+    (partition,) = grouped(blocks)
     assert len(partition.table()) == 20
-    assert exact.search(partition)["duplicate_across_splits"].records == 10**6
+    assert exact.search(partition)[DUPLICATE_ACROSS_SPLITS].records == 10**6
 
 
-def looks(outlines, split, sequence):
-    count = len(outlines)
-    parts = [outlines, np.zeros(count, "u8"), np.zeros(count, "f4")]
+def looks(hashes, split, sequence):
+    count = len(hashes)
+    parts = [hashes, np.zeros(count, "u8"), np.zeros(count, "f4")]
     images = pa.StructArray.from_arrays(parts, ["coarse_hash", "fine_hash", "brightness"])
     digests = np.arange(count, dtype="u8") + sequence
     hash_table = near.hash_table(many(count, split, sequence), images, digests)
-    dealer = partitions.Dealer(start("in", on_cluster=True), None, sequence, split)
-    return list(dealer.by_key("looks", hash_table, 3 << 20))
+    return blocks_of(hash_table, 3 << 20, sequence, split)
 
 
 def near_pairs(train, test):
     blocks = looks(train, "train", 0) + looks(test, "test", len(train))
     return sum(
-        near.search(partition)["near_duplicate_across_splits"].groups for partition in piled(blocks)
+        near.search(partition)[NEAR_DUPLICATE_ACROSS_SPLITS].groups for partition in grouped(blocks)
     )
 
 

@@ -6,8 +6,8 @@ import sys
 _SLOW_TO_RELEASE = """
 import threading, time
 from loky.backend import resource_tracker
-from pipelines.progress import Silent
-from transforms.workers import local_pool, result_of
+from pipelines.commands.progress import Silent
+from transforms.execution.local_pool import local_pool, result_of
 
 def unregister(*arguments, own=resource_tracker.unregister):
     time.sleep(0.2 * (threading.current_thread().name == "QueueFeederThread"))

@@ -22,8 +22,7 @@ from tests.harness import (
     until_commit,
     write,
 )
-from transforms.core import file_ranges
-from transforms.shards import gather_local, sharding
+from transforms.core import work_sizes
 from transforms.stages import gate
 
 SPLITS = "train=0.7,test=0.3"
@@ -91,7 +90,7 @@ def test_an_image_that_must_change_to_fit_the_others_is_not_taken_from_its_file(
     assert shard_bytes(dataset) == shard_bytes(build("in", no_shuffle=True, on_cluster=True))
 
 
-def test_copies_are_told_by_bytes_that_are_lent():
+def test_copies_are_told_by_bytes_that_stay_in_their_files():
     values = rows(6)
     write("x.npy", values[[0, 1, 2, 1, 3, 4, 5, 0]])
     dataset = build("x.npy", deduplicate=True, no_shuffle=True, chunk_bytes=50_000)
@@ -101,28 +100,27 @@ def test_copies_are_told_by_bytes_that_are_lent():
 @settings(max_examples=15)
 @given(
     sizes=st.lists(st.none() | st.integers(1, 12), min_size=2, max_size=12).filter(any),
-    part_bytes=st.integers(1, 3000),
+    part_bytes=st.integers(1, 300_000),
     sweep=st.integers(1, 8),
     chunk_bytes=st.integers(20, 400),
 )
-def test_lending_and_sweeping_change_no_byte(
+def test_file_ranges_and_sweeps_change_no_byte(
     tmp_path_factory, sizes, part_bytes, sweep, chunk_bytes
 ):
-    folder, lines = tmp_path_factory.mktemp("lent"), ["a,photo,z"]
+    folder, lines = tmp_path_factory.mktemp("local"), ["a,photo,z"]
     for n, size in enumerate(sizes):
         if size:
-            write(folder / f"{n}.png", image_bytes(noise(size, size, seed=n)))
+            write(folder / f"{n}.png", image_bytes(noise(size * 10, size * 10, seed=n)))
         lines.append(f"{n},{f'{n}.png' if size else ''},{'z' * n}")
     table = write(folder / "t.csv", "\n".join(lines))
     whole = build(table, folder / "whole", on_cluster=True, num_shards=2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(file_ranges, "_LEAST_BYTES", 150)
-        patch.setattr(sharding, "PART_BYTES", part_bytes)
-        patch.setattr(gather_local, "_SWEEP_RECORDS", sweep)
-        patch.setattr(gather_local, "_PIECE_BYTES", 300)
-        lent = build(table, folder / "lent", num_shards=2, chunk_bytes=chunk_bytes)
-    assert shard_bytes(lent) == shard_bytes(whole)
-    assert len(examples(lent)) == len(sizes)
+        patch.setattr(work_sizes, "PART_BYTES", part_bytes)
+        patch.setattr(work_sizes, "SWEEP_RECORDS", sweep)
+        patch.setattr(work_sizes, "PIECE_BYTES", 30_000)
+        local = build(table, folder / "local", num_shards=2, chunk_bytes=chunk_bytes)
+    assert shard_bytes(local) == shard_bytes(whole)
+    assert len(examples(local)) == len(sizes)
 
 
 @pytest.mark.parametrize("source, file", [("in", "in/b/1.png"), ("x.npy", "x.npy")])

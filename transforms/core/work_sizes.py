@@ -1,0 +1,7 @@
+"""How much a worker holds at once. These trade memory for speed, and change no byte of a shard."""
+
+PART_BYTES = 32 << 20  # of a shard, held whole; on a cluster, about three times over
+PIECE_BYTES = 1 << 20  # of a part: within the CPU's cache, and within a runner's sort buffers
+SWEEP_RECORDS = 1 << 18  # located at once; their places take as much memory as a part's bytes
+PARTITION_ROWS = 1 << 20  # of hashes: about 50 MB, held a few times over while they are sorted
+STRATA_ROWS = 4 << 20  # of digests and their classes, sorted at once
