@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # no test cuts the power
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 @pytest.mark.parametrize(
     "page",
     [
-        "README.md",
+        pytest.param("README.md", marks=pytest.mark.slow),  # it trains
         "docs/configuration.md",
         "docs/shaping.md",
         "docs/reading.md",
@@ -47,7 +47,7 @@ def test_the_examples_run(page):
 
 
 def test_every_finding_and_reject_is_listed():
-    importlib.import_module("pipelines.diagnosis.examine")  # which declares the doctor's
+    importlib.import_module("pipelines.diagnosis.findings")  # which declares the doctor's
     codes = {*FINDING_TYPES, *get_args(RejectReason)}
     manual = "\n".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     page = "".join(re.findall(r"(?ms)^\| (?:Code|Reason) \|.*?\n(?!\|)", manual))

@@ -33,7 +33,10 @@ def takes_every_old_call(old, new):
 
 @each_release
 def test_each_name_takes_the_arguments_that_it_took(file):
-    released = json.loads(file.read_text())["names"]
+    # Only Beam calls a PTransform's `expand`, and by position.
+    released = {
+        k: v for k, v in json.loads(file.read_text())["names"].items() if ".expand" not in k
+    }
     now = {path: surface.parameters(look_up(path)) for path in released}
     assert len(released) > 100
     assert {

@@ -130,6 +130,7 @@ def assert_all_end(processes):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_a_dead_worker_ends_the_run_and_no_port_is_open(large):
     with running(large) as (driver, family):
         assert not [port for one in (driver, *family) for port in one.net_connections("inet")]
@@ -143,6 +144,7 @@ def test_a_dead_worker_ends_the_run_and_no_port_is_open(large):
     assert not Path("out/log").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["ctrl-c", "terminate", "kill"])
 def test_a_stopped_build_leaves_no_process_behind(large, how):
     with running(large) as (driver, family):
@@ -177,6 +179,7 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
     assert re.search(r"\r\w+: +\d+%\|.*\[\d\d:\d\d<\d\d:\d\d, +[\d.]+[kM]B/s\]", screen.decode())
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_same_command_publishes_and_clears_what_was_left(large):
     with running(large) as (driver, family):
         while not list(Path("out").glob("builds/*/staging/surveyed/0*")):
@@ -188,6 +191,7 @@ def test_after_kill_9_the_same_command_publishes_and_clears_what_was_left(large)
     assert not list(Path("out").glob("builds/*/staging"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
     old = shard_bytes(build(write("t.csv", "n\n1\n"), "out"))
     flags = ["--input", large, "--output", "out", "--chunk_bytes=500000"]
@@ -202,6 +206,7 @@ def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
     assert shard_bytes(again) == shard_bytes(build(large))
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_the_workers_start_is_quiet(large):
     line = [sys.executable, "-m", "pipelines.build", "--input", large, "--output", "out"]
     with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as driver:

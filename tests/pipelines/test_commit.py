@@ -40,6 +40,7 @@ def test_of_two_builds_that_start_together_the_later_is_a_conflict():
     assert os.listdir("out/versions") == [jobs[0].version]
 
 
+@pytest.mark.slow
 def test_a_failure_at_any_write_leaves_the_last_version_and_a_retry_publishes_once(monkeypatch):
     source, real_sync = write("t.csv", "n\n1\n"), os.fsync
     for failing in itertools.count():

@@ -15,8 +15,7 @@ from pipelines.commands.flags import parse_flags
 from pipelines.options import BuildOptions, make_options
 from pipelines.runners.beam_flags import beam_options
 from pipelines.runners.beam_names import beam_parser
-from schemas import open_dataset
-from tests.harness import write
+from tests.harness import build, write
 from transforms.core.errors import InvalidInput
 
 
@@ -121,9 +120,9 @@ def test_the_json_schema_takes_the_manuals_configs_and_finds_mistakes(capsys):
 def test_one_resize_means_the_same_in_a_build_and_a_reader():
     os.mkdir("in")
     Image.new("RGB", (9, 9), "red").save("in/a.png")
-    whole = open_dataset(build_dataset("in", "whole").path)
+    whole = build("in")
     for size, shape in ("4x3", (3, 4, 3)), (5, (5, 5, 3)), ((2, 2), (2, 2, 3)):
-        small = open_dataset(build_dataset("in", f"small{shape[0]}", resize=size).path)
+        small = build("in", resize=size)
         assert next(iter(small.tf()))["image"].shape == shape
         assert next(iter(whole.tf(resize=size)))["image"].shape == shape
     with pytest.raises(BuildError, match=r'"4x3" if the width is 4, or "3x4" if the height is'):

@@ -197,6 +197,7 @@ def test_several_targets_are_a_dict_and_padding_is_a_sample_weight(made):
     assert {k: v.shape for k, v in targets.items()} == {"image_class_label": [4], "tags": [4, 4]}
 
 
+@pytest.mark.slow
 def test_a_table_with_gaps_and_awkward_names_trains_exports_and_predicts():
     head = "km/h,km h,猫,class,a.b,a-b,p,q"
     rows = [f"{n % 2},{n if n % 3 else ''},1,2,3,4,0.5,{'' if n == 1 else 1.5}" for n in range(8)]

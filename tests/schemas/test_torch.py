@@ -83,6 +83,7 @@ def test_forked_loaders_that_persist_follow_the_epoch(numbers, stream, monkeypat
     assert ids(DataLoader(resumed, 5, **loading)) == seen[1][20:] != sorted(seen[1][20:])
 
 
+@pytest.mark.slow
 def test_spawned_loaders_import_neither_tensorflow_nor_beam(numbers):
     program = """
 import json, sys

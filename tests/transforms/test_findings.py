@@ -8,10 +8,21 @@ import pyarrow.csv
 import pytest
 
 from schemas.kinds import Scalar
-from tests.harness import build, findings, image_bytes, invalid, noise, report, start, table, write
+from tests.harness import (
+    build,
+    command,
+    findings,
+    image_bytes,
+    invalid,
+    noise,
+    report,
+    table,
+    write,
+)
 from transforms.checks.distance import ShiftTest
 from transforms.core.batch import Batch, Heading, make_origins
 from transforms.core.findings import FINDING_TYPES
+from transforms.features.feature_type import type_of
 from transforms.stats.examples import RowSelection
 from transforms.stats.figures import figures_of
 from transforms.stats.measure import Meter, Sampling
@@ -36,7 +47,11 @@ def lines(finding):
 
 
 def test_every_code_can_be_named_in_a_setting():
-    start("t.csv", accept=list(FINDING_TYPES), severity=dict.fromkeys(FINDING_TYPES, "off"))
+    codes = FINDING_TYPES.keys() - {"mixed_compression", "unequal_shards"}  # the doctor's own
+    flags = "--accept", *codes, "--severity", *(f"{code}=off" for code in codes)
+    # In a new process, where nothing else has imported the modules that declare them.
+    said = command("build", "--input", "t.csv", "--output", "out", *flags).stderr
+    assert "There is no file or folder t.csv" in said
     assert 'no finding has the code "drfit"' in invalid("t.csv", accept="drfit")
 
 
@@ -125,7 +140,7 @@ def figures(values, dtype):
     )
     batch, kind = Batch(Heading({}), {}, make_origins(["t"], None, 0, keys, {})), Scalar("x", dtype)
     meter = Meter(RowSelection(batch), Sampling.of(len(values), (kind,)), False, False)
-    stats, _ = meter.measure(values, kind)
+    stats, _ = meter.measure(values, kind, type_of(kind).measure)
     return kind, figures_of(kind, {"one": (len(values), stats)}, {})["one"]
 
 

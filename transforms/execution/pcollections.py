@@ -13,7 +13,7 @@ from ..core.errors import InvalidInput
 from ..job.job import Job
 from ..sources import Chunk, InputFile, spool
 from ..sources.source import GROUP_BITS
-from ..sources.spooled import SUFFIX, Spooled
+from ..sources.spool import SUFFIX, Spooled
 from ..stats.account import Account
 from .graph import Flow, Items
 

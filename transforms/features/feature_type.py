@@ -6,8 +6,6 @@ this folder with a `FeatureType` and an `Encoder`. Override only what differs fr
 
 import abc
 import functools
-import importlib
-import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -147,9 +145,6 @@ class FeatureType(abc.ABC):
 @functools.cache
 def feature_types() -> tuple[FeatureType, ...]:
     """An entry for each subclass in this folder."""
-    package = importlib.import_module(__package__)
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f".{module.name}", __package__)
     return tuple(entry() for entry in FeatureType.__subclasses__())
 
 

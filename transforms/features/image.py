@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from schemas.kinds import Image
+from schemas.kinds import Image, Scalar
 from schemas.storage import overlapped
 
 from ..core import file_ranges
@@ -38,6 +38,7 @@ from .feature_type import ColumnOptions, FeatureType, TypedColumn
 from .picture import PictureEncoder, picture_misfits
 from .tensor import covering, profile_shapes, read_numbers
 
+FACTS = ("height", "width", "format")  # that --image_keys stores
 # `given` is the height and width of the upright input, before any resizing. `white` is as in
 # Picture, and the rest is its PerceptualHash.
 IMAGE = pa.struct(
@@ -134,6 +135,28 @@ class ImageEncoder(PictureEncoder):
             )
             image.update(vars(conform(stored, channels, kind.dtype)), given=stored.given)
         return [pa.array(images, IMAGE)]
+
+
+@dataclass(frozen=True)
+class ImageKeyEncoder(Encoder):
+    """An image's height, width or format, for training code that expects them as keys."""
+
+    fact: str
+
+    def admit(self, intake: Intake) -> pa.Array:
+        images = intake.values[self.needs[0]]
+        if self.fact == "format":
+            return pc.struct_field(images, "format")
+        return pc.list_element(pc.struct_field(images, "shape"), FACTS.index(self.fact))
+
+    def decide(self, profile: Profile, optional: bool, previous: Previous) -> Scalar:
+        return Scalar(self.name, "string" if self.fact == "format" else "int64", optional)
+
+
+def image_keys(image: str, columns: tuple[str, ...] = ()) -> list[ImageKeyEncoder]:
+    """`image` and `image/encoded` both give `image/height`."""
+    stem = image.removesuffix("/encoded")
+    return [ImageKeyEncoder(f"{stem}/{fact}", columns, fact, needs=(image,)) for fact in FACTS]
 
 
 class ImageType(FeatureType):

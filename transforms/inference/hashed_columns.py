@@ -8,7 +8,7 @@ from schemas.kinds import Image, Kind
 from schemas.version.manifest import HashedAs, HashRule, HashUnit
 
 from ..features.encoder import Encoder
-from ..features.image_key import FACTS
+from ..features.image import FACTS
 from ..job.job import Job
 from ..parsing.forms import Form
 from ..stats.columns import ColumnTally

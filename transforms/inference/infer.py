@@ -14,8 +14,7 @@ from ..core.findings import Finding, FindingType
 from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..core.summary import Notes, Seen
 from ..features.encoder import Encoder, value_of
-from ..features.image import ImageEncoder
-from ..features.image_key import ImageKeyEncoder, image_keys
+from ..features.image import ImageEncoder, ImageKeyEncoder, image_keys
 from ..features.label import LabelEncoder
 from ..features.picture import PictureEncoder
 from ..features.vector import PackEncoder

@@ -13,7 +13,7 @@ from ..features.passthrough.raw import RawEncoder
 from ..features.passthrough.strings import BytesEncoder
 from ..features.passthrough.wire import LISTS, STORED_AS
 from ..job.job import Job
-from ..settings.tfrecords import RawArray
+from ..settings.features import RawArray
 from ..stats.columns import ColumnTally, dtype_of
 from .column_names import Columns
 

@@ -8,7 +8,7 @@ from schemas.schema import Schema
 
 from ..core.errors import InvalidInput
 from ..features.feature_type import ColumnOptions, type_of
-from ..features.image_key import image_keys
+from ..features.image import image_keys
 from ..job.job import Job
 from ..stats.columns import Appearance, ColumnTally
 from .column_names import Columns

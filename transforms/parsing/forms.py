@@ -268,8 +268,8 @@ def _any_numbers(cells: pa.Array, spelling: Spelling) -> Forms:
     is_number = comma if spelling.decimal == "," else point
     if not spelling.decimal:  # 1.234 is taken as it reads in a program, and 1,234 is left open
         is_number = point & ~(comma & to_numpy(pc.match_substring(cells, ",")))
-    codes = np.where(_matches(cells, _QUANTITY), Form.QUANTITY, Form.WORD).astype(np.uint8)
-    codes[point | comma] = Form.UNSETTLED
+    codes, others = np.full(len(cells), Form.UNSETTLED, np.uint8), ~(point | comma)
+    codes[others] = np.where(_matches(cells.filter(others), _QUANTITY), Form.QUANTITY, Form.WORD)
 
     grouping = "." if spelling.decimal == "," else ","
     text, marks = cells.filter(is_number), f"[{grouping}{_SPACES}']"
@@ -289,4 +289,6 @@ def _any_numbers(cells: pa.Array, spelling: Spelling) -> Forms:
 
 
 def _matches(cells: pa.Array, pattern: str) -> Mask:
+    if not len(cells):  # Arrow compiles the pattern at every call
+        return np.zeros(0, bool)
     return to_numpy(pc.match_substring_regex(cells, pattern))

@@ -9,7 +9,6 @@ from .features import Features
 from .flag import REBUILDS, RUN, Flag
 from .inputs import Inputs
 from .splits import Splitting
-from .tfrecords import TfRecordSettings
 from .validation import Validation
 
 
@@ -20,7 +19,7 @@ def seconds(age: Any) -> float:
     return float(match[1] or 0) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
 
 
-class Settings(Validation, TfRecordSettings, Splitting, Features, Inputs):
+class Settings(Validation, Splitting, Features, Inputs):
     """What to read and how to store it."""
 
     force: Annotated[

@@ -6,7 +6,7 @@ from .images import Images
 from .json_lines import JsonLines
 from .parquet import Parquet
 from .source import Chunk, Claim, InputFile, Source
-from .spooled import Spooled
+from .spool import Spooled
 from .tfrecords import TfRecords
 
 IMAGES = Images()  # asked first, since they come by the million

@@ -17,12 +17,14 @@ from ..parsing.forms import marked
 
 _SAMPLE = 256  # lines, which must show every key
 _INTEGERS = pa.list_(pa.int64())
-_TYPES = {
-    frozenset(sorts): kind
-    for sorts, kind in [
-        *(([], pa.string()), ([str], pa.string()), ([bool], pa.bool_()), ([list], _INTEGERS)),
-        *(([int], pa.int64()), ([float], pa.float64()), ([int, float], pa.float64())),
-    ]
+_TYPES: dict[frozenset[type], pa.DataType] = {
+    frozenset(): pa.string(),
+    frozenset([str]): pa.string(),
+    frozenset([bool]): pa.bool_(),
+    frozenset([int]): pa.int64(),
+    frozenset([float]): pa.float64(),
+    frozenset([int, float]): pa.float64(),
+    frozenset([list]): _INTEGERS,
 }
 
 

@@ -14,14 +14,36 @@ from schemas.storage import Location
 from ..core.batch import Batch, column_keys, make_origins
 from ..core.errors import InvalidInput, Reject
 from ..core.hashing import shuffle_keys
+from ..core.summary import Notes
 from ..parsing.objects import Unstorable, flatten
 from ..parsing.rows import RecordBuffer
 from ..parsing.typed import bounded_slices, dropped_names, flatten_table
 from ..settings import Settings
 from ..settings.inputs import InputSettings
-from .spooled import SUFFIX
+from .source import Chunk, Claim, Source, SourceContext
 
 SOURCE = "<records>"  # stands where a file's name would
+SUFFIX = ".shardsmith-batch"
+
+
+class Spooled(Source):
+    """Reads the batches that `spool` saved."""
+
+    noun = "batch"
+    is_table = True
+
+    def claim(self, path: str, is_named: bool = False) -> Claim:
+        return Claim.sure_if(path.endswith(SUFFIX))
+
+    def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
+        sequence = chunk.sequence
+        for file in chunk.files:
+            batch = Batch.read(file.location)
+            numbers = pa.array(np.arange(len(batch), dtype=np.uint64) + np.uint64(sequence))
+            place = batch.origins.column_names.index("sequence")
+            origins = batch.origins.set_column(place, "sequence", numbers)
+            yield replace(batch, heading=replace(batch.heading, split=file.split), origins=origins)
+            sequence += len(batch)
 
 
 def is_data(given: Any) -> bool:

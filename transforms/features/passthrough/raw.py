@@ -12,7 +12,7 @@ from schemas.kinds import Tensor
 
 from ...core.errors import Reject
 from ...parsing.arrays import ARRAY
-from ...settings.tfrecords import RawArray
+from ...settings.features import RawArray
 from ..encoder import Intake, Previous, Profile
 from ..tensor import TensorEncoder
 from .wire import LISTS, lists_of, reject_record
