@@ -28,9 +28,10 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         from transforms.execution.imports import spare_pandas  # slow to import, like the next
 
         spare_pandas()
+        from .commands.progress import for_stderr
         from .launch import launch  # `--help` has answered by now
 
-        outcome = launch(options, [*config_flags, *beam_flags], show_progress=True, is_command=True)
+        outcome = launch(options, [*config_flags, *beam_flags], for_stderr())
     except InvalidInput as error:
         from transforms.job.outcome import Outcome
 

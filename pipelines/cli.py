@@ -3,8 +3,6 @@
 import argparse
 import importlib
 import importlib.metadata
-import importlib.util
-import os
 import sys
 
 _COMMANDS = {
@@ -26,18 +24,7 @@ def main() -> int:
     for name, about in _COMMANDS.items():
         commands.add_parser(name, help=about)
     command = parser.parse_args(sys.argv[1:2]).command
-    _prefer_our_packages()
     status: int = importlib.import_module(f".{command}", __package__).main(
         sys.argv[2:], f"shardsmith {command}"
     )
     return status
-
-
-def _prefer_our_packages() -> None:
-    """A project on PYTHONPATH may have its own `transforms` or `schemas`. Workers get our path."""
-    root = os.path.dirname(os.path.dirname(__file__))
-    for name in ("schemas", "transforms"):
-        found = importlib.util.find_spec(name)
-        if not found or found.origin != os.path.join(root, name, "__init__.py"):
-            sys.path.insert(0, root)
-            return

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from schemas import DatasetError, documents
 from schemas.dataset import Dataset
+from schemas.errors import quoted
 from schemas.exports.files import describing_files
 from schemas.storage import DiskLocation, Location, overlapped
 from schemas.version import layout, log
@@ -28,6 +29,7 @@ from .history.latest import latest_warning
 from .history.liveness import clear_abandoned
 from .history.prune import carry_out, plan_prune
 from .report.files import write_report
+from .report.understood import understood
 
 STALE_LATEST = FindingType("stale_latest", "warning")
 NOT_PRUNED = FindingType("not_pruned", "warning")
@@ -86,12 +88,23 @@ def _only_report(verdict: Verdict, job: Job) -> Outcome:
     folder, counts = job.layout.build(job.version), verdict.plan.account.counts
     _list_losses(folder, verdict, job)
     write_report(folder, verdict, None, job)
-    errors = "\n".join(f.message for f in verdict.findings if f.severity == "error")
+    errors = "\n".join(
+        f.message if f.feature is None else f"{quoted(f.feature)}: {f.message}"
+        for f in verdict.findings
+        if f.severity == "error"
+    )
     report = (folder / layout.REPORT_HTML).path
-    if verdict.refused:
-        return Outcome("refused", folder.path, counts, {}, verdict.findings, report, errors)
-    splits = {name: stats.records for name, stats in verdict.splits()}
-    return Outcome("checked", folder.path, counts, splits, verdict.findings, report)
+    splits = {} if verdict.refused else {name: one.records for name, one in verdict.splits()}
+    return Outcome(
+        status="refused" if verdict.refused else "checked",
+        path=folder.path,
+        counts=counts,
+        splits=splits,
+        findings=verdict.findings,
+        report=report,
+        message=errors,
+        understood=understood(verdict, job),
+    )
 
 
 def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
@@ -122,6 +135,7 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
         splits={name: split.num_records for name, split in manifest.splits.items()},
         findings=verdict.findings,
         report=(folder / layout.REPORT_HTML).path,
+        understood=understood(verdict, job),
     ).decide(job, entry)
     if outcome.status == "published":
         outcome = replace(outcome, findings=verdict.findings + tidy(job, job.version))

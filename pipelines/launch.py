@@ -14,6 +14,7 @@ from transforms.rebuilds.unchanged import unchanged
 from transforms.stages.gate import check_settings
 
 from . import graph  # noqa: F401  # it declares the findings that a setting may name
+from .commands.progress import Silent
 from .commit import tidy
 from .options import BuildOptions
 from .runners.beam_flags import beam_options, only_local_flags, peek
@@ -23,10 +24,8 @@ from .runners.stop import stop_build
 _RUNNERS = {"direct": "local", "flink": "flink", "dataflow": "dataflow"}
 
 
-def launch(
-    options: BuildOptions, beam_flags: Sequence[str], show_progress: bool, is_command: bool = False
-) -> Outcome:
-    """Raises InvalidInput for what no step could record."""
+def launch(options: BuildOptions, beam_flags: Sequence[str], progress: Silent | None) -> Outcome:
+    """Runs a build in this process, which it takes over. Raises InvalidInput if none began."""
     name = peek(beam_flags, "runner", "DirectRunner")
     module = _RUNNERS.get(name.lower().removesuffix("runner"))
     if module is None:
@@ -43,7 +42,7 @@ def launch(
         check_settings(job)
         outcome = _if_unchanged(job, beam_flags) if local else None
         if outcome is None:
-            request = Run(job, beam_flags, not options.no_wait, show_progress, is_command)
+            request = Run(job, beam_flags, not options.no_wait, progress)
             outcome = _run(runner.run, request, local)
         if outcome.status == "unchanged" and job.previous:
             log.link_latest(job.layout)  # a crash just after publishing may have left it behind
@@ -77,10 +76,8 @@ def _run(run: Callable[[Run], Outcome | None], request: Run, local: bool) -> Out
     except KeyboardInterrupt as interrupt:
         outcome = stop_build(job, "failed", "Interrupted.")
         if outcome.status == "published":
-            if request.is_command:
-                return outcome
-            interrupt.add_note(f"The build had already published {outcome.path}.")
-        elif outcome.status == "unknown":
+            return outcome
+        if outcome.status == "unknown":
             interrupt.add_note(outcome.message.removeprefix("Interrupted.\n"))
         raise
     except Exception as error:

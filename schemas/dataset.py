@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import documents
-from .errors import DatasetError
+from .errors import DatasetError, escaped, listed
 from .kinds import Vector
 from .readers.forks import safely
 from .readers.names import keras_names
@@ -19,14 +19,29 @@ from .storage import DiskLocation, Location, locate
 from .version import layout, log
 from .version.manifest import Manifest, Split
 
+_SHOWN = 12  # splits or features in a printed dataset
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Dataset:
     """One version of a dataset. Later builds into the same root do not change it."""
 
     folder: Location
-    manifest: Manifest = field(repr=False)
-    schema: Schema = field(repr=False)
+    manifest: Manifest
+    schema: Schema
+
+    def __repr__(self) -> str:
+        """A short table of its splits and features."""
+        rows = [(name, f"{split.num_records:,}") for name, split in self.splits.items()]
+        lines = [f"Dataset {escaped(self.path)}", *_table(("Split", "Records"), rows)]
+        rows, classes = [], self.schema.classes()
+        for kind in self.schema.features:
+            facts = {"optional": kind.optional, "target": kind.name in self.schema.targets}
+            text = ", ".join([kind.describe(), *(fact for fact in facts if facts[fact])])
+            if names := classes.get(kind.name):
+                text += f": {listed(names[:5])}{', …' if len(names) > 5 else ''}"
+            rows.append((escaped(kind.name), text))
+        return "\n".join([*lines, *_table(("Feature", "Type"), rows)])
 
     @property
     def path(self) -> str:
@@ -221,6 +236,13 @@ class Dataset:
             "num_bytes": split.num_bytes,
             "incomplete": list(split.incomplete),
         }
+
+
+def _table(head: tuple[str, str], rows: list[tuple[str, str]]) -> list[str]:
+    shown = [head, *rows[:_SHOWN]]
+    width = max(len(name) for name, _ in shown)
+    more = [f"  and {len(rows) - _SHOWN:,} more"] if len(rows) > _SHOWN else []
+    return ["", *(f"  {name:{width}}  {text}" for name, text in shown), *more]
 
 
 def open_dataset(path: str | os.PathLike[str]) -> Dataset:

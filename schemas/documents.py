@@ -23,6 +23,12 @@ def plain(value: object) -> Any:
     return _adapter(type(value)).dump_python(value, mode="json")
 
 
+def from_plain(cls: type[T], value: Any) -> T:
+    """Undoes `plain`."""
+    made: T = _adapter(cls).validate_python(value)
+    return made
+
+
 def dump(value: object, **extra: object) -> bytes:
     """The value as a JSON document that states its format version."""
     document = {"format_version": FORMAT_VERSION, **plain(value), **extra}
@@ -35,8 +41,7 @@ def load(cls: type[T], file: Location) -> T:
         document = json.loads(file.read())
         newer = document["format_version"] > FORMAT_VERSION
         if not newer:
-            value: T = _adapter(cls).validate_python(document)
-            return value
+            return from_plain(cls, document)
     except FileNotFoundError:
         raise DamagedFile(file.path, "the file is missing") from None
     except (ValueError, KeyError, TypeError) as error:

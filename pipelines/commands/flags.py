@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from transforms.core.errors import InvalidInput
-from transforms.settings import flag as title
+from transforms.settings.flag import GROUPS, RUN
 
 from ..options import BuildOptions
 from .config_schema import json_schema
@@ -24,10 +24,6 @@ Beam's options are passed on. Hyphens and underscores both work.
   --runner=DataflowRunner  --project PROJECT --region REGION
 
 exit status: 0 published, unchanged or submitted, 1 failed, 2 invalid, 3 refused, 4 conflict"""
-_TITLES = (  # in the order of --help
-    *(title.MAIN, title.FEATURES, title.SPLITS, title.SHARDS, title.MEDIA, title.PATHS),
-    *(title.CODE, title.TABLES, title.VALIDATION, title.REBUILDS, title.RUN),
-)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,7 +42,7 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    groups = {one: parser.add_argument_group(one) for one in _TITLES}
+    groups = {one: parser.add_argument_group(one) for one in GROUPS}
     for key, flag in BuildOptions.flags_by_key().items():
         if flag.takes == "config":
             continue
@@ -58,7 +54,7 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
             nargs = None if flag.takes == "one" else "+"
             how = {"action": actions[flag.takes], "nargs": nargs, "metavar": flag.metavar}
         groups[flag.group].add_argument(f"--{key}", help=flag.help, **how)
-    groups[title.RUN].add_argument(
+    groups[RUN].add_argument(
         "--config_schema", action="store_true", help="print the config file's JSON Schema, and exit"
     )
     known, rest = parser.parse_known_args(list(map(_underscored, arguments)))

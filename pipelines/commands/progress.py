@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 _LINE = "{desc}: {percentage:.0f}% of {total_fmt}B in {elapsed}, {rate_fmt}, {remaining} left"
 _LOG_SECONDS = 10  # between lines about one step
+_QUICK_SECONDS = 1  # a step that takes less gets no line
 _BYTES: dict[str, Any] = {"unit": "B", "unit_scale": True}
 
 
@@ -52,7 +53,9 @@ class _Shown(Silent):
             self._done += cost
             if self._on_terminal:
                 self._bar.update(cost)
-            elif self._done >= total or now - self._logged >= _LOG_SECONDS:
+            elif now - self._logged >= _LOG_SECONDS or (
+                self._done >= total and now - self._started >= _QUICK_SECONDS
+            ):
                 self._logged, elapsed = now, now - self._started
                 line = tqdm.format_meter(
                     self._done, total, elapsed, prefix=step, bar_format=_LINE, **_BYTES
@@ -60,5 +63,5 @@ class _Shown(Silent):
                 print(line, file=sys.stderr, flush=True)
 
 
-def for_stderr() -> Silent:
-    return _Shown(on_terminal=sys.stderr.isatty())
+def for_stderr(in_notebook: bool = False) -> Silent:
+    return _Shown(on_terminal=in_notebook or sys.stderr.isatty())

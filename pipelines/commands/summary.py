@@ -1,17 +1,23 @@
 """What a build says when it ends."""
 
+import itertools
 import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from textwrap import TextWrapper
 
-from schemas.errors import quoted
+from schemas.errors import escaped, quoted
 from schemas.version.manifest import Counts
-from transforms.core.findings import Finding, count_of
+from transforms.core.findings import Finding, count_of, some_of
 from transforms.job.outcome import Outcome
+from transforms.job.understood import Understood
+
+from ..report.text import clipped
 
 _FINDINGS_SHOWN = 12
+_WIDTH = 88  # of a list in a line, which leaves room for its title
 _PREFIXES = {"failed": "The build failed. ", "invalid": "Error: ", "conflict": "Conflict: "}
 _HEADLINES = {
     "refused": "Refused: nothing was published.",
@@ -30,6 +36,8 @@ def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: st
         if outcome.status == "unchanged":
             lines = [f"Nothing has changed since {short(outcome.path)}. --force builds anyway."]
         lines += [f"  {account_line(outcome.counts)}", f"  Splits: {shares}"]
+    if outcome.understood and outcome.status != "unchanged":
+        lines += ["", "Understood:", *understood_lines(outcome.understood)]
     lines += [*finding_lines(outcome.findings), "", f"Report: {short(outcome.report)}"]
     if outcome.status in ("published", "unchanged"):
         root = short(outcome.path.rsplit("/", 2)[0])
@@ -50,10 +58,62 @@ def account_line(counts: Counts, kept: str = "written") -> str:
 
 def load_lines(root: str, splits: Iterable[str]) -> list[str]:
     split = min(splits, key=lambda name: name != "train")
-    return ["from schemas import open_dataset", f"data = open_dataset({root!r}).tf({split!r})"]
+    return ["import shardsmith", f"data = shardsmith.open_dataset({root!r}).tf({split!r})"]
 
 
-def finding_lines(findings: tuple[Finding, ...]) -> Iterator[str]:
+def understood_lines(understood: Understood) -> list[str]:
+    """At most eleven lines. Features of one type are listed together, and the targets first."""
+    types: dict[str, list[str]] = {}
+    for name in dict.fromkeys((*understood.targets, *understood.features)):
+        role = "target: " if name in understood.targets else ""
+        types.setdefault(role + understood.features[name], []).append(clipped(escaped(name), 40))
+    features: list[str] = []
+    for kind, names in types.items():
+        text = f"{_within(names, 70)} ({kind})"
+        if features and len(features[-1]) + len(text) < _WIDTH:
+            text = f"{features.pop()}; {text}"
+        features.append(text)
+    classes = []
+    for name in sorted(understood.classes, key=lambda name: name not in understood.targets):
+        own = understood.classes[name]
+        counts = [f"{quoted(one, 30)} {count:,}" for one, count in own.counts.items()]
+        classes.append(f"{escaped(name)}, from {own.origin}: {_within(counts, _WIDTH, own.total)}")
+    rows = {"Input": [understood.input], "Splits": [understood.splits]}
+    rows |= {"Features": _first(features, 6), "Classes": _first(classes, 3)}
+    return [
+        f"  {'' if number else title:9} {line}"
+        for title, lines in rows.items()
+        for number, line in enumerate(lines)
+    ]
+
+
+def _within(items: list[str], width: int, total: int = 0) -> str:
+    """The first item, as many more as fit, and a count of the rest."""
+    ends = itertools.accumulate(len(item) + 2 for item in items)
+    count = max(1, sum(end <= width for end in ends))
+    rest = (total or len(items)) - count
+    return ", ".join(items[:count]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _first(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most else [*lines[: most - 1], "and more, in the report"]
+
+
+def _for_terminal(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Leaves the notes about TFDS to the report, and joins the notes that have one code."""
+    for (severity, code), run in itertools.groupby(findings, lambda f: (f.severity, f.code)):
+        first, *others = run
+        names = [one.feature for one in others if one.feature is not None]
+        if severity == "note" and code == "tfds_limit":
+            continue
+        if severity == "note" and names and len(names) == len(others):
+            yield replace(first, message=f"{first.message} So too {some_of(names)}.")
+        else:
+            yield from (first, *others)
+
+
+def finding_lines(every: Iterable[Finding]) -> Iterator[str]:
+    findings = list(_for_terminal(every))
     if findings:
         yield from ("", "Findings:")
     width = min(shutil.get_terminal_size().columns, 120) - 1

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import itertools
 import os
+import pathlib
 import time
 from collections.abc import Iterator
 
@@ -21,14 +22,18 @@ def running(job: Job) -> Iterator[None]:
     folder = job.work.build(job.version).path
     os.makedirs(folder, exist_ok=True)
     with open(f"{folder}/.lock", "wb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        os.rename(file.name, f"{folder}/lock")  # so that it is never seen unlocked
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            os.rename(file.name, f"{folder}/lock")  # so that it is never seen unlocked
+        except OSError:  # the disk has no locks, so the build counts as one on a cluster does
+            with contextlib.suppress(OSError):
+                os.unlink(file.name)
         try:
             yield
         finally:
             if not job.staging.is_folder():
                 with contextlib.suppress(OSError):
-                    os.unlink(f"{folder}/lock")
+                    pathlib.Path(folder, "lock").unlink(missing_ok=True)
                     os.rmdir(folder)
 
 
@@ -40,7 +45,7 @@ def is_over(layout: Layout, version: str) -> bool:
                 return True
         except BlockingIOError:
             return False
-        except FileNotFoundError:
+        except OSError:  # it has no lock, or the disk has none
             pass
     if layout.result(version).stat():
         return True

@@ -10,6 +10,8 @@ from transforms.job.job import Job
 from transforms.stages.gate import Verdict
 from transforms.stats.examples import RecordRef
 
+from .understood import understood
+
 
 def report_json(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
     """A line for each feature and finding, since a line for each number would be millions."""
@@ -31,6 +33,7 @@ def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str,
         "counts": account.counts,
         "findings": list(verdict.findings),
         "accepted": verdict.accepted,
+        "understood": understood(verdict, job),
         "rejects": [
             {
                 "reason": reason,

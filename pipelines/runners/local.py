@@ -17,7 +17,7 @@ from transforms.execution.imports import as_if_absent
 from transforms.execution.local_pool import WorkerDied, local_pool
 from transforms.job.user_code import TransformFailed
 
-from ..commands.progress import Silent, for_stderr
+from ..commands.progress import Silent
 from ..history.liveness import running
 from .beam_flags import beam_options, peek
 from .quiet import quiet
@@ -46,7 +46,7 @@ def run(request: Run) -> None:
         raise InvalidInput("--direct_num_workers must be a count, or 0 for every usable core.")
     if not request.wait:
         raise InvalidInput("--no_wait needs a cluster to leave the job with. Leave it out.")
-    progress = for_stderr() if request.show_progress else Silent()
+    progress = request.progress or Silent()
     with contextlib.ExitStack() as stack:
         stack.enter_context(running(job))
         pool = stack.enter_context(local_pool(job.version, workers, stack.enter_context(progress)))
@@ -56,9 +56,12 @@ def run(request: Run) -> None:
         except Exception as error:
             first = pool.error or error
             if isinstance(first, OSError) and first.errno in _FULL:
+                remedy = "as `shardsmith versions prune` does"
+                if job.work != job.layout:
+                    remedy = "or set TMPDIR, the temporary folder, to one that has some"
                 raise RunFailed(
-                    f"{first.strerror}, under {job.work.root}.\nMake room, as `shardsmith "
-                    "versions prune` does, and run the same command again."
+                    f"{first.strerror}, under {job.work.root}.\nMake room, {remedy}, and run the "
+                    "same command again."
                 ) from None
             plain = isinstance(first, WorkerDied | TransformFailed | OSError)
             message = first if plain else "".join(traceback.format_exception(first))
@@ -67,7 +70,7 @@ def run(request: Run) -> None:
 
 def _pipeline(request: Run) -> Any:
     with quiet():
-        with as_if_absent(*_BEAMS_EXTRAS if request.is_command else ()):
+        with as_if_absent(*_BEAMS_EXTRAS):
             import apache_beam as beam
             from apache_beam.runners.portability.fn_api_runner import FnApiRunner
         from transforms.execution.ptransforms import BeamFlow

@@ -10,6 +10,7 @@ from transforms.execution.tasks import CLOSING, OPENING
 from transforms.job.job import Cluster, Job
 
 from ..commands import terminal
+from ..commands.progress import Silent
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,10 @@ class Run:
     job: Job
     flags: Sequence[str]  # Beam's
     wait: bool
-    show_progress: bool
-    is_command: bool  # so no other code in this process will use Beam
+    progress: Silent | None  # None to say nothing
 
     def say(self, line: str) -> None:
-        if self.show_progress:
+        if self.progress:
             terminal.say(line, aside=True)
 
     def for_cluster(self, shared_paths: Sequence[str] = ()) -> Job:

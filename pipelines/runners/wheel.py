@@ -1,13 +1,12 @@
 """Packs the installed Shardsmith as a wheel, so that workers get it without a source tree."""
 
-import importlib
 import importlib.metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from wheel.wheelfile import WheelFile  # type: ignore[import-untyped]
 
-_PACKAGES = ("pipelines", "schemas", "transforms")
+_PACKAGES = ("pipelines", "schemas", "shardsmith", "transforms")
 _NOT_ON_WORKERS = ("tensorflow", "apache-beam")  # building needs no TensorFlow, and Beam is there
 _FORMAT = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -24,7 +23,7 @@ def write_wheel(folder: Path) -> Path:
     path = folder / f"shardsmith-{installed.version}-py3-none-any.whl"
     with WheelFile(path, "w") as wheel:
         for package in _PACKAGES:
-            root = Path(importlib.import_module(package).__path__[0])
+            root = Path(__file__).parents[2] / package
             for file in sorted(root.rglob("*")):
                 if file.is_file() and "__pycache__" not in file.parts:
                     wheel.write(str(file), file.relative_to(root.parent).as_posix())

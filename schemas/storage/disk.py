@@ -9,6 +9,7 @@ import secrets
 import shutil
 import stat
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO
 
@@ -18,6 +19,11 @@ from .location import Entry, InputChanged, Location
 _WRITE_BEHIND_BYTES = 8 << 20  # enough for the disk to write at its full speed
 # These say that nothing has the name. Any other error leaves that open.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+# With these, a mount such as Google Drive, gcsfuse, SMB or exFAT says that it has no such call.
+_UNSUPPORTED = (
+    *(errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL),
+    *(errno.EPERM, errno.EACCES, errno.EXDEV, errno.EMLINK),
+)
 
 
 class DiskError(OSError):
@@ -54,7 +60,8 @@ class _WriteBehind(io.BufferedWriter):
     def write(self, data: Any) -> int:
         written = super().write(data)
         if sys.platform == "linux" and (size := self.tell() - self._sent) >= _WRITE_BEHIND_BYTES:
-            os.posix_fadvise(self.fileno(), self._sent, size, os.POSIX_FADV_DONTNEED)
+            with contextlib.suppress(OSError):  # it is only a hint
+                os.posix_fadvise(self.fileno(), self._sent, size, os.POSIX_FADV_DONTNEED)
             self._sent += size
         return written
 
@@ -101,7 +108,7 @@ class DiskLocation(Location):
                 yield file
                 if durable:
                     file.flush()
-                    os.fsync(file.fileno())
+                    _if_supported(os.fsync, file.fileno())
             os.replace(temporary, self.path)
         if durable:
             _sync(self.parent.path)
@@ -118,12 +125,21 @@ class DiskLocation(Location):
         with self._sibling() as temporary:
             DiskLocation(temporary).write(data)
             try:
-                os.link(temporary, self.path)  # unlike O_EXCL, never shows half a file
+                if not _if_supported(os.link, temporary, self.path):  # it shows the file whole
+                    os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666))
+                    os.replace(temporary, self.path)
             except FileExistsError:
+                self._wait_for_content()
                 return False
         _sync(self.parent.path)
         _sync(self.parent.parent.path)
         return True
+
+    def _wait_for_content(self) -> None:
+        """Without hard links, a file that another process just created is empty for a moment."""
+        deadline = time.monotonic() + 5
+        while (entry := self.stat()) and not entry.size and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def remove_files(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -146,19 +162,27 @@ class DiskLocation(Location):
             raise failures[0]
 
     def link_tree(self, target: Location) -> None:
-        """Gives the finished files below this folder a second name below `target`."""
-        unfinished = shutil.ignore_patterns(".*")
-        shutil.copytree(self.path, target.path, copy_function=os.link, ignore=unfinished)
+        """Gives the finished files below this folder a second name, or a copy, below `target`."""
+        for entry in self.walk():
+            if "/." in f"/{entry.path}" or entry.path.endswith("/"):  # unfinished, or no file
+                continue
+            own, other = self / entry.path, target / entry.path
+            os.makedirs(other.parent.path, exist_ok=True)
+            if not other.stat() and not _if_supported(os.link, own.path, other.path):
+                with own.open() as source, other.writer() as copy:
+                    shutil.copyfileobj(source, copy)
         for folder, _, _ in os.walk(target.path):
             _sync(folder)
 
     def move_to(self, target: Location) -> None:
-        """Renames this folder in one step, unless the target exists."""
+        """Renames this folder, in one step if the disk can, unless the target exists."""
         os.makedirs(target.parent.path, exist_ok=True)
         try:
             os.rename(self.path, target.path)
         except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+            if error.errno in (*_UNSUPPORTED, errno.EMFILE):  # gcsfuse says that of a large folder
+                self.link_tree(target)
+            elif error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                 raise
         _sync(target.parent.path)
         _sync(target.parent.parent.path)
@@ -243,8 +267,22 @@ def _walk(
 
 
 def _sync(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+    def sync() -> None:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    _if_supported(sync)
+
+
+def _if_supported(call: Callable[..., object], *arguments: object) -> bool:
+    """Makes a system call, and returns False if the disk has no such call."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        call(*arguments)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        return False
+    return True

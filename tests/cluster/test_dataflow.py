@@ -34,7 +34,7 @@ DRY_RUN = [
 
 
 def translated(source, output, *flags):
-    return dataflow.submit(Run(start(source, output), [*DRY_RUN, *flags], False, False, False)).job
+    return dataflow.submit(Run(start(source, output), [*DRY_RUN, *flags], False, None)).job
 
 
 def test_the_job_translates_from_the_command_line(bucket_name, store):

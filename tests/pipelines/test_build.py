@@ -15,10 +15,12 @@ import sys
 import termios
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from pipelines.commands import progress
 from schemas import open_dataset
 from tests.benchmarks import data as generated
 from tests.harness import build, call, command, read, rejects, shard_bytes, write
@@ -35,7 +37,7 @@ def test_the_demo_builds_says_so_and_shows_how_to_load_it():
     assert "303 inputs: 300 written, 3 rejected" in result.stderr
     assert "demo" in result.stderr and "--input YOUR_FILES" in result.stderr
     assert not re.search(r"WARNING|INFO|Warning|apache_beam|tensorflow|\r|\x1b", result.stderr)
-    assert re.search(r"^Encode: 100% .*B/s, .* left$", result.stderr, re.MULTILINE)
+    assert '"hexagon" 103' in result.stderr
     assert Path(re.search(r"Report: (.*)", result.stderr)[1]).is_file()
     names = {}
     exec(
@@ -112,7 +114,9 @@ def running(source):
     line += ["--chunk_bytes=60000", "--direct_num_workers=2"]
     with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as driver:
         try:
-            assert driver.stderr.readline().startswith("List")
+            while not list(Path("out").glob("builds/*/staging/surveyed/0*")):
+                assert driver.poll() is None
+                time.sleep(0.01)
             yield driver, driver.children(recursive=True)
         finally:
             with contextlib.suppress(ProcessLookupError):
@@ -182,8 +186,6 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
 @pytest.mark.slow
 def test_after_kill_9_the_same_command_publishes_and_clears_what_was_left(large):
     with running(large) as (driver, family):
-        while not list(Path("out").glob("builds/*/staging/surveyed/0*")):
-            time.sleep(0.01)
         driver.kill()
         assert_all_end(family)
     assert call("build", "--input", large, "--output", "out").returncode == 0
@@ -216,3 +218,12 @@ def test_ctrl_c_while_the_workers_start_is_quiet(large):
         os.killpg(driver.pid, signal.SIGINT)
         assert driver.communicate(timeout=60)[1].strip() == "Interrupted."
         assert_all_end(family)
+
+
+def test_a_log_gets_a_line_only_for_a_step_that_takes_time(monkeypatch, capsys):
+    clock = iter([0, 0.2, 1, 3])
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with progress.for_stderr() as shown:
+        for step in "List", "Encode":
+            shown.expect(step, 4000), shown.advance(step, 0), shown.advance(step, 4000)
+    assert capsys.readouterr().err == "Encode: 100% of 4.00kB in 00:02, 2.00kB/s, 00:00 left\n"

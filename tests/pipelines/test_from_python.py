@@ -1,14 +1,15 @@
 """Records that are in Python already, through real Beam runs."""
 
+import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import apache_beam as beam
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
@@ -20,7 +21,6 @@ from schemas import open_dataset
 from schemas.storage import locate
 from tests.harness import build, column, image_bytes, noise, read, same, shard_bytes, write
 from transforms.core.errors import InvalidInput
-from transforms.execution import graph
 from transforms.sources.spool import is_data, spool
 
 
@@ -125,26 +125,20 @@ def test_copies_are_dropped_where_steps_pass_values_as_on_a_cluster():
     assert sorted(column(open_dataset("out"), "n")) == [0, 1, 2, 3]
 
 
-def test_an_interrupted_call_does_not_go_on_to_publish(monkeypatch):
-    """As in a notebook, whose process lives on."""
-    interrupted, beams_thread, listed = threading.Event(), [], graph.list_chunks
+def test_an_interrupted_call_does_not_go_on_to_publish():
+    caller = os.getpid()
 
-    def interrupting(job):
-        beams_thread.append(threading.current_thread())
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        assert interrupted.wait(30)
-        return listed(job)
+    def interrupting(row):
+        os.kill(caller, signal.SIGINT)
+        time.sleep(60)
 
-    monkeypatch.setattr(graph, "list_chunks", interrupting)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    before, family = (
+        signal.signal(signal.SIGINT, signal.default_int_handler),
+        psutil.Process().children(),
+    )
     try:
         with pytest.raises(KeyboardInterrupt):
-            build_dataset(write("t.csv", "a,b\n1,2\n"), "out")
+            build_dataset(write("t.csv", "a,b\n1,2\n"), "out", transform=interrupting)
     finally:
         signal.signal(signal.SIGINT, before)
-        interrupted.set()
-    deadline = time.monotonic() + 30
-    while beams_thread[0].ident in sys._current_frames():  # an interrupted join spoils is_alive
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    assert not locate("out/log").children()
+    assert set(psutil.Process().children()) <= set(family) and not locate("out/log").children()

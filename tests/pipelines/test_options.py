@@ -92,7 +92,7 @@ def test_a_mistake_gets_a_remedy(line, said):
 
 @pytest.mark.parametrize("value", [False, [], True])
 def test_an_unknown_argument_is_refused_whatever_its_value(value):
-    with pytest.raises(BuildError, match="Did you mean --no_shuffle"):
+    with pytest.raises(BuildError, match="Did you mean no_shuffle"):
         build_dataset(write("t.csv", "x\n1\n"), "out", shuffle=value)
 
 

@@ -7,12 +7,15 @@ import errno
 import json
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from pipelines import build, build_dataset, verify, versions
+from pipelines import build, verify, versions
+from pipelines.child import build_in_child
+from pipelines.commands.progress import Silent
 from pipelines.commit import NotPublished, commit
 from pipelines.runners import dataflow, flink, local
 from pipelines.runners.run import RunFailed
@@ -91,13 +94,20 @@ def test_a_launcher_that_stops_too_late_reports_the_version(run, monkeypatch, po
 
 
 def test_an_interrupted_call_says_that_it_had_published(monkeypatch):
-    def runner(request):
-        commit_until("link_latest", request.job, until_commit(request.job))
-        raise KeyboardInterrupt
+    send = subprocess.Popen.send_signal
 
-    monkeypatch.setattr(local, "run", runner)
+    def too_late(child, number):
+        while not os.path.exists("out/log/00000001.json"):
+            time.sleep(0.01)
+        send(child, number)
+
+    class Interrupting(Silent):
+        def advance(self, step, cost):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(subprocess.Popen, "send_signal", too_late)
     with pytest.raises(KeyboardInterrupt) as caught:
-        build_dataset(write("t.csv", "n\n1\n"), "out")
+        build_in_child({"input": write("t.csv", "n\n1\n"), "output": "out"}, Interrupting())
     assert open_dataset("out").path in caught.value.__notes__[0]
 
 

@@ -14,8 +14,8 @@ ROOT = Path(__file__).parents[2]
 READ = """
 import runpy, sys
 from schemas import open_dataset
-import pipelines, schemas, transforms
-for package in (pipelines, schemas, transforms):
+import pipelines, schemas, shardsmith, transforms
+for package in (pipelines, schemas, shardsmith, transforms):
     assert package.__file__.startswith(sys.prefix), package.__file__
     assert __import__("os").path.exists(package.__path__[0] + "/py.typed")
     assert all(getattr(package, name) for name in package.__all__)
@@ -67,7 +67,7 @@ def test_an_installed_copy_builds_and_reads(source, monkeypatch):
     if source == "wheel":
         run(*uv, "build", "--wheel", "--out-dir", "dist", ROOT)
     wanted = next(Path().glob("dist/*.whl"), f"git+{ROOT.as_uri()}")
-    run(*uv, "pip", "install", "--python", programs / "python", wanted)
+    run(*uv, "pip", "install", "--python", programs / "python", wanted, "ipykernel", "nbclient")
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
     demo = json.loads(run(programs / "python", "-m", "pipelines.build", "--json"))
@@ -93,3 +93,4 @@ def test_an_installed_copy_builds_and_reads(source, monkeypatch):
     run(programs / "shardsmith", "verify", "out", cwd="project", env=on_path)
     assert run(programs / "python", "-c", READ) == "8 ('a', 'b')\n"
     assert run(programs / "python", "-c", EVERY_SOURCE) == "[2, 3]\n" * 8
+    run(programs / "python", "-P", ROOT / "tests" / "notebook.py")  # with no pandas

@@ -55,7 +55,7 @@ class Call(beam.DoFn):  # type: ignore[misc]
 
     def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
         job, pool = self._job, pool_of(self._job.version)
-        if not pool and not job.cluster:  # or a notebook's interrupted build would go on
+        if not pool and not job.cluster:  # or an interrupted build would go on
             raise InterruptedError("The build was stopped.")
         arguments = [_resolved(value) for value in (element, *side_inputs)]
         if job.cluster and not self._checked:  # in setup(), an error leaves Flink waiting for ever

@@ -83,9 +83,15 @@ def pool_of(version: str) -> Pool | None:
 def local_pool(version: str, size: int | None, progress: Progress) -> Iterator[Pool]:
     """Starts the workers at once, so that they load their libraries while we load Beam."""
     size = size or loky.cpu_count()
-    executor = loky.ProcessPoolExecutor(
-        size, initializer=_start, initargs=(os.getpid(),), env=ONE_CORE | _SAFE_PATH
-    )
+    try:
+        executor = loky.ProcessPoolExecutor(
+            size, initializer=_start, initargs=(os.getpid(),), env=ONE_CORE | _SAFE_PATH
+        )
+    except OSError as error:
+        raise OSError(
+            f"The workers' locks could not be made in shared memory: {error.strerror}.\nMake room "
+            "in /dev/shm, or give a container more with `docker run --shm-size`."
+        ) from None
     _POOLS[version] = pool = Pool(size, progress, executor)
     try:
         resource_tracker.ensure_running()  # now, since starting it would unblock signals
@@ -110,7 +116,7 @@ def _start(parent: int) -> None:
     end_with(parent)
     gc.set_threshold(50_000)
     spare_pandas()
-    importlib.import_module("transforms.execution.graph")
+    importlib.import_module(".graph", __package__)
 
 
 def end_with(parent: int) -> None:

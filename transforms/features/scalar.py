@@ -43,6 +43,7 @@ NOUNS = {
     "string": "UTF-8 text",
 }
 _TEXT_TYPES = {"string": pa.large_string(), "bytes": pa.large_binary()}
+_MOST_REJECTED = 0.1  # we advise nobody to throw away a greater share of their rows
 MAX_CLASSES = 100_000  # past this, an integer target is a quantity
 
 
@@ -145,12 +146,21 @@ def as_dtype(
     return convert(values.cast(pa.string()), dtype, Spelling())
 
 
-def kept_as_text(column: ColumnTally, sort: str, odd: Seen, remedy: str) -> InferredType:
+def kept_as_text(column: ColumnTally, sort: str, odd: Seen, wanted: str) -> InferredType:
     """The type of a column of which most cells, but too few, are of this sort."""
-    flag = type_flag(column.name)
     message = (
         f"The column is text, because not all of it is {sort}s of one regular sort; see "
-        f"{quoted(odd.text)} at {odd.place}. Fix them, or give {flag}{remedy} to reject their "
-        f"rows, or {flag}string if text is right."
+        f"{quoted(odd.text)} at {odd.place}. {text_remedy(column, odd, wanted)}"
     )
     return InferredType("string", finding=KEPT_AS_TEXT(column.name, message))
+
+
+def text_remedy(column: ColumnTally, odd: Seen, wanted: str) -> str:
+    """What to do about the odd cells that keep a column from being of the type `wanted`."""
+    flag, share = type_flag(column.name), odd.count / column.rows
+    remedy = f"If text is right, give {flag}string. If not, fix them"
+    if share > _MOST_REJECTED and odd.count > 1:
+        return f"{remedy}."
+    # The build would be refused for them, unless it is told that they may go.
+    allowed = "" if odd.count <= max(1, column.rows // 100) else f" --max_rejects {_MOST_REJECTED}"
+    return f"{remedy}, or reject their rows with {flag}{wanted}{allowed}."

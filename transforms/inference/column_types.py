@@ -1,5 +1,6 @@
 """The rules that choose a column's type from its tally."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,13 @@ import numpy as np
 from schemas.errors import quoted
 from schemas.fields import NUMBER_DTYPES
 
-from ..core.errors import InvalidInput, type_flag
+from ..core.errors import InvalidInput, option, type_flag
 from ..core.findings import FindingType, Severity, count_of
 from ..core.suffixes import FILE_TYPES
 from ..core.summary import Seen
 from ..features.feature_type import InferredType, feature_types, type_named
-from ..features.scalar import kept_as_text
-from ..parsing.forms import LISTS, MISSING, NUMBERS, Form
+from ..features.scalar import kept_as_text, text_remedy
+from ..parsing.forms import LISTS, MISSING, NUMBER_PATTERNS, NUMBERS, Form
 from ..stats.columns import STRAY_SHARE, CellTally, ColumnTally
 
 TYPE_KEPT = FindingType("type_kept", "note")
@@ -170,10 +171,15 @@ def require_decimal_mark(column: ColumnTally) -> None:
         and not cells.are_nearly_all(*NUMBERS)
     ):
         seen = cells.forms[Form.UNSETTLED]
+        marks = [mark for mark in ",." if re.match(NUMBER_PATTERNS[mark], seen.text)]
+        remedy = f"Name the decimal mark with {' or '.join(f'--decimal {m}' for m in marks)}"
+        if marks == [","]:  # as in 4,27
+            tags = option("multi_label", column.name, ",")
+            remedy = f"If a cell lists classes, give {tags}; if it is a number, --decimal ,"
         raise InvalidInput(
             f"{seen.place}, column {quoted(column.name)}: the file does not show how to read "
-            f"{quoted(seen.text)}.\nName the decimal mark with --decimal , or --decimal . or read "
-            f"the column as text with {type_flag(column.name)}string."
+            f"{quoted(seen.text)}.\n{remedy} or read the column as text with "
+            f"{type_flag(column.name)}string."
         )
 
 
@@ -184,31 +190,31 @@ def _why_text(column: ColumnTally) -> InferredType:
     lists = (Form.TEXT_LIST, Form.GRID, Form.ODD_LIST, *([Form.LIST] if column.items.span else []))
     if cells.are_mostly(*lists):
         odd = cells.besides(*LISTS, *MISSING) or column.items.besides(Form.INTEGER, Form.DECIMAL)
-        return kept_as_text(column, "list", odd or next(iter(cells.forms.values())), "float32")
+        dtype = "class" if cells.are_mostly(Form.TEXT_LIST) else number_dtype(column.items)
+        return kept_as_text(column, "list", odd or next(iter(cells.forms.values())), dtype)
     if (seen := cells.forms.get(Form.QUOTED)) and cells.are_nearly_all(*NUMBERS, Form.QUOTED):
         message = f"{seen.place}: {quoted(seen.text)} is in quotes, so the column is text. For "
         severity: Severity = "warning" if cells.count(*NUMBERS) else "note"
-        return _text(column, severity, f"{message}numbers, give {type_flag(column.name)}float32.")
+        dtype = "float64" if cells.quoted_decimals or cells.count(Form.DECIMAL) else "int64"
+        return _text(column, severity, f"{message}numbers, give {type_flag(column.name)}{dtype}.")
     odd, flag = cells.besides(*NUMBERS, *MISSING), type_flag(column.name)
     if odd is None or not cells.are_mostly(*alike):
         return InferredType("string")
     if cells.count(Form.CODE):
         seen = cells.forms[Form.CODE]
         message = f"{seen.place}: {quoted(seen.text)} is zero-padded, so the column is text. "
-        return _text(column, "note", f"{message}For numbers, give {flag}int64.")
+        return _text(column, "note", f"{message}For numbers, give {flag}{number_dtype(cells)}.")
     return _odd_numbers(column)
 
 
 def _odd_numbers(column: ColumnTally) -> InferredType:
-    odd, flag = column.cells.besides(*NUMBERS, *MISSING), type_flag(column.name)
+    odd = column.cells.besides(*NUMBERS, *MISSING)
     assert odd is not None
-    return _text(
-        column,
-        "warning",
+    message = (
         f"The column is text, because it has {count_of(odd.count, 'cell')} that cannot be read as "
-        f"a number; the first is {quoted(odd.text)} at {odd.place}. Fix them, or give "
-        f"{flag}float32 to reject their rows, or {flag}string if text is right.",
+        f"a number; the first is {quoted(odd.text)} at {odd.place}. "
     )
+    return _text(column, "warning", message + text_remedy(column, odd, number_dtype(column.cells)))
 
 
 def _text(column: ColumnTally, severity: Severity, message: str) -> InferredType:

@@ -44,7 +44,14 @@ def missing_column_findings(
     """`names` are the features' by their columns' keys."""
     for target, split in sorted(unlabelled, key=str):
         message = f"The split {quoted(split or 'train')} has no labels. Read it without them."
-        yield UNLABELLED_SPLIT(target, message)
+        if (split or "").lower().startswith(("val", "dev", "eval")):
+            message = (
+                f"The split {quoted(split or '')} has no labels, so no model can be validated on "
+                "it. Check the column's name there, or that its files are in class folders."
+            )
+            yield UNLABELLED_SPLIT(target, message, severity="warning")
+        else:
+            yield UNLABELLED_SPLIT(target, message)
     for key, column in columns.items():
         if key not in names or key in (*resolved.targets, *resolved.fills) or not column.rows:
             continue

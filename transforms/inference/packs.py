@@ -10,7 +10,7 @@ from ..features.encoder import value_of
 from ..features.scalar import ScalarEncoder
 from ..features.vector import PackEncoder
 from ..job.job import Job
-from ..parsing.forms import Form
+from ..parsing.forms import NUMBERS, Form
 from . import column_types as types
 from .column_names import Columns, find_column
 
@@ -66,10 +66,12 @@ def pack_encoder(
         dtype = declared.get(key) or ("int64" if empty else types.infer_type(column).type)
         if dtype not in NUMBER_DTYPES:
             odd = cells.besides(Form.INTEGER, Form.DECIMAL, Form.NULL_WORD, Form.NAN)
+            flag = f"{type_flag(column.name)}{types.number_dtype(cells)}"
             raise InvalidInput(
                 f"--pack {name}: the column {quoted(column.name)} does not hold numbers"
                 + (f" ({odd.place} has {quoted(odd.text)})" if odd else "")
-                + f".\nLeave it out, or give {type_flag(column.name)}float32 to reject such rows."
+                + ".\nLeave it out of the pack"
+                + (f", or give {flag} to reject such rows." if cells.are_mostly(*NUMBERS) else ".")
             )
         gaps = column.filled < rows or cells.count(Form.NULL_WORD, Form.NAN)
         gaps = gaps and key not in fills

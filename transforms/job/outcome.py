@@ -17,6 +17,7 @@ from schemas.version.manifest import Counts
 
 from ..core.findings import Finding
 from .job import Job
+from .understood import Understood
 
 Status = Literal[
     "published",
@@ -41,6 +42,7 @@ class Outcome:
     findings: tuple[Finding, ...] = ()
     report: str | None = None
     message: str = ""
+    understood: Understood | None = None  # None if the build did not get as far as the gate
 
     @property
     def exit_code(self) -> int:
@@ -50,6 +52,9 @@ class Outcome:
         """What `--json` prints."""
         fields = dataclasses.asdict(self)
         return {"status": self.status, "path": self.path, **fields["counts"], **fields}
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(f"Outcome: {self.status}, {self.path}")
 
     def _repr_html_(self) -> str | None:
         """A notebook shows the report, in a frame that keeps its styles to itself."""

@@ -1,5 +1,6 @@
 """The user's function, in a form that reaches any worker."""
 
+import builtins
 import functools
 import inspect
 import io
@@ -12,6 +13,8 @@ import traceback
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -54,7 +57,9 @@ class UserCode:
     digest: str  # the same in every process
 
     @classmethod
-    def of(cls, given: str | Callable[..., object]) -> "UserCode":
+    def of(cls, given: "str | Callable[..., object] | UserCode") -> "UserCode":
+        if isinstance(given, UserCode):
+            return given
         if not isinstance(given, str):
             content, alike = (_pickled(given, kind) for kind in (cloudpickle.Pickler, _Repeatable))
             return cls(function_name(given), None, content, xxhash.xxh3_64_hexdigest(alike))
@@ -101,6 +106,7 @@ def load(code: UserCode) -> Any:
         return cloudpickle.loads(code.content)
     module = types.ModuleType(f"shardsmith_transform_{code.digest}")
     module.__file__, sys.modules[module.__name__] = code.file, module
+    vars(module)["__builtins__"] = {**vars(builtins), "__import__": _import}
     if (folder := os.path.dirname(code.file)) not in sys.path:
         sys.path.append(folder)  # last, so that its neighbours hide none either
     lines = code.content.decode(errors="replace").splitlines(keepends=True)
@@ -117,12 +123,36 @@ def load(code: UserCode) -> Any:
     return found
 
 
+def _import(name: str, own: Any = None, local: Any = None, names: Any = (), level: int = 0) -> Any:
+    """Keeps `from transforms import Reject` working beside the user's own transforms.py."""
+    if (name, names) == ("transforms", ("Reject",)):
+        return sys.modules[__name__]
+    return builtins.__import__(name, own, local, names, level)
+
+
 def their_traceback(error: BaseException) -> str:
     """Formats a traceback without the frames that led into the user's code."""
     ours, frame = os.path.dirname(os.path.dirname(__file__)), error.__traceback__
     while frame and frame.tb_frame.f_code.co_filename.startswith(ours):
         frame = frame.tb_next
-    return "".join(traceback.format_exception(type(error), error, frame)).rstrip()
+    shown = traceback.TracebackException(type(error), error, frame)
+    shown.stack[:] = [one for one in shown.stack if one.filename != __file__]
+    return "".join(shown.format()).rstrip()
+
+
+def hidden_neighbour(code: UserCode, error: BaseException) -> str:
+    """Explains an error that came of getting one of our packages in place of the user's module."""
+    folder, root = os.path.dirname(code.file or ""), Path(__file__).parents[2]
+    for name in ("pipelines", "schemas", "transforms"):
+        is_ours = str(root / name) in getattr(sys.modules.get(name), "__path__", ())
+        is_blamed = isinstance(error, ImportError | AttributeError) and name in str(error)
+        if is_ours and is_blamed and PathFinder.find_spec(name, [folder]):
+            return (
+                f"\nThe module {name} is Shardsmith's own here, and hides yours. Run "
+                "`shardsmith build` with --transform on the command line; and if yours is a "
+                "folder, give it an __init__.py."
+            )
+    return ""
 
 
 def _pickled(function: Callable[..., object], pickler: Any) -> bytes:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from schemas.storage import Entry
 
-from ..core.findings import FindingType
+from ..core.findings import FindingType, count_of
 from ..core.hashing import file_fingerprint
 from ..core.summary import Notes, Seen, merge_into, note
 from ..job.job import Job
@@ -90,7 +90,16 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             yield from metadata.described(input_file(contents.input, tree, Entry(path, 0, ""), job))
 
     streams = [files(contents, tree) for contents, tree in zip(all_contents, trees, strict=True)]
-    merged = heapq.merge(*streams, key=lambda file: file.path)
+    examples: dict[str, str] = {}
+
+    def noted(file: InputFile) -> InputFile:
+        totals["files"] += 1
+        examples.setdefault("file", file.source)
+        if file.label and file.among_classes and not source.is_table:
+            examples.setdefault("class", file.source)
+        return file
+
+    merged = map(noted, heapq.merge(*streams, key=lambda file: file.path))
     if limit := job.settings.limit:
         notes[PARTIAL_DATASET, None] = Seen(limit, 0, "")
         yield (first := first_of(source, merged, limit))
@@ -100,7 +109,16 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     flat = not any(tree.labelled for tree in trees)
     if source is IMAGES and flat and len({one.root for one in inputs if not one.split}) > 1:
         notes[NO_CLASS_FOLDERS, None] = Seen(1, 0, inputs[0].text)
+    by_folder = (
+        one.text for one, tree in zip(inputs, trees, strict=True) if tree.splits or one.by_folder
+    )
+    such_as = ": " if totals["files"] == 1 else ", such as "
+    described = any(contents.metadata.files for contents in all_contents)
     yield Account(
+        files=f"{count_of(totals['files'], source.noun)}{such_as}{examples.get('file')}"
+        + (", with a table of metadata" if described else ""),
+        in_split_folder=next(by_folder, ""),
+        in_class_folder=examples.get("class", ""),
         skipped=totals["skipped"],
         fingerprint=totals["fingerprint"]
         + job.loaded.fingerprint

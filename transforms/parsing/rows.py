@@ -75,7 +75,13 @@ class RecordBuffer:
                     f"{self.source}: {quoted(name)} is {whole[0]} in some records and "
                     "something else in others.\nGive it one type, or None where it is missing."
                 )
-            columns[key] = _cells(values, sorts)
+            try:
+                columns[key] = _cells(values, sorts)
+            except ValueError as error:  # half of a surrogate pair, or thousands of digits
+                raise InvalidInput(
+                    f"{self.source}: {quoted(name)} has a value that cannot be stored ({error}).\n"
+                    "Correct it, or give it as bytes."
+                ) from None
             if float in sorts and any(found := [type(v) is float and v != v for v in values]):
                 nans[key] = pa.array(found, mask=~np.array(found))
             hints |= {key: sorted(dtypes)} if dtypes else {}

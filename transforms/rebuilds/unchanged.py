@@ -18,6 +18,7 @@ from ..core.findings import FINDING_TYPES, Finding
 from ..core.provenance import encoder_digest
 from ..job.job import Job
 from ..job.outcome import Outcome
+from ..job.understood import Understood
 from ..listing.chunks import list_chunks
 from ..stats.account import Account
 from .baseline import find_baseline
@@ -31,6 +32,7 @@ class _Judged:
     findings: tuple[Finding, ...]
     accepted: tuple[str, ...] = ()
     baseline: str | None = None
+    understood: Understood | None = None
 
 
 def unchanged(job: Job) -> Outcome | None:
@@ -51,11 +53,17 @@ def unchanged(job: Job) -> Outcome | None:
         with (folder / layout.FOLLOWED).open() as lines:
             if not all(overlapped(is_as_it_was, lines, folder.is_remote or job.reads_remotely)):
                 return None
-    if not _verdict_stands(folder, job):
+    try:
+        judged = documents.load(_Judged, folder / layout.REPORT_JSON)
+    except DamagedFile:
+        return None
+    if not _verdict_stands(judged, folder, job):
         return None
     splits = {name: split.num_records for name, split in manifest.splits.items()}
     report = (folder / layout.REPORT_HTML).path
-    return Outcome("unchanged", folder.path, manifest.counts, splits, report=report)
+    return Outcome(
+        "unchanged", folder.path, manifest.counts, splits, (), report, understood=judged.understood
+    )
 
 
 def _is_intact(folder: Location, manifest: Manifest) -> bool:
@@ -71,13 +79,9 @@ def _is_intact(folder: Location, manifest: Manifest) -> bool:
     )
 
 
-def _verdict_stands(folder: Location, job: Job) -> bool:
+def _verdict_stands(report: _Judged, folder: Location, job: Job) -> bool:
     """Whether the version would pass today's gate. If it may not, a build will tell."""
     settings = job.settings
-    try:
-        report = documents.load(_Judged, folder / layout.REPORT_JSON)
-    except DamagedFile:
-        return False
     baseline = find_baseline(job) if settings.baseline else None
     compared = baseline and documents.load(Manifest, baseline / layout.MANIFEST).version
     if compared not in (None, folder.name, report.baseline):

@@ -11,6 +11,7 @@ MAIN, FEATURES, SPLITS = "input and output", "features", "splits"
 SHARDS, PATHS, CODE = "shards", "paths", "your own function"
 MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
 REBUILDS, VALIDATION = "rebuilds", "validation"
+GROUPS = MAIN, FEATURES, SPLITS, SHARDS, MEDIA, PATHS, CODE, TABLES, VALIDATION, REBUILDS, RUN
 
 
 class Model(BaseModel):

@@ -1,6 +1,7 @@
 """`--limit`: only the first records of another source, without reading the rest."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -39,14 +40,23 @@ class First(Source):
 
 
 def first_of(source: Source, files: Iterable[InputFile], limit: int) -> Chunk:
-    """The input's own splits share the limit evenly, so that a quick try has some of each."""
-    kept, counts = [], dict[str | None, int]()
-    for file in files:
-        counts[file.split] = counts.get(file.split, 0) + 1
-        if counts[file.split] <= limit + MAX_GROUP_FILES:  # some may be empty, or joined by row
-            kept.append(file)
+    """Splits share the limit evenly, and so do class folders, so a quick try has some of each."""
+    kept: dict[str | None, list[tuple[int, int, InputFile]]] = {}
+    counts: dict[str | None, Counter[str | None]] = {}
+    for place, file in enumerate(files):
+        label = file.label if file.among_classes and not source.is_table else None
+        seen = counts.setdefault(file.split, Counter())
+        # With no classes there is room to spare, since files may be empty, or joined by row.
+        room = limit + MAX_GROUP_FILES if label is None else limit // max(1, len(seen) - 1) + 1
+        if seen[label] < room:
+            kept.setdefault(file.split, []).append((seen[label], place, file))
+        seen[label] += 1
     splits = sorted(counts, key=lambda split: (split not in (None, "train"), split or ""))
     records = {
         split: (limit + len(splits) - 1 - n) // len(splits) for n, split in enumerate(splits)
     }
-    return Chunk(First(), tuple(kept), 0, 1, Head(source, records))
+    taken = []
+    for split, own in kept.items():
+        taken += sorted(own)[: records[split]] if len(counts[split]) > 1 else own
+    in_order = tuple(file for _, _, file in sorted(taken, key=lambda one: one[1]))
+    return Chunk(First(), in_order, 0, 1, Head(source, records))

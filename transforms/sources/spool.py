@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from schemas.errors import quoted
 from schemas.storage import Location
 
 from ..core.batch import Batch, column_keys, make_origins
@@ -140,7 +141,7 @@ def _from_frame(frame: Any, settings: Settings) -> Iterator[Batch]:
     if not frame.columns.is_unique:
         raise InvalidInput("Two of the DataFrame's columns have one name. Rename one of them.")
     objects = [name for name in frame if frame[name].dtype == object and not _is_text(frame[name])]
-    typed = pa.table({n: pa.array(frame[n], from_pandas=True) for n in frame if n not in objects})
+    typed = pa.table({n: _from_series(frame[n]) for n in frame if n not in objects})
     if not objects:
         yield from _from_arrow(typed.to_reader(), settings)
         return
@@ -162,6 +163,16 @@ def _from_frame(frame: Any, settings: Settings) -> Iterator[Batch]:
         )
         yield replace(batch, heading=heading, columns=other.columns | batch.columns)
         position += len(batch)
+
+
+def _from_series(column: Any) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, TypeError, UnicodeError) as error:
+        raise InvalidInput(
+            f"The column {quoted(column.name)} is {column.dtype}, and cannot be stored ({error}).\n"
+            "Convert it with astype, or drop it from the DataFrame."
+        ) from None
 
 
 def _paired(

@@ -19,7 +19,7 @@ from ..features.encoder import Intake
 from ..inference.census import Census
 from ..job.job import Job
 from ..job.outcome import stopped
-from ..job.user_code import TransformFailed, UserReject, load, their_traceback
+from ..job.user_code import TransformFailed, UserReject, hidden_neighbour, load, their_traceback
 from ..listing.inputs import resolve_inputs
 from ..parsing.arrays import ARRAY
 from ..parsing.objects import Unstorable, flatten
@@ -230,6 +230,7 @@ def _guarded(function: Callable[[Any], Any], argument: Any, when: str, job: Job)
     except (Exception, SystemExit) as error:
         assert job.loaded.code is not None
         message = f"{job.loaded.code.name} failed {when}:\n{their_traceback(error)}"
+        message += hidden_neighbour(job.loaded.code, error)
         stopped("failed", message, job).record(job)
         raise TransformFailed(message) from None
 

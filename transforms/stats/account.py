@@ -23,6 +23,10 @@ class Account(Summary):
     notes: Notes = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     origins: Origins = field(default_factory=Origins)
+    # From List: the files that were read, an input with split folders, and a file in a class's.
+    files: str = ""
+    in_split_folder: str = ""
+    in_class_folder: str = ""
 
     @property
     def fingerprint_text(self) -> str:

@@ -51,6 +51,7 @@ class CellTally(Summary):
     grouped: Seen | None = None  # a number whose thousands are marked
     lettered: int = 0  # positive if some cell is a code of letters and digits, such as C536379
     paths: dict[str, Seen] = field(default_factory=dict)  # by the type that could read the files
+    quoted_decimals: int = 0  # positive if some QUOTED cell is not an integer
 
     def count(self, *forms: Form) -> int:
         return sum(self.forms[form].count for form in forms if form in self.forms)
@@ -111,6 +112,9 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
     if column.type == pa.string():
         cells, forms = _tally_cells(column, batch)
         cells = replace(cells, paths=_paths(forms, column, batch))
+        if cells.count(Form.QUOTED):
+            decimals = pc.match_substring_regex(column.filter(forms.where(Form.QUOTED)), "[.eE]")
+            cells = replace(cells, quoted_decimals=decimals.true_count)
         if cells.count(Form.WORD, Form.QUANTITY):
             cells = replace(cells, lettered=has_lettered(column, forms, first.name))
         marks = _marks(column, forms, batch) if batch.heading.spelling.detected else {}

@@ -18,6 +18,7 @@ from ...core.batch import Spelling
 from ...core.errors import InvalidInput, place
 from ...core.findings import FindingType
 from ...core.limits import MAX_COLUMNS, too_many_columns
+from ...core.suffixes import content_suffix
 from ...parsing.forms import LISTS, NUMBER_PATTERNS, NUMBERS, TIMES, Form, classify
 from ...settings.inputs import FileSettings
 from .scanner import Scanner, Syntax
@@ -60,6 +61,7 @@ REPEATED_NAME = FindingType(
 SAMPLE_BYTES = 1 << 20  # holds the header and some rows of even a very wide table
 _SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 200
 _DELIMITERS = "\t;,|"  # on a tie the first wins, since commas also occur within cells
+_BY_SUFFIX = {".tsv": "\t", ".tab": "\t", ".psv": "|"}
 _NUMERIC = (*NUMBERS, Form.CODE, Form.UNSETTLED)
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
@@ -130,8 +132,9 @@ def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> D
     distinct, header = _distinct(names), delimiter.join(rows[top].cells)
     decimal = settings.decimal or _decimal(body, delimiter)
     renamed = [new for old, new in zip(names, distinct, strict=True) if old and old != new]
+    usual = _BY_SUFFIX.get(content_suffix(source), ",") if len(names) > 1 else ","
     detected = [  # each note, whether it applies, and its detail
-        (DELIMITER, delimiter != "," and not settings.delimiter, quoted(delimiter)),
+        (DELIMITER, delimiter != usual and not settings.delimiter, quoted(delimiter)),
         (QUOTES_ARE_TEXT, syntax.quote is None and not settings.quote, ""),
         (DECIMAL_COMMA, decimal == "," and not settings.decimal, ""),
         (TITLE_SKIPPED, top > 0, quoted(delimiter.join(rows[0].cells))),

@@ -1,0 +1,17 @@
+"""`python -m shardsmith`, and the `shardsmith` command."""
+
+import sys
+
+from .packages import expect_transform, load
+
+
+def main() -> int:
+    for flag, value in zip(sys.argv, [*sys.argv[1:], ""], strict=True):
+        if flag.partition("=")[0] == "--transform":
+            expect_transform(flag.partition("=")[2] or value)
+    status: int = load("pipelines.cli").main()
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+"""In a real Jupyter kernel. The wheel's test runs the same notebook with no pandas."""
+
+import os
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from jupyter_client.manager import run_kernel
+
+from tests.notebook import run_quickstart
+
+pytestmark = pytest.mark.slow
+
+ENDLESS = """
+import os, pathlib, time, shardsmith
+
+def slow(row):
+    pathlib.Path("worker").write_text(str(os.getpid()))
+    time.sleep(100)
+
+shardsmith.build_dataset([{"n": 1}], "out", transform=slow)
+"""
+
+
+def test_the_quickstart_runs_and_so_does_a_dataframe():
+    frame = "import pandas; shardsmith.build_dataset(pandas.DataFrame(sales), 'frame').counts"
+    assert "written=200" in run_quickstart(frame)[-1]["data"]["text/plain"]
+
+
+def test_an_interrupt_stops_the_build_and_the_kernel_goes_on():
+    with run_kernel() as kernel:
+        kernel.execute(ENDLESS)
+        while not (os.path.exists("worker") and (worker := Path("worker").read_text())):
+            time.sleep(0.05)
+        worker = psutil.Process(int(worker))
+        kernel.parent.interrupt_kernel()
+        assert kernel.get_shell_msg(timeout=30)["content"]["ename"] == "KeyboardInterrupt"
+        assert not worker.is_running() and not os.path.exists("out/log")
+        again = kernel.execute_interactive("shardsmith.build_dataset([{'n': 1}], 'out');")
+    assert again["content"]["status"] == "ok" and os.listdir("out/log") == ["00000001.json"]
