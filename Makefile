@@ -1,6 +1,6 @@
 BIN ?= .venv/bin
 
-.PHONY: install install-tfdv lint test test-slow test-cluster test-wheel benchmark
+.PHONY: install install-tfdv lint test test-slow test-floors test-cluster test-wheel benchmark
 
 install:
 	python3 -m venv .venv && $(BIN)/pip install -q uv
@@ -22,6 +22,12 @@ test:
 
 test-slow: install-tfdv
 	TFDV_PYTHON=$(CURDIR)/.venv/tfdv/bin/python $(BIN)/pytest -m slow
+
+# The oldest version that pyproject.toml allows of each dependency.
+test-floors:
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python .venv/floors
+	$(BIN)/uv pip install -q --python .venv/floors/bin/python --resolution lowest-direct -e '.[test]'
+	.venv/floors/bin/pytest
 
 # Beam's Java side listens on every interface, so where we may, the tests get a network of their own.
 ALONE = $(shell unshare -n ip link set lo up 2>/dev/null && echo unshare -n sh -c \''ip link set lo up && exec "$$@"'\' -)

@@ -9,9 +9,10 @@ WORKDIR /opt/shardsmith
 COPY pyproject.toml README.md ./
 COPY pipelines pipelines
 COPY schemas schemas
+COPY shardsmith shardsmith
 COPY transforms transforms
 COPY deploy deploy
-RUN pip install --no-cache-dir -c deploy/constraints.txt "apache-beam==$BEAM" '.[color16]' && rm -r pipelines schemas transforms
+RUN pip install --no-cache-dir -c deploy/constraints.txt "apache-beam==$BEAM" '.[color16]' && rm -r pipelines schemas shardsmith transforms
 
 FROM shardsmith AS flink
 ENV XDG_CACHE_HOME=/opt

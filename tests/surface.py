@@ -12,7 +12,7 @@ import json
 import re
 import typing
 
-PACKAGES = "pipelines", "schemas", "schemas.kinds", "transforms"
+PACKAGES = "pipelines", "schemas", "schemas.kinds", "shardsmith", "transforms"
 MODULES = "transforms.steps", "transforms.errors", "transforms.findings", "transforms.outcome"
 COMMANDS = ("build",), ("show",), ("verify",), ("doctor",), ("versions",)
 ACTIONS = "list", "path", "diff", "rollback", "prune"

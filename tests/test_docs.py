@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
     [
         pytest.param("README.md", marks=pytest.mark.slow),  # it trains
         "docs/configuration.md",
-        "docs/shaping.md",
+        "docs/python.md",
         "docs/reading.md",
         "docs/rebuilds.md",
     ],

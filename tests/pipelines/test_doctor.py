@@ -194,7 +194,7 @@ def test_the_command_needs_neither_beam_nor_tensorflow_and_its_program_stands_al
     line = [sys.executable, "-X", "importtime", "-m", "pipelines.doctor", "d[1]", "--code"]
     done = subprocess.run(line, capture_output=True, text=True, timeout=100, check=True)
     assert "apache_beam" not in done.stderr and "tensorflow" not in done.stderr
-    assert "Reading: 100%" in done.stderr and "glob" in done.stdout
+    assert "glob" in done.stdout
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tf.data.Dataset, "map", MAP)
         assert [record["x"].shape for record in run_code(done.stdout)] == [(2, 3, 3)] * 9

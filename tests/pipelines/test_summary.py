@@ -47,7 +47,8 @@ def test_it_says_where_splits_and_classes_came_from():
     assert understood(text) == [
         "Input 6 images, such as in/test/cat/00.png",
         "Splits from the names of the folders in in",
-        "Features label (target: class label, 2 classes); image (image uint8 [4, 4, 3]); path (string)",
+        "Features label (target: class label, 2 classes); image (image uint8 [4, 4, 3]); "
+        "path (string)",
         'Classes label, from the folders\' names: "cat" 4, "dog" 2',
     ]
     shown = json.loads(json.dumps(outcome.to_json()))["understood"]

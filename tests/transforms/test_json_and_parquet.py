@@ -230,3 +230,28 @@ def test_lists_that_stay_text_are_pointed_out_and_empty_ones_bind_no_rebuild():
     assert warned == ["uneven"] and "kept_as_text" not in findings(table("a,b\n[gone],1\n[x],2\n"))
     later = table(lines([*records, {"none": [1]}]), "t.jsonl", output="out", accept="schema_change")
     assert column(later, "none") == [[], [], [1]]
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "read_as"),
+    [(1, "007", 7), (1, "1,234", 1234), (1, "", None), (True, "false", False), ([1], "[3]", [3])],
+)
+def test_stray_text_that_is_read_as_a_value_is_a_warning(usual, odd, read_as):
+    lines = "".join(json.dumps({"x": x}) + "\n" for x in (usual, usual, odd))
+    dataset = table(lines, "t.jsonl")
+    assert np.asarray(read(dataset)[2]["x"]).tolist() == read_as
+    assert "t.jsonl, line 3" in findings(dataset)["quotes_ignored"]["message"]
+    as_text = table(lines, "t.jsonl", type="x=string")
+    assert column(as_text, "x")[2] == odd and "quotes_ignored" not in findings(as_text)
+
+
+def test_decimals_that_become_text_say_that_they_are_respelt():
+    dataset = table('{"v": 3.10}\n{"v": "3.10"}\n', "t.jsonl", type="v=string")
+    assert column(dataset, "v") == ["3.1", "3.10"] and "decimals_respelt" in findings(dataset)
+
+
+def test_json_lines_are_never_cut_at_commas_or_skipped_quietly():
+    assert "Name it .jsonl" in invalid(write("l.log", '{"a": 1, "b": 2}\n' * 3))
+    for name in "a.jsonl", "a.jsonl.1", "b.jsonl.xz", "a.jsonl.md5":
+        write(f"logs/{name}", '{"a": 1}\n')
+    assert "2 files, such as logs/a.jsonl.1" in findings(build("logs"))["table_skipped"]["message"]

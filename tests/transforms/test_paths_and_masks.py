@@ -190,3 +190,11 @@ def test_odd_names_links_and_letter_case_are_followed():
     dataset = build("in", no_shuffle=True)
     assert column(dataset, "path") == ["linked/x.JPG", "猫 [1]/deep/a (2).Jpeg"]
     assert dataset.schema["label"].classes == ("linked", "猫 [1]")
+
+
+@pytest.mark.parametrize(("turn", "shape", "warns"), [(3, (2, 4), True), (6, (4, 2), False)])
+def test_a_turn_of_the_image_that_the_masks_size_cannot_confirm_is_a_warning(turn, shape, warns):
+    (exif := Image.Exif())[0x0112] = turn
+    write("photo.jpg", image_bytes(noise(*shape), "JPEG", exif=exif))
+    write("m.png", png(Image.fromarray(IDS)))
+    assert ("mask_may_be_turned" in findings(table("i,m\nphoto.jpg,m.png", type="m=mask"))) == warns

@@ -42,7 +42,8 @@ def place(source: str, line: int | None) -> str:
 def option(flag: str, name: str, value: str) -> str:
     """A flag that gives this column a value, safe to paste into a shell."""
     name = name if name.isprintable() else "COLUMN"
-    return f"--{flag} {shlex.quote(f'{name}={value}')}"
+    word = shlex.quote(f"{name}={value}")
+    return f"--{flag} '{word}'" if word[-1] in ",.:" else f"--{flag} {word}"  # not the sentence's
 
 
 def type_flag(name: str) -> str:

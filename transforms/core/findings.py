@@ -45,7 +45,7 @@ class FindingType:
     severity: Severity
     template: str = ""
     threshold: float | None = None  # the default, if the user may set one
-    is_about_change: bool = False  # since the baseline, so no version has it beside itself
+    is_about_change: bool = False  # it compares with the baseline; an unchanged build omits it
 
     def __post_init__(self) -> None:
         FINDING_TYPES[self.code] = self

@@ -74,7 +74,7 @@ class FeatureType(abc.ABC):
     kinds: ClassVar[tuple[Any, ...]]  # in `schemas.kinds`, with their type names and suffixes
     other_names: ClassVar[tuple[str, ...]] = ()  # that only inference gives it
     takes_lists: ClassVar[bool] = False  # its type name may also stand for a list's items
-    reads_null_words: ClassVar[bool] = False  # NA and its kin are missing among its values
+    reads_null_words: ClassVar[bool] = False  # its encoder takes NA as missing, so a note says so
     is_quantity: ClassVar[bool] = True  # so its values have a mean, and should not drift
 
     @property
@@ -94,11 +94,14 @@ class FeatureType(abc.ABC):
         came: InferredType | None,
         before: InferredType | None,
     ) -> InferredType | None:
-        """The whole type of a column that is declared as this kind, if its name is not enough."""
+        """Fills in what --type leaves open, such as a timestamp's unit. None means nothing is.
+
+        `came` is the type that the input gave the column, and `before` the previous version's.
+        """
         return None
 
     def widest(self, details: Sequence[str]) -> str | None:
-        """The detail that holds the values of files that came typed with all of these."""
+        """Of the details that several files give one column, such as units, one that holds all."""
         return None
 
     def findings(self, column: TypedColumn) -> tuple[Finding, ...]:
@@ -128,7 +131,7 @@ class FeatureType(abc.ABC):
         return None
 
     def conflict(self, old: Any, new: Any) -> tuple[str, str] | None:
-        """What it was and what it is, if a reader would break though the meaning is the same."""
+        """Words for the old and the new feature, if the change would break a reader of the old."""
         return None
 
     # The report, and `show`

@@ -39,15 +39,15 @@ from .picture import PictureEncoder, picture_misfits
 from .tensor import covering, profile_shapes, read_numbers
 
 FACTS = ("height", "width", "format")  # that --image_keys stores
-# `given` is the height and width of the upright input, before any resizing. `white` is as in
-# Picture, and the rest is its PerceptualHash.
+# `given` is the height and width of the upright input, before any resizing. `white` and
+# `orientation` are as in Picture, and the rest is its PerceptualHash.
 IMAGE = pa.struct(
     [
         *ARRAY,
         *(("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))),
         *(("brightness", pa.float32()), ("blank", pa.bool_())),
         *(("coarse_hash", pa.uint64()), ("fine_hash", pa.uint64())),
-        ("white", pa.int64()),
+        *(("white", pa.int64()), ("orientation", pa.int8())),
     ]
 )
 
@@ -197,6 +197,7 @@ def _prepare(
         "format": stored.format,
         "given": stored.given,
         "white": stored.white,
+        "orientation": stored.orientation,
         "ids_checked": check_ids,
         **vars(stored.perceptual_hash),
     }

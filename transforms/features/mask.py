@@ -39,6 +39,12 @@ LOSSY_MASK = FindingType(
     "warning",
     "JPEG has blurred the ids of {some_images}. Save the masks as PNG from their source.",
 )
+MASK_MAY_BE_TURNED = FindingType(
+    "mask_may_be_turned",
+    "warning",
+    "EXIF turns or mirrors {some_images}, and not their masks, which are taken to be upright. If "
+    "they were drawn on the pixels as stored, remove the images' orientation tags.",
+)
 
 _MASK = pa.struct(
     [*ARRAY, ("format", pa.string()), ("digest", pa.uint64()), ("palette", pa.bool_())]
@@ -62,6 +68,7 @@ class MaskEncoder(PictureEncoder):
     def admit(self, intake: Intake) -> pa.Array:
         settings = self.settings
         sizes = [pc.struct_field(intake.values[name], "given").to_pylist() for name in self.needs]
+        turns = [pc.struct_field(intake.values[n], "orientation").to_pylist() for n in self.needs]
 
         def make(row: int, value: bytes | dict[str, Any]) -> dict[str, Any]:
             if isinstance(value, bytes):
@@ -76,6 +83,9 @@ class MaskEncoder(PictureEncoder):
                     f"the mask is {width} x {height}, and its image, once upright, is "
                     f"{others[0][1]} x {others[0][0]}. Save them at one size.",
                 )
+            keeps_size = range(2, 9 if height == width else 5)  # so its size cannot tell
+            if picture.orientation == 1 and any(image[row] in keeps_size for image in turns):
+                intake.note(MASK_MAY_BE_TURNED, self.name, row)
             if picture.format == "jpeg":
                 intake.note(LOSSY_MASK, self.name, row)
             if picture.left_out:

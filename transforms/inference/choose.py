@@ -1,5 +1,6 @@
 """Chooses one column's encoder, from its tally and from what the user says of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -23,6 +24,8 @@ from . import column_types as types
 from .passthrough import passthrough_encoder
 
 PATHS_AS_BYTES = FindingType("paths_as_bytes", "warning")
+QUOTES_IGNORED = FindingType("quotes_ignored", "warning")
+DECIMALS_RESPELT = FindingType("decimals_respelt", "note")
 READ_AS_MISSING = FindingType("read_as_missing", "note")
 THOUSANDS_MARKED = FindingType("thousands_marked", "note")
 
@@ -68,7 +71,7 @@ def choose_encoder(
 def _choice(column: TypedColumn, job: Job) -> Choice:
     found, entry = column.type, type_named(column.type.type)
     findings: tuple[Finding, ...] = (found.finding,) if found.finding else ()
-    findings += entry.findings(column)
+    findings += (*entry.findings(column), *_json_spellings(column))
     if entry.reads_null_words or found.type in (*types.NUMERIC, "bool", "grid"):
         findings += _conversions(column.tally)
     is_text_to_predict = column.options.is_target and "string" in (found.type, found.detail)
@@ -170,3 +173,21 @@ def _conversions(column: ColumnTally) -> tuple[Finding, ...]:
         )
         notes.append(THOUSANDS_MARKED(column.name, message))
     return tuple(notes)
+
+
+def _json_spellings(column: TypedColumn) -> Iterator[Finding]:
+    """Findings for text that is stored as a number, and for numbers that are stored as text."""
+    tally, stored = column.tally, column.type.type
+    is_parsed = stored in (*types.NUMERIC, "bool", "list", "grid")
+    if (seen := tally.cells.literal) and is_parsed and not column.is_declared:
+        message = (
+            f"Text among other values is read as if it had no quotes, as {quoted(seen.text)} at "
+            f"{seen.place} is. Correct it, or give {type_flag(tally.name)}string."
+        )
+        yield QUOTES_IGNORED(tally.name, message)
+    if (seen := tally.cells.forms.get(Form.DECIMAL)) and tally.is_sparse and stored == "string":
+        message = (
+            f"Decimals, such as {seen.text} at {seen.place}, are stored as text in their shortest "
+            "spelling, so 3.10 gives 3.1. To keep a spelling, put it in quotes."
+        )
+        yield DECIMALS_RESPELT(tally.name, message)

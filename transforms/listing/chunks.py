@@ -19,12 +19,18 @@ from ..settings.splits import SPLIT_NAMES
 from ..sources import IMAGES, Chunk, InputFile
 from ..sources.limit import first_of
 from ..stats.account import Account
-from .detect_layout import Contents, choose_source, contents_of, tree_of
+from .detect_layout import Contents, choose_source, contents_of, is_stray_table, tree_of
 from .folders import Tree
 from .input_files import assigned_split, input_file, is_divided
 from .inputs import Input, resolve_inputs
 
 FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
+TABLE_SKIPPED = FindingType(
+    "table_skipped",
+    "warning",
+    "Skipped for its suffix, though it is named like a table: {some_files}. Rename or unpack it, "
+    "or move it away.",
+)
 OTHER_DATA_SKIPPED = FindingType(
     "other_data_skipped",
     "warning",
@@ -75,7 +81,8 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             shown = contents.input.shown(entry)
             if found is not source and entry.path not in metadata.files:
                 totals["skipped"] += 1
-                code = OTHER_DATA_SKIPPED if found else FILES_SKIPPED
+                code = TABLE_SKIPPED if is_stray_table(entry.path, source) else FILES_SKIPPED
+                code = OTHER_DATA_SKIPPED if found else code
                 note(notes, code, Seen(1, totals["skipped"], shown))
                 continue
             totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)

@@ -68,6 +68,12 @@ def _is_clutter(path: str) -> bool:
     return bool(_CLUTTER.search(f"/{path}"))
 
 
+def is_stray_table(path: str, source: Source) -> bool:
+    """Whether it is like `log.jsonl.1` or `a.csv.xz`: a table's name with one more suffix."""
+    stem = re.sub(r"(?i)[.-](\d[\d_-]*(\.gz)?|xz|lz4|lzma|zip|7z|br|snappy)\Z", "", path)
+    return source.is_table and not _is_clutter(path) and source.claim(stem) == Claim.SURE
+
+
 def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
     contents = Contents(one, takes_guesses=takes_guesses)
     tables = []  # that may describe images

@@ -58,6 +58,7 @@ class Stored:
     given: tuple[int, ...] = ()  # the upright input's height and width
     perceptual_hash: PerceptualHash | None = None  # of the input
     white: int | None = None  # as in Picture
+    orientation: int = 1  # EXIF's, of the input
 
 
 def from_file(data: bytes, settings: ImageSettings, check_ids: bool) -> tuple[Stored, Changes]:
@@ -128,9 +129,8 @@ def _store(
     ):
         changes[BLURRED_TARGET] = ""
     white = picture.white if pixels.dtype == picture.dtype else None
-    return replace(
-        _encoded(pixels, form), given=given, perceptual_hash=picture.perceptual_hash(), white=white
-    ), changes
+    stored = replace(_encoded(pixels, form), given=given, perceptual_hash=picture.perceptual_hash())
+    return replace(stored, white=white, orientation=picture.orientation), changes
 
 
 def converted(pixels: Pixels, channels: int, dtype: str, white: int | None) -> Pixels:

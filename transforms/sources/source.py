@@ -131,7 +131,7 @@ class Source(abc.ABC):
 
     noun: ClassVar[str]  # what messages call its files
     reads_files: ClassVar[bool] = True  # False if its records only name them
-    is_table: ClassVar[bool] = False  # so its files may name others, which are not input
+    is_table: ClassVar[bool] = False  # its rows may name files; its folders are no classes
     # The format's first bytes, and what to tell a user who has such a file under a table's name.
     signatures: ClassVar[Mapping[bytes, str]] = {}
 

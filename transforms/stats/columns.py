@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import Array, to_numpy
-from ..core.batch import Batch, Role
+from ..core.batch import LITERAL, Batch, Role
 from ..core.summary import Seen, Span, Summary
 from ..parsing.arrays import ARRAY
 from ..parsing.forms import (
@@ -52,6 +52,7 @@ class CellTally(Summary):
     lettered: int = 0  # positive if some cell is a code of letters and digits, such as C536379
     paths: dict[str, Seen] = field(default_factory=dict)  # by the type that could read the files
     quoted_decimals: int = 0  # positive if some QUOTED cell is not an integer
+    literal: Seen | None = None  # text that would pass for something else without its quotes
 
     def count(self, *forms: Form) -> int:
         return sum(self.forms[form].count for form in forms if form in self.forms)
@@ -115,6 +116,8 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
         if cells.count(Form.QUOTED):
             decimals = pc.match_substring_regex(column.filter(forms.where(Form.QUOTED)), "[.eE]")
             cells = replace(cells, quoted_decimals=decimals.true_count)
+        if batch.heading.spelling.marked and cells.count(Form.QUOTED, Form.WORD):
+            cells = replace(cells, literal=_literal(column, batch))
         if cells.count(Form.WORD, Form.QUANTITY):
             cells = replace(cells, lettered=has_lettered(column, forms, first.name))
         marks = _marks(column, forms, batch) if batch.heading.spelling.detected else {}
@@ -140,6 +143,11 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
             [tuple(order)] if (order := batch.heading.categories.get(key)) else []
         ),
     )
+
+
+def _literal(cells: pa.Array, batch: Batch) -> Seen | None:
+    rows = np.flatnonzero(to_numpy(pc.starts_with(cells, LITERAL).fill_null(False)))
+    return batch.seen(int(rows[0]), len(rows), cells[rows[0]].as_py()) if len(rows) else None
 
 
 def _paths(forms: Forms, cells: pa.Array, batch: Batch) -> dict[str, Seen]:

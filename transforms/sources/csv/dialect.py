@@ -101,6 +101,10 @@ def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> D
     if b"\0" in sample[:4]:
         raise UnicodeError("it holds NUL bytes, as UTF-16 does")
     texts = [line.decode() for line in lines]
+    if texts and re.fullmatch(r'\{\s*"[^"]*"\s*:.*\}\s*', texts[0]) and not settings.delimiter:
+        raise InvalidInput(
+            f"{source} starts like JSON Lines, and not like a table. Name it .jsonl."
+        )
     stated = re.fullmatch(r'"?sep=([ -~\t])"?[,;]*\s*', texts[0]) if texts else None
     if stated:
         texts[0] = "\n"
