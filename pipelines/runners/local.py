@@ -25,7 +25,7 @@ from .run import Run, RunFailed
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Beam loads whichever of these are installed, which takes a second. A local build needs none.
-_BEAMS_EXTRAS = ("pandas", "boto3", "google.cloud", "google.auth")
+_BEAMS_EXTRAS = ("pandas", "boto3", "google.api_core", "google.auth", "google.cloud")
 
 
 def scratch(output: str) -> Layout | None:
