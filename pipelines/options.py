@@ -27,7 +27,8 @@ class BuildOptions(Settings):
         _run_flag(MAIN, "the dataset's root: local, gs:// or s3://", "DIR", is_path=True),
     ] = None
     config: Annotated[
-        Path | None, _run_flag(MAIN, "YAML with any of these settings; flags win", "FILE")
+        Path | None,
+        _run_flag(MAIN, "YAML with any of these settings, as defaults", "FILE"),
     ] = None
     no_wait: Annotated[
         bool, _run_flag(RUN, "on a cluster, exit once the job is submitted", takes="nothing")

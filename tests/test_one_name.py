@@ -95,3 +95,41 @@ def test_mypy_follows_the_names():
     program = "import shardsmith\nreveal_type(shardsmith.open_dataset('x').splits)\nshardsmith.opn"
     said = python("-m", "mypy", "-c", program).stdout
     assert "manifest.Split]" in said and 'has no attribute "opn"' in said
+
+
+CONFIG = """
+import threading
+STEP, LOCK, UNSET = 1, threading.Lock(), object()
+class Scale:
+    by = 1
+def add(row, given=UNSET):
+    assert given is UNSET
+    return {"n": row["n"] * Scale.by + STEP}
+"""
+SESSION = """
+import shardsmith, config
+from config import add
+
+for step, by in (7, 1), (7, 1), (8, 10):
+    config.STEP, config.Scale.by = step, by
+    outcome = shardsmith.build_dataset("t.csv", "out", transform=lambda r: add(r), no_shuffle=True)
+    print(outcome.status, [int(r["n"]) for r in shardsmith.open_dataset("out").numpy()])
+"""
+
+
+@pytest.mark.slow
+def test_a_function_sees_what_was_set_in_the_users_modules():
+    write("t.csv", "n\n1\n2\n")
+    write("config.py", CONFIG)
+    done = python(write("main.py", SESSION))
+    assert done.stdout == "published [8, 9]\nunchanged [8, 9]\npublished [18, 28]\n", done.stderr
+
+
+@pytest.mark.slow
+def test_the_installed_command_gives_a_function_the_modules_of_the_working_folder():
+    project()
+    write("jobs/etl.py", "import transforms\ndef f(row): return {'n': transforms.double(row['n'])}")
+    flags = "--input=t.csv", "--output=out", "--transform=jobs/etl.py:f", "--no_shuffle"
+    done = python("-P", "-m", "shardsmith", "build", *flags)  # like a script, without the folder
+    assert done.returncode == 0, done.stderr
+    assert column(shardsmith.open_dataset("out"), "n") == [2, 4, 18]

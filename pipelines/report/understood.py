@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from schemas.errors import escaped, listed, quoted
 from schemas.kinds import Kind
 from transforms.checks.classes import class_counts, is_quantity
+from transforms.core.findings import count_of
 from transforms.job.job import Job
 from transforms.job.understood import Classes, Understood
 from transforms.sources.csv import dialect
@@ -38,6 +39,8 @@ def _input(verdict: Verdict, job: Job) -> Iterator[str]:
     account = verdict.plan.account
     is_spooled = not account.files or account.files.endswith(SUFFIX)
     yield "records from Python" if is_spooled else escaped(account.files)
+    if job.settings.limit:
+        yield f"at most {count_of(job.settings.limit, 'input')} taken"
     for finding, words in _DIALECT.items():
         if seen := account.notes.get((finding, None)):
             yield words.format(seen.text)
@@ -71,6 +74,10 @@ def _classes(kind: Kind, verdict: Verdict, job: Job) -> Classes:
     origin = "the column's values"
     if getattr(encoder, "classes", ()):
         origin = "the given list"
+    elif job.loaded.code:
+        origin = "the function's results"
+    elif any(f"{{{kind.name}}}" in (one.path_pattern or "") for one in job.settings.each_input()):
+        origin = "the files' paths"
     elif verdict.plan.account.in_class_folder and encoder.columns == ("label",):
         origin = "the folders' names"
     return Classes(origin, len(names), {str(name): counts[name] for name in names if name in shown})

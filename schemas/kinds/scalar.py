@@ -21,4 +21,5 @@ class Scalar(FeatureKind):
         return (list_field(self.name, self.dtype, (), self.optional),)
 
     def describe(self) -> str:
-        return self.dtype + (f", {self.num_classes:,} classes" if self.num_classes else "")
+        noun = "class" if self.num_classes == 1 else "classes"
+        return self.dtype + (f", {self.num_classes:,} {noun}" if self.num_classes else "")

@@ -146,3 +146,43 @@ def test_tags_with_commas_are_offered_only_what_works():
     source = write("t.csv", 'id,x\n1,"4,27"\n2,3\n3,"1,8"\n')
     built = [build(source, **options).schema["x"].describe() for options in advice(invalid(source))]
     assert built == ["list of class labels, 5 classes", "float32", "string"]
+
+
+@pytest.mark.parametrize(
+    ("options", "origin"),
+    [
+        ({"transform": lambda row: {**row, "label": "pet"}}, "the function's results"),
+        ({"path_pattern": "{label}/*.png"}, "the files' paths"),
+    ],
+)
+def test_it_does_not_credit_folders_with_classes_from_elsewhere(options, origin):
+    _, outcome = said(photos(cat=2, dog=2), **options)
+    assert outcome.understood.classes["label"].origin == origin
+
+
+def test_a_limit_is_shared_by_the_classes_of_a_pattern_and_names_a_split_that_it_empties():
+    source = photos(train_cat=3, train_dog=3, val_cat=1, test_cat=1)
+    _, outcome = said(f"{source}/train", path_pattern="{label}/*.png", limit=2)
+    assert outcome.understood.classes["label"].counts == {"cat": 1, "dog": 1}
+    assert outcome.understood.input.endswith("at most 2 inputs taken")
+    message = findings(build(source, limit=2))["empty_split"]["message"]
+    assert message == 'The split "val" has no records. Raise --limit.'
+
+
+def test_advice_on_splits_names_the_true_cause():
+    small = photos(cat=10, dog=1)
+    found = findings(build(small, splits="train=0.9,test=0.1", stratify=True, key="path"))
+    assert "--stratify" not in found["class_missing_from_split"]["message"]
+    rows = "".join(f"{n},c{n // 3}\n" for n in range(90))
+    built = table(f"n,y\n{rows}", target="y", splits="train=0.8,test=0.2", stratify=True)
+    assert "some are small" in findings(built)["split_size_off"]["message"]
+    source = write("own.csv", "n,part\n1,a\n2,b\n")
+    text, _ = said(source, split_column="part", splits="train=0.5,val=0.5")
+    assert 'the records that have "train" in "part", and none has' in text
+
+
+def test_a_function_does_not_double_the_note_on_a_column_of_text():
+    source = write("t.csv", "zip\n0012\n0013\n")
+    _, outcome = said(source, transform=lambda row: row)
+    (note,) = (one for one in outcome.findings if one.code == "numbers_as_text")
+    assert "zero-padded" in note.message

@@ -68,9 +68,12 @@ def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
             absent = sorted(every.keys() - {one.value for one in figures.top})
             if figures.count and absent:
                 refs = first_records(evidence, kind, absent)
+                cuts = evidence.plan.division.cuts
+                could_stratify = cuts and not cuts.stratum and split in evidence.settings.shares
+                stratify = ", or split with --stratify" if could_stratify else ""
                 message = (
                     f'The split "{split}" has no record of {some_of(absent)}, as another has at '
-                    f"{refs[0].place}. Check the spelling, add records, or split with --stratify."
+                    f"{refs[0].place}. Check the spelling, or add records{stratify}."
                 )
                 examples = examples_of(refs)
                 yield CLASS_MISSING_FROM_SPLIT(kind.name, message, examples)

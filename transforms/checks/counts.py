@@ -35,7 +35,7 @@ def rejects(evidence: Evidence) -> Iterator[Finding]:
         evidence.plan.account.rejects.values(), key=lambda seen: (seen.count, -seen.sequence)
     )
     said = f"{counts.rejected:,} of {count_of(counts.inputs, 'input')} rejected"
-    example = f"For example, {seen.place}: {seen.text} All are in rejects.jsonl."
+    example = f"For example, {seen.place}: {_closed(seen.text)} All are in rejects.jsonl."
     refs = sum(evidence.plan.account.origins.rejects.values(), Examples()).refs
     if counts.rejected <= allowed:
         yield RECORDS_REJECTED(None, f"{said}. {example}", examples_of(refs))
@@ -66,8 +66,8 @@ def rejected_sources(evidence: Evidence) -> Iterator[Finding]:
         others = f" So did {count_of(len(lost) - 1, 'other file')}." if len(lost) > 1 else ""
         message = (
             f"{place(refs[0].source, None)} lost {first.rejected.count:,} of its "
-            f"{count_of(first.total, 'row')}.{others} At line {refs[0].line}: {refs[0].text} "
-            "Check how the file was made, or leave it out."
+            f"{count_of(first.total, 'row')}.{others} At line {refs[0].line}: "
+            f"{_closed(refs[0].text)} Check how the file was made, or leave it out."
         )
         yield SOURCE_REJECTED(None, message, examples_of(refs))
 
@@ -95,7 +95,16 @@ def empty_splits(evidence: Evidence) -> Iterator[Finding]:
         return
     for split in sorted(evidence.plan.account.splits - evidence.measures.splits.keys()):
         remedy = "Give it input that is not rejected, or leave the split out."
-        if split in evidence.settings.shares and evidence.plan.account.written:
+        settings = evidence.settings
+        has_divided = settings.shares.keys() & evidence.measures.splits.keys()
+        if settings.limit and evidence.measures.splits:
+            remedy = "Raise --limit."
+        elif settings.split_column and split in settings.shares and not has_divided:
+            remedy = (
+                f'--splits divides the records that have "train" in {quoted(settings.split_column)}'
+                ", and none has. Name another column, or leave out one of the two."
+            )
+        elif split in settings.shares and evidence.plan.account.written:
             remedy = (
                 "Identical records stay together, and a rebuild keeps its cuts. Add records, "
                 "change --splits, or name a column that tells records apart with --key."
@@ -124,3 +133,8 @@ def shard_counts(evidence: Evidence) -> Iterator[Finding]:
 def _chosen_share(settings: Settings) -> float | None:
     share = settings.max_rejects
     return settings.threshold.get(TOO_MANY_REJECTS.code) if share is None else share
+
+
+def _closed(text: str) -> str:
+    """A function's own reason may lack its full stop."""
+    return text if text.endswith((".", "!", "?")) else f"{text}."

@@ -193,7 +193,7 @@ def _why_text(column: ColumnTally) -> InferredType:
         dtype = "class" if cells.are_mostly(Form.TEXT_LIST) else number_dtype(column.items)
         return kept_as_text(column, "list", odd or next(iter(cells.forms.values())), dtype)
     if (seen := cells.forms.get(Form.QUOTED)) and cells.are_nearly_all(*NUMBERS, Form.QUOTED):
-        message = f"{seen.place}: {quoted(seen.text)} is in quotes, so the column is text. For "
+        message = f"{seen.place}: {quoted(seen.text)} came as a string, so the column is text. For "
         severity: Severity = "warning" if cells.count(*NUMBERS) else "note"
         dtype = "float64" if cells.quoted_decimals or cells.count(Form.DECIMAL) else "int64"
         return _text(column, severity, f"{message}numbers, give {type_flag(column.name)}{dtype}.")

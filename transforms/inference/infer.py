@@ -145,7 +145,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     own = Account(
         followed=_watch_lost_files(chosen.values(), job),
         notes=notes,
-        findings=tuple(f for f in findings if f not in account.findings),
+        findings=tuple(f for f in findings if _is_new(f, account.findings)),
     )
     return InferredSchema(
         account=account + own,
@@ -304,3 +304,12 @@ def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[Finding
     if numbers_the_rows(column) and (has_no_gap or job.inherited.folder):
         return INDEX_COLUMN_DROPPED, column.name
     return None
+
+
+def _is_new(finding: Finding, earlier: Iterable[Finding]) -> bool:
+    """A function's input was typed before its results, and one word on a column's text will do."""
+    topic = types.NUMBERS_AS_TEXT.code, finding.feature
+    is_about_text = finding.code == topic[0]
+    return not any(
+        one == finding or (is_about_text and (one.code, one.feature) == topic) for one in earlier
+    )

@@ -47,7 +47,7 @@ def missing_column_findings(
         if (split or "").lower().startswith(("val", "dev", "eval")):
             message = (
                 f"The split {quoted(split or '')} has no labels, so no model can be validated on "
-                "it. Check the column's name there, or that its files are in class folders."
+                "it. Give its table that column, or put its images in class folders."
             )
             yield UNLABELLED_SPLIT(target, message, severity="warning")
         else:

@@ -3,10 +3,8 @@
 import builtins
 import functools
 import inspect
-import io
 import linecache
 import os
-import re
 import sys
 import sysconfig
 import traceback
@@ -26,6 +24,7 @@ from schemas.storage import locate
 from ..core import errors
 from ..core.errors import InvalidInput
 from ..settings.features import function_name
+from . import module_state
 
 
 class UserReject(errors.Reject):
@@ -61,8 +60,7 @@ class UserCode:
         if isinstance(given, UserCode):
             return given
         if not isinstance(given, str):
-            content, alike = (_pickled(given, kind) for kind in (cloudpickle.Pickler, _Repeatable))
-            return cls(function_name(given), None, content, xxhash.xxh3_64_hexdigest(alike))
+            return cls(function_name(given), None, *_pickled(given))
         path, _, name = given.rpartition(":")
         try:
             content = locate(path).read()
@@ -75,35 +73,13 @@ class UserCode:
         return cls(name, locate(path).path, content, xxhash.xxh3_64_hexdigest(content))
 
 
-class _Repeatable(cloudpickle.Pickler):  # type: ignore[misc]
-    """Leaves out what differs between processes. What it writes is hashed, and never loaded."""
-
-    def persistent_id(self, value: object) -> object:
-        if isinstance(value, set | frozenset):  # its order depends on the process's hash seed
-            return type(value), sorted(_dumps(item, _Repeatable) for item in value)
-        return None
-
-    def reducer_override(self, value: object) -> Any:
-        reduced = super().reducer_override(value)
-        if isinstance(value, type) and isinstance(reduced, tuple):  # a class gets a random id
-            maker, arguments, *state = reduced
-            kept = (
-                a for a in arguments if not (type(a) is str and re.fullmatch("[0-9a-f]{32}", a))
-            )
-            return maker, tuple(kept), *state
-        return reduced
-
-
-def _dumps(value: object, pickler: Any) -> bytes:
-    pickler(file := io.BytesIO()).dump(value)
-    return file.getvalue()
-
-
 @functools.lru_cache(maxsize=4)
 def load(code: UserCode) -> Any:
     """Runs the file, once in each process, under a name that hides no other module."""
     if code.file is None:
-        return cloudpickle.loads(code.content)
+        function, variables = cloudpickle.loads(code.content)
+        module_state.restore([module_state.Variable(*one) for one in variables])
+        return cloudpickle.loads(function)
     module = types.ModuleType(f"shardsmith_transform_{code.digest}")
     module.__file__, sys.modules[module.__name__] = code.file, module
     vars(module)["__builtins__"] = {**vars(builtins), "__import__": _import}
@@ -155,15 +131,16 @@ def hidden_neighbour(code: UserCode, error: BaseException) -> str:
     return ""
 
 
-def _pickled(function: Callable[..., object], pickler: Any) -> bytes:
-    """Pickles a function with its code and globals, unless its module is installed."""
-    module = inspect.getmodule(getattr(function, "func", function))
+def _pickled(function: Callable[..., object]) -> tuple[bytes, str]:
+    """The function with its code and globals, unless its module is installed; and a digest."""
+    module, reached = inspect.getmodule(getattr(function, "func", function)), set[str]()
     installed = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
     by_value = module and not (getattr(module, "__file__", None) or "").startswith(installed)
     if by_value:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return _dumps(function, pickler)
+        content = cloudpickle.dumps(function)
+        digest = xxhash.xxh3_64(module_state.fingerprint(function, reached))
     except Exception as error:  # a class's own way of pickling may raise anything
         raise InvalidInput(
             f"transform: {function_name(function)} cannot be sent to the workers ({error}).\n"
@@ -172,3 +149,7 @@ def _pickled(function: Callable[..., object], pickler: Any) -> bytes:
     finally:
         if by_value:
             cloudpickle.unregister_pickle_by_value(module)
+    variables = module_state.variables_of(reached - {getattr(module, "__name__", "")})
+    for one in variables:
+        digest.update(f"{one.module}:{one.owner}.{one.name}".encode() + one.fingerprint)
+    return cloudpickle.dumps((content, list(map(tuple, variables)))), digest.hexdigest()

@@ -109,8 +109,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     merged = map(noted, heapq.merge(*streams, key=lambda file: file.path))
     if limit := job.settings.limit:
         notes[PARTIAL_DATASET, None] = Seen(limit, 0, "")
-        yield (first := first_of(source, merged, limit))
-        splits -= {split for split, records in first.part.records.items() if not records}
+        yield first_of(source, merged, limit)
     else:
         yield from source.cut(merged, job.sources)
     flat = not any(tree.labelled for tree in trees)

@@ -73,7 +73,12 @@ class Splitting(Model):
     split_at: Annotated[
         dict[str, dict[SplitName, str]],
         BeforeValidator(_starts),
-        Flag(SPLITS, "by time or number: date test=2026-01-01", ("COLUMN", "NAME=START"), "many"),
+        Flag(
+            SPLITS,
+            "by time or number, as in --split_at date test=2026-01-01",
+            ("COLUMN", "NAME=START"),
+            "many",
+        ),
     ] = {}
 
     num_shards: Annotated[

@@ -44,7 +44,7 @@ def first_of(source: Source, files: Iterable[InputFile], limit: int) -> Chunk:
     kept: dict[str | None, list[tuple[int, int, InputFile]]] = {}
     counts: dict[str | None, Counter[str | None]] = {}
     for place, file in enumerate(files):
-        label = file.label if file.among_classes and not source.is_table else None
+        label = None if source.is_table else _class_of(file)
         seen = counts.setdefault(file.split, Counter())
         # With no classes there is room to spare, since files may be empty, or joined by row.
         room = limit + MAX_GROUP_FILES if label is None else limit // max(1, len(seen) - 1) + 1
@@ -60,3 +60,9 @@ def first_of(source: Source, files: Iterable[InputFile], limit: int) -> Chunk:
         taken += sorted(own)[: records[split]] if len(counts[split]) > 1 else own
     in_order = tuple(file for _, _, file in sorted(taken, key=lambda one: one[1]))
     return Chunk(First(), in_order, 0, 1, Head(source, records))
+
+
+def _class_of(file: InputFile) -> str | None:
+    if file.file_cells and file.settings.path_pattern and "label" in file.file_cells.cells:
+        return file.file_cells.cells["label"]
+    return file.label if file.among_classes else None

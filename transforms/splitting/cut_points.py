@@ -127,7 +127,8 @@ def _cut(hashes: Hashes, before: Cuts | None, inferred: InferredSchema, job: Job
             strata.overrides,
         )
     sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
-    findings = _size_off(shares, np.sum(sizes, axis=0), inferred, bool(before)) if sizes else ()
+    cause = _why_sizes_differ([one for one in by_class.values() if one], inferred, bool(before))
+    findings = _size_off(shares, np.sum(sizes, axis=0), cause, bool(before)) if sizes else ()
     return Division(cuts, overrides, tuple(findings), doubt)
 
 
@@ -188,9 +189,20 @@ def _class_points(
     return classes
 
 
-def _size_off(
-    shares: Mapping[str, float], sizes: Array, inferred: InferredSchema, kept: bool
-) -> list[Finding]:
+def _why_sizes_differ(classes: Sequence[DigestCounts], inferred: InferredSchema, kept: bool) -> str:
+    are_distinct = all(one.histogram.counts.max() == 1 for one in classes)
+    if kept and are_distinct:
+        return "A rebuild keeps its cuts. To cut anew, build into another output."
+    if len(classes) > 1 and are_distinct:
+        return "Each class is cut on its own, and some are small. Add records, or drop --stratify."
+    what = "of one group" if inferred.rules.hashed else "that are identical"
+    return (
+        f"Records {what} stay together, and a rebuild keeps its cuts. To divide them more "
+        "finely, name a column that tells them apart with --key."
+    )
+
+
+def _size_off(shares: Mapping[str, float], sizes: Array, cause: str, kept: bool) -> list[Finding]:
     """Warns of a split far from its share. Cuts that are `kept` get more room, for chance."""
     total, whole = float(sizes.sum()), sum(shares.values())
     for (split, share), size in zip(shares.items(), sizes.tolist(), strict=True):
@@ -198,11 +210,6 @@ def _size_off(
         chance = 3 * math.sqrt(total * share * (1 - share)) if kept else 1
         allowed = max(chance, _TOLERANCE * min(share, 1 - share) * total)
         if size and abs(size - share * total) > allowed:
-            what = "of one group" if inferred.rules.hashed else "that are identical"
-            message = (
-                f"The split {quoted(split)} has {size / total:.1%} of the records, not "
-                f"{share:.1%}. Records {what} stay together, and a rebuild keeps its cuts. To "
-                "divide them more finely, name a column that tells them apart with --key."
-            )
-            return [SPLIT_SIZE_OFF(None, message)]
+            found = f"The split {quoted(split)} has {size / total:.1%} of the records"
+            return [SPLIT_SIZE_OFF(None, f"{found}, not {share:.1%}. {cause}")]
     return []
