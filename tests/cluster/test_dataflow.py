@@ -59,7 +59,7 @@ def test_the_pipeline_holds_every_step_and_neither_files_nor_secrets(bucket_name
         sizes.append(job.proto_pipeline.ByteSize())
     assert abs(sizes[1] - sizes[0]) < sizes[0] / 100 and sizes[0] < 500_000
     names = {one.unique_name for one in job.proto_pipeline.components.transforms.values()}
-    assert {"List", "Gate", "Assemble/by part", "Commit"} <= names
+    assert {"List", "Gate", "Assemble/group by part", "Commit"} <= names
 
     seen = repr(job.options.get_all_options()).encode() + job.proto_pipeline.SerializeToString()
     for one in job.proto_pipeline.components.transforms.values():
@@ -104,7 +104,7 @@ def test_the_staged_wheel_installs_and_is_the_same_code(tmp_path):
     said = subprocess.check_output(
         [sys.executable, "-c", program], cwd="site", text=True, timeout=60
     )
-    assert said.split() == [str(tmp_path / "site/transforms/provenance.py"), code_digest()]
+    assert said.split() == [str(tmp_path / "site/transforms/core/provenance.py"), code_digest()]
     assert Path("site/pipelines/report/page.html").is_file()
 
 

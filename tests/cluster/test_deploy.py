@@ -28,7 +28,7 @@ def test_the_image_copies_what_exists_and_has_the_beam_that_we_test():
     assert len(copied) > 4 and all((ROOT / name).exists() for name in copied + used)
     pinned = re.search(r"ARG BEAM=(\d+)\.(\d+)", dockerfile).groups()
     least = re.search(
-        r"apache-beam>=(\d+)\.(\d+)", " ".join(importlib.metadata.requires("shardsmith"))
+        r"apache-beam\S*>=(\d+)\.(\d+)", " ".join(importlib.metadata.requires("shardsmith"))
     )
     assert pinned == least.groups()
 

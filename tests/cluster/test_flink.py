@@ -175,7 +175,8 @@ def test_a_table_agrees_with_a_local_build_and_both_task_managers_encode(cluster
     datasets = open_dataset("out"), open_dataset("local")
     assert shard_bytes(datasets[0]) == shard_bytes(datasets[1])
     assert rejects(datasets[0]) == rejects(datasets[1]) != []
-    assert [path.name for path in Path("out/builds").glob("*/*")] == ["result.json"]
+    left = sorted(path.name for path in Path("out/builds").glob("*/*"))
+    assert left == ["decision.json", "result.json"]
 
     def busy(step):
         return {

@@ -11,6 +11,7 @@ from schemas.storage import locate
 from tests import harness
 from tests.inline import InlineFlow
 from transforms.core import work_sizes
+from transforms.duplicates.partitions import Partition
 from transforms.shards import sharding
 from transforms.stats import measure
 
@@ -33,7 +34,8 @@ def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, mon
     class WeighingFlow(InlineFlow):
         def work(self, items, function, *known, progress=""):
             made = super().work(items, function, *known)
-            weigh("element", made.items)
+            # A partition is one of GroupByKey's groups, and stays on the worker that got it.
+            weigh("element", [one for one in made.items if not isinstance(one, Partition)])
             # A side input, or a summary of all chunks, is one value that every worker may get.
             weigh("whole", [*known, *self.merge(made.summary)])
             return made

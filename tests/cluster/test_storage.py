@@ -95,7 +95,7 @@ def test_a_store_gives_the_same_shards_as_a_disk(bucket, make):
         len(read(open_dataset(f"{bucket}/in/out/"), "test")) == expected.splits["test"].num_records
     )
     assert [entry.path for entry in (locate(bucket) / "in/out/builds").walk()] == [
-        f"{dataset.manifest.version}/result.json"
+        f"{dataset.manifest.version}/{name}.json" for name in ("decision", "result")
     ]
 
 
@@ -312,7 +312,9 @@ def test_rebuilds_on_a_store(bucket, store, capsys):
     first = build(source, output, resize=4)
     store.reset()
     assert finish(start(source, output, resize=4)).status == "unchanged"
-    assert len(store.requests) < 15
+    # A store's clock counts in seconds, so files of the manifest's second are read to check them.
+    assert len(store.requests) < 15 + len(first.manifest.files) * 2
+    assert not [path for _, path, _ in store.requests if path.endswith((".png", ".tfrecord"))]
 
     locate(f"{source}/cat/new.png").write(image_bytes(noise(5, 5)))
     locate(source).remove_files(["cat/bad.png"])
