@@ -25,6 +25,7 @@ settings.load_profile("seeded")
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "fsync", lambda _: None)  # no test cuts the power
+    monkeypatch.setattr("schemas.storage.disk._CONTENT_SECONDS", 0.5)
 
 
 @pytest.fixture(scope="session")

@@ -80,6 +80,7 @@ def step(row):
 BUILD = "-m", "shardsmith", "build", "--input=t.csv", "--output=out", "--no_shuffle"
 
 
+@pytest.mark.slow
 def test_a_transform_gets_its_own_neighbour_or_a_remedy_that_works():
     project("code"), write("code/steps.py", STEP)
     config = write("c.yaml", "transform: code/steps.py:step")

@@ -12,6 +12,7 @@ from schemas import open_dataset
 from tests.harness import build, column, examples, findings, invalid, read, refused
 
 
+@pytest.mark.slow
 def test_flowers_are_stored_untouched_under_their_folders_classes(data):
     images = data / "flowers" / "images"
     outcome = build_dataset(images, "out", splits="train=0.8,test=0.2")

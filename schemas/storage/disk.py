@@ -17,6 +17,7 @@ from ..errors import escaped
 from .location import Entry, InputChanged, Location
 
 _WRITE_BEHIND_BYTES = 8 << 20  # enough for the disk to write at its full speed
+_CONTENT_SECONDS = 5  # that a rival may take to fill a file that it has created
 # These say that nothing has the name. Any other error leaves that open.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 # With these, a mount such as Google Drive, gcsfuse, SMB or exFAT says that it has no such call.
@@ -137,7 +138,7 @@ class DiskLocation(Location):
 
     def _wait_for_content(self) -> None:
         """Without hard links, a file that another process just created is empty for a moment."""
-        deadline = time.monotonic() + 5
+        deadline = time.monotonic() + _CONTENT_SECONDS
         while (entry := self.stat()) and not entry.size and time.monotonic() < deadline:
             time.sleep(0.05)
 

@@ -33,6 +33,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_it_builds_in_a_pool_and_in_a_thread_and_the_hosts_logging_goes_on():
     line = [sys.executable, write("host.py", HOST)]
     done = subprocess.run(line, capture_output=True, text=True, timeout=100)
@@ -62,6 +63,7 @@ def test_every_failure_is_a_build_error(records, options, said):
     assert said in str(caught.value)
 
 
+@pytest.mark.slow
 def test_a_refusal_names_the_feature_and_an_argument_that_works():
     records = [{"n": n, "same": 1} for n in range(10)]
     with pytest.raises(shardsmith.BuildError, match=r'^"same": .* type={"same": "drop"}') as caught:
