@@ -8,8 +8,9 @@ there on. So a file can be cut at any offset that one pass gave, and its parts r
 import copy
 import itertools
 import re
+import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Literal, Self
 
@@ -21,6 +22,7 @@ from .records import FRAME_BYTES, HEADER, MAX_RECORD_BYTES, TRUSTED_BYTES, heade
 Compression = Literal["none", "gzip", "zlib"]
 
 _BLOCK_BYTES = 1 << 20
+_TRAILER = struct.Struct("<I")
 _PACKED_BYTES = 1 << 16  # inflated at once; after an error, these are gone over byte by byte
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
 _SEARCH_BYTES = 1 << 16  # searched at once for a header
@@ -160,6 +162,20 @@ class _Window:
             at = start - self._start
         return self._data[at : at + size]
 
+    def whole_records(self, offset: int) -> Generator[tuple[int, bytes], None, int]:
+        """Yields those from here on that are already held, and returns where they end."""
+        data, start, at = self._data, self._start, offset - self._start
+        while (body := at + HEADER.size) <= len(data):
+            length = HEADER.unpack_from(data, at)[0]
+            if (stop := body + length) + 4 > len(data) or data[at:body] != header(length):
+                break
+            payload = data[body:stop]
+            if _TRAILER.unpack_from(data, stop)[0] != masked(google_crc32c.value(payload)):
+                break
+            yield start + at, payload
+            at = stop + 4
+        return start + at
+
     def fork(self) -> "_Window":
         """For looking ahead without releasing anything here."""
         return _Window(self.blocks.fork(), self._start, self._data)
@@ -169,6 +185,9 @@ def salvage(blocks: Blocks, offset: int = 0) -> Iterator[tuple[int, bytes | Faul
     """Each record's offset and checked payload, or the fault that is in its place."""
     window = _Window(blocks, offset)
     while head := window.take(offset, HEADER.size):
+        if (after := (yield from window.whole_records(offset))) > offset:
+            offset = after
+            continue
         length = int.from_bytes(head[:8], "little")
         sound = length <= MAX_RECORD_BYTES and head == header(length)
         if sound and (length <= TRUSTED_BYTES or _holds(window.fork(), offset, length)):
@@ -190,7 +209,7 @@ def salvage(blocks: Blocks, offset: int = 0) -> Iterator[tuple[int, bytes | Faul
 
 
 def _trailer(crc: int) -> bytes:
-    return int(masked(crc)).to_bytes(4, "little")
+    return _TRAILER.pack(masked(crc))
 
 
 def _holds(window: _Window, offset: int, length: int) -> bool:

@@ -1,5 +1,6 @@
 """The schema: the one description of a dataset's records that writer and readers share."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
@@ -32,12 +33,18 @@ class Schema:
                     )
 
     def __getitem__(self, name: str) -> Kind:
-        for feature in self.features:
-            if feature.name == name:
-                return feature
-        raise KeyError(
-            f"No feature {quoted(name)}.{suggestion(name, self)} There are: {listed(self)}."
-        )
+        if name not in self._by_name:
+            raise KeyError(
+                f"No feature {quoted(name)}.{suggestion(name, self)} There are: {listed(self)}."
+            )
+        return self._by_name[name]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._by_name
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, Kind]:
+        return {feature.name: feature for feature in self.features}
 
     def __iter__(self) -> Iterator[str]:
         return (feature.name for feature in self.features)

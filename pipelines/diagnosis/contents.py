@@ -5,12 +5,16 @@ import io
 import math
 from typing import Literal, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from google.protobuf.message import DecodeError
 from numpy.lib import format as npy
 
 from schemas.dtypes import numpy_dtype
 from schemas.example import TensorProto
 from schemas.foreign import CONTROLS
+from transforms.core.arrow import buffers
 from transforms.core.errors import Reject
 from transforms.media.embedded import embedded_image
 from transforms.parsing.arrays import read_header
@@ -48,23 +52,35 @@ class Content(NamedTuple):
     start: int = 0  # of a .npy file's values
 
 
-_EMPTY, _TEXT, _RAW = Content("empty"), Content("text"), Content("raw")
+_IS_CONTROL = np.array([bool(CONTROLS.match(bytes([n]))) for n in range(256)])
+EMPTY, TEXT, _RAW = Content("empty"), Content("text"), Content("raw")
 
 
 def content_of(data: bytes) -> Content:
     return _short(data) if len(data) <= _SHORT_BYTES else _content_of(data)
 
 
+def are_text(values: pa.Array) -> bool:
+    """True only if `content_of` would call each of these text, or empty."""
+    try:
+        values.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    # Of all other contents, only a WebP file may start with no control character.
+    is_riff = pc.any(pc.starts_with(values, "RIFF")).as_py()
+    return not (is_riff or _IS_CONTROL[buffers(values)[1]].any())
+
+
 def _content_of(data: bytes) -> Content:
     if not data:
-        return _EMPTY
+        return EMPTY
     try:
         if picture := embedded_image(data):
             decodes = picture.portable or picture.format == "png"
             return Content("image", picture.dtype, picture.shape, picture.format, decodes)
     except Reject as reject:
         return Content("broken image", format=reject.message.partition(". ")[0])
-    return _tensor(data) or _npy(data) or (_TEXT if _is_text(data) else _RAW)
+    return _tensor(data) or _npy(data) or (TEXT if _is_text(data) else _RAW)
 
 
 _short = functools.lru_cache(maxsize=1 << 12)(_content_of)

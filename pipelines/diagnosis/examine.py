@@ -4,7 +4,7 @@ import itertools
 import math
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,11 +15,15 @@ from schemas.progress import Progress
 from schemas.records import HEADER
 from schemas.storage import Location, locate
 from schemas.storage.globs import matches, wildcard_depths
+from transforms.parsing.examples import parse_examples
 
 from .tally import Place, Tally
 
 _SAMPLED_FILES = 20
 _DAMAGE_KEPT = 1000  # places; the rest are counted
+_BLOCK_BYTES = 2 << 20  # of records that are counted at once
+
+_Record = tuple[int, bytes | foreign.Fault]
 
 
 @dataclass(frozen=True)
@@ -129,12 +133,13 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
             found.files.append(examined)
             blocks, shown = foreign.Blocks(stream, examined.compression), 0
             records = foreign.salvage(blocks)
-            for number, (offset, payload) in enumerate(itertools.islice(records, limit)):
-                where = Place(file.name, number, offset)
-                if isinstance(payload, foreign.Fault):
-                    found.report(examined, DamageFound(where, payload.problem))
-                elif not _count(payload, where, examined, found) and len(strays) < _DAMAGE_KEPT:
-                    strays.append(where)
+            number = 0
+            for some in _in_blocks(itertools.islice(records, limit)):
+                if not _count_all(some, number, examined, found):
+                    strays += _count_each(some, number, examined, found)[
+                        : _DAMAGE_KEPT - len(strays)
+                    ]
+                number += len(some)
                 if shown < blocks.position < file.size:
                     progress.advance("Reading", blocks.position - shown)
                     shown = blocks.position
@@ -150,6 +155,51 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
         for examined in found.files:
             examined.damaged += examined.formats["other"]
     return found
+
+
+def _in_blocks(records: Iterable[_Record]) -> Iterator[list[_Record]]:
+    block: list[_Record] = []
+    for record in records:
+        block.append(record)
+        if record[0] - block[0][0] >= _BLOCK_BYTES:
+            yield block
+            block = []
+    if block:
+        yield block
+
+
+def _count_all(records: list[_Record], first: int, file: Examined, found: Examination) -> bool:
+    """Counts plain Examples of numbers and text a column at a time; or nothing, and says so."""
+    payloads = [payload for _, payload in records if isinstance(payload, bytes)]
+    if len(payloads) < len(records) or (columns := parse_examples(payloads)) is None:
+        return False
+    tallies = {key: found.features.get(key) or Tally(key) for key in columns}
+    if not all(tally.can_add_all(columns[key]) for key, tally in tallies.items()):
+        return False
+
+    def where(row: int) -> Place:
+        return Place(file.file.name, first + int(row), records[row][0])
+
+    for key, tally in tallies.items():
+        tally.add_all(columns[key], where)
+    found.features |= tallies
+    file.records += len(records)
+    file.formats["Example"] += len(records)
+    return True
+
+
+def _count_each(
+    records: list[_Record], first: int, file: Examined, found: Examination
+) -> list[Place]:
+    """Returns the places of the records that are no Examples."""
+    strays = []
+    for number, (offset, payload) in enumerate(records, first):
+        where = Place(file.file.name, number, offset)
+        if isinstance(payload, foreign.Fault):
+            found.report(file, DamageFound(where, payload.problem))
+        elif not _count(payload, where, file, found):
+            strays.append(where)
+    return strays
 
 
 def _count(payload: bytes, where: Place, file: Examined, found: Examination) -> bool:

@@ -3,6 +3,7 @@
 For a raw array it also tracks which other features give its size: height and width, or a shape.
 """
 
+import itertools
 import math
 import re
 from collections import Counter
@@ -10,9 +11,15 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from transforms.core.errors import place
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .contents import Content, content_of
+from transforms.core.arrow import Array, buffers, to_numpy
+from transforms.core.errors import place
+from transforms.parsing.examples import FeatureColumn
+
+from .contents import EMPTY, TEXT, Content, are_text, content_of
 
 K = TypeVar("K", bound=Hashable)
 
@@ -58,6 +65,16 @@ class Occurrences(Generic[K]):
         except KeyError:
             self.counts[thing], self.first[thing] = 1, where
 
+    def add_all(
+        self, numbers: Array, thing: Callable[[int], K], where: Callable[[int], Place]
+    ) -> None:
+        """Counts `thing(n)` for each number. `where` gives the place of an index."""
+        found = zip(*np.unique(numbers, return_index=True, return_counts=True), strict=True)
+        for number, index, count in sorted(found, key=lambda one: one[1]):
+            if (own := thing(int(number))) not in self.counts:
+                self.counts[own], self.first[own] = 0, where(index)
+            self.counts[own] += int(count)
+
     def grouped(self, group_of: Callable[[K], str]) -> Counter[str]:
         totals: Counter[str] = Counter()
         for thing, count in self.counts.items():
@@ -88,6 +105,21 @@ class Classes:
             if many or (isinstance(value, bytes) and len(value) > _LONGEST_CLASS):
                 return False
         return length == 1
+
+    def add_all(self, values: pa.Array) -> bool:
+        """As `add`, for records that have one value each."""
+        if values.type == pa.float32():
+            values = values.view(pa.uint32())  # as protobuf gives them here
+        self.changes += self.last not in (None, values[0].as_py())
+        self.changes += pc.sum(pc.not_equal(values[1:], values[:-1]), min_count=0).as_py()
+        self.last, (distinct, counts) = values[-1].as_py(), values.value_counts().flatten()
+        for value, count in zip(
+            to_numpy(distinct).tolist(), to_numpy(counts).tolist(), strict=True
+        ):
+            self.in_file[value] = self.in_file.get(value, 0) + count
+        is_bytes = values.type == pa.large_binary()
+        is_long = is_bytes and pc.max(pc.binary_length(distinct)).as_py() > _LONGEST_CLASS
+        return not is_long and max(len(self.in_file), len(self.totals)) <= _MOST_CLASSES
 
     def close_file(self) -> None:
         records = sum(self.in_file.values())
@@ -177,9 +209,35 @@ class Tally:
                     earlier.misses += any(other != size for other in self.sizes.counts)
             for sizing in self.sizings or ():
                 sizing.check(size, features, where)
-            room = len(self.samples) < _SAMPLES and self._sample_bytes < _ALL_SAMPLE_BYTES
-            if room and content.sort in ("raw", "text") and data.count(0) < size:
-                start = max(0, size - _SAMPLE_BYTES) // 96 * 48  # between pixels of any dtype
-                self.samples.append((size, data[start : start + _SAMPLE_BYTES]))
-                self._sample_bytes += min(size, _SAMPLE_BYTES)
+            if self._has_room and content.sort in ("raw", "text") and data.count(0) < size:
+                self._sample(data)
         return broken
+
+    def can_add_all(self, column: FeatureColumn) -> bool:
+        """Whether its values are numbers or text, which need no look at each."""
+        return column.kind != "bytes_list" or (not self.sizings and are_text(column.lists.values))
+
+    def add_all(self, column: FeatureColumn, where: Callable[[int], Place]) -> None:
+        """As `add` for each of its lists. `where` gives the place of a row."""
+        if (kind := column.kind) is None:
+            return
+        values, lengths = column.lists.values, np.diff(to_numpy(column.lists.offsets))
+        self.present += len(lengths)
+        self.lengths.add_all(lengths, lambda n: (kind, n), lambda at: where(column.rows[at]))
+        if self.classes and len(values) and (lengths.max() > 1 or not self.classes.add_all(values)):
+            self.classes = None
+        if kind == "bytes_list":
+            sizes, rows = np.diff(buffers(values)[0]), np.repeat(column.rows, lengths)
+            self.contents.add_all(sizes > 0, (EMPTY, TEXT).__getitem__, lambda at: where(rows[at]))
+            self.sizes.add_all(sizes, int, lambda at: where(rows[at]))
+            for at in itertools.takewhile(lambda _: self._has_room, np.flatnonzero(sizes)):
+                self._sample(values[at].as_py())
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self.samples) < _SAMPLES and self._sample_bytes < _ALL_SAMPLE_BYTES
+
+    def _sample(self, data: bytes) -> None:
+        start = max(0, len(data) - _SAMPLE_BYTES) // 96 * 48  # between pixels of any dtype
+        self.samples.append((len(data), data[start : start + _SAMPLE_BYTES]))
+        self._sample_bytes += min(len(data), _SAMPLE_BYTES)

@@ -3,11 +3,8 @@
 `plan_prune` reads and checks everything, and deletes nothing. `carry_out` then deletes.
 """
 
-import datetime
-import json
 import math
 import os
-import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,15 +16,14 @@ from schemas.version import log
 from schemas.version.integrity import is_whole
 from schemas.version.layout import Layout
 from schemas.version.log import LogEntry
-from transforms.media.cache import entry_name
 
 from .liveness import is_over
+from .prune_cache import Surplus, trim_cache, unused_cache
 
 # A launcher may not have read the result of a build that has only just ended.
 _RESULT_SECONDS = 600
 # A job that could not be cancelled may still run, and only its result keeps it from publishing.
 _STOPPED_SECONDS = 30 * 24 * 3600
-_CACHE_ENTRY = r"[0-9a-f]{16}/[0-9a-f]{2}/([0-9a-f]{32}|\.[0-9a-f]{16}\.tmp)"
 
 
 @dataclass(frozen=True)
@@ -42,13 +38,14 @@ class PrunePlan:
     num_entries: int  # in the log when it was read
     versions: dict[str, Removal] = field(default_factory=dict)  # by id
     folders: dict[Location, Removal] = field(default_factory=dict)
-    cache: dict[str, int] = field(default_factory=dict)  # the size of each file
+    cache: dict[str, Surplus] = field(default_factory=dict)  # by file
     spared: dict[str, str] = field(default_factory=dict)  # why a version stays beyond --keep
 
     def removals(self, layout: Layout) -> list[Removal]:
         removals = [*self.versions.values(), *self.folders.values()]
         if self.cache:
-            removals.append(Removal("cache entries", layout.cache.path, sum(self.cache.values())))
+            freed = sum(one.num_bytes for one in self.cache.values())
+            removals.append(Removal("cache entries", layout.cache.path, freed))
         return removals
 
 
@@ -90,8 +87,8 @@ def plan_prune(
     for what, folder in _leftovers(layout, stored, keep, limit):
         if not any(folder == layout.staging(version) for version in plan.versions):
             plan.folders[folder] = _removal(what, folder)
-    if entries:
-        plan.cache = dict(_unused_cache(layout, layout.version(entries[-1].version), limit))
+    if entries and (manifest := read_manifest(layout.version(entries[-1].version))):
+        plan.cache = dict(unused_cache(layout, manifest, limit))
     return plan
 
 
@@ -107,7 +104,7 @@ def carry_out(plan: PrunePlan, layout: Layout) -> Iterator[Removal]:
         _delete(folder)
         yield removal
     if plan.cache:
-        layout.cache.remove_files(plan.cache)
+        trim_cache(layout, plan.cache)
         _require_gone(layout.cache, (f.path for f in layout.cache.walk() if f.path in plan.cache))
         yield plan.removals(layout)[-1]
 
@@ -154,25 +151,6 @@ def _leftovers(
             yield "ended build", layout.build(version)
         elif layout.staging(version).is_folder():
             yield "abandoned staging", layout.staging(version)
-
-
-def _unused_cache(layout: Layout, current: Location, limit: float) -> Iterator[tuple[str, int]]:
-    """Yields the entries that the current version does not use, if it records which it does."""
-    manifest = read_manifest(current)
-    if manifest is None or manifest.partial:
-        return
-    try:
-        with (current / names.FOLLOWED).open() as lines:
-            used = {f"{manifest.cache}/{entry_name(json.loads(line)[0])}" for line in lines}
-    except (FileNotFoundError, ValueError):
-        return
-    if max(layout.build_ids(), default="") > manifest.version:
-        # A later build is running, or will be run again: what it has cached is in no version yet.
-        limit = min(limit, datetime.datetime.fromisoformat(manifest.created).timestamp())
-    for file in layout.cache.walk():
-        ours = re.fullmatch(_CACHE_ENTRY, file.path)
-        if ours and file.path not in used and file.modified <= limit:
-            yield file.path, file.size
 
 
 def _withdraw(layout: Layout, version: str, entries_seen: int) -> bool:

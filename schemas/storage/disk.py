@@ -4,7 +4,6 @@ import contextlib
 import errno
 import io
 import os
-import pathlib
 import secrets
 import shutil
 import stat
@@ -81,6 +80,15 @@ class DiskLocation(Location):
             raise InputChanged(self.path)
         return data, entry
 
+    def read(self, start: int = 0, stop: int | None = None) -> bytes:
+        if start or stop is not None:
+            return super().read(start, stop)
+        try:  # with no buffer, which takes a small file half the time
+            with io.FileIO(self.path) as file:
+                return file.readall()
+        except OSError as error:
+            raise _explained(error, self.path) from None
+
     def children(self) -> list[str]:
         return sorted(_names_in(self.path)) if self.is_folder() else []
 
@@ -113,14 +121,6 @@ class DiskLocation(Location):
             os.replace(temporary, self.path)
         if durable:
             _sync(self.parent.path)
-
-    def write_in_place(self, data: bytes) -> None:
-        file = pathlib.Path(self.path)
-        try:
-            file.write_bytes(data)
-        except FileNotFoundError:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data)
 
     def create(self, data: bytes) -> bool:
         with self._sibling() as temporary:

@@ -104,10 +104,6 @@ class Location(abc.ABC):
         with self.writer(durable=durable) as file:
             file.write(data)
 
-    def write_in_place(self, data: bytes) -> None:
-        """Writes a file that checks itself, so that a reader may see it half written."""
-        self.write(data, durable=False)
-
     @abc.abstractmethod
     def create(self, data: bytes) -> bool:
         """Writes the file whole if it does not exist, and says whether it did."""

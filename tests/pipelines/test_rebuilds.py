@@ -33,7 +33,7 @@ from tests.harness import (
     table,
     write,
 )
-from transforms.features import image as image_encoder
+from transforms.media import loader
 from transforms.rebuilds import unchanged
 
 
@@ -126,13 +126,12 @@ def test_only_changed_images_are_decoded_again(monkeypatch, resize):
     write("in/a/bad.jpg", photo(0)[:-40])
     first = build(photos(), "out", resize=resize)
     write("in/a/0.jpg", photo(50))
-    decoded = spy(monkeypatch, image_encoder, "from_file")
+    decoded = spy(monkeypatch, loader, "from_file")
     assert rejects(build("in", "out", resize=resize)) == rejects(first) != []
     assert [data for data, *_ in decoded] == [photo(50)]
     cached = contents("out/cache").values()
-    assert len(cached) == 11 and (
-        resize or max(map(len, cached)) < len(photo(0)) / 2
-    )  # no copy of a file
+    assert len(cached) == 2  # a pack for each build
+    assert resize or sum(map(len, cached)) < 12 * len(photo(0)) / 2  # no copy of a file
 
 
 EDITS = st.tuples(
@@ -158,8 +157,9 @@ def test_the_cache_changes_no_byte(nights, resize):
             if edit in ("png", "break"):
                 write(path, photo(next(seeds), "PNG") if edit == "png" else b"\xff\xd8\xff")
             elif edit == "tear":
-                entry = sorted(Path("out/cache").glob("*/*/*"))[n]
-                entry.write_bytes(entry.read_bytes()[:-1])
+                entry = max(Path("out/cache").glob("*/*"))
+                data, at = entry.read_bytes(), entry.stat().st_size * n // 9
+                entry.write_bytes(data[:at] + b"?" + data[at + 1 :] if n < 7 else data[:-1])
             elif path.exists() and edit != "put":
                 path.unlink() if edit == "delete" else path.rename(write(f"in/c/{n}.jpg", b""))
         shutil.rmtree("cold", ignore_errors=True)

@@ -13,6 +13,7 @@ from pipelines.history import liveness
 from pipelines.history import prune as pruning
 from pipelines.history import rollback as rolling
 from schemas import open_dataset
+from schemas.storage import locate
 from schemas.version import layout, log
 from tests.harness import (
     build,
@@ -28,6 +29,7 @@ from tests.harness import (
     until_commit,
     write,
 )
+from transforms.media.cache import index_of
 
 
 @pytest.fixture
@@ -215,7 +217,8 @@ def test_disk_use_stays_bounded_over_30_rebuilds():
         sizes.append(
             sum(map(len, contents("out").values())) - sum(map(len, contents("out/log").values()))
         )
-    assert len(stored()) == 2 and len(contents("out/cache")) == 9
+    (folder,) = (locate("out/cache") / name for name in os.listdir("out/cache"))
+    assert len(stored()) == 2 and 9 <= len(index_of(folder)) < 18
     assert max(sizes) < sizes[2] * 1.15
 
 

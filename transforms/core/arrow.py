@@ -52,6 +52,13 @@ def binary(offsets: Array, data: Array | bytes) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, parts)
 
 
+def byte_ranges(data: Array, starts: Array, stops: Array) -> pa.Array:
+    """A copy of each of these ranges, which must be in order, as one binary value."""
+    if not len(starts):
+        return pa.array([], pa.large_binary())
+    return binary(np.column_stack([starts, stops]).ravel(), data).take(np.arange(len(starts)) * 2)
+
+
 def binary_rows(values: Array) -> pa.Array:
     """The bytes of each row of an array, as one binary value."""
     data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)

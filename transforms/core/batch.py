@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from schemas.storage import Location
 
 from . import file_ranges, staging
-from .arrow import Array, Mask, single, valid
+from .arrow import Array, Mask, single, to_numpy, valid
 from .errors import Reject
 from .summary import Seen
 
@@ -91,7 +91,9 @@ class Batch:
 
     @functools.cached_property
     def nbytes(self) -> int:
-        return sum(column.nbytes for column in self.columns.values())
+        """With the bytes of its file ranges, whether or not they have been read."""
+        unread = (file_ranges.unread_bytes(self.columns[k], x) for k, x in self.ranges.items())
+        return sum(column.nbytes for column in self.columns.values()) + sum(unread)
 
     @property
     def accepted(self) -> Mask:
@@ -157,6 +159,12 @@ class Batch:
         """A file, or a folder and "/", that this row's paths are relative to."""
         return f"{self.heading.root}/" if self.heading.root else self.source(row)
 
+    def bases(self) -> Sequence[str]:
+        """`base` of every row."""
+        if self.heading.root:
+            return [self.base(0)] * len(self)
+        return list(to_numpy(self.origins["source"].cast(pa.string())))
+
     def seen(self, row: int, count: int = 1, text: str = "") -> Seen:
         """Returns a count of something whose first example is this row."""
         if (origin := self._origins_seen.get(row)) is None:
@@ -184,7 +192,11 @@ class Batch:
 
     @classmethod
     def read(cls, file: Location) -> "Batch":
-        return cls.read_unfilled(file)._with_ranges(file_ranges.with_bytes)
+        return cls.read_unfilled(file).filled()
+
+    def filled(self, but: str | None = None) -> "Batch":
+        """Reads the bytes of its file ranges, but for those of one column."""
+        return self._with_ranges(file_ranges.with_bytes, but)
 
     @classmethod
     def read_unfilled(cls, file: Location) -> "Batch":
@@ -202,8 +214,11 @@ class Batch:
     def ranges_in_use(self) -> dict[str, pa.Array]:
         return {key: own for key, own in self.ranges.items() if own.null_count < len(own)}
 
-    def _with_ranges(self, change: Callable[[pa.Array, pa.Array], pa.Array]) -> "Batch":
-        changed = {key: change(self.columns[key], own) for key, own in self.ranges_in_use().items()}
+    def _with_ranges(
+        self, change: Callable[[pa.Array, pa.Array], pa.Array], but: str | None = None
+    ) -> "Batch":
+        ranges = self.ranges_in_use().items()
+        changed = {key: change(self.columns[key], own) for key, own in ranges if key != but}
         return replace(self, columns=self.columns | changed)
 
     @classmethod

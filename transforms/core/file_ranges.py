@@ -23,15 +23,25 @@ FILE_RANGE = pa.struct(
 _LEAST_BYTES = 16 << 10  # under this, opening the file again costs more than two copies
 
 
+def is_left_in(file: Location, size: int) -> bool:
+    return size >= _LEAST_BYTES and not file.is_remote
+
+
 def file_range(file: Location, stamp: str, start: int, size: int) -> dict[str, Any] | None:
     """Returns a reference to these bytes, or None if they are better copied."""
-    if file.is_remote or not stamp or size < _LEAST_BYTES:
+    if not stamp or not is_left_in(file, size):
         return None
     return {"path": os.fsencode(file.path), "stamp": stamp, "start": start, "size": size}
 
 
 def sizes_of(ranges: pa.Array) -> Array:
     return to_numpy(pc.struct_field(ranges, "size").fill_null(0))
+
+
+def unread_bytes(values: pa.Array, ranges: pa.Array) -> int:
+    if ranges.null_count == len(ranges):
+        return 0
+    return int((sizes_of(ranges) - np.diff(buffers(values.field("data"))[0]))[valid(ranges)].sum())
 
 
 def without_bytes(values: pa.Array, ranges: pa.Array) -> pa.Array:

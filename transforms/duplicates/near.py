@@ -30,7 +30,7 @@ BANDS = len(_MASKS)
 
 
 def hash_table(rows: RowSelection, images: pa.Array, digests: Array) -> pa.Table:
-    """`images` have a PerceptualHash. One that is blank or tiny has no hash, and is left out."""
+    """An image that is blank or tiny has no perceptual hash, and is left out."""
     places = np.flatnonzero(valid(pc.struct_field(images, "coarse_hash")))
     places = places[np.argsort(rows.rows[places])]
     _, first = np.unique(digests[places], return_index=True)

@@ -13,6 +13,8 @@ from ..core import staging, work_sizes
 from ..core.arrow import Array, to_numpy
 from ..stats.sketches import first_of_each
 
+_CORES = 16  # up to so many partitions are made smaller, to share the work
+
 PartitionId = tuple[str, int]  # what it is for, and its number
 
 
@@ -87,7 +89,8 @@ class Partitioned:
 
 def by_key(table: pa.Table, total: int) -> Array:
     """Each row's partition, where all tables of one purpose may have `total` rows together."""
-    count = max(1, math.ceil(total / work_sizes.PARTITION_ROWS))
+    full = total / work_sizes.PARTITION_ROWS
+    count = max(1, math.ceil(full), min(_CORES, int(full * 4)))
     # By the high bits, which are the best mixed.
     numbers = (to_numpy(table["key"]) >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
     return numbers.astype(np.min_scalar_type(count))

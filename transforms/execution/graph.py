@@ -12,7 +12,8 @@ from ..inference.infer import infer as infer_schema
 from ..job.job import Job
 from ..listing.chunks import list_chunks
 from ..rebuilds.unchanged import unchanged
-from ..shards import gather_local, gather_shuffled
+from ..shards import gather_local, gather_shuffled, merge_runs
+from ..shards.runs import SortedRun
 from ..stages import admit, decide, deduplicate, encode, gate, survey, transform
 from ..stages.surveyed import share_out
 
@@ -81,7 +82,8 @@ def from_files(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
 def list_stage(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
     """From a pipeline to chunks cut at record boundaries, and an account of the files."""
     listed = flow.work(flow.start(pipeline), _list_unless_unchanged)
-    scanned = _spread(flow, listed.items, survey.scan, progress="List").items
+    divided = _spread(flow, listed.items, survey.divide, progress="List (unpack)").items
+    scanned = _spread(flow, divided, survey.scan, progress="List").items
     return flow.each(flow.group(scanned, "by file"), survey.align), listed.summary
 
 
@@ -145,8 +147,13 @@ def gate_stage(flow: Flow, plan: Items, measures: Items) -> Items:
 def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
     """From the verdict and the runs to written shards. A refused build has none."""
     if flow.job.cluster is None:
-        shards = flow.each(verdict, gate.shards_to_write)
-        return flow.work(shards, gather_local.assemble, flow.all(runs), progress="Assemble").items
+        by_pass = [flow.all(runs)]
+        for number in range(1, merge_runs.PASSES + 1):
+            merges = flow.each(verdict, _plan_merges, by_pass[-1])
+            merged = flow.work(merges, merge_runs.merge, progress=f"Assemble (merge {number})")
+            by_pass.append(flow.all(merged.items))
+        shards = flow.each(verdict, _plan_gathers, *by_pass)
+        return flow.work(shards, gather_local.assemble, progress="Assemble").items
     routes = flow.one(flow.once(verdict, _routes))
     keyed = tuple[gather_shuffled.PartId, gather_shuffled.Piece]
     pieces = flow.each(runs, gather_shuffled.cut_run, routes, hint=keyed)
@@ -167,6 +174,16 @@ def _by_partition(flow: Flow, made: Any, function: Function, *known: Any, progre
 
 def _partition(group: tuple[PartitionId, Iterable[Block]], job: Job) -> list[Partition]:
     return [Partition.of(group)]
+
+
+def _plan_merges(verdict: gate.Verdict, runs: Iterable[SortedRun], job: Job) -> Iterable[Any]:
+    return merge_runs.plan_merges(runs if verdict.status == "published" else (), job)
+
+
+def _plan_gathers(verdict: gate.Verdict, *known: Any) -> Iterable[Any]:
+    *by_pass, job = known
+    runs = merge_runs.final_runs(by_pass, job)
+    return gather_local.plan_gathers(gate.shards_to_write(verdict, job), runs)
 
 
 def _routes(verdict: gate.Verdict, job: Job) -> gather_shuffled.Routes:

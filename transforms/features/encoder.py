@@ -1,7 +1,7 @@
 """The encoder: what Admit, Decide and Encode ask of each feature."""
 
 import abc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
@@ -13,16 +13,17 @@ from schemas.kinds import Kind
 from schemas.storage import Entry, overlapped
 from schemas.version.manifest import HashedAs
 
-from ..core.arrow import Mask, valid
+from ..core.arrow import Mask, to_numpy, valid
 from ..core.batch import Batch, Heading, make_origins
 from ..core.errors import InvalidInput, Reject
 from ..core.findings import FindingType
 from ..core.summary import Notes, note
 from ..parsing.arrays import to_array
-from ..parsing.paths import Read, fetch_file, is_remote
+from ..parsing.paths import Read, fetch_file, is_remote, meanings
 from ..stats.columns import dtype_of
 
 T = TypeVar("T")
+_TEXT = (pa.string(), pa.large_string())
 
 # What an encoder must know of all records to settle its kind. The values add up.
 Profile = dict[Any, Any]
@@ -74,12 +75,10 @@ class Intake:
 
         A path's value is the file's bytes, or what `read` gives for it. `make` may raise Reject.
         """
-        column, made = self.column(key), {}
-        rows = [row for row in np.flatnonzero(valid(column)).tolist() if row not in self.rejects]
+        column, made, rows = self.column(key), {}, self._rows_to_load(key)
         values: Iterable[Any] = (column[row].as_py() for row in rows)
-        named = column.type == pa.string() or column.type == pa.large_string()
-        if named:
-            cells = [(path, self.batch.base(row)) for path, row in zip(values, rows, strict=True)]
+        if named := column.type in _TEXT:
+            cells = self._cells(key, rows)
             remote = any(is_remote(*cell) for cell in cells)
             values = overlapped(lambda cell: fetch_file(*cell, self.folder, read), cells, remote)
         for row, value in zip(rows, values, strict=True):
@@ -96,6 +95,21 @@ class Intake:
                 prefix = f"{quoted(column[row].as_py(), 200)}: " if said else ""
                 self.reject(row, key, Reject(reject.reason, prefix + reject.message))
         return [made.get(row) for row in range(len(column))]
+
+    def paths(self, key: str) -> Iterator[str]:
+        """Every file that `load` may look at."""
+        rows = self._rows_to_load(key) if self.column(key).type in _TEXT else []
+        for cell in self._cells(key, rows):
+            yield from (file.path for file in meanings(*cell, self.folder))
+
+    def _rows_to_load(self, key: str) -> list[int]:
+        rows = np.flatnonzero(valid(self.column(key))).tolist()
+        return [row for row in rows if row not in self.rejects]
+
+    def _cells(self, key: str, rows: list[int]) -> list[tuple[str, str]]:
+        """Each row's path, and what that starts from."""
+        cells, bases = self.column(key).take(pa.array(rows, "int64")), self.batch.bases()
+        return list(zip(to_numpy(cells), map(bases.__getitem__, rows), strict=True))
 
 
 @dataclass(frozen=True)
@@ -148,6 +162,10 @@ class Encoder(abc.ABC):
     def changes(self, profile: Profile, kind: Any) -> Notes:
         """What `encode` will do to some values to make them fit the kind."""
         return {}
+
+    def needs_bytes(self, values: pa.Array, kind: Any) -> bool:
+        """False if values can be encoded and measured while their bytes are in file ranges."""
+        return True
 
     def encode(self, values: pa.Array, kind: Any) -> Sequence[pa.Array]:
         """An array for each of the kind's fields, as `serialize` takes it. It rejects nothing."""

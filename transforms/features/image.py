@@ -6,13 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from schemas.kinds import Image, Scalar
-from schemas.storage import overlapped
 
 from ..core import file_ranges
 from ..core.batch import Batch
@@ -20,6 +17,7 @@ from ..core.errors import InvalidInput, Reject
 from ..core.findings import FINDING_TYPES
 from ..core.summary import Notes
 from ..media import cache, formats, jpeg
+from ..media.loader import ImageLoader, Loaded
 from ..media.picture import Picture
 from ..media.prepare import (
     ALPHA_FLATTENED,
@@ -27,27 +25,25 @@ from ..media.prepare import (
     DEPTH_SCALED,
     Stored,
     conform,
-    from_file,
-    from_pixels,
 )
-from ..parsing.arrays import ARRAY, shapes_of, to_array
+from ..parsing.arrays import ARRAY, shapes_of
 from ..settings.features import ImageSettings
 from ..stats.measure import Measurer
 from .encoder import Encoder, Intake, Previous, Profile
 from .feature_type import ColumnOptions, FeatureType, TypedColumn
 from .picture import PictureEncoder, picture_misfits
-from .tensor import covering, profile_shapes, read_numbers
+from .tensor import covering, profile_shapes
 
 FACTS = ("height", "width", "format")  # that --image_keys stores
-# `given` is the height and width of the upright input, before any resizing. `white` and
-# `orientation` are as in Picture, and the rest is its PerceptualHash.
+# `size` is that of the stored bytes, which may be left in their file. `given` is the height and
+# width of the upright input. `white` and `orientation` are as in Picture, and the rest its looks.
 IMAGE = pa.struct(
     [
         *ARRAY,
         *(("format", pa.string()), ("digest", pa.uint64()), ("given", pa.list_(pa.int64()))),
         *(("brightness", pa.float32()), ("blank", pa.bool_())),
         *(("coarse_hash", pa.uint64()), ("fine_hash", pa.uint64())),
-        *(("white", pa.int64()), ("orientation", pa.int8())),
+        *(("white", pa.int64()), ("orientation", pa.int8()), ("size", pa.int64())),
     ]
 )
 
@@ -63,32 +59,24 @@ class ImageEncoder(PictureEncoder):
         return whole or formats.read_other(data)
 
     def admit(self, intake: Intake) -> pa.Array:
-        images, entries, ranges = self.images, [], {}
-        settings = images.settings
-        check_ids = self.is_target and settings.resize is not None
+        check_ids = self.is_target and self.images.settings.resize is not None
+        loader = ImageLoader(self.images, intake.paths(self.columns[0]), check_ids)
+        ranges: list[Any] = [None] * len(intake.batch)
 
-        def make(row: int, value: cache.Lookup | bytes | dict[str, Any]) -> dict[str, Any]:
-            if not isinstance(value, cache.Lookup):
-                facts, data = _prepare(value, settings, check_ids)
-            elif value.facts is not None:
-                facts, data = value.facts, value.data
-            else:
-                facts, data = _prepare(value.data, settings, check_ids)
-                entries.append(cache.new_entry(value, facts, data))
-            if "reject" in facts:
-                raise Reject(*facts["reject"])
-            for change, detail in facts["changes"].items():
+        def make(row: int, value: Any) -> Loaded:
+            image = loader.prepare(value)
+            if "reject" in image.facts:
+                raise Reject(*image.facts["reject"])
+            for change, detail in image.facts["changes"].items():
                 if change != BLURRED_TARGET.code or check_ids:  # the file may be an input elsewhere
                     intake.note(FINDING_TYPES[change], self.name, row, text=detail)
-            if isinstance(value, cache.Lookup) and data is value.data and not value.is_kept:
-                ranges[row] = file_ranges.file_range(value.file, value.entry.stamp, 0, len(data))
-            return {**facts, "data": data}
+            ranges[row] = image.range
+            return image
 
-        values = intake.load(self.columns[0], make, lambda file: images.look_up(file, check_ids))
-        list(overlapped(cache.put, entries, images.root.is_remote))
-        own = map(ranges.get, range(len(values)))
-        intake.ranges[self.name] = pa.array(own, file_ranges.FILE_RANGE)
-        return pa.array(values, IMAGE)
+        loaded = intake.load(self.columns[0], make, loader.fetch)
+        loader.finish(f"{intake.batch.sequence} {self.name}")
+        intake.ranges[self.name] = pa.array(ranges, file_ranges.FILE_RANGE)
+        return pa.array([one and {**one.facts, "data": one.data} for one in loaded], IMAGE)
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return profile_shapes(values, batch)
@@ -114,14 +102,17 @@ class ImageEncoder(PictureEncoder):
                 notes[ALPHA_FLATTENED, self.name] = replace(shapes.seen, count=0)
         return notes
 
-    def encode(self, values: pa.Array, kind: Image) -> list[pa.Array]:
-        channels, present = kind.shape[-1] or 3, values.drop_null()
-        if not len(present):
-            return [values]
+    def needs_bytes(self, values: pa.Array, kind: Image) -> bool:
+        if not len(present := values.drop_null()):
+            return False
         found = shapes_of(present)[:, -1]
         # Every decoder widens grey to colour by itself.
-        fits = (found == channels) | ((found == 1) & (not kind.raw))
-        if fits.all() and pc.all(pc.equal(pc.struct_field(present, "dtype"), kind.dtype)).as_py():
+        fits = (found == (kind.shape[-1] or 3)) | ((found == 1) & (not kind.raw))
+        same_depth = pc.all(pc.equal(pc.struct_field(present, "dtype"), kind.dtype)).as_py()
+        return not (fits.all() and same_depth)
+
+    def encode(self, values: pa.Array, kind: Image) -> list[pa.Array]:
+        if not self.needs_bytes(values, kind):
             return [values]
         images = [value.as_py() for value in values]
         for image in filter(None, images):
@@ -133,7 +124,8 @@ class ImageEncoder(PictureEncoder):
                 given=image["given"],
                 white=image["white"],
             )
-            image.update(vars(conform(stored, channels, kind.dtype)), given=stored.given)
+            new = conform(stored, kind.shape[-1] or 3, kind.dtype)
+            image.update(data=new.data, size=len(new.data), dtype=new.dtype, shape=new.shape)
         return [pa.array(images, IMAGE)]
 
 
@@ -176,33 +168,3 @@ class ImageType(FeatureType):
 
     def measure(self, measurer: Measurer, values: pa.Array, kind: Image) -> None:
         measurer.images(values, are_photos=True)
-
-
-def _prepare(
-    value: bytes | dict[str, Any], settings: ImageSettings, check_ids: bool
-) -> tuple[dict[str, Any], bytes]:
-    """All that is known of an image, or why it is a reject; and the bytes to store."""
-    try:
-        given: Any = to_array(value) if isinstance(value, dict) else value
-        if isinstance(given, bytes) and given.startswith(np.lib.format.MAGIC_PREFIX):
-            given = read_numbers(given)
-        prepare = from_file if isinstance(given, bytes) else from_pixels
-        stored, changes = prepare(given, settings, check_ids)
-    except Reject as reject:
-        return {"reject": [reject.reason, reject.message], "ids_checked": True}, b""
-    digest = xxhash.xxh3_64_intdigest(given if isinstance(given, bytes) else given.tobytes())
-    facts = {
-        "dtype": stored.dtype,
-        "shape": stored.shape,
-        "format": stored.format,
-        "given": stored.given,
-        "white": stored.white,
-        "orientation": stored.orientation,
-        "ids_checked": check_ids,
-        **vars(stored.perceptual_hash),
-    }
-    return {
-        **facts,
-        "digest": digest,
-        "changes": {one.code: text for one, text in changes.items()},
-    }, stored.data

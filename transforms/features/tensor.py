@@ -12,12 +12,12 @@ from schemas.errors import quoted
 from schemas.fields import Shape, shape_text
 from schemas.kinds import Tensor
 
-from ..core.arrow import Array, Mask, binary, spread, to_numpy, valid
+from ..core.arrow import Mask, binary, spread, to_numpy, valid
 from ..core.batch import Batch, Spelling
 from ..core.errors import InvalidInput, Reject, type_flag
 from ..core.hashing import digests
 from ..core.summary import Seen
-from ..parsing.arrays import ARRAY, arrays_column, load_array, shapes_of
+from ..parsing.arrays import ARRAY, arrays_column, read_numbers, shapes_of
 from ..parsing.forms import MISSING, classify
 from ..parsing.lists import Grid, grid_items, read_grid
 from ..parsing.values import convert
@@ -91,13 +91,6 @@ def covering(shape: Shape, before: Shape) -> Shape:
     if len(shape) != len(before):
         return shape
     return tuple(None if old is None else size for size, old in zip(shape, before, strict=True))
-
-
-def read_numbers(data: bytes) -> Array:
-    array = load_array(data)
-    if array.dtype.kind in "US":
-        raise Reject("unsupported_array", "the array holds text. Put it in the table.")
-    return array
 
 
 def profile_shapes(values: pa.Array, batch: Batch) -> Profile:

@@ -127,6 +127,8 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     partial = {key for key in names if not schema and is_lacking(key, columns, resolved, census)}
     aside = (resolved.identifiers | partial) - {*resolved.targets}
     everything = _in_order(encoders.values(), job)
+    if any(isinstance(encoder, ImageEncoder) for encoder in everything):
+        job.image_cache.stage_index()
     findings += check_decimal_marks(columns, everything, account, job)
     own_files = any("path" in column.roles for column in columns.values())
     others_files = any(

@@ -105,7 +105,8 @@ class Job:
 
     @property
     def image_cache(self) -> ImageCache:
-        return ImageCache(self.layout.cache, self.settings.images, is_read=not self.settings.force)
+        index = None if self.settings.force else self.staging / "cache-index"
+        return ImageCache(self.layout.cache, self.settings.images, self.version, index)
 
     def staged(self, step: str, sequence: int) -> Location:
         return staged_file(self.staging, step, sequence)

@@ -1,5 +1,6 @@
 """What an image looks like, in a few numbers that survive resizing and recompression."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,39 +13,53 @@ from .orientation import upright
 
 SIDE = 32  # of the grey thumbnail that is hashed; a smaller image has no hash
 _FLAT = 3  # grey levels, which JPEG's rounding alone can give
+_AT_ONCE = 128  # thumbnails, which then stay within the CPU's cache
 _COSINES = np.cos(np.outer(np.arange(12), np.arange(SIDE) + 0.5) * np.pi / SIDE)
 _BANDS = np.array(sorted(range(144), key=lambda at: max(divmod(at, 12)) >= 8)[:128]).reshape(2, 64)
 
 
 @dataclass(frozen=True)
-class PerceptualHash:
-    brightness: float  # the mean grey, from 0 to 1
+class Thumbnail:
+    greys: Pixels  # upright, and SIDE by SIDE
+    top: int  # the value of white
     blank: bool
-    # Signs of the 64 lowest frequencies (pHash), and of the next 64; None if there is no picture.
-    coarse_hash: int | None = None
-    fine_hash: int | None = None
+    is_hashed: bool
 
 
-def perceptual_hash(
-    pixels: Pixels, size: tuple[float, float], orientation: int, hashed: bool
-) -> PerceptualHash:
-    """`size` is the true width and height, which a reduced decode rounds up.
+def thumbnail(
+    pixels: Pixels, size: tuple[float, float], orientation: int, is_hashed: bool
+) -> Thumbnail:
+    """`size` is the true width and height, which a reduced decode rounds up."""
+    if pixels.shape == (SIDE, SIDE, 1) and pixels.dtype == np.uint8 and size == (SIDE, SIDE):
+        grey: Any = pixels
+        values = pixels[..., 0]
+    else:
+        grey = _grey(pixels)
+        box = 0, 0, min(size[0], grey.width), min(size[1], grey.height)
+        small = grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, 4)
+        dtype = np.uint8 if small.mode == "L" else np.float32
+        values = np.frombuffer(small.tobytes(), dtype).reshape(SIDE, SIDE)
+    is_flat = float(values.max()) - float(values.min()) <= _FLAT
+    blank = is_flat and np.ptp(np.asarray(grey)) <= 4 * _FLAT  # a speck vanishes from the thumbnail
+    top = 256**pixels.itemsize - 1
+    return Thumbnail(upright(values, orientation), top, bool(blank), is_hashed and not is_flat)
 
-    An image that is not `hashed` gets only its brightness, and whether it is blank.
+
+def looks_of(thumbnails: Sequence[Thumbnail]) -> Iterator[dict[str, Any]]:
+    """Each one's `brightness` from 0 to 1, whether it is `blank`, and its hashes if it has any.
+
+    `coarse_hash` has the signs of the 64 lowest frequencies (pHash), and `fine_hash` the next 64.
     """
-    grey, top = _grey(pixels), 256**pixels.itemsize - 1
-    box = 0, 0, min(size[0], grey.width), min(size[1], grey.height)
-    small = np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, 4), float)
-    brightness = round(float(small.sum()) / small.size / top, 4)
-    blank = bool(small.max() - small.min() <= _FLAT)
-    if blank and np.ptp(np.asarray(grey)) <= 4 * _FLAT:  # a speck vanishes from the thumbnail
-        return PerceptualHash(brightness, True)
-    if blank or not hashed:
-        return PerceptualHash(brightness, False)
-    # Rounded, so that a symmetric picture's zeros do not take the sign of the machine's noise.
-    waves = (_COSINES @ upright(small, orientation) @ _COSINES.T).take(_BANDS).round(3)
-    signs = np.packbits(waves > np.sort(waves)[:, 31:32]).view(">u8")
-    return PerceptualHash(brightness, False, *signs.tolist())
+    for start in range(0, len(thumbnails), _AT_ONCE):
+        some = thumbnails[start : start + _AT_ONCE]
+        greys = np.array([one.greys for one in some], float)
+        means = (greys.sum(axis=(1, 2)) / SIDE**2).tolist()
+        # Rounded, so that a symmetric picture's zeros do not take the sign of the machine's noise.
+        waves = (_COSINES @ greys @ _COSINES.T).reshape(len(some), -1)[:, _BANDS].round(3)
+        signs = np.packbits(waves > np.sort(waves)[..., 31:32]).view(">u8").reshape(-1, 2)
+        for one, mean, (coarse, fine) in zip(some, means, signs.tolist(), strict=True):
+            hashes = {"coarse_hash": coarse, "fine_hash": fine} if one.is_hashed else {}
+            yield {"brightness": round(mean / one.top, 4), "blank": one.blank, **hashes}
 
 
 def _grey(pixels: Pixels) -> Image.Image:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from schemas.pixels import Pixels
 
 from ..core.errors import Reject
-from .perceptual_hash import SIDE, PerceptualHash, perceptual_hash
+from .perceptual_hash import SIDE, Thumbnail, thumbnail
 
 MAX_PIXELS = 128_000_000  # TensorFlow decodes at most 2^29 bytes
 
@@ -23,11 +23,11 @@ class Picture:
     white: int | None = None  # the value of full brightness, such as 4095; None for the dtype's top
     left_out: str = ""  # the file's other pages or frames, such as "3 of 4 pages"
 
-    def perceptual_hash(self) -> PerceptualHash:
+    def thumbnail(self) -> Thumbnail:
         pixels = self.preview if self.pixels is None else self.pixels
         assert pixels is not None
         size = self.shape[1] * self.scale, self.shape[0] * self.scale
-        return perceptual_hash(pixels, size, self.orientation, min(self.shape[:2]) >= SIDE)
+        return thumbnail(pixels, size, self.orientation, min(self.shape[:2]) >= SIDE)
 
 
 def picture_of(pixels: Pixels) -> Picture:

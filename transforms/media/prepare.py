@@ -13,7 +13,7 @@ from ..core.findings import FindingType
 from ..settings.features import ImageSettings
 from . import geometry, jpeg
 from .formats import read_other
-from .perceptual_hash import PerceptualHash
+from .perceptual_hash import Thumbnail
 from .picture import Picture, picture_of
 
 FRAMES_LEFT_OUT = FindingType(
@@ -56,7 +56,7 @@ class Stored:
     shape: tuple[int, ...]
     format: str  # jpeg, png or raw
     given: tuple[int, ...] = ()  # the upright input's height and width
-    perceptual_hash: PerceptualHash | None = None  # of the input
+    thumbnail: Thumbnail | None = None  # of the input
     white: int | None = None  # as in Picture
     orientation: int = 1  # EXIF's, of the input
 
@@ -85,7 +85,7 @@ def from_file(data: bytes, settings: ImageSettings, check_ids: bool) -> tuple[St
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
         stored = Stored(
-            data, picture.dtype, picture.shape, form, (height, width), picture.perceptual_hash()
+            data, picture.dtype, picture.shape, form, (height, width), picture.thumbnail()
         )
         return stored, changes
     return _store(picture, form, settings, changes, check_ids)
@@ -129,7 +129,7 @@ def _store(
     ):
         changes[BLURRED_TARGET] = ""
     white = picture.white if pixels.dtype == picture.dtype else None
-    stored = replace(_encoded(pixels, form), given=given, perceptual_hash=picture.perceptual_hash())
+    stored = replace(_encoded(pixels, form), given=given, thumbnail=picture.thumbnail())
     return replace(stored, white=white, orientation=picture.orientation), changes
 
 

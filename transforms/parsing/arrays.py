@@ -101,3 +101,10 @@ def to_array(value: dict[str, Any]) -> Array:
 def shapes_of(arrays: pa.Array) -> Array:
     """One row for each shape. The arrays have one rank, and none is null."""
     return to_numpy(pc.struct_field(arrays, "shape").flatten()).reshape(len(arrays), -1)
+
+
+def read_numbers(data: bytes) -> Array:
+    array = load_array(data)
+    if array.dtype.kind in "US":
+        raise Reject("unsupported_array", "the array holds text. Put it in the table.")
+    return array

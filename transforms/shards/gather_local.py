@@ -1,11 +1,12 @@
 """Brings the records of a shard together from the sorted runs.
 
-Every part has a slice of every run, so a slice must cost little. One sweep over the runs finds
+A part has a slice of hundreds of runs, so a slice must cost little. One sweep over the runs finds
 where the records of several parts are, and each slice is then a single read.
 """
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,32 @@ from .sharding import Part, ShardPlan
 from .write import Gathered, Written, write_shard
 
 
-def assemble(shard: ShardPlan, runs: Iterable[SortedRun], job: Job) -> list[Written]:
-    own = [run for run in runs if run.split == shard.split]
+@dataclass(frozen=True)
+class Gather:
+    """A shard, and the runs that may hold its records."""
+
+    shard: ShardPlan
+    runs: tuple[SortedRun, ...]
+
+    @property
+    def cost(self) -> int:
+        return self.shard.cost
+
+
+def plan_gathers(shards: Iterable[ShardPlan], runs: Sequence[SortedRun]) -> Iterator[Gather]:
+    """The shards of a split must come together, and in order."""
+    for split, own in itertools.groupby(shards, lambda shard: shard.split):
+        waiting = sorted((r for r in runs if r.split == split), key=lambda run: -run.first_key)
+        reached: list[SortedRun] = []
+        for shard in own:
+            while waiting and waiting[-1].first_key <= shard.parts[-1].last_key:
+                reached.append(waiting.pop())
+            reached = [run for run in reached if run.last_key >= shard.parts[0].first_key]
+            yield Gather(shard, tuple(reached))
+
+
+def assemble(task: Gather, job: Job) -> list[Written]:
+    shard, own = task.shard, task.runs
     sweeps = np.cumsum([part.take for part in shard.parts]) // work_sizes.SWEEP_RECORDS
     groups = itertools.groupby(zip(sweeps, shard.parts, strict=True), lambda pair: pair[0])
     parts = (one for _, group in groups for one in _sweep(own, [part for _, part in group]))

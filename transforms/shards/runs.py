@@ -10,7 +10,7 @@ from schemas.fields import Field
 from schemas.storage import Location
 
 from ..core import file_ranges
-from ..core.arrow import Array, buffers, single, to_numpy, valid
+from ..core.arrow import Array, buffers, single, to_numpy
 from .serialize import encode_around, encode_records, with_checksums
 
 
@@ -26,6 +26,7 @@ class SortedRun:
     first_key: int
     last_key: int
     cost: int
+    key_range: tuple[int, int] = (0, 2**64)  # that it was cut for, without the end
 
 
 def record_columns(
@@ -39,8 +40,11 @@ def record_columns(
         records = encode_records(columns, len(columns[0][1]))
         return {"record": records}, np.diff(buffers(records)[0])
     key = max(ranges, key=lambda key: file_ranges.sizes_of(ranges[key]).sum())  # there is one gap
-    stubs, gaps = encode_around(columns, key, valid(ranges[key]))
-    sizes = np.diff(buffers(stubs)[0]) + file_ranges.sizes_of(ranges[key])
+    bare = [
+        (f, file_ranges.without_bytes(x, ranges[key]) if f.key == key else x) for f, x in columns
+    ]
+    stubs, gaps = encode_around(bare, key, left_out := file_ranges.sizes_of(ranges[key]))
+    sizes = np.diff(buffers(stubs)[0]) + left_out
     return {"record": stubs, "gap": pa.array(gaps), "range": ranges[key]}, sizes
 
 

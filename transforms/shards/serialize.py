@@ -6,8 +6,8 @@ then the payload. So each column gives a piece or two of every record, which are
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import google_crc32c
@@ -19,7 +19,17 @@ from schemas import records
 from schemas.dtypes import numpy_dtype
 from schemas.fields import Field, Wire
 
-from ..core.arrow import Array, Mask, allocate, binary, binary_rows, buffers, to_numpy, valid
+from ..core.arrow import (
+    Array,
+    Mask,
+    allocate,
+    binary,
+    binary_rows,
+    buffers,
+    byte_ranges,
+    to_numpy,
+    valid,
+)
 from ..core.errors import InvalidInput
 
 _FIRST, _SECOND = b"\x0a", b"\x12"  # the tags of length-delimited fields 1 and 2
@@ -86,21 +96,18 @@ def encode_records(columns: Columns, rows: int) -> pa.Array:
     """
     if not rows:
         return pa.array([], pa.large_binary())
-    pieces, lengths, _ = _laid_out(columns, rows)
+    pieces, lengths, _ = _laid_out(columns, rows, {})
     return with_checksums(*_joined(pieces, lengths))
 
 
-def encode_around(columns: Columns, key: str, left_out: Mask) -> tuple[pa.Array, Array]:
-    """Frames without this key's bytes in some rows, and where in each frame those belong.
+def encode_around(columns: Columns, key: str, left_out: Array) -> tuple[pa.Array, Array]:
+    """Frames for values of this key that lack `left_out` bytes, and where in each those belong.
 
     Once they are there, `with_checksums` completes the frames.
     """
-    pieces, lengths, payloads = _laid_out(columns, len(left_out))
-    place = payloads[key]
-    missing = pieces[place].lengths * left_out
-    pieces[place] = replace(pieces[place], lengths=pieces[place].lengths - missing)
-    gaps = np.sum([piece.lengths for piece in pieces[:place]], axis=0)
-    return binary(*_joined(pieces, lengths - missing)), gaps
+    pieces, lengths, payloads = _laid_out(columns, len(left_out), {key: left_out})
+    gaps = np.sum([piece.lengths for piece in pieces[: payloads[key]]], axis=0)
+    return binary(*_joined(pieces, lengths - left_out)), gaps
 
 
 def with_checksums(offsets: Array, data: Array) -> pa.Array:
@@ -141,15 +148,18 @@ def _words(data: Array) -> Array:
     return _windows(data, 4).view("<u4")
 
 
-def _laid_out(columns: Columns, rows: int) -> tuple[list[_Pieces], Array, dict[str, int]]:
+def _laid_out(
+    columns: Columns, rows: int, left_out: Mapping[str, Array]
+) -> tuple[list[_Pieces], Array, dict[str, int]]:
     """The pieces of the frames, their whole lengths, and which piece is each key's payload."""
-    entries = sorted((one for column in columns for one in _entries(*column)), key=lambda e: e[0])
+    found = (one for f, values in columns for one in _entries(f, values, left_out.get(f.key, 0)))
+    entries = sorted(found, key=lambda entry: entry[0])
     pieces, payloads, lengths = list[_Pieces](), {}, np.zeros(rows, np.int64)
     for key, own in entries:
         pieces += own
         payloads[key] = len(pieces)  # the last of these, once the opening is before them all
-    for piece in pieces:
-        lengths += piece.lengths
+    for more in (*(piece.lengths for piece in pieces), *left_out.values()):
+        lengths += more
     if lengths.max(initial=0) > records.MAX_RECORD_BYTES - 16:
         raise InvalidInput(
             f"A record has {lengths.max():,} bytes, and TensorFlow parses at most 2 GiB.\n"
@@ -183,12 +193,9 @@ def _joined(pieces: Sequence[_Pieces], lengths: Array) -> Payloads:
         for piece in pieces:
             piece.copy_roughly(rough, at, block)
             at += piece.lengths[block]
-        data[bounds[0] : bounds[-1]] = buffers(_ranges(rough, spaced[:-1], spaced[1:] - _WINDOW))[1]
+        tight = byte_ranges(rough, spaced[:-1], spaced[1:] - _WINDOW)
+        data[bounds[0] : bounds[-1]] = buffers(tight)[1]
     return offsets, data
-
-
-def _ranges(data: Array, starts: Array, stops: Array) -> pa.Array:
-    return binary(np.column_stack([starts, stops]).ravel(), data).take(np.arange(len(starts)) * 2)
 
 
 def _checksums(offsets: Array, data: Array) -> Array:
@@ -201,12 +208,14 @@ def _checksums(offsets: Array, data: Array) -> Array:
     else:
         step = _BLOCK_BYTES * len(starts) // len(data)
         blocks = (slice(start, start + step) for start in range(0, len(starts), step))
-        found = (to_numpy(_ranges(data, starts[block], stops[block])) for block in blocks)
+        found = (to_numpy(byte_ranges(data, starts[block], stops[block])) for block in blocks)
         payloads = itertools.chain.from_iterable(found)
     return np.fromiter(map(google_crc32c.value, payloads), np.uint32, len(starts))
 
 
-def _entries(field: Field, values: pa.Array) -> Iterator[tuple[str, list[_Pieces]]]:
+def _entries(
+    field: Field, values: pa.Array, left_out: Array | int
+) -> Iterator[tuple[str, list[_Pieces]]]:
     """The key and pieces of each Example feature that a field has."""
     present = valid(values) if values.null_count else None
     if field.codec == "plain" and not field.shape and field.wire != "bytes":
@@ -222,7 +231,7 @@ def _entries(field: Field, values: pa.Array) -> Iterator[tuple[str, list[_Pieces
 
     framed = field.wire == "bytes" and field.codec != "raw" and ends is not None
     payloads = _items(items, field, framed)
-    yield _entry(field.key, field.wire, _grouped(payloads, ends), present, framed)
+    yield _entry(field.key, field.wire, _grouped(payloads, ends), present, framed, left_out)
     if field.shape_key:
         sizes = values.field("shape").flatten() if is_struct else pc.list_value_length(values)
         ends = np.arange(len(values) + 1) * len(field.shape)
@@ -275,13 +284,19 @@ def _grouped(items: Payloads, ends: Array | None) -> Payloads:
 
 
 def _entry(
-    key: str, wire: Wire, payloads: Payloads, present: Mask | None, framed: bool
+    key: str,
+    wire: Wire,
+    payloads: Payloads,
+    present: Mask | None,
+    framed: bool,
+    left_out: Array | int = 0,
 ) -> tuple[str, list[_Pieces]]:
     offsets, data = payloads
     if present is not None:
         offsets = offsets[np.append(0, np.cumsum(present))]
     own = _Pieces.of((offsets, data))
-    lengths = own.lengths if present is None else np.where(present, own.lengths, -1)
+    lengths = own.lengths + left_out
+    lengths = lengths if present is None else np.where(present, lengths, -1)
     return key, [_by_length(lengths, functools.partial(_header, key, wire, framed)), own]
 
 

@@ -1,9 +1,12 @@
 """Writes one shard and its index into the draft of a version."""
 
+import collections
+import contextlib
 import hashlib
 import io
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -21,10 +24,12 @@ from .serialize import are_whole
 from .sharding import ShardPlan
 
 _GZIP_BLOCK = 1 << 20
+_QUEUED_BYTES = 8 << 20
 _ORIGINS = pa.schema({"source": pa.string(), "line": pa.int64()})
 
 # A part in the shard's order: each record's source and line, and the records in one or more pieces.
 Gathered = tuple[pa.Table, Iterable[pa.Array]]
+Write = Callable[[memoryview], None]
 
 
 @dataclass(frozen=True)
@@ -42,19 +47,14 @@ class _Sink:
         self._gzip = zlib.compressobj(wbits=31) if compression == "gzip" else None
         self._pending = bytearray()
 
-    def write_records(self, records: pa.Array) -> Array:
-        """Returns the size of each."""
-        if not are_whole(records):
-            raise AssertionError("A record on its way to a shard fails its checksums.")
-        bounds, data = buffers(records)
+    def write(self, data: memoryview) -> None:
         if self._gzip is None:
-            self._put(data.data)
+            self._put(data)
         else:  # in fixed blocks, so that the output cannot depend on where parts end
-            self._pending += data.data
+            self._pending += data
             while len(self._pending) >= _GZIP_BLOCK:
                 self._put(self._gzip.compress(self._pending[:_GZIP_BLOCK]))
                 del self._pending[:_GZIP_BLOCK]
-        return np.diff(bounds)
 
     def finish(self) -> None:
         if self._gzip is not None:
@@ -74,15 +74,41 @@ def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written
         pq.ParquetWriter(origins, _ORIGINS, use_dictionary=["source"]) as origin_writer,
     ):
         sink = _Sink(file, job.settings.compression)
-        for own_origins, pieces in parts:
-            sizes = np.concatenate([sink.write_records(piece) for piece in pieces])
-            places = pa.table({"offset": np.cumsum(sizes) - sizes + position, "size": sizes})
-            pyarrow.csv.write_csv(places, offsets, lines)
-            origin_writer.write_table(own_origins)
-            position, records = position + int(sizes.sum()), records + len(sizes)
+        with _in_background(sink.write) as write:
+            for own_origins, pieces in parts:
+                sizes = np.concatenate([_write_checked(piece, write) for piece in pieces])
+                places = pa.table({"offset": np.cumsum(sizes) - sizes + position, "size": sizes})
+                pyarrow.csv.write_csv(places, offsets, lines)
+                origin_writer.write_table(own_origins)
+                position, records = position + int(sizes.sum()), records + len(sizes)
         sink.finish()
     index = {}
     for name, content in (layout.offsets_name, offsets), (layout.origins_name, origins):
         (job.draft / name(plan.name)).write(content.getvalue())
         index[name(plan.name)] = hashlib.sha256(content.getbuffer()).hexdigest()
     return Written(plan.split, Shard(plan.name, records, sink.size, sink.digest.hexdigest()), index)
+
+
+def _write_checked(records: pa.Array, write: Write) -> Array:
+    """Returns the size of each."""
+    if not are_whole(records):
+        raise AssertionError("A record on its way to a shard fails its checksums.")
+    bounds, data = buffers(records)
+    write(data.data)
+    return np.diff(bounds)
+
+
+@contextlib.contextmanager
+def _in_background(write: Write) -> Iterator[Write]:
+    """Hashes and writes in order on a second core, while the first gathers the next records."""
+    pending: collections.deque[tuple[Future[None], int]] = collections.deque()
+
+    def submit(data: memoryview) -> None:
+        pending.append((thread.submit(write, data), len(data)))
+        while sum(size for _, size in pending) > _QUEUED_BYTES:
+            pending.popleft()[0].result()
+
+    with ThreadPoolExecutor(1) as thread:
+        yield submit
+        for future, _ in pending:
+            future.result()

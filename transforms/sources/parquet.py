@@ -4,13 +4,16 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from schemas.storage import Location
+
+from ..core import staging
 from ..core.arrow import Array
 from ..core.batch import Batch, make_origins
 from ..core.errors import InvalidInput
@@ -34,6 +37,26 @@ _MAX_CELLS = 2 << 20
 _WORST_CASE = 4
 _BLIND_ROWS = 1024  # in one read, if values can repeat and their lengths cannot be known before
 _ERRORS = (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError)
+_ENOUGH_PARTS = 64  # of a file, to keep a large machine busy with no unpacking
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    numbers: range
+    position: int  # how many rows come before
+    are_few: bool  # the file has few such parts
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    """One of the tables that `_tables` gave, in a staged file."""
+
+    copy: Location
+    schema: pa.Schema | None
+    position: int
+
+    def tables(self) -> Iterator[tuple[pa.Table, pa.Schema | None]]:
+        yield pa.ipc.open_stream(staging.content_of(self.copy)).read_all(), self.schema
 
 
 class Parquet(Source):
@@ -44,8 +67,8 @@ class Parquet(Source):
     def claim(self, path: str, is_named: bool = False) -> Claim:
         return Claim.sure_if(suffix_of(path) in (".parquet", ".parq", ".pq"))
 
-    def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
-        """A large file is cut between its row groups. A part is their range."""
+    def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
+        """A large file is cut between its row groups."""
         file, budget = chunk.files[0], context.settings.chunk_bytes
         if not self.alone(file, budget):
             return [chunk]
@@ -62,17 +85,40 @@ class Parquet(Source):
                 chunk,
                 sequence=chunk.sequence + before[start],
                 cost=sizes[stop] - sizes[start],
-                part=(range(start, stop), before[start]),
+                part=RowGroups(range(start, stop), before[start], len(cuts) < _ENOUGH_PARTS),
             )
             for start, stop in itertools.pairwise([*cuts, len(groups)])
         ] or [chunk]
 
+    def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
+        """Arrow reads a row group only from its start, so a large one is unpacked in pieces."""
+        part, budget = chunk.part, context.settings.chunk_bytes
+        if part is None or not part.are_few or chunk.cost <= 2 * budget:
+            return [chunk]
+        pieces, rows, dropped = [], 0, dropped_names(context.settings)
+        for table, schema in _tables(chunk.files[0], part.numbers, dropped, budget):
+            copy = context.staged("unpacked", sequence := chunk.sequence + rows)
+            with copy.writer(durable=False) as sink, pa.ipc.new_stream(sink, table.schema) as out:
+                out.write_table(table)
+            piece = Unpacked(copy, schema, part.position + rows)
+            pieces.append(replace(chunk, sequence=sequence, cost=table.nbytes, part=piece))
+            rows += len(table)
+        return pieces or [chunk]
+
+    def head(
+        self, chunks: list[Chunk], records: int, context: SourceContext, notes: Notes
+    ) -> Iterator[Batch]:
+        return (batch for chunk in chunks for batch in self.read(chunk, context, notes))
+
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
-        sequence = chunk.sequence
+        sequence, part, dropped = chunk.sequence, chunk.part, dropped_names(context.settings)
         for file in chunk.files:
-            groups, position = chunk.part or (None, 0)
-            dropped = dropped_names(context.settings)
-            for table, schema in _tables(file, groups, dropped, context.settings.chunk_bytes):
+            position = part.position if part else 0
+            if isinstance(part, Unpacked):
+                tables = part.tables()
+            else:
+                tables = _tables(file, part and part.numbers, dropped, context.settings.chunk_bytes)
+            for table, schema in tables:
                 flat = flatten_table(table, file.source, dropped, schema)
                 yield _batch(flat, np.arange(len(table)) + position, file, sequence, context)
                 position, sequence = position + len(table), sequence + len(table)

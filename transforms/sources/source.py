@@ -145,6 +145,10 @@ class Source(abc.ABC):
             cost = sum(file.size for file in group)
             yield Chunk(self, _Packed.of(group), number << GROUP_BITS, cost)
 
+    def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
+        """Cuts a file that must first be opened or unpacked, so that many may scan it."""
+        return [chunk]
+
     def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         """Learns what `align` needs, for a format that cannot be cut without reading it."""
         return [chunk]
@@ -175,7 +179,8 @@ class Source(abc.ABC):
         self, chunks: list[Chunk], records: int, context: SourceContext, notes: Notes
     ) -> Iterator[Batch]:
         """Reads one group's chunks in turn. The caller may stop after this many records."""
-        aligned = self.align([scanned for chunk in chunks for scanned in self.scan(chunk, context)])
+        parts = (part for chunk in chunks for part in self.divide(chunk, context))
+        aligned = self.align([scanned for part in parts for scanned in self.scan(part, context)])
         for chunk in sorted(aligned, key=lambda chunk: chunk.sequence):
             yield from self.read(chunk, context, notes)
 

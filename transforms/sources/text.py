@@ -40,7 +40,6 @@ class Range:
 
     start: int
     stop: int
-    is_head: bool = False  # the file is to be read as if it ended here
 
 
 @dataclass(frozen=True)
@@ -92,20 +91,22 @@ class TextSource(Source):
                     stop = min(start + step, file.size)
                     yield replace(chunk, cost=stop - start, part=Range(start, stop))
 
+    def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
+        if chunk.part is None or not _needs_copy(chunk.files[0]):
+            return [chunk]
+        text = _copied(chunk, context)
+        parts = (replace(text, ranges=[one]) for one in text.ranges)
+        return [replace(chunk, cost=text.size // len(text.ranges), part=part) for part in parts]
+
     def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         if chunk.part is None:
             return [chunk]
-        file, part, step = chunk.files[0], chunk.part, context.settings.chunk_bytes
-        text = Text(file.location, file.size, file.source, [part])
+        file, text = chunk.files[0], chunk.part
         with reading(file):
-            if part.is_head or _needs_copy(file):
-                copy = context.staged("utf8", chunk.sequence)
-                size, is_whole = _copy_as_utf8(file, copy, part.stop if part.is_head else None)
-                step = min(step, _BLOCK) if part.is_head else step
-                ranges = [Range(start, start + step) for start in range(0, max(1, size), step)]
-                text = Text(copy, size, file.source, ranges, is_whole)
-            elif not part.start:
-                _require_text(file.location.read(0, 16), file)
+            if isinstance(text, Range):
+                if not text.start:
+                    _require_text(file.location.read(0, 16), file)
+                text = Text(file.location, file.size, file.source, [text])
             return list(self.scan_text(chunk, text, context))
 
     @abc.abstractmethod
@@ -118,7 +119,7 @@ class TextSource(Source):
         """Unpacks and scans ever longer starts of the file, until one has the records."""
         chunk, size = chunks[0], 2 * _BLOCK
         while chunk.part is not None:
-            scanned = self.scan(replace(chunk, part=Range(0, size, is_head=True)), context)
+            scanned = self.scan(replace(chunk, part=_copied(chunk, context, size)), context)
             aligned = sorted(self.align(scanned), key=lambda one: one.sequence)
             copied = context.staged("utf8", chunk.sequence).stat()
             is_whole = copied is None or copied.size < size
@@ -169,6 +170,15 @@ def _require_text(start: bytes, file: InputFile) -> None:
 def _needs_copy(file: InputFile) -> bool:
     is_utf8 = codecs.lookup(file.settings.encoding).name in ("utf-8", "utf-8-sig")
     return suffix_of(file.path) in COMPRESSIONS or not is_utf8
+
+
+def _copied(chunk: Chunk, context: SourceContext, enough: int | None = None) -> Text:
+    file, step = chunk.files[0], context.settings.chunk_bytes
+    copy, step = context.staged("utf8", chunk.sequence), min(step, _BLOCK) if enough else step
+    with reading(file):
+        size, is_whole = _copy_as_utf8(file, copy, enough)
+    ranges = [Range(start, start + step) for start in range(0, max(1, size), step)]
+    return Text(copy, size, file.source, ranges, is_whole)
 
 
 def _copy_as_utf8(file: InputFile, copy: Location, enough: int | None) -> tuple[int, bool]:

@@ -6,8 +6,11 @@ neither a corrected label nor a growing group moves a record.
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +56,9 @@ def settle_strata(
     with (
         (job.staging / layout.STRATA).writer(durable=False) as sink,
         pq.ParquetWriter(sink, _STORED, use_dictionary=["stratum"]) as writer,
+        previous.open() if previous else contextlib.nullcontext() as stream,
     ):
+        stored = _Stored(stream)
         for hash_table in _passes(hash_tables, job):
             totals = hash_table.group_by(["digest", "stratum"]).aggregate([("count_all", "sum")])
             by_size = ("count_all_sum", "descending")
@@ -63,7 +68,7 @@ def settle_strata(
             )
             sizes = np.add.reduceat(to_numpy(totals["count_all_sum"]), starts)
             commonest = single(totals["stratum"]).take(starts)
-            chosen = overridden(commonest, digests, _stored(previous, digests))
+            chosen = overridden(commonest, digests, stored.up_to(digests[-1]))
             table = pa.table({"digest": digests, "stratum": chosen}, _STORED)
             writer.write_table(table)
             overrides.append(
@@ -91,27 +96,50 @@ def overridden(strata: pa.Array, digests: Array, overrides: pa.Table) -> pa.Arra
     return pc.if_else(known[at] == digests, single(overrides["stratum"].take(at)), strata)
 
 
-def _stored(file: Location | None, digests: Array) -> pa.Table:
-    """The stored choices within the range of these sorted digests."""
-    parts = [_STORED.empty_table()]
-    with file.open() if file else contextlib.nullcontext() as stream:
-        for batch in pq.ParquetFile(stream).iter_batches() if stream else ():
-            own = to_numpy(batch["digest"])
-            parts.append(pa.table(batch).filter((own >= digests[0]) & (own <= digests[-1])))
-    return pa.concat_tables(parts)
+class _Stored:
+    """Reads a version's choices once, in their order of digest."""
+
+    def __init__(self, stream: BinaryIO | None) -> None:
+        self._batches = pq.ParquetFile(stream).iter_batches() if stream else iter(())
+        self._ahead = _STORED.empty_table()
+
+    def up_to(self, digest: np.uint64) -> pa.Table:
+        """The choices after those of the last call, up to this digest."""
+        parts = [self._ahead]
+        while not len(parts[-1]) or parts[-1]["digest"][-1].as_py() <= int(digest):
+            if (batch := next(self._batches, None)) is None:
+                break
+            parts.append(pa.table(batch))
+        table = pa.concat_tables(parts)
+        end = np.searchsorted(to_numpy(table["digest"]), digest, side="right")
+        self._ahead = table[end:]
+        return table[:end]
 
 
 def _passes(hash_tables: Sequence[tuple[Location, int]], job: Job) -> Iterator[pa.Table]:
-    """The hash tables' rows, a range of digests at a time."""
+    """The hash tables' rows, a range of digests at a time. Each table is read once."""
     passes = math.ceil(sum(rows for _, rows in hash_tables) / work_sizes.STRATA_ROWS)
-    for number in range(passes):
-        tables = overlapped(
-            staging.read_table, (file for file, _ in hash_tables), job.staging.is_remote
-        )
-        width = np.uint64(2**64 // passes - 1)
-        parts = [
-            table.filter(np.minimum(to_numpy(table["digest"]) // width, passes - 1) == number)
-            for table in tables
-        ]
-        if len(whole := pa.concat_tables(parts)):
-            yield whole
+    remote, width = job.staging.is_remote, np.uint64(2**64 // max(1, passes) - 1)
+    tables = overlapped(staging.read_table, (file for file, _ in hash_tables), remote)
+    if passes == 1:
+        yield pa.concat_tables(tables)
+        return
+    staged, folder = defaultdict(list), job.staging / f"strata-{secrets.token_hex(8)}"
+    for turn, table in enumerate(_joined(tables)):
+        numbers = np.minimum(to_numpy(table["digest"]) // width, passes - 1)
+        for number, rows in rows_by_value(pa.array(numbers)):
+            staging.write_table(file := folder / f"{number}-{turn}", table.take(rows))
+            staged[number].append(file)
+    for number in sorted(staged):
+        yield pa.concat_tables(overlapped(staging.read_table, staged[number], remote))
+
+
+def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    pending, rows = [], 0
+    for table in tables:
+        pending.append(table)
+        if (rows := rows + len(table)) >= work_sizes.STRATA_ROWS:
+            yield pa.concat_tables(pending)
+            pending, rows = [], 0
+    if pending:
+        yield pa.concat_tables(pending)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from schemas.fields import Field
 
 from ..checks.evidence import Measures, SplitStats
-from ..core import staging
+from ..core import file_ranges, staging
 from ..core.arrow import Array, to_numpy
 from ..core.batch import Batch
 from ..duplicates import exact, near
@@ -30,7 +30,7 @@ from .admit import Admitted
 def encode(
     admitted: Admitted, plan: Plan, job: Job
 ) -> Iterator[SortedRun | Partitioned | Measures]:
-    batch = Batch.read(admitted.file)
+    batch, unread = _read(admitted, plan)
     for split, rows in assign.rows_by_split(batch, plan.division):
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
@@ -51,6 +51,7 @@ def encode(
             if values is not given:  # so the files no longer hold what is stored
                 ranges.pop(kind.name, None)
         yield from _hash_tables(own, encoded, hashes, plan, job)
+        ranges = {unread: ranges[unread]} if unread else ranges
         in_files = {f.key: ranges[f.name].take(rows) for f, _ in stored if f.name in ranges}
         records, sizes = record_columns(stored, in_files)
 
@@ -67,6 +68,17 @@ def encode(
         yield Measures({split: SplitStats(len(rows), histogram, features)})
         if places := plan.division.places:
             yield Measures(comparison=compare_places(places, origins, split))
+
+
+def _read(admitted: Admitted, plan: Plan) -> tuple[Batch, str | None]:
+    """The batch, and the feature whose bytes can stay unread until their shard is written."""
+    batch = Batch.read_unfilled(admitted.file)
+    sizes = {name: file_ranges.sizes_of(own).sum() for name, own in batch.ranges_in_use().items()}
+    largest = max(sizes, key=sizes.__getitem__, default=None)  # a record has one gap
+    for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
+        if kind.name == largest and not encoder.needs_bytes(batch.columns[kind.name], kind):
+            return batch.filled(but=largest), largest
+    return batch.filled(), None
 
 
 def compare(partition: Partition, job: Job) -> list[Measures]:

@@ -26,6 +26,14 @@ _PROBES = 8  # files whose sizes stand for a column's, in sharing out the work
 _TEXT = (pa.string(), pa.large_string())
 
 
+def divide(chunk: Chunk, job: Job) -> list[Chunk]:
+    try:
+        return chunk.source.divide(chunk, job.sources)
+    except Exception:  # a change would be the true cause. With no error, `scan` looks for one
+        chunk.require_unchanged()
+        raise
+
+
 def scan(chunk: Chunk, job: Job) -> list[tuple[int, Chunk]]:
     """Scans a chunk, and keys its parts by file, so that they meet again in `align`."""
     try:

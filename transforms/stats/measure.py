@@ -196,7 +196,10 @@ class Measurer:
             self._each("height before resizing", height)
             self._each("width before resizing", width)
         self._each("aspect", width / height)
-        self._each("length in bytes", np.diff(buffers(pc.struct_field(values, "data"))[0]))
+        if has_field(values, "size"):  # its bytes may still be in their file
+            self._each("length in bytes", to_numpy(pc.struct_field(values, "size")))
+        else:
+            self._each("length in bytes", np.diff(buffers(pc.struct_field(values, "data"))[0]))
         self.frequencies = Frequencies.of(pc.struct_field(values, "format"))
         shapes = {"size": np.sqrt(height * width), "aspect": width / height} if are_photos else {}
         for name, figures in shapes.items():

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.arrow import spread
+from ...parsing.examples import FeatureColumn
 
 # Floats come as their bits.
 _NUMBERS = {"int64_list": ("q", np.int64), "float_list": ("I", np.float32)}
@@ -26,9 +27,15 @@ class _Column:
             items = pa.array(np.frombuffer(self.items, _NUMBERS[self.kind][1]))
         else:
             items = pa.array(self.items, pa.large_binary())
-        present = np.zeros(rows, bool)
-        present[self.rows] = True
-        return spread(pa.LargeListArray.from_arrays(np.array(self.ends), items), present)
+        lists = pa.LargeListArray.from_arrays(np.array(self.ends), items)
+        return with_nulls(FeatureColumn(self.kind, np.array(self.rows), lists), rows)
+
+
+def with_nulls(column: FeatureColumn, rows: int) -> pa.Array:
+    """A record that lacks a key has null there, which is not an empty list."""
+    present = np.zeros(rows, bool)
+    present[column.rows] = True
+    return spread(column.lists, present)
 
 
 class Columns:
@@ -63,5 +70,4 @@ class Columns:
         return True
 
     def finish(self) -> dict[str, pa.Array]:
-        """A record that lacks a key has null there, which is not an empty list."""
         return {key: column.finish(self.rows) for key, column in self._columns.items()}

@@ -21,9 +21,10 @@ from ...core.batch import Batch, Heading, Role, make_origins
 from ...core.errors import InvalidInput, Reject, place
 from ...core.hashing import shuffle_keys
 from ...core.summary import Notes, Seen, note
+from ...parsing.examples import parse_examples
 from ...settings.splits import SPLIT_NAMES
 from ..source import EMPTY_FILE, Chunk, Claim, InputFile, Source, SourceContext
-from .columns import Columns
+from .columns import Columns, with_nulls
 
 
 @dataclass(frozen=True)
@@ -142,35 +143,43 @@ def _batches(
     sequence: int,
     context: SourceContext,
 ) -> Iterator[Batch]:
-    """One batch, or more if a feature changes its type on the way."""
-    columns, start = Columns(), 0
-    rejects: dict[int, Reject] = {}
-
-    def batch() -> Batch:
-        values, positions = columns.finish(), np.arange(columns.rows) + position + start
+    start = 0
+    for rows, values, rejects in _parsed(records, file, position):
+        positions = np.arange(rows) + position + start
         roles: dict[str, Role] = dict.fromkeys(values, "passthrough")
         if (naming := context.settings.split_column) in values and not context.settings.transform:
             values[naming] = _split_names(values[naming])
             del roles[naming]
         keys = shuffle_keys(context.settings.seed, file.path, positions)
-        return Batch(
+        yield Batch(
             # Keys that differ only in letter case are different features here.
             Heading({key: key for key in values}, file.split, roles=roles, sparse=True),
             values,
             make_origins([file.source], positions, sequence + start, keys, rejects),
         )
+        start += rows
 
+
+def _parsed(
+    records: list[tuple[int, bytes | Fault]], file: InputFile, position: int
+) -> Iterator[tuple[int, dict[str, pa.Array], dict[int, Reject]]]:
+    """A count of rows, their columns and their rejects; again whenever a feature changes type."""
+    payloads = [payload for _, payload in records if isinstance(payload, bytes)]
+    if len(payloads) == len(records) and (found := parse_examples(payloads)) is not None:
+        yield len(records), {key: with_nulls(one, len(records)) for key, one in found.items()}, {}
+        return
+    columns, rejects = Columns(), dict[int, Reject]()
     for row, (offset, payload) in enumerate(records):
         try:
             features = _features(payload, offset, file, position + row)
         except Reject as reject:
             features, rejects[columns.rows] = {}, reject
         if not columns.add(features):
-            yield batch()
-            columns, start, rejects = Columns(), row, {}
+            yield columns.rows, columns.finish(), rejects
+            columns, rejects = Columns(), {}
             columns.add(features)
     if columns.rows:
-        yield batch()
+        yield columns.rows, columns.finish(), rejects
 
 
 def _split_names(lists: pa.Array) -> pa.Array:
