@@ -9,8 +9,10 @@ from schemas import open_dataset
 
 from . import content, data
 from .bench import OUT, ratio, require
+from .measure import measure
 
 US, ALONE, LOOP, BEAM = "Shardsmith", "Shardsmith, one worker", "Example loop", "Empty Beam run"
+LEAN = "Lean loop"
 ONE_WORKER, SPLITS = "--direct_num_workers=1", "--splits=train=0.8,test=0.2"
 
 
@@ -18,22 +20,48 @@ def table(bench):
     rows = bench.size(1_000_000)
     source = data.table(bench.folder, rows)
     commands = {LOOP: bench.peer("example_loop", source, OUT), US: bench.ours(source)}
+    commands[LEAN] = bench.peer("lean_loop", source, OUT)
     commands[f"{US}, with --splits"] = bench.ours(source, SPLITS)
     if bench.tfx_python:
         commands["tfx-bsl"] = bench.peer("tfx_bsl_encoder", source, OUT, python=bench.tfx_python)
     seconds = bench.run(f"{rows:,} rows of 20 columns", commands)
     found = {content.digest(bench.output(name), name == "tfx-bsl") for name in commands}
     require(len(found) == 1 and found.pop()[0] == rows, "records")
-    for peer in {LOOP, "tfx-bsl"} & commands.keys():
+    for peer in sorted({LOOP, LEAN, "tfx-bsl"} & commands.keys()):
         ratio(f"As fast as {peer}", seconds[peer] / seconds[US])
 
 
+def formats(bench):
+    rows = bench.size(1_000_000)
+    makers = {"CSV": data.table, "Parquet": data.parquet, "JSON Lines": data.json_lines}
+    commands = {name: bench.ours(make(bench.folder, rows)) for name, make in makers.items()}
+    seconds = bench.run(f"{rows:,} rows of 20 columns, in each format", commands)
+    found = {content.id_sum(bench.output(name)) for name in commands}
+    require(found == {(rows, rows * (rows - 1) // 2)}, "ids as the input")
+    for name in "Parquet", "JSON Lines":
+        ratio(f"{name}, in the time of CSV", seconds[name] / seconds["CSV"])
+
+
+def tfrecords(bench):
+    rows = bench.size(200_000)
+    source = bench.folder / "old.tfrecord"
+    measure(bench.peer("lean_loop", data.table(bench.folder, rows), source))
+    commands = {
+        US: bench.ours(source),
+        "Doctor": [sys.executable, "-m", "pipelines.doctor", source],
+    }
+    seconds = bench.run(f"{rows:,} Examples of 20 features, as input", commands)
+    require(content.digest(bench.output(US)) == content.digest(source), "records")
+    for name in commands:
+        print(f"  {name}: {rows / seconds[name]:,.0f} records a second")
+
+
 def large_table(bench):
-    """The loop is timed on a hundredth and on a twentieth of the rows, and the line extended."""
+    """The lean loop is timed on a hundredth and a twentieth of the rows, and the line extended."""
     rows = bench.size(10_000_000)
     source, sizes = data.table(bench.folder, rows), (rows // 100, rows // 20)
     loops = {
-        f"{LOOP}, {n:,} rows": bench.peer("example_loop", data.table(bench.folder, n), OUT)
+        f"{LEAN}, {n:,} rows": bench.peer("lean_loop", data.table(bench.folder, n), OUT)
         for n in sizes
     }
     commands = {US: bench.ours(source), ALONE: bench.ours(source, ONE_WORKER), **loops}
@@ -57,6 +85,16 @@ def jpegs(bench):
     ratio("As fast as TFDS", seconds["TFDS"] / seconds[US])
     ratio("The time of a decode and Beam", seconds[US] / (seconds["Strict decode"] + seconds[BEAM]))
     ratio("As fast as one worker", seconds[ALONE] / seconds[US])
+
+
+def tiny_images(bench):
+    count = bench.size(500_000)
+    source = data.tiny_images(bench.folder, count)
+    commands = {US: bench.ours(source), "TFDS": bench.peer("tfds_builder", source, OUT)}
+    seconds = bench.run(f"{count:,} JPEGs of 32 x 32", commands)
+    found = {content.digest(bench.output(name)) for name in commands}
+    require(len(found) == 1 and found.pop()[0] == count, "records")
+    ratio("As fast as TFDS", seconds["TFDS"] / seconds[US])
 
 
 def resize(bench):
@@ -125,7 +163,6 @@ _SHAPES = {
     "A unique text column": (data.unique_text, 1_000_000, 1),
     "Every cell quoted": (data.quoted, 1_000_000, 1),
     "Small CSVs of 100 rows": (data.small_tables, 10_000, 100),
-    "Tiny images": (data.tiny_images, 500_000, 1),
     "10,000 classes": (data.many_classes, 1_000_000, 1, "--target=label", "--stratify", SPLITS),
     "50 MB records": (lambda folder, rows: data.array(folder, rows, 50_000_000), 20, 1),
     "gzip in and out": (data.gzipped, 1_000_000, 1, "--compression=gzip"),
@@ -150,7 +187,6 @@ def _shards(bench, name):
     return open_dataset(bench.output(name)).splits
 
 
-CASES = {
-    case.__name__: case
-    for case in (table, large_table, jpegs, resize, arrays, demo, rebuild, shapes)
-}
+_TABLES = table, large_table, formats, tfrecords
+_IMAGES = jpegs, tiny_images, resize, rebuild
+CASES = {case.__name__: case for case in (*_TABLES, *_IMAGES, arrays, demo, shapes)}

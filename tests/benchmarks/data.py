@@ -2,12 +2,14 @@
 
 import gzip
 import io
+import json
 import shutil
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 from PIL import Image
 
 _BLOCK = 100_000
@@ -44,6 +46,19 @@ def _blocks(rows):
 
 def table(folder, rows):
     return _write(folder / f"{rows}.csv", _blocks(rows))
+
+
+def parquet(folder, rows):
+    """With Arrow's defaults, which put a million rows in one row group."""
+    pyarrow.parquet.write_table(pa.concat_tables(_blocks(rows)), folder / "t.parquet")
+    return folder / "t.parquet"
+
+
+def json_lines(folder, rows):
+    with open(folder / "t.jsonl", "w") as file:
+        for block in _blocks(rows):
+            file.writelines(json.dumps(row) + "\n" for row in block.to_pylist())
+    return folder / "t.jsonl"
 
 
 def quoted(folder, rows):
