@@ -1,7 +1,6 @@
 """Images: what is stored, what is converted, and what is rejected."""
 
 import io
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -197,7 +196,7 @@ def test_16_bit_colour_is_kept(data):
 def test_a_placement_moves_a_point_to_where_resizing_moves_its_pixels(mode, orientation):
     pixels = np.zeros((120, 200, 3), np.uint8)
     pixels[40:50, 70:80] = 255
-    picture = replace(picture_of(pixels), orientation=orientation)
+    picture = picture_of(pixels)._replace(orientation=orientation)
 
     def centre(image):
         weights = image[..., 0] / image[..., 0].sum()

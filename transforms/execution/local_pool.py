@@ -23,6 +23,8 @@ from .imports import spare_pandas
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # A worker must not import from the current folder, where `random.py` may be the user's own.
 _SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+# glibc gives freed arrays back to the system at once, and each new page then costs a fault.
+_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 class WorkerDied(RuntimeError):
@@ -85,7 +87,10 @@ def local_pool(version: str, size: int | None, progress: Progress) -> Iterator[P
     size = size or loky.cpu_count()
     try:
         executor = loky.ProcessPoolExecutor(
-            size, initializer=_start, initargs=(os.getpid(),), env=ONE_CORE | _SAFE_PATH
+            size,
+            initializer=_start,
+            initargs=(os.getpid(),),
+            env=ONE_CORE | _SAFE_PATH | _KEEP_PAGES,
         )
     except OSError as error:
         raise OSError(

@@ -165,7 +165,7 @@ def read_mask(data: bytes) -> tuple[Picture, bool]:
         elif image.mode not in ("1", "L", "P", "RGB") and not image.mode.startswith("I"):
             raise _unsupported(f"its mode is {image.mode}")
         mask = mask_of(ids, (image.format or "").lower(), orientation_of(image))
-        return replace(mask, left_out=left_out), image.mode.startswith("P") and not exact
+        return mask._replace(left_out=left_out), image.mode.startswith("P") and not exact
 
 
 def _stored_values(image: Any, data: bytes) -> Pixels:

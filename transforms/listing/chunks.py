@@ -21,7 +21,7 @@ from ..sources.limit import first_of
 from ..stats.account import Account
 from .detect_layout import Contents, choose_source, contents_of, is_stray_table, tree_of
 from .folders import Tree
-from .input_files import assigned_split, input_file, is_divided
+from .input_files import InputFiles, assigned_split, is_divided
 from .inputs import Input, resolve_inputs
 
 FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
@@ -74,7 +74,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             splits |= {assigned_split(split, job) for split in tree.splits or [one.split]} - {""}
 
     def files(contents: Contents, tree: Tree) -> Iterator[InputFile]:
-        metadata = contents.metadata
+        metadata, input_file = contents.metadata, InputFiles(contents.input, tree, job).of
         for entry, found in contents.found(job):
             if entry.path.endswith("/"):
                 continue
@@ -87,14 +87,14 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
                 continue
             totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
             if entry.path in metadata.rows and found is source:
-                yield from metadata.described(input_file(contents.input, tree, entry, job))
+                yield from metadata.described(input_file(entry))
             elif found is source and entry.path not in metadata.companions:
                 if metadata.files:
                     note(notes, NOT_IN_METADATA, Seen(1, 0, shown))
-                yield input_file(contents.input, tree, entry, job)
+                yield input_file(entry)
         merge_into(notes, metadata.notes)
         for path in sorted(metadata.rows):  # rows whose image was not found become rejects
-            yield from metadata.described(input_file(contents.input, tree, Entry(path, 0, ""), job))
+            yield from metadata.described(input_file(Entry(path, 0, "")))
 
     streams = [files(contents, tree) for contents, tree in zip(all_contents, trees, strict=True)]
     examples: dict[str, str] = {}

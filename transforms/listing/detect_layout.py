@@ -14,7 +14,7 @@ from ..job.job import Job
 from ..sources import IMAGES, SOURCES, Claim, Source
 from .folders import Folder, Tree, read_tree
 from .huggingface import NAMES, Metadata
-from .input_files import folder_of, input_file
+from .input_files import InputFiles, folder_of
 from .inputs import Input
 
 _KEPT = 100_000  # files of one input that are remembered, in about 40 MB
@@ -59,7 +59,10 @@ class Contents:
         if not self.input.file and _is_clutter(path):
             return None
         if not self.takes_guesses:
-            return next((source for source in SOURCES if source.claim(path) == Claim.SURE), None)
+            for source in SOURCES:
+                if source.claim(path) is Claim.SURE:
+                    return source
+            return None
         claims = {source: source.claim(path, self.input.names(path)) for source in SOURCES}
         return max(claims, key=claims.__getitem__) if any(claims.values()) else None
 
@@ -87,7 +90,7 @@ def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
             contents.kept.append((entry, source))
             contents.kept = contents.kept if len(contents.kept) <= _KEPT else None
     for entry in tables:
-        file = input_file(one, Tree(0, frozenset(), frozenset()), entry, job, has_records=False)
+        file = InputFiles(one, Tree(0, frozenset(), frozenset()), job).of(entry, has_records=False)
         source = contents.source_of(entry.path)
         if not (IMAGES in contents.folders and source and contents.metadata.add(file, source, job)):
             contents.add(entry, source)

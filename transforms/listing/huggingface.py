@@ -58,7 +58,7 @@ class Metadata:
         """The image once for each of its rows, which are then used up."""
         own = file.file_cells or FileCells({})
         for row in self.rows.pop(file.path):
-            yield replace(file, file_cells=replace(row, cells={**own.cells, **row.cells}))
+            yield file._replace(file_cells=replace(row, cells={**own.cells, **row.cells}))
 
 
 def _beside(table: InputFile, name: str | None) -> str:

@@ -45,26 +45,39 @@ def assigned_split(split: str | None, job: Job) -> str:
     return split or "train"
 
 
-def input_file(
-    one: Input, tree: Tree, entry: Entry, job: Job, has_records: bool = True
-) -> InputFile:
-    folder = folder_of(entry.path)
-    own_split = tree.split_of(folder)
-    named_split = one.split and not one.by_folder and not is_divided(one.split, job)
-    shown, pattern = one.shown(entry), one.settings.path_pattern if has_records else None
-    is_plain = not pattern and "=" not in f"{one.root.name}/{entry.path}"
-    return InputFile(
-        one.root / entry.path,
-        entry.path,
-        shown,
-        entry.size,
-        entry.stamp,
-        named=one.file is not None,
-        split=one.split if named_split else assigned_split(own_split or one.split, job) or None,
-        label=tree.label_of(folder),
-        among_classes=own_split in tree.labelled,
-        settings=one.settings,
-        file_cells=None
-        if is_plain
-        else from_path(shown, printable(one.root.path), printable(entry.path), pattern),
-    )
+class InputFiles:
+    """Describes the files of one input. They come by the million, so it remembers folders."""
+
+    def __init__(self, one: Input, tree: Tree, job: Job) -> None:
+        self._input, self._tree, self._job = one, tree, job
+        self._is_plain = "=" not in one.root.name
+        self._place_of = functools.lru_cache(maxsize=64)(self._place)
+
+    def of(self, entry: Entry, has_records: bool = True) -> InputFile:
+        one, path = self._input, entry.path
+        split, label, among_classes = self._place_of(path.rpartition("/")[0])
+        shown, pattern = one.shown(entry), one.settings.path_pattern if has_records else None
+        cells = None
+        if pattern or not self._is_plain or "=" in path:
+            cells = from_path(shown, printable(one.root.path), printable(path), pattern)
+        return InputFile(
+            one.root / path,
+            path,
+            shown,
+            entry.size,
+            entry.stamp,
+            one.file is not None,
+            split,
+            label,
+            among_classes,
+            one.settings,
+            cells,
+        )
+
+    def _place(self, folder: str) -> tuple[str | None, str | None, bool]:
+        """The folder's split and class, and whether its split has class folders."""
+        one, tree, levels = self._input, self._tree, _levels(folder)
+        own_split = tree.split_of(levels)
+        is_named = one.split and not one.by_folder and not is_divided(one.split, self._job)
+        split = one.split if is_named else assigned_split(own_split or one.split, self._job) or None
+        return split, tree.label_of(levels), own_split in tree.labelled

@@ -1,6 +1,7 @@
 """From the input arguments to the files that they name."""
 
 import fnmatch
+import functools
 import itertools
 import posixpath
 from collections.abc import Iterator
@@ -35,7 +36,7 @@ class Input:
             return
         try:
             for entry in self.root.walk(job.layout.root, self._may_hold_matches):
-                if matches(entry.path.rstrip("/").split("/"), self.pattern):
+                if not self.pattern or matches(entry.path.rstrip("/").split("/"), self.pattern):
                     yield entry
         except PermissionError as error:
             raise InvalidInput(
@@ -44,7 +45,11 @@ class Input:
 
     def shown(self, entry: Entry) -> str:
         """A file's path as the user would type it."""
-        return printable(posixpath.join(self.prefix, entry.path))
+        return printable(self._shown_root + entry.path)
+
+    @functools.cached_property
+    def _shown_root(self) -> str:
+        return posixpath.join(self.prefix, "")
 
     def names(self, path: str) -> bool:
         """Whether the user pointed at this very file, and not just at a folder above it."""

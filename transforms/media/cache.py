@@ -8,15 +8,15 @@ Infer stages an index of the newest entry for each key. A lost or torn entry jus
 import contextlib
 import functools
 import itertools
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import xxhash
+from pydantic_core import from_json, to_json  # several times as fast as `json`
 
 from schemas.storage import Entry, Location, overlapped
 
@@ -31,14 +31,13 @@ _HEAD = np.dtype([("key", "<u8"), ("size", "<i8")])
 _GAP = 64 << 10  # between entries, that is read through to save a request
 
 
-@dataclass(frozen=True)
-class Cached:
+class Cached(NamedTuple):
     state: str  # the file's size and stamp
     facts: dict[str, Any]
     data: bytes | None  # None if the file is stored as it is
 
     def packed(self, key: int) -> bytes:
-        body = json.dumps([self.state, self.facts, self.data is not None]).encode()
+        body = to_json([self.state, self.facts, self.data is not None])
         body += b"\n" + (self.data or b"")
         return xxhash.xxh3_64_digest(body, key) + body
 
@@ -47,7 +46,7 @@ class Cached:
         if xxhash.xxh3_64_digest(memoryview(entry)[8:], key) != entry[:8]:
             return None
         end = entry.index(b"\n", 8)
-        state, facts, has_data = json.loads(entry[8:end])
+        state, facts, has_data = from_json(entry[8:end])
         return cls(state, facts, entry[end + 1 :] if has_data else None)
 
 

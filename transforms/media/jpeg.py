@@ -5,7 +5,7 @@ import re
 import struct
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import simplejpeg
 from PIL import ExifTags, Image
@@ -18,16 +18,17 @@ SIGNATURE = b"\xff\xd8\xff"
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _HUFFMAN_FRAMES = (0xC0, 0xC1, 0xC2)
+_USUAL_SAMPLING = (b"\x22\x11\x11", b"\x21\x11\x11", b"\x11\x11\x11", b"\x11")
 _SCAN, _EXIF, _ADOBE = 0xDA, 0xE1, 0xEE
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     frame: int
     bits: int
     height: int
     width: int
     components: int
+    sampling: bytes  # of each component
     orientation: int
     essentials: bytes  # the segments that decoding needs
     scan: int  # where the image data starts
@@ -43,10 +44,8 @@ def read_jpeg(data: bytes, scale_for: Callable[[int, int, int], float | None]) -
         raise Reject("unsupported_image", f"it is a {header.bits}-bit JPEG. Save it as PNG.")
     check_size(header.width, header.height)
     # The decoder stops at its first warning, so the harmless ones from metadata must go.
-    bare = header.essentials + data[header.scan :]
-    try:
-        simplejpeg.decode_jpeg_header(bare)
-    except (ValueError, KeyError):
+    bare = header.essentials + memoryview(data)[header.scan :]
+    if header.sampling not in _USUAL_SAMPLING and not _has_known_form(bare):
         return None
     portable = header.frame in _HUFFMAN_FRAMES and header.components in (1, 3)
     wanted = scale_for(header.width, header.height, header.orientation)
@@ -63,6 +62,8 @@ def read_jpeg(data: bytes, scale_for: Callable[[int, int, int], float | None]) -
             strict=True,
         )
     except ValueError as error:
+        if not _has_known_form(bare):
+            return None
         raise damaged(error) from None
     shape = (header.height, header.width, 1 if header.components == 1 else 3)
     if wanted is None:
@@ -70,21 +71,30 @@ def read_jpeg(data: bytes, scale_for: Callable[[int, int, int], float | None]) -
     return Picture("jpeg", shape, "uint8", header.orientation, portable, pixels, scale)
 
 
+def _has_known_form(data: bytes) -> bool:
+    try:
+        simplejpeg.decode_jpeg_header(data)
+    except (ValueError, KeyError):
+        return False
+    return True
+
+
 def _header(data: bytes) -> _Header:
     at, kept, orientation = 2, [data[:2]], None
-    frame: tuple[int, int, int, int, int] | None = None
+    frame: tuple[int, int, int, int, int, bytes] | None = None
     while match := _MARKER.search(data, at):  # a search, since cameras leave stray bytes
-        marker, start = data[match.start() + 1], match.end()
+        first, start = match.span()
+        marker = data[first + 1]
         if marker == _SCAN and frame:
-            return _Header(*frame, orientation or 1, b"".join(kept), match.start())
-        at = start + max(2, int.from_bytes(data[start : start + 2]))
-        if marker in _FRAMES and len(data) >= start + 8:
-            bits, height, width, components = struct.unpack_from(">BHHB", data, start + 2)
-            frame = marker, bits, height, width, components
-        if marker == _EXIF and data.startswith(b"Exif\0\0", start + 2):
-            orientation = orientation or _orientation(data[start + 2 : at])
+            return _Header(*frame, orientation or 1, b"".join(kept), first)
+        at = start + (size if (size := int.from_bytes(data[start : start + 2])) > 2 else 2)
         if marker < 0xE0 or marker == _ADOBE:
-            kept.append(data[match.start() : at])
+            kept.append(data[first:at])
+            if marker in _FRAMES and len(data) >= start + 8:
+                bits, height, width, components = struct.unpack_from(">BHHB", data, start + 2)
+                frame = marker, bits, height, width, components, data[start + 9 : at : 3]
+        elif marker == _EXIF and data.startswith(b"Exif\0\0", start + 2):
+            orientation = orientation or _orientation(data[start + 2 : at])
     raise damaged("it ends before its image data")
 
 

@@ -10,6 +10,8 @@ def turned(size: Size, orientation: int) -> Size:
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation == 1:
+        return pixels
     if orientation > 4:
         pixels = pixels.swapaxes(0, 1)
     flip_rows, flip_columns = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)

@@ -1,8 +1,7 @@
 """What an image looks like, in a few numbers that survive resizing and recompression."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -18,8 +17,7 @@ _COSINES = np.cos(np.outer(np.arange(12), np.arange(SIDE) + 0.5) * np.pi / SIDE)
 _BANDS = np.array(sorted(range(144), key=lambda at: max(divmod(at, 12)) >= 8)[:128]).reshape(2, 64)
 
 
-@dataclass(frozen=True)
-class Thumbnail:
+class Thumbnail(NamedTuple):
     greys: Pixels  # upright, and SIDE by SIDE
     top: int  # the value of white
     blank: bool
@@ -39,7 +37,8 @@ def thumbnail(
         small = grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, 4)
         dtype = np.uint8 if small.mode == "L" else np.float32
         values = np.frombuffer(small.tobytes(), dtype).reshape(SIDE, SIDE)
-    is_flat = float(values.max()) - float(values.min()) <= _FLAT
+    # Two corners settle it for most pictures, in a tenth of the time.
+    is_flat = abs(values.item(0) - values.item(-1)) <= _FLAT and np.ptp(values) <= _FLAT
     blank = is_flat and np.ptp(np.asarray(grey)) <= 4 * _FLAT  # a speck vanishes from the thumbnail
     top = 256**pixels.itemsize - 1
     return Thumbnail(upright(values, orientation), top, bool(blank), is_hashed and not is_flat)
@@ -66,8 +65,9 @@ def _grey(pixels: Pixels) -> Image.Image:
     """Transparent parts count as mid grey, so that a shape of any one colour stands out."""
     channels = pixels.shape[-1]
     if pixels.dtype == np.uint8 and channels < 4:
-        image = as_image(pixels)
-        return image if channels == 1 else image.convert("L")
+        if channels == 1:  # `as_image` takes three times as long
+            return Image.frombytes("L", pixels.shape[1::-1], pixels.tobytes())
+        return as_image(pixels).convert("L")
     weights = enumerate((0.299, 0.587, 0.114) if channels > 1 else (1.0,))
     grey: Any = sum(pixels[..., channel] * np.float32(weight) for channel, weight in weights)
     if channels == 4:

@@ -1,6 +1,6 @@
 """An image that has passed its checks."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from schemas.pixels import Pixels
 
@@ -10,8 +10,7 @@ from .perceptual_hash import SIDE, Thumbnail, thumbnail
 MAX_PIXELS = 128_000_000  # TensorFlow decodes at most 2^29 bytes
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     format: str  # of its file, in lower case
     shape: tuple[int, int, int]  # at full size, as stored, so before any rotation
     dtype: str

@@ -1,6 +1,6 @@
 """From a file's bytes, or an array of pixels, to what is stored."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
@@ -49,8 +49,7 @@ _JPEG_MAX_SIDE = 65500
 Changes = dict[FindingType, str]  # the detail of each note, for what the user did not ask for
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     data: bytes
     dtype: str
     shape: tuple[int, ...]
@@ -129,8 +128,8 @@ def _store(
     ):
         changes[BLURRED_TARGET] = ""
     white = picture.white if pixels.dtype == picture.dtype else None
-    stored = replace(_encoded(pixels, form), given=given, thumbnail=picture.thumbnail())
-    return replace(stored, white=white, orientation=picture.orientation), changes
+    stored = _encoded(pixels, form)._replace(given=given, thumbnail=picture.thumbnail())
+    return stored._replace(white=white, orientation=picture.orientation), changes
 
 
 def converted(pixels: Pixels, channels: int, dtype: str, white: int | None) -> Pixels:

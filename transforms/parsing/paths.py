@@ -3,17 +3,15 @@
 import os
 import posixpath
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from schemas.errors import DatasetError, quoted
-from schemas.storage import Entry, Location, locate
+from schemas.storage import DiskLocation, Entry, Location, locate
 
 from ..core.errors import Reject
 
 
-@dataclass(frozen=True)
-class Fetched:
+class Fetched(NamedTuple):
     content: Any  # or a Reject
     tried: list[tuple[str, Entry | None]]  # each place that was looked at, and what was there
 
@@ -70,6 +68,9 @@ def is_remote(cell: str, table: str) -> bool:
 
 def meanings(cell: str, table: str, folder: str) -> Iterator[Location]:
     """The files that a cell may name, relative to its `Batch.base`, with either kind of slash."""
+    if cell.startswith("/") and not is_remote(cell, table) and "\\" not in cell:
+        yield DiskLocation(os.path.normpath(cell))  # as below, for a folder's million images
+        return
     for path in dict.fromkeys((cell, cell.replace("\\", "/"))):
         try:
             yield locate_from(

@@ -10,7 +10,9 @@ from ..parsing.paths import visible_entry
 
 def stage_followed(files: Iterable[tuple[str, Entry | None]], target: Location) -> int:
     """Stages some lines of the list, and returns their number."""
-    lines = [json.dumps([path, entry and entry.state]) + "\n" for path, entry in files]
+    lines = [
+        f"[{json.dumps(path)}, {json.dumps(entry and entry.state)}]\n" for path, entry in files
+    ]
     if lines:
         target.write("".join(lines).encode(), durable=False)
     return len(lines)

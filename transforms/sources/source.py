@@ -6,8 +6,8 @@ import functools
 import itertools
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -43,8 +43,7 @@ class SourceContext:
         return staged_file(self.staging, step, sequence)
 
 
-@dataclass(frozen=True)
-class InputFile:
+class InputFile(NamedTuple):
     location: Location
     path: str  # relative to its input argument
     source: str  # as the user would type it
@@ -54,7 +53,7 @@ class InputFile:
     split: str | None = None
     label: str | None = None
     among_classes: bool = False  # other files of its split are in class folders
-    settings: FileSettings = field(default_factory=FileSettings, repr=False)
+    settings: FileSettings = FileSettings()
     file_cells: FileCells | None = None
 
 
