@@ -43,7 +43,7 @@ def formats(bench):
 
 
 def tfrecords(bench):
-    rows = bench.size(200_000)
+    rows = bench.size(1_000_000)
     source = bench.folder / "old.tfrecord"
     measure(bench.peer("lean_loop", data.table(bench.folder, rows), source))
     commands = {

@@ -48,6 +48,7 @@ def _server(tmp_path_factory):
             "CLOUDSDK_CONFIG": home / "none",
             "GOOGLE_APPLICATION_CREDENTIALS": home / "google.json",
             "GOOGLE_BASE_URL": server.url,
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",  # no JVM lives long enough to need more
         }.items():
             patch.setenv(name, str(value))
         yield server

@@ -36,6 +36,7 @@ def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, mon
             made = super().work(items, function, *known)
             # A partition is one of GroupByKey's groups, and stays on the worker that got it.
             weigh("element", [one for one in made.items if not isinstance(one, Partition)])
+            weigh("block", made.blocks)
             # A side input, or a summary of all chunks, is one value that every worker may get.
             weigh("whole", [*known, *self.merge(made.summary)])
             return made
@@ -57,4 +58,5 @@ def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, mon
     each = [figures[chunks]["requests"] / chunks for chunks in figures]
     assert each[2] < each[1] * 1.1 and each[1] < each[0] * 1.1  # shard counts go in powers of two
     assert figures[1000]["element"] <= figures[10]["element"] * 1.2
+    assert figures[1000]["block"] <= figures[10]["block"] * 1.2
     assert figures[1000]["whole"] < len(rows)  # bytes; every record's key would be 8 times as many

@@ -150,10 +150,17 @@ def test_images_are_fetched_once_and_several_at_a_time(bucket, store):
     store.reset()
     store.expect_at_once(5)
     build(f"{bucket}/in")
-    assert [method for method, path, _ in store.requests if path.endswith(".png")].count(
-        "GET"
-    ) == 25
     assert store.overlapped
+
+    def asked(**options):
+        store.reset()
+        build(f"{bucket}/in", f"{bucket}/out", resize=8, **options)
+        methods = [method for method, path, _ in store.requests if path.endswith(".png")]
+        assert 0 < sum(path.endswith(".pack") for _, path, _ in store.requests) < 10
+        return methods.count("GET"), methods.count("HEAD")
+
+    (gets, probes), (gets_again, heads) = asked(), asked(seed=1)  # a few sizes stand for all
+    assert (gets, gets_again, heads - probes) == (25, 0, 25)
 
 
 def test_folder_markers_are_not_files(bucket_name):

@@ -134,6 +134,19 @@ def test_only_changed_images_are_decoded_again(monkeypatch, resize):
     assert resize or sum(map(len, cached)) < 12 * len(photo(0)) / 2  # no copy of a file
 
 
+def test_a_prune_keeps_the_used_entries_of_a_pack_that_it_shrinks(monkeypatch):
+    build(photos(), "out", resize=8)
+    (before,) = contents("out/cache").values()
+    for n in range(4, 10):
+        os.unlink(f"in/{'ab'[n % 2]}/{n}.jpg")
+    build("in", "out", resize=8, keep=1, accept="volume_change")
+    (after,) = contents("out/cache").values()
+    assert len(after) < len(before) / 2
+    decoded = spy(monkeypatch, loader, "from_file")
+    warm = build("in", "out", resize=8, seed=1)
+    assert not decoded and shard_bytes(warm) == shard_bytes(build("in", resize=8, seed=1))
+
+
 EDITS = st.tuples(
     st.sampled_from(["put", "png", "break", "delete", "move", "tear"]), st.integers(0, 7)
 )
