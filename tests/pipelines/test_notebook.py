@@ -30,12 +30,15 @@ def test_the_quickstart_runs_and_so_does_a_dataframe():
 
 def test_an_interrupt_stops_the_build_and_the_kernel_goes_on():
     with run_kernel() as kernel:
-        kernel.execute(ENDLESS)
+        kernel.kernel_info()  # a slow start leaves such replies waiting too
+        request = kernel.execute(ENDLESS)
         while not (os.path.exists("worker") and (worker := Path("worker").read_text())):
             time.sleep(0.05)
         worker = psutil.Process(int(worker))
         kernel.parent.interrupt_kernel()
-        assert kernel.get_shell_msg(timeout=30)["content"]["ename"] == "KeyboardInterrupt"
+        replies = iter(lambda: kernel.get_shell_msg(timeout=30), None)
+        reply = next(one for one in replies if one["parent_header"]["msg_id"] == request)
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         assert not worker.is_running() and not os.path.exists("out/log")
         again = kernel.execute_interactive("shardsmith.build_dataset([{'n': 1}], 'out');")
     assert again["content"]["status"] == "ok" and os.listdir("out/log") == ["00000001.json"]
