@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Before any import: no test may reach a cloud or a metadata address.
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.harness")
+gc.set_threshold(50_000)  # with TensorFlow loaded, a full collection takes a third of a second
 
 settings.register_profile(
     "seeded",

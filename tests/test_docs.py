@@ -17,10 +17,11 @@ from transforms.core.findings import FINDING_TYPES
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param("README.md", marks=pytest.mark.slow),  # it trains
+        "README.md",
         "docs/configuration.md",
         "docs/python.md",
         "docs/reading.md",

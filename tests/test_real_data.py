@@ -29,6 +29,7 @@ def test_flowers_are_stored_untouched_under_their_folders_classes(data):
     assert seen == set(images.glob("*/*.jpg"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rows", "dtypes"),
     [
@@ -49,6 +50,7 @@ def test_every_cell_of_a_table_reads_back(data, name, rows, dtypes):
             assert value == (type(value)(cell) if cell else None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rows", "feature", "dtype", "holds"),
     [

@@ -50,6 +50,7 @@ def test_the_demo_builds_says_so_and_shows_how_to_load_it():
     assert [r["reason"] for r in rejects(dataset)] == ["wrong_type", "bad_image", "missing_file"]
 
 
+@pytest.mark.slow
 def test_no_byte_depends_on_the_workers_the_chunks_or_the_run(large):
     expected = build(large, splits="train=0.9,test=0.1", num_shards=3)
     for workers, chunk_bytes in [(1, 3_000_000), (3, 400_000)]:
@@ -84,6 +85,7 @@ def test_an_output_that_cannot_be_written_is_a_plain_failure():
     assert "t.csv/out" in result.stderr and "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_building_imports_no_tensorflow_and_workers_no_beam():
     environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
     log = command("build", "--direct_num_workers=2", env=environment).stderr
@@ -161,6 +163,7 @@ def test_a_stopped_build_leaves_no_process_behind(large, how):
         assert not list(Path("out").glob("builds/*/staging/*"))
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_with_rate_and_time_left(large):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))

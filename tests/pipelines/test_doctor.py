@@ -176,6 +176,7 @@ NAMES = st.text(st.characters(codec="utf-8"), max_size=6) | st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.lists(NAMES, min_size=4, max_size=4, unique=True))
 def test_the_program_runs_whatever_the_names(doctor, names):

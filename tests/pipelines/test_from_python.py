@@ -62,6 +62,7 @@ def test_a_dataframe_may_hold_gaps_arrays_images_and_a_named_index():
     assert same(first["photo"], noise(2, 2)) and same(first["grid"], np.ones((2, 2), "u1"))
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard_and_its_function_may_be_a_closure():
     script = """
 import pandas as pd
@@ -82,6 +83,7 @@ print(build_dataset(frame, "out", transform=step, no_shuffle=True).counts.reject
     assert column(open_dataset("out"), "n") == [10, 30]
 
 
+@pytest.mark.slow
 def test_a_pcollection_of_dicts_becomes_a_dataset_whatever_its_order():
     def record(n):
         own = {
@@ -118,6 +120,7 @@ def test_a_pcollection_of_dicts_becomes_a_dataset_whatever_its_order():
         BuildDataset("out", no_shuffle=True)
 
 
+@pytest.mark.slow
 def test_copies_are_dropped_where_steps_pass_values_as_on_a_cluster():
     with beam.Pipeline(FnApiRunner()) as pipeline:
         records = pipeline | beam.Create([{"n": n % 4} for n in range(10)], False)
@@ -125,6 +128,7 @@ def test_copies_are_dropped_where_steps_pass_values_as_on_a_cluster():
     assert sorted(column(open_dataset("out"), "n")) == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 def test_an_interrupted_call_does_not_go_on_to_publish():
     caller = os.getpid()
 

@@ -119,6 +119,7 @@ def test_an_accepted_change_is_unchanged_the_next_night_but_a_moved_baseline_is_
     assert status(baseline="other") == "refused"
 
 
+@pytest.mark.slow
 def test_check_runs_the_whole_graph_and_publishes_nothing():
     source = write("t.csv", "id,n\n1,5\n2,6\n1,5\n2,7\n")
     config = write("c.yaml", "expect:\n  id: {unique: true}\nseverity: {duplicates_dropped: off}\n")

@@ -78,6 +78,7 @@ def test_full_shared_memory_is_named(monkeypatch):
     assert result.returncode == 1 and "Make room in /dev/shm" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_full_temporary_folder_is_named():
     program = "import shardsmith; shardsmith.build_dataset([{'s': 'x' * 2_000_000}], 'out')"
     done = subprocess.run(

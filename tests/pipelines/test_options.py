@@ -90,12 +90,14 @@ def test_a_mistake_gets_a_remedy(line, said):
     assert said in str(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", [False, [], True])
 def test_an_unknown_argument_is_refused_whatever_its_value(value):
     with pytest.raises(BuildError, match="Did you mean no_shuffle"):
         build_dataset(write("t.csv", "x\n1\n"), "out", shuffle=value)
 
 
+@pytest.mark.slow
 def test_python_callers_get_an_exception_with_the_outcome():
     with pytest.raises(BuildError, match='no column "y"') as caught:
         build_dataset(write("t.csv", "x\n1\n"), "out", target="y")
@@ -117,6 +119,7 @@ def test_the_json_schema_takes_the_manuals_configs_and_finds_mistakes(capsys):
     assert not any(validator.is_valid(yaml.safe_load(config)) for config in wrong)
 
 
+@pytest.mark.slow
 def test_one_resize_means_the_same_in_a_build_and_a_reader():
     os.mkdir("in")
     Image.new("RGB", (9, 9), "red").save("in/a.png")

@@ -66,6 +66,7 @@ def test_when_nothing_changed_nothing_is_read_or_written(monkeypatch):
     assert contents("out") == before
 
 
+@pytest.mark.slow
 def test_the_command_says_unchanged_on_any_worker_count_and_force_builds():
     flags = ["--input", photos(), "--output", "out", "--json"]
     first = json.loads(call("build", *flags).stdout)
@@ -152,6 +153,7 @@ EDITS = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     st.lists(st.lists(EDITS, min_size=1, max_size=3), min_size=1, max_size=2),

@@ -62,6 +62,7 @@ def test_a_repair_keeps_history_class_ids_and_cuts(damage, number, builds_kept, 
     assert rebuilt.manifest.cuts == cuts[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_builds_and_readers_stop_at_a_lost_last_entry(damage, capsys):
     night("m")
@@ -167,6 +168,7 @@ def test_a_released_dataset_can_be_repaired(damage):
     assert (after.version, after.classes) == (before.version, before.classes)
 
 
+@pytest.mark.slow
 def test_a_latest_that_is_a_folder_is_reported_and_left_alone(capsys):
     night("m")
     os.rename("out", "original")

@@ -93,6 +93,7 @@ def test_a_launcher_that_stops_too_late_reports_the_version(run, monkeypatch, po
     assert os.listdir("out/log") == ["00000001.json"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_call_says_that_it_had_published(monkeypatch):
     send = subprocess.Popen.send_signal
 

@@ -205,6 +205,7 @@ def test_a_rollback_that_races_a_prune_never_leaves_the_dataset_without_a_versio
     assert verify.main(["out"]) == 0
 
 
+@pytest.mark.slow
 def test_disk_use_stays_bounded_over_30_rebuilds():
     sizes = []
     for night in range(30):

@@ -78,6 +78,7 @@ def test_the_report_says_what_tfds_cannot_express():
     assert "even as a target" in limits(build(split_input=inputs, target="y"))["y"]
 
 
+@pytest.mark.slow
 def test_the_tfrecord_package_seeks_by_our_index(made):
     program = """
 import pickle, sys

@@ -64,6 +64,7 @@ def test_supervised_leaves_out_targets_and_keys(dataset):
     assert {"v", "image", "flag_present"} <= inputs.keys() and not {"id", "label"} & inputs.keys()
 
 
+@pytest.mark.slow
 def test_class_folders_go_straight_into_keras():
     for n in range(8):
         write(f"in/{n % 2}/{n}.png", image_bytes(noise(5 + n, 9) // 8 + n % 2 * 200))
@@ -91,6 +92,7 @@ def test_shuffle_is_seeded_and_differs_by_epoch(dataset):
     assert epochs() == [first, second]
 
 
+@pytest.mark.slow
 def test_parse_py_needs_only_tensorflow_and_a_copied_version(made):
     dataset, records = made
     shutil.copytree(dataset.path, "a copy [1]")

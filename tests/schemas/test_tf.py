@@ -78,6 +78,7 @@ def test_auto_sharding_leaves_a_workers_share_whole(numbers):
     assert sharded() == [n for n in range(47) if n // 8 % 2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux counts the bytes that a process reads")
 def test_a_worker_reads_about_its_own_share_of_one_shard():
     dataset = build(write("a.npy", np.zeros((400, 25_000), "u1")), array_records="rows")

@@ -91,6 +91,7 @@ def python_records(text):
     return found
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(
     st.lists(st.sampled_from(['"', '"', ",", "\n", "\r", "\r\n", "a", " a", ' "a']), max_size=14)
@@ -108,6 +109,7 @@ def test_the_scanner_agrees_with_pythons_csv_at_every_cut(pieces):
         assert second.ends_inside == whole.ends_inside
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.text('ab,"\r\n é\ufeff', min_size=1, max_size=6), min_size=1, max_size=8),
     st.sampled_from(["\n", "\r\n", "\r"]),

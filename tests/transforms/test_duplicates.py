@@ -96,6 +96,7 @@ def test_deduplicate_keeps_the_test_set_whole_and_lists_what_it_drops(photos):
     assert "train/a/0.jpg" not in column(dataset, "path")
 
 
+@pytest.mark.slow
 def test_real_photos_are_matched_with_their_copies_and_with_no_other(data):
     originals = sorted((data / "flowers/images/roses").glob("*.jpg"))
     for n, path in enumerate(originals[:30]):

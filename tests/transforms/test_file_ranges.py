@@ -97,6 +97,7 @@ def test_copies_are_told_by_bytes_that_stay_in_their_files():
     assert np.array_equal([record["x"] for record in read(dataset)], values)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(
     sizes=st.lists(st.none() | st.integers(1, 12), min_size=2, max_size=12).filter(any),

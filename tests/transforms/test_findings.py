@@ -46,6 +46,7 @@ def lines(finding):
     return [example["line"] for example in finding["examples"]]
 
 
+@pytest.mark.slow
 def test_every_code_can_be_named_in_a_setting():
     codes = FINDING_TYPES.keys() - {"mixed_compression", "unequal_shards"}  # the doctor's own
     flags = "--accept", *codes, "--severity", *(f"{code}=off" for code in codes)

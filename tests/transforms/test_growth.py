@@ -51,6 +51,7 @@ def reads_to_assemble(count):
     return reads[True] / flow.tasks["Encode"]
 
 
+@pytest.mark.slow
 def test_the_reads_of_a_gather_grow_as_n_log_n(monkeypatch):
     monkeypatch.setattr(work_sizes, "PART_BYTES", 52_000)  # four runs, as at full size
     monkeypatch.setattr(work_sizes, "MERGED_RUNS", 7)
@@ -79,6 +80,7 @@ def one_row_group(count):
     return "t.parquet"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

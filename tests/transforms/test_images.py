@@ -149,6 +149,7 @@ def test_a_table_names_images_and_may_lack_some():
     assert '"pics/gone.jpg"' in reject["message"]
 
 
+@pytest.mark.slow
 def test_paths_that_start_late_in_a_table_are_still_followed():
     write("a.jpg", PHOTO)
     text = "n,file\n" + "".join(f"{n},\n" for n in range(3000)) + "0,a.jpg\n"
@@ -161,6 +162,7 @@ def test_names_of_files_that_are_not_there_stay_text_with_a_warning():
     assert findings(dataset)["paths_not_found"]["severity"] == "warning"
 
 
+@pytest.mark.slow
 def test_every_public_image_reads_alike_in_tensorflow_and_numpy(data):
     for folder, count, rejected in [
         ("pngsuite", 161, []),

@@ -9,6 +9,7 @@ import zlib
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 from tests.harness import image_bytes, noise, write
 
@@ -47,6 +48,7 @@ def sparse(name, start, size):
     return name
 
 
+@pytest.mark.slow
 def test_input_past_each_limit_is_refused_under_a_memory_cap():
     with pa.CompressedOutputStream("bomb.csv.zst", "zstd") as bomb:
         for _ in range(300):

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 _SLOW_TO_RELEASE = """
 import threading, time
 from loky.backend import resource_tracker
@@ -25,6 +27,7 @@ time.sleep(0.25)
 """
 
 
+@pytest.mark.slow
 def test_a_busy_machine_gives_no_warning_of_leaked_semaphores():
     done = subprocess.run([sys.executable, "-c", _SLOW_TO_RELEASE], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("[0, 1]\n", "")

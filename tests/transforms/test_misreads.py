@@ -238,6 +238,7 @@ def test_integer_tags_that_get_other_ids_get_a_warning_whose_remedy_works():
     assert values(mended, "tags") == [[0, 5], [2]] and "ids_differ" not in findings(mended)
 
 
+@pytest.mark.slow
 def test_ordered_categories_that_get_other_ids_get_a_warning():
     sizes = pd.Categorical(["low", "high", "mid"], ["low", "mid", "high"], ordered=True)
     frame = pd.DataFrame({"n": range(3), "size": sizes})

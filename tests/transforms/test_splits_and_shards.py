@@ -132,6 +132,7 @@ def test_no_shuffle_goes_by_path_then_argument_then_position():
     assert column(build(inputs, no_shuffle=True, num_shards=2), "n") == list(range(9))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.integers(2, 120),

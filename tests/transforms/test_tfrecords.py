@@ -235,6 +235,7 @@ def test_a_declared_type_decides_what_is_a_reject():
         assert dataset.schema["x"].describe().startswith(kind)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["tfx-taxi", "tfx-penguin/Split-eval", "torchdata/example.tfrecord"]
 )

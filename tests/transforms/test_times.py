@@ -137,6 +137,7 @@ def test_times_agree_with_numpys_and_do_not_depend_on_their_neighbours(moments):
         assert classify(pa.array([*cells, "5"]), Spelling()).codes[:-1].tolist() == alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("placing", [{}, {"group_by": "day"}])
 def test_how_dates_are_spelt_moves_no_record_to_another_split(placing):
     days = [datetime.datetime(2024, 1, 1) + datetime.timedelta(n) for n in range(60)]

@@ -181,6 +181,7 @@ CELLS = st.text("0123456789-+.,eE ", min_size=1, max_size=5) | st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.lists(st.none() | CELLS, min_size=1, max_size=5), st.sampled_from([".", ",", ""]))
 def test_a_cell_means_the_same_whatever_its_neighbours(written, decimal):
