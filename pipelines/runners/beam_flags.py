@@ -1,6 +1,7 @@
 """Reads and checks Beam's flags. Beam itself only warns of one that it does not know."""
 
 import argparse
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -47,6 +48,11 @@ def beam_options(
             f"{stray[0]} belongs to no flag. If it is an input, put --input before it."
         )
     return PipelineOptions([*defaults, *respelt], save_main_session=False, **forced)
+
+
+def remember_views(options: Any) -> None:
+    """Beam parses all flags again for each view of them, several times for each step."""
+    vars(options)["view_as"] = functools.cache(options.view_as)  # views share their values
 
 
 def _parsed(parser: argparse.ArgumentParser, flags: Sequence[str]) -> tuple[Any, list[str]]:

@@ -19,7 +19,7 @@ from transforms.job.user_code import TransformFailed
 
 from ..commands.progress import Silent
 from ..history.liveness import running
-from .beam_flags import beam_options, peek
+from .beam_flags import beam_options, peek, remember_views
 from .quiet import quiet
 from .run import Run, RunFailed
 
@@ -81,6 +81,7 @@ def _pipeline(request: Run) -> Any:
         # listen on every interface. Each more thread of its own would cost 0.2 s to set up.
         options = beam_options(request.flags, direct_running_mode="in_memory", direct_num_workers=1)
         pipeline = beam.Pipeline(FnApiRunner(), options)
+        remember_views(pipeline.options)
         add_build(BeamFlow(request.job), pipeline)
         return pipeline
 

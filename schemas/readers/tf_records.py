@@ -10,6 +10,8 @@ from .partition import Selection, Share, cut
 
 _SHUFFLE_BYTES = 256 << 20  # shards are shuffled already, so a window is enough
 _BUFFER_BYTES = 256 << 10  # TensorFlow's default, and so the most that is read past a share
+# Handed from thread to thread at once. Larger records gain nothing by it.
+_AHEAD_BYTES, _AHEAD_RECORDS = 256 << 10, 64
 _EPOCHS = 1 << 31
 
 # No tensor steers a Python branch in the reader, so AutoGraph would only cost time.
@@ -73,6 +75,8 @@ def record_blocks(
         data = files.records(selection, plan, to_the_end)
         if shuffle:
             window = max(2, min(share.size, _SHUFFLE_BYTES // selection.record_bytes))
+            if (ahead := _AHEAD_BYTES // selection.record_bytes) >= _AHEAD_RECORDS:
+                data = data.batch(ahead).prefetch(2).unbatch()  # so another thread reads the files
             data = _shuffled(data, window, draws[0], draws[1])
         if share.padding:
             copies = traced(lambda one: tf.data.Dataset.from_tensors(one).repeat(share.padding))

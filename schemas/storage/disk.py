@@ -89,6 +89,15 @@ class DiskLocation(Location):
         except OSError as error:
             raise _explained(error, self.path) from None
 
+    def read_ahead(self) -> None:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError, ValueError):  # the read will say what is wrong
+                descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+                try:
+                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(descriptor)
+
     def children(self) -> list[str]:
         return sorted(_names_in(self.path)) if self.is_folder() else []
 

@@ -43,6 +43,9 @@ class Location(abc.ABC):
     def __str__(self) -> str:
         return self.path
 
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (self.path,)  # quicker than the default, for listings of millions
+
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
@@ -87,6 +90,9 @@ class Location(abc.ABC):
         with self.open() as file:
             file.seek(start)
             return file.read(-1 if stop is None else stop - start)
+
+    def read_ahead(self) -> None:  # noqa: B027
+        """Hints that the whole file will soon be read."""
 
     def read_into(self, ranges: Iterable[tuple[int, memoryview]]) -> None:
         """Fills each buffer with the bytes at its offset."""

@@ -122,6 +122,7 @@ def _start(parent: int) -> None:
     gc.set_threshold(50_000)
     spare_pandas()
     importlib.import_module(".graph", __package__)
+    gc.freeze()  # or loky's checks for leaks would go through every module's objects
 
 
 def end_with(parent: int) -> None:

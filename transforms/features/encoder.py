@@ -1,7 +1,7 @@
 """The encoder: what Admit, Decide and Encode ask of each feature."""
 
 import abc
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from schemas.errors import quoted
 from schemas.kinds import Kind
-from schemas.storage import Entry, overlapped
+from schemas.storage import Entry, Location, overlapped
 from schemas.version.manifest import HashedAs
 
 from ..core.arrow import Mask, to_numpy, valid
@@ -96,11 +96,10 @@ class Intake:
                 self.reject(row, key, Reject(reject.reason, prefix + reject.message))
         return [made.get(row) for row in range(len(column))]
 
-    def paths(self, key: str) -> Iterator[str]:
+    def files(self, key: str) -> list[Location]:
         """Every file that `load` may look at."""
         rows = self._rows_to_load(key) if self.column(key).type in _TEXT else []
-        for cell in self._cells(key, rows):
-            yield from (file.path for file in meanings(*cell, self.folder))
+        return [file for cell in self._cells(key, rows) for file in meanings(*cell, self.folder)]
 
     def _rows_to_load(self, key: str) -> list[int]:
         rows = np.flatnonzero(valid(self.column(key))).tolist()

@@ -60,7 +60,7 @@ class ImageEncoder(PictureEncoder):
 
     def admit(self, intake: Intake) -> pa.Array:
         check_ids = self.is_target and self.images.settings.resize is not None
-        loader = ImageLoader(self.images, intake.paths(self.columns[0]), check_ids)
+        loader = ImageLoader(self.images, intake.files(self.columns[0]), check_ids)
         ranges: list[Any] = [None] * len(intake.batch)
 
         def make(row: int, value: Any) -> Loaded:

@@ -1,6 +1,6 @@
 """Loads one batch's images for Admit: from the cache where it can, and otherwise by decoding."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,12 +32,15 @@ class _Fetched(NamedTuple):
 class ImageLoader:
     """`check_ids` also looks for class ids that resizing would blur."""
 
-    def __init__(self, cache: ImageCache, paths: Iterable[str], check_ids: bool) -> None:
+    def __init__(self, cache: ImageCache, files: Sequence[Location], check_ids: bool) -> None:
         self._cache, self._check_ids = cache, check_ids
-        found = cache.find(paths).items()
+        found = cache.find(file.path for file in files).items()
         self._known = {k: one for k, one in found if one.facts["ids_checked"] or not check_ids}
         self._new: dict[str, Cached] = {}
         self._unhashed: list[tuple[dict[str, Any], Thumbnail]] = []
+        for file in files:  # so that the disk works while we decode
+            if file.path not in self._known:
+                file.read_ahead()
 
     def fetch(self, file: Location) -> tuple[_Fetched, Entry] | None:
         """Reads as little of a file as will do. Returns None if it is gone."""

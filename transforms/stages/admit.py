@@ -63,7 +63,7 @@ def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Ad
             return
         pending.append(typed)
         start, size = start + step, size + typed.nbytes
-        step = min(step * 4, max(1, int(step * _STAGED_BYTES / max(1, typed.nbytes))))
+        step = min(step * 8, max(1, int(step * _STAGED_BYTES / max(1, typed.nbytes))))
         if size >= _STAGED_BYTES or start >= len(batch):
             yield from stage([one for one in pending if len(one)], inferred, job)
             pending, size = [], 0

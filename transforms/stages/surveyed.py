@@ -13,7 +13,7 @@ from ..core.batch import Batch
 from ..inference.infer import InferredSchema
 from ..job.job import Job
 
-_FILE_OVERHEAD = 8 << 10  # opening and checking a file costs about as much as these many bytes
+_FILE_OVERHEAD = 2 << 10  # what a file costs, in bytes, apart from its size
 
 
 @dataclass(frozen=True)
