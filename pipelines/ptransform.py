@@ -17,7 +17,7 @@ from transforms.stages.gate import check_settings
 from .graph import commit_stage
 from .options import make_options, unknown_option
 
-_NEED_ORDER = ("no_shuffle", "limit", "transform", "split_input")
+_NEED_ORDER = ("no_shuffle", "limit", "transform", "split_input", "join")
 
 
 class BuildDataset(beam.PTransform):  # type: ignore[misc]

@@ -47,6 +47,10 @@ def is_header(data: bytes) -> bool:
     return len(data) == HEADER.size and data == header(int.from_bytes(data[:8], "little"))
 
 
+def starts_with_record(file: BinaryIO) -> bool:
+    return is_header(next(Blocks(file, compression_of(file)), b"")[: HEADER.size])
+
+
 def compression_of(file: BinaryIO) -> Compression:
     """Detects the compression by the first bytes, not the name.
 

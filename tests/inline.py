@@ -51,6 +51,9 @@ class InlineFlow:
             groups.setdefault(key, []).insert(0, value)
         return list(groups.items())
 
+    def concat(self, *items):
+        return [item for some in items for item in some]
+
     def merge(self, *summaries):
         every = [summary for some in summaries for summary in some]
         return [functools.reduce(merged, reversed(every))] if every else []

@@ -110,7 +110,7 @@ def test_odd_public_tables_give_pythons_cells_or_say_why_not(data):
             assert asked[source.name] in said
             continue
         dataset = build(source, no_shuffle=True)
-        text = source.read_text("utf-8-sig")
+        text = source.read_text("utf-8-sig").replace('\\"', '""')
         delimiter = max(",;", key=text.partition("\n")[0].count)
         rows = [
             [cell.strip() for cell in row]

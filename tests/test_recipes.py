@@ -1,11 +1,14 @@
 """Each recipe of the manual runs as it is written, and gives what it says."""
 
+import json
 import re
 import shlex
 import zlib
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import tensorflow as tf
 
 from pipelines.commands.flags import parse_flags
@@ -83,3 +86,48 @@ def test_multi_label_text():
     found = sorted((list(p["tokens"]), list(p["tags"])) for p in follow("Multi")["posts"])
     assert found == [([1, 2, 3], [1, 1]), ([3, 0], [0, 1])]
     assert rejects(open_dataset("out/posts"))[0]["message"] == "the post has no text"
+
+
+def test_a_hugging_face_repository():
+    features = {"label": {"_type": "ClassLabel", "names": ["neg", "pos"]}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    write("reviews/README.md", "# Reviews")
+    write("reviews/data/.gitkeep", "")
+    for split, ids in ("train", [1, 0, 1]), ("test", [-1]):
+        rows = pa.table({"text": ["so so"] * len(ids), "label": ids}, metadata=metadata)
+        pq.write_table(rows, f"reviews/data/{split}-00000-of-00001.parquet")
+    follow("A Hugging")
+    dataset = open_dataset("out/reviews")
+    assert dataset.schema["label"].classes == ("neg", "pos")
+    assert sorted(column(dataset, "label")) == [0, 1, 1] and column(dataset, "label", "test") == [
+        None
+    ]
+
+
+def test_movielens():
+    write("ml-1m/ratings.dat", "1::2::5::978300760\n2::1::3::978302109\n")
+    write(
+        "ml-1m/movies.dat",
+        "1::Misérables, Les (1995)::Drama|Musical\n2::Heat (1995)::Action\n".encode("latin-1"),
+    )
+    write("ml-1m/users.dat", "1::F::1::10::48067\n2::M::56::16::02460\n")
+    follow("MovieLens")
+    found = {
+        r["rating"]: (r["title"], list(r["genres"]), r["zip"])
+        for r in read(open_dataset("out/movielens"))
+    }
+    assert found == {
+        5: ("Heat (1995)", [0], "48067"),
+        3: ("Misérables, Les (1995)", [1, 2], "02460"),
+    }
+
+
+def test_images_with_a_table_of_labels():
+    for n, split in enumerate(["train", "train", "test"]):
+        write(f"dogs/{split}/id{n}.jpg", image_bytes(noise(9, 9, seed=n), "JPEG"))
+    write("dogs/labels.csv", "id,breed\nid1,beagle\nid0,pug\n")
+    write("dogs/sample_submission.csv", "id,beagle,pug\nid2,0.5,0.5\n")
+    follow("Images with")
+    dataset = open_dataset("out/dogs")
+    assert {r["id"]: r["breed"] for r in read(dataset)} == {"id0": 1, "id1": 0}
+    assert column(dataset, "breed", "test") == [None]

@@ -10,6 +10,7 @@ from .execution.ptransforms import stage_class
 
 List = stage_class("List", graph.list_stage)
 Survey = stage_class("Survey", graph.survey_stage)
+Join = stage_class("Join", graph.join_stage)
 Transform = stage_class("Transform", graph.transform_stage)
 Infer = stage_class("Infer", graph.infer_stage)
 Admit = stage_class("Admit", graph.admit_stage)
@@ -21,6 +22,6 @@ Assemble = stage_class("Assemble", graph.assemble_stage)
 
 
 __all__ = [
-    "Admit", "Assemble", "Decide", "Deduplicate", "Encode", "Gate", "Infer", "List",
+    "Admit", "Assemble", "Decide", "Deduplicate", "Encode", "Gate", "Infer", "Join", "List",
     "Sift", "Survey", "Transform",
 ]  # fmt: skip

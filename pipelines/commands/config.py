@@ -27,7 +27,7 @@ def read_config(path: str, flags: Mapping[str, Flag]) -> dict[str, Any]:
     values = {key.replace("-", "_"): value for key, value in found.items() if value != ""}
     for key, value in values.items():
         if (flag := flags.get(key)) and flag.is_path:
-            beside = _inputs_beside if key == "input" else _beside
+            beside = {"input": _inputs_beside, "join": _joins_beside}.get(key, _beside)
             values[key] = beside(os.path.dirname(path), value)
         elif value in ("true", "false") and not (flag and flag.takes == "many"):
             values[key] = value == "true"
@@ -42,6 +42,15 @@ def _inputs_beside(folder: str, value: Any) -> Any:
         return _beside(folder, value)
     own = {key.replace("-", "_"): one for key, one in value.items()}
     return {**own, **{key: _beside(folder, own[key]) for key in own.keys() & {"path", "path_root"}}}
+
+
+def _joins_beside(folder: str, value: Any) -> Any:
+    """Like `_inputs_beside`, where a list of texts is a table and then its key."""
+    if not isinstance(value, list):
+        return _inputs_beside(folder, value)
+    if value and isinstance(value[0], str):
+        return [_beside(folder, value[0]), *value[1:]]
+    return [_joins_beside(folder, one) for one in value]
 
 
 def _beside(folder: str, value: Any) -> Any:

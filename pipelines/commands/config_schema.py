@@ -47,4 +47,6 @@ def _as_text(schema: Any) -> Any:
     inner = {key: _as_text(value) for key, value in schema.items()}
     if schema.get("type") == "string" and "enum" not in schema:
         return _SCALAR
-    return {"anyOf": [inner, _SCALAR]} if schema.get("type") in ("array", "object") else inner
+    if schema.get("type") not in ("array", "object"):
+        return inner
+    return {"anyOf": [inner, _SCALAR, *([inner["items"]] if "items" in inner else [])]}

@@ -50,8 +50,8 @@ def parse_flags(arguments: Sequence[str], program: str) -> tuple[dict[str, Any],
         if flag.takes == "optional":
             how = {"nargs": "?", "const": True, "metavar": flag.metavar}
         elif flag.takes != "nothing":
-            actions = {"one": "store", "many": "extend", "named": "append"}
-            nargs = None if flag.takes == "one" else "+"
+            actions = {"one": "store", "many": "extend", "named": "append", "pairs": "append"}
+            nargs = {"one": None, "pairs": 2}.get(flag.takes, "+")
             how = {"action": actions[flag.takes], "nargs": nargs, "metavar": flag.metavar}
         groups[flag.group].add_argument(f"--{key}", help=flag.help, **how)
     groups[RUN].add_argument(

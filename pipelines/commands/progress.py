@@ -33,6 +33,7 @@ class _Shown(Silent):
         self._totals: Counter[str] = Counter()
         self._step, self._done, self._started, self._logged = "", 0, 0.0, 0.0
         self._bar: Any = None
+        self._shown: set[str] = set()
 
     def __exit__(self, *error: object) -> None:
         if self._bar is not None:
@@ -40,12 +41,16 @@ class _Shown(Silent):
 
     def expect(self, step: str, cost: int) -> None:
         with self._lock:
+            if self._step not in (step, "") and step in self._shown:  # again, as in a second join
+                self._shown.remove(step)
+                self._totals[step] = 0
             self._totals[step] += max(1, cost)
 
     def advance(self, step: str, cost: int) -> None:
         with self._lock:
             now, total = time.monotonic(), self._totals[step]
             if step != self._step:
+                self._shown.add(step)
                 self._step, self._done, self._started, self._logged = step, 0, now, now
                 if self._on_terminal:
                     self.__exit__()

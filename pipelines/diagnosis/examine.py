@@ -11,8 +11,8 @@ from typing import Any
 from schemas import foreign
 from schemas.errors import DatasetError, quoted
 from schemas.example import parse_foreign
+from schemas.impostors import HEAD_BYTES, impostor
 from schemas.progress import Progress
-from schemas.records import HEADER
 from schemas.storage import Location, locate
 from schemas.storage.globs import matches, wildcard_depths
 from transforms.parsing.examples import parse_examples
@@ -65,8 +65,7 @@ def _holds_records(location: Location) -> bool:
     if foreign.named_like_records(location.path):
         return True
     with location.open() as file:
-        head = next(foreign.Blocks(file, foreign.compression_of(file)), b"")
-    return foreign.is_header(head[: HEADER.size])
+        return foreign.starts_with_record(file)
 
 
 @dataclass(frozen=True)
@@ -85,6 +84,7 @@ class Examined:
     records: int = 0  # that pass their checksums
     damaged: int = 0
     complete: bool = True  # False if a sample stopped short of its end
+    impostor: str | None = None  # what it is, if it only stands in for the data
     formats: Counter[str] = field(default_factory=Counter)
 
 
@@ -129,7 +129,8 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
     strays: list[Place] = []  # records that are no Examples
     for file in files:
         with file.location.open() as stream:
-            examined = Examined(file, foreign.compression_of(stream))
+            stand_in = impostor(stream.read(HEAD_BYTES))
+            examined = Examined(file, foreign.compression_of(stream), impostor=stand_in)
             found.files.append(examined)
             blocks, shown = foreign.Blocks(stream, examined.compression), 0
             records = foreign.salvage(blocks)
@@ -196,7 +197,10 @@ def _count_each(
     for number, (offset, payload) in enumerate(records, first):
         where = Place(file.file.name, number, offset)
         if isinstance(payload, foreign.Fault):
-            found.report(file, DamageFound(where, payload.problem))
+            found.report(
+                file,
+                DamageFound(where, f"it is {file.impostor}" if file.impostor else payload.problem),
+            )
         elif not _count(payload, where, file, found):
             strays.append(where)
     return strays

@@ -57,6 +57,8 @@ def about(feature: Feature, cause: str, *lines: str | None) -> Explanation:
 
 def explain(text: str, found: Examination, features: Sequence[Feature]) -> list[Explanation]:
     """Returns the possible causes, from the first rule that finds any."""
+    if impostors := [one for one in found.files if one.impostor]:
+        return [Explanation(f"{place(impostors[0].file.name, None)} is {impostors[0].impostor}.")]
     case = Case(text, found, features)
     unwrapped = " ".join(text.split())  # a terminal or a web page may have wrapped it
     for pattern, answer in _RULES:
@@ -147,16 +149,16 @@ def _wrong_shape(feature: Feature, have: int, want: int) -> Answers:
 
 
 def _decoded_size(feature: Feature, have: int, want: int) -> str | None:
-    for content in feature.contents:
-        shapes = [content.shape]
-        if feature.holds == "image":
-            shapes += [(*content.shape[:2], channels) for channels in (1, 3, 4)]
-        for shape in shapes:
+    """Blames a value that has this size as it is, before one that has it with other channels."""
+    for channels in (None, 1, 3, 4) if feature.holds == "image" else (None,):
+        for content in feature.contents:
+            shape = (*content.shape[:2], channels) if channels else content.shape
             if math.prod(shape) == have:
-                where = feature.tally.contents.first[content]
+                where, counts = feature.tally.contents.first[content], feature.tally.contents.counts
+                only = ", the only such record" if counts[content] == 1 < len(counts) else ""
                 return (
-                    f"decodes to {axes_text(shape)} at {where}, which is {have:,} values and not "
-                    f"{want:,}. It holds: {feature.inside()}."
+                    f"decodes to {axes_text(shape)} at {where}{only}, which is {have:,} values and "
+                    f"not {want:,}. It holds: {feature.inside()}."
                 )
     return None
 
@@ -380,3 +382,26 @@ def _array_as_bytes(match: re.Match[str], case: Case) -> Answers:
         "Give it the image file's own bytes; or the array with its dtype and shape:"
     )
     yield Explanation(cause, ("tf.train.BytesList(value=[tf.io.serialize_tensor(array).numpy()])",))
+
+
+@rule(r"label value of (-?\d{1,20}) which is outside the valid range of \[0, (\d{1,20})\)")
+def _label_range(match: re.Match[str], case: Case) -> Answers:
+    label, outputs = int(match[1]), int(match[2])
+    spans = [
+        (feature, least, greatest)
+        for feature in case.features
+        if (least := feature.tally.least) and (greatest := feature.tally.greatest)
+        if least[0] <= label <= greatest[0] and not 0 <= label < outputs
+    ]
+    named = [one for one in spans if re.search("(?i)label|class|target|categ|^y$", one[0].key)]
+    for feature, (low, lowest), (high, highest) in named or spans:
+        data, cause = value(feature.key), f"runs from {low:,} to {high:,}, and a model with "
+        cause += f"{count_of(outputs, 'output')} takes 0 to {outputs - 1:,}. "
+        if label < 0:
+            cause += f"It is {low:,} at {lowest}. If that means no label, leave such records out."
+            yield about(feature, cause, f"dataset = dataset.filter(lambda example: {data} >= 0)")
+        elif low > 0 and high - low < outputs:
+            cause += f"Subtract {low:,}, or use {high + 1:,} outputs."
+            yield about(feature, cause, f"{data} = {data} - {low}")
+        else:
+            yield about(feature, f"{cause}It is {high:,} at {highest}. Use {high + 1:,} outputs.")

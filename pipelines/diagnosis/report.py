@@ -48,7 +48,8 @@ def damage_lines(found: Examination) -> Iterator[str]:
         yield f"No damage{rest}."
         return
     yield f"Damaged in {count_of(found.damaged, 'place')}:"
-    lost = {file.file.name for file in found.files if not file.records and file.complete}
+    unread = (file for file in found.files if not file.records and file.complete)
+    lost = {file.file.name for file in unread if not file.impostor}
     for damage in found.damage[:_DAMAGE_SHOWN]:
         doubt = " It may not be a TFRecord file." if damage.place.file in lost else ""
         yield f"  {damage.place}, offset {damage.place.offset}: {damage.problem}.{doubt}"

@@ -187,6 +187,8 @@ class Tally:
         self.sizings: list[Sizing] | None = None
         self.samples: list[tuple[int, bytes]] = []  # a value's size, and some of its middle
         self.classes = None if is_list or _AXIS_NAME.fullmatch(key) else Classes()
+        self.least: tuple[int, Place] | None = None  # of its integers, and where it first is
+        self.greatest: tuple[int, Place] | None = None
         self._sample_bytes = 0
 
     def add(self, kind: str, values: Any, features: Any, where: Place) -> list[str]:
@@ -195,6 +197,9 @@ class Tally:
         self.lengths.add((kind, length), where)
         if self.classes and length and not self.classes.add(values[0], length):
             self.classes = None
+        if kind == "int64_list" and length:
+            self._widen(min(values), where)
+            self._widen(max(values), where)
         broken = []
         for data in values if kind == "bytes_list" else ():
             content, size = content_of(data), len(data)
@@ -226,12 +231,22 @@ class Tally:
         self.lengths.add_all(lengths, lambda n: (kind, n), lambda at: where(column.rows[at]))
         if self.classes and len(values) and (lengths.max() > 1 or not self.classes.add_all(values)):
             self.classes = None
+        if kind == "int64_list" and len(values):
+            numbers, ends = to_numpy(values), np.cumsum(lengths)
+            for at in numbers.argmin(), numbers.argmax():
+                self._widen(int(numbers[at]), where(column.rows[ends.searchsorted(at, "right")]))
         if kind == "bytes_list":
             sizes, rows = np.diff(buffers(values)[0]), np.repeat(column.rows, lengths)
             self.contents.add_all(sizes > 0, (EMPTY, TEXT).__getitem__, lambda at: where(rows[at]))
             self.sizes.add_all(sizes, int, lambda at: where(rows[at]))
             for at in itertools.takewhile(lambda _: self._has_room, np.flatnonzero(sizes)):
                 self._sample(values[at].as_py())
+
+    def _widen(self, number: int, where: Place) -> None:
+        if self.least is None or number < self.least[0]:
+            self.least = number, where
+        if self.greatest is None or number > self.greatest[0]:
+            self.greatest = number, where
 
     @property
     def _has_room(self) -> bool:

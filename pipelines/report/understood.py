@@ -19,6 +19,8 @@ _DIALECT = {
     dialect.DELIMITER: "separated by {}",
     dialect.NO_HEADER: "no header",
     dialect.TITLE_SKIPPED: "a title above the header",
+    dialect.COMMENTS_SKIPPED: "comments above the table",
+    dialect.SINGLE_QUOTES: "single quotes",
     dialect.DECIMAL_COMMA: "decimal commas",
 }
 
@@ -44,6 +46,8 @@ def _input(verdict: Verdict, job: Job) -> Iterator[str]:
     for finding, words in _DIALECT.items():
         if seen := account.notes.get((finding, None)):
             yield words.format(seen.text)
+    for join in job.settings.join:
+        yield f"joined to {escaped(join.path)} by {quoted(join.ours)}"
     if code := job.loaded.code:
         yield f"through the function {escaped(code.name)}"
 
@@ -51,7 +55,7 @@ def _input(verdict: Verdict, job: Job) -> Iterator[str]:
 def _splits(verdict: Verdict, job: Job) -> Iterator[str]:
     plan, settings = verdict.plan, job.settings
     if plan.account.in_split_folder:
-        yield f"from the names of the folders in {escaped(plan.account.in_split_folder)}"
+        yield f"from the names of folders or files, as in {escaped(plan.account.in_split_folder)}"
     if any(one.split for one in settings.each_input()):
         yield "as named for each input"
     if settings.split_column:
@@ -73,7 +77,7 @@ def _classes(kind: Kind, verdict: Verdict, job: Job) -> Classes:
     encoder = verdict.plan.encoders[verdict.plan.schema.features.index(kind)]
     origin = "the column's values"
     if getattr(encoder, "classes", ()):
-        origin = "the given list"
+        origin = "the given list" if job.settings.classes or job.loaded.schema else "the metadata"
     elif job.loaded.code:
         origin = "the function's results"
     elif any(f"{{{kind.name}}}" in (one.path_pattern or "") for one in job.settings.each_input()):

@@ -18,7 +18,7 @@ from transforms.core.errors import InvalidInput
 from transforms.core.provenance import code_digest
 from transforms.job.job import Job
 from transforms.job.outcome import Outcome, Status, stopped
-from transforms.listing.inputs import resolve_inputs
+from transforms.listing.inputs import resolve_inputs, resolve_joined
 
 from .beam_flags import beam_options, peek
 from .beam_names import JAVA_FLAGS
@@ -131,7 +131,9 @@ def _cluster_defaults(overview: Any) -> list[str]:
 
 def _local_paths(job: Job) -> list[str]:
     """Returns the paths that workers must see. The new build folder proves the disk is shared."""
-    local = [one for one in resolve_inputs(job) if not one.root.is_remote][:100]
+    local = [one for one in (*resolve_joined(job), *resolve_inputs(job)) if not one.root.is_remote][
+        :100
+    ]
     paths = [(one.root / one.file.path if one.file else one.root).path for one in local]
     if not job.layout.root.is_remote:
         os.makedirs(job.layout.build(job.version).path)

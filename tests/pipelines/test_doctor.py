@@ -316,6 +316,46 @@ def test_other_mistakes_in_reading(doctor):
     assert explained(doctor, path, str(caught.value))["feature"] == "png"
 
 
+def test_the_one_grey_image_is_named(doctor):
+    images = (image_bytes(noise(20, 30, 1 if n == 4 else 3, n), "JPEG") for n in range(6))
+    path = write_records("t", ({"image": image} for image in images))
+
+    def decode(example):
+        tf.reshape(tf.io.decode_jpeg(example["image"]), [20, 30, 3])
+
+    message = failure(path, {"image": Fixed([], tf.string)}, decode)
+    assert "at t, record 4, the only such record" in explained(doctor, path, message)["cause"]
+
+
+@pytest.mark.parametrize("count", [6, 600])  # each is counted in its own way
+@pytest.mark.parametrize(
+    ("low", "high", "said"),
+    [(1, 3, "Subtract 1, or use 4 outputs"), (0, 4, "4 at t, record 4. Use 5"), (-1, 2, "-1 at t")],
+)
+def test_labels_outside_the_models_range(doctor, count, low, high, said):
+    labels = [low + n % (high - low + 1) for n in range(count)]
+    path = write_records("t", ({"label": label, "n": n} for n, label in enumerate(labels)))
+
+    def loss(example):
+        tf.nn.sparse_softmax_cross_entropy_with_logits([example["label"]], [[0.0, 0.0, 0.0]])
+
+    spec = {"label": Fixed([], tf.int64)}
+    explanation = explained(doctor, path, failure(path, spec, loss))
+    assert f"runs from {low} to {high}" in explanation["cause"] and said in explanation["cause"]
+    for scope in mended(path, spec, explanation) if low == 1 else ():
+        loss(scope["example"])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"), ("<html>" * 9, "web page")],
+)
+def test_a_failed_download_is_named(doctor, text, said):
+    path = write("t.tfrecord", text)
+    assert said in doctor(path, status=3)
+    assert said in explained(doctor, path, failure(path, None), status=3)["cause"]
+
+
 def test_a_sequence_example_read_as_an_example(doctor):
     lists = {"feature_list": {"steps": {"feature": [feature([1, 2]), feature(3)]}}}
     path = write_records("t", [tf.train.SequenceExample(feature_lists=lists).SerializeToString()])

@@ -46,7 +46,7 @@ def test_it_says_where_splits_and_classes_came_from():
     text, outcome = said(photos(train_cat=3, train_dog=2, test_cat=1))
     assert understood(text) == [
         "Input 6 images, such as in/test/cat/00.png",
-        "Splits from the names of the folders in in",
+        "Splits from the names of folders or files, as in in",
         "Features label (target: class label, 2 classes); image (image uint8 [4, 4, 3]); "
         "path (string)",
         'Classes label, from the folders\' names: "cat" 4, "dog" 2',

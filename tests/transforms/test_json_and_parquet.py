@@ -209,7 +209,7 @@ def test_a_gap_in_a_list_is_a_reject_and_an_odd_type_can_be_dropped():
     ("name", "content", "said"),
     [
         ("t.parquet", b"PAR1" + b"\0" * 50, "cut off, damaged or not Parquet"),
-        ("t.json", '[\n {"a": 1}\n]', "JSON document"),
+        ("t.jsonl", '[\n {"a": 1}\n]', "End its name in .json."),
         ("t.xlsx", b"PK\x03\x04", "workbook"),
         ("t.csv", b"PK\x03\x04\x14\0", "workbook"),
         ("t.csv", gzip.compress(b"a,b\n1,2\n", mtime=0), "End its name in .gz"),
@@ -251,7 +251,7 @@ def test_decimals_that_become_text_say_that_they_are_respelt():
 
 
 def test_json_lines_are_never_cut_at_commas_or_skipped_quietly():
-    assert "Name it .jsonl" in invalid(write("l.log", '{"a": 1, "b": 2}\n' * 3))
+    assert column(build(write("l.log", '{"a": 1, "b": 2}\n' * 3)), "b") == [2] * 3
     for name in "a.jsonl", "a.jsonl.1", "b.jsonl.xz", "a.jsonl.md5":
         write(f"logs/{name}", '{"a": 1}\n')
     assert "2 files, such as logs/a.jsonl.1" in findings(build("logs"))["table_skipped"]["message"]

@@ -124,4 +124,6 @@ def test_an_unlabelled_test_input_leaves_the_target_required_in_training():
             (1, 0),
             (3, 1),
         ]
-    assert rejects(refused([train, "test.csv"], target="y"))[0]["source"] == "test.csv"
+    assert (
+        rejects(refused([train, "test.csv"], target="y", layout="flat"))[0]["source"] == "test.csv"
+    )

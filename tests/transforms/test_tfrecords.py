@@ -167,7 +167,7 @@ def test_shards_are_mixed_evened_and_split_with_no_leak():
 
 def test_files_named_for_different_splits_are_not_poured_together():
     paths = [write_records(f"d/{name}.tfrecord", [{"n": 1}]) for name in ("train", "test")]
-    assert "--split_input test PATH --split_input train PATH" in invalid("d")
+    assert set(build("d").splits) == {"train", "test"}
     assert set(build(split_input={"train": paths[0], "test": paths[1]}).splits) == {"train", "test"}
 
 

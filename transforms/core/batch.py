@@ -19,8 +19,12 @@ from .errors import Reject
 from .summary import Seen
 
 # What a source knows about a column. A `file` is a path from a template; `lists` are nested ones;
-# a `label` is a class folder, and a `target` is what takes its place.
-Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "passthrough"]
+# a `label` is a class folder, and a `target` is what takes its place; `row_names` are R's;
+# `class_ids` stand for the heading's categories; a `key` is a joined table's.
+Role = Literal[
+    "image", "file", "lists", "label", "target", "path", "unnamed", "row_names", "class_ids", "key",
+    "passthrough",
+]  # fmt: skip
 
 
 # Before a cell, it says that "12" came as text, so that it is tallied as a word. No CSV cell holds
@@ -28,6 +32,7 @@ Role = Literal["image", "file", "lists", "label", "target", "path", "unnamed", "
 LITERAL = "\0"
 # The parts of a Batch that have a value for each record.
 _PARTS = ("columns", "parsed", "nans", "ranges", "placing")
+_BY_KEY = ("names", "roles", "dtypes", "categories", "joined")  # those of a Heading
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,16 @@ class Spelling:
     null_words: bool = True  # whether NA and its kin are missing among numbers
     marked: bool = False  # whether some cells start with LITERAL
     detected: bool = False  # whether the decimal mark was worked out from the top of the file
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The table that a column's cells came from, and how that writes them."""
+
+    source: str = ""  # empty for the record's own file
+    spelling: Spelling = field(default_factory=Spelling)
+    root: str | None = None
+    date_order: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,10 @@ class Heading:
     sparse: bool = False  # records have their own keys, so an absent column says nothing
     dtypes: dict[str, list[str]] = field(default_factory=dict)  # of values that became cells
     categories: dict[str, list[str]] = field(default_factory=dict)  # in the input's own order
+    joined: dict[str, Provenance] = field(default_factory=dict)  # the columns from other tables
+
+    def of(self, key: str) -> Provenance:
+        return self.joined.get(key) or Provenance("", self.spelling, self.root, self.date_order)
 
     @property
     def cased(self) -> frozenset[str]:
@@ -131,9 +150,8 @@ class Batch:
             return found
 
         own = self.heading
-        heading = replace(
-            own, names=renamed(own.names), roles=renamed(own.roles), dtypes=renamed(own.dtypes)
-        )
+        by_key: dict[str, Any] = {part: renamed(getattr(own, part)) for part in _BY_KEY}
+        heading = replace(own, **by_key)
         columns, nans, ranges = map(joined, (self.columns, self.nans, self.ranges))
         return replace(self, heading=heading, columns=columns, parsed={}, nans=nans, ranges=ranges)
 
@@ -155,14 +173,15 @@ class Batch:
     def source(self, row: int) -> str:
         return str(self.origins["source"][row].as_py())
 
-    def base(self, row: int) -> str:
-        """A file, or a folder and "/", that this row's paths are relative to."""
-        return f"{self.heading.root}/" if self.heading.root else self.source(row)
+    def base(self, row: int, key: str) -> str:
+        """A file, or a folder and "/", that this cell's path is relative to."""
+        own = self.heading.of(key)
+        return f"{own.root}/" if own.root else own.source or self.source(row)
 
-    def bases(self) -> Sequence[str]:
+    def bases(self, key: str) -> Sequence[str]:
         """`base` of every row."""
-        if self.heading.root:
-            return [self.base(0)] * len(self)
+        if self.heading.root or key in self.heading.joined:
+            return [self.base(0, key)] * len(self)
         return list(to_numpy(self.origins["source"].cast(pa.string())))
 
     def seen(self, row: int, count: int = 1, text: str = "") -> Seen:
@@ -204,6 +223,10 @@ class Batch:
         table, own = staging.read_table(file), len(_ORIGINS)
         heading = json.loads(table.schema.metadata[b"heading"])
         heading["spelling"] = Spelling(**heading["spelling"])
+        heading["joined"] = {
+            key: Provenance(**one | {"spelling": Spelling(**one["spelling"])})
+            for key, one in heading["joined"].items()
+        }
         parts: dict[str, dict[str, pa.Array]] = {part: {} for part in _PARTS}
         for name, column in zip(table.column_names[own:], table.columns[own:], strict=True):
             part, _, key = name.partition(" ")

@@ -10,6 +10,8 @@ from typing import Any, Protocol
 from ..duplicates.partitions import Block, Partition, PartitionId
 from ..inference.infer import infer as infer_schema
 from ..job.job import Job
+from ..joins import attach, match
+from ..joins.plan import list_table, plan_join
 from ..listing.chunks import list_chunks
 from ..rebuilds.unchanged import unchanged
 from ..shards import gather_local, gather_shuffled, merge_runs
@@ -53,6 +55,9 @@ class Flow(Protocol):
     def group(self, pairs: Items, name: str, hint: Any = None) -> Items:
         """Each key with all its values."""
 
+    def concat(self, *items: Items) -> Items:
+        """The elements of them all."""
+
     def merge(self, *summaries: Items) -> Items:
         """Their sum; or no element, if they have none."""
 
@@ -74,6 +79,8 @@ def from_files(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
     """The whole graph but Commit, for input in files."""
     chunks, listed = flow.stage("List", list_stage, pipeline)
     surveyed, census = flow.stage("Survey", survey_stage, chunks)
+    for number in range(1, len(flow.job.settings.join) + 1):
+        surveyed, census = flow.stage(f"Join {number}", join_stage, surveyed, census)
     if flow.job.loaded.code:
         surveyed, census = flow.stage("Transform", transform_stage, surveyed, census)
     return to_shards(flow, surveyed, census, listed)
@@ -82,15 +89,29 @@ def from_files(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
 def list_stage(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
     """From a pipeline to chunks cut at record boundaries, and an account of the files."""
     listed = flow.work(flow.start(pipeline), _list_unless_unchanged)
-    divided = _spread(flow, listed.items, survey.divide, progress="List (unpack)").items
-    scanned = _spread(flow, divided, survey.scan, progress="List").items
-    return flow.each(flow.group(scanned, "by file"), survey.align), listed.summary
+    return _cut(flow, listed.items, "List", "List (unpack)"), listed.summary
 
 
 def survey_stage(flow: Flow, chunks: Items) -> tuple[Items, Items]:
     """From chunks to staged batches, and a census of their columns."""
     surveyed = _spread(flow, chunks, survey.survey, progress="Survey")
     return surveyed.items, flow.merge(surveyed.summary)
+
+
+def join_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items]:
+    """From staged batches and their census to the same with the next joined table's columns."""
+    chunks = _cut(flow, flow.each(census, list_table), "Join (list)", "Join (unpack)")
+    read = _spread(flow, chunks, survey.survey, progress="Join (read)")
+    table, both = flow.one(flow.merge(read.summary)), flow.concat(surveyed, read.items)
+    plan = flow.one(flow.once(census, plan_join, table, flow.all(both)))
+    pieces = flow.each(both, match.share_out, plan)
+    sent = _spread(flow, pieces, match.send, plan, progress="Join (hash)")
+    matched = _by_partition(flow, sent, match.match, plan, progress="Join (match)")
+    joined = _by_partition(flow, matched, attach.attach, plan, progress="Join (add)")
+    use = flow.merge(sent.summary, matched.summary)
+    found = flow.merge(joined.summary)
+    census = flow.once(census, attach.joined_census, plan, table, flow.one(use), flow.one(found))
+    return flow.concat(joined.items, flow.each(surveyed, attach.pass_on, plan)), census
 
 
 def transform_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items]:
@@ -159,6 +180,13 @@ def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
     pieces = flow.each(runs, gather_shuffled.cut_run, routes, hint=keyed)
     parts = flow.each(flow.group(pieces, "by part"), gather_shuffled.sort_part, routes)
     return flow.each(flow.group(parts, "by shard"), gather_shuffled.join_parts, routes)
+
+
+def _cut(flow: Flow, chunks: Items, scanning: str, unpacking: str) -> Items:
+    """The chunks, cut at record boundaries. The names are for the progress bar."""
+    divided = _spread(flow, chunks, survey.divide, progress=unpacking).items
+    scanned = _spread(flow, divided, survey.scan, progress=scanning).items
+    return flow.each(flow.group(scanned, "by file"), survey.align)
 
 
 def _spread(flow: Flow, items: Items, function: Function, *known: Any, progress: str) -> Any:

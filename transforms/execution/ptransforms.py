@@ -73,13 +73,17 @@ class BeamFlow:
             pairs |= f"key {name}" >> beam.Map(_same).with_output_types(hint)
         return pairs | f"group {name}" >> beam.GroupByKey()
 
-    def merge(self, *summaries: Items) -> Items:
-        joined = summaries | beam.Flatten() if len(summaries) > 1 else summaries[0]
-        return joined | beam.CombineGlobally(Merge()).without_defaults()
+    def concat(self, *items: Items) -> Items:
+        return items | self._label("Flatten") >> beam.Flatten()
 
-    def _label(self, function: Function) -> str:
+    def merge(self, *summaries: Items) -> Items:
+        joined = self.concat(*summaries) if len(summaries) > 1 else summaries[0]
+        combine = beam.CombineGlobally(Merge()).without_defaults()
+        return joined | self._label("CombineGlobally(Merge)") >> combine
+
+    def _label(self, function: Function | str) -> str:
         """Beam needs a different one for each step of a stage."""
-        name = function.__name__.lstrip("_")
+        name = function if isinstance(function, str) else function.__name__.lstrip("_")
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name} {self._uses[name]}"
 

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from schemas.errors import quoted
+from schemas.errors import escaped, quoted
 from schemas.kinds import Kind
 from schemas.storage import Entry, Location, overlapped
 from schemas.version.manifest import HashedAs
 
 from ..core.arrow import Mask, to_numpy, valid
-from ..core.batch import Batch, Heading, make_origins
+from ..core.batch import Batch, Heading, Spelling, make_origins
 from ..core.errors import InvalidInput, Reject
 from ..core.findings import FindingType
 from ..core.summary import Notes, note
@@ -46,11 +46,17 @@ class Intake:
         found = self.batch.columns.get(key)
         return pa.nulls(len(self.batch), pa.string()) if found is None else found
 
+    def spelling(self, key: str) -> Spelling:
+        """How the column's cells are written. Values that came typed have the default."""
+        is_cells = self.column(key).type == pa.string()
+        return self.batch.heading.of(key).spelling if is_cells else Spelling()
+
     def reject(self, row: int, key: str, reject: Reject) -> None:
         """Rejects a record for its value in a column. The first reason stands."""
         heading, message = self.batch.heading, reject.message
         if key in heading.names and not self._is_own_file(key):
-            message = f"column {quoted(heading.names[key])}: {message}"
+            table = f" of {escaped(heading.joined[key].source)}" if key in heading.joined else ""
+            message = f"column {quoted(heading.names[key])}{table}: {message}"
         self.rejects.setdefault(row, Reject(reject.reason, message).as_sentence())
 
     def _is_own_file(self, key: str) -> bool:
@@ -107,7 +113,7 @@ class Intake:
 
     def _cells(self, key: str, rows: list[int]) -> list[tuple[str, str]]:
         """Each row's path, and what that starts from."""
-        cells, bases = self.column(key).take(pa.array(rows, "int64")), self.batch.bases()
+        cells, bases = self.column(key).take(pa.array(rows, "int64")), self.batch.bases(key)
         return list(zip(to_numpy(cells), map(bases.__getitem__, rows), strict=True))
 
 

@@ -52,6 +52,8 @@ class ColumnOptions:
     separator: str | None = None
     classes: tuple[str, ...] = ()
     first_id: int = 0
+    id_names: tuple[str, ...] = ()  # of the integers in its cells, from `first_cell_id` on
+    first_cell_id: int = 0
     is_set: bool = False  # a class counts once in each list
     is_numeric: bool = False  # 1 and 1.0 are one class
     needs_numbers: bool = False  # so a code among integers is a reject, and not a sign of text

@@ -33,14 +33,26 @@ class LabelEncoder(Encoder):
     classes: tuple[str, ...] = ()  # all that are allowed, in order; or none, to find them
     first_id: int = 0
     categories: tuple[str, ...] = ()  # the input's own order, if it has one
+    id_names: tuple[str, ...] = ()  # of the integers in its cells, from `first_cell_id` on
+    first_cell_id: int = 0
 
     def admit(self, intake: Intake) -> pa.Array:
         cells = intake.column(self.columns[0])
-        spelling = intake.batch.heading.spelling if cells.type == pa.string() else Spelling()
+        spelling = intake.spelling(self.columns[0])
         names = cells.cast(pa.string())
-        names = plain_text(names, spelling) if self.numeric else names
+        names = self._named(plain_text(names, spelling) if self.numeric else names, spelling)
         self._reject_unknown(intake, names, np.arange(len(names)))
         return names
+
+    def _named(self, cells: pa.Array, spelling: Spelling) -> pa.Array:
+        """The cells, with its name in place of each id."""
+        if not self.id_names:
+            return cells
+        ids = pa.array(np.arange(len(self.id_names)) + self.first_cell_id).cast(pa.string())
+        numbers = pc.replace_substring_regex(plain_text(cells, spelling), "^0+([0-9])", r"\1")
+        names = pa.array(self.id_names, pa.string()).take(pc.index_in(numbers, ids))
+        is_name = pc.is_in(cells, pa.array(self.id_names, pa.string()))
+        return pc.coalesce(names, pc.if_else(pc.or_(numbers.is_valid(), is_name), cells, None))
 
     def _reject_unknown(self, intake: Intake, names: pa.Array, rows: np.ndarray) -> None:
         if not self.classes:
@@ -94,6 +106,7 @@ class LabelListEncoder(LabelEncoder):
         lists = self._lists(intake)
         names, rows = lists.flatten().cast(pa.string()), to_numpy(pc.list_parent_indices(lists))
         names = pc.utf8_trim_whitespace(names)
+        names = pc.coalesce(self._named(names, Spelling()), names)
         if self.is_set:
             codes = to_numpy(names.dictionary_encode().indices.fill_null(-1))
             keep = np.zeros(len(names), bool)
@@ -108,7 +121,7 @@ class LabelListEncoder(LabelEncoder):
         if pa.types.is_large_list(cells.type):
             return cells
         cells = cells.cast(pa.string())
-        forms = classify(cells, intake.batch.heading.spelling)
+        forms = classify(cells, intake.spelling(self.columns[0]))
         lists = pc.split_pattern(cells, self.separator or "\0")
         if self.separator is None:
             unfit = valid(cells) & ~forms.where(Form.LIST, Form.TEXT_LIST)
@@ -147,6 +160,8 @@ class LabelType(FeatureType):
             "classes": options.classes,
             "first_id": options.first_id,
             "categories": min(orders) if len(orders) == 1 else (),
+            "id_names": options.id_names,
+            "first_cell_id": options.first_cell_id,
         }
         if column.type.type == "list" or options.separator:
             return LabelListEncoder(**common, separator=options.separator, is_set=options.is_set)

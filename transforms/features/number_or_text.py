@@ -39,7 +39,7 @@ class NumberOrTextEncoder(Encoder):
 
     def admit(self, intake: Intake) -> pa.Array:
         text = self._own(self.text).admit(intake)
-        cells, spelling = intake.column(self.columns[0]), intake.batch.heading.spelling
+        cells, spelling = intake.column(self.columns[0]), intake.spelling(self.columns[0])
         numbers = as_dtype(cells, self.number.type, spelling)
         # A target such as NA is a class among texts, and would be no target among numbers.
         odd = valid(text) & ~valid(numbers.values) if self.is_target else numbers.unfit

@@ -40,7 +40,8 @@ class PictureEncoder(Encoder):
         def read(row: int) -> bytes:
             value = column[row].as_py()
             if isinstance(value, str):
-                fetched = fetch_file(value, intake.batch.base(row), intake.folder, None)
+                base = intake.batch.base(row, self.columns[0])
+                fetched = fetch_file(value, base, intake.folder, None)
                 intake.followed += fetched.tried
                 value = fetched.content
             if isinstance(value, Reject):

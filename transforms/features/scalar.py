@@ -1,5 +1,7 @@
 """Numbers, bools, text and bytes."""
 
+import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -43,6 +45,7 @@ NOUNS = {
     "string": "UTF-8 text",
 }
 _TEXT_TYPES = {"string": pa.large_string(), "bytes": pa.large_binary()}
+_MARK = re.compile(r"(?i)[^\w\s]{1,20}|_+|xx+|missing|unknown|n[./]?[ad]\.?|nil|#[a-z/0]+[!?]?")
 _MOST_REJECTED = 0.1  # we advise nobody to throw away a greater share of their rows
 MAX_CLASSES = 100_000  # past this, an integer target is a quantity
 
@@ -104,14 +107,16 @@ def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> 
     cells = intake.column(key)
     if key not in intake.batch.columns:
         return pa.nulls(len(cells), _TEXT_TYPES.get(dtype, dtype))
-    converted = as_dtype(cells, dtype, intake.batch.heading.spelling, intake.batch.parsed.get(key))
+    converted = as_dtype(cells, dtype, intake.spelling(key), intake.batch.parsed.get(key))
     flag = type_flag(intake.batch.heading.names[key])
     remedy = f"Fix the cell, or read the column as text with {flag}string."
     remedy = f"Keep the column as it is with {flag}bytes." if dtype == "string" else remedy
     noun = NOUNS.get(dtype, dtype)
-    intake.reject_where(
-        converted.unfit, key, lambda cell: Reject("wrong_type", f"{cell} is not {noun}. {remedy}")
-    )
+
+    def reject(cell: str) -> Reject:
+        return Reject("wrong_type", f"{cell} is not {noun}. {null_remedy(cell[1:-1])}{remedy}")
+
+    intake.reject_where(converted.unfit, key, reject)
     if converted.rounded is not None and noted_as:
         cell = str(cells[converted.rounded].as_py())
         intake.note(rounding_code(dtype), noted_as, converted.rounded, 0, cell)
@@ -158,9 +163,16 @@ def kept_as_text(column: ColumnTally, sort: str, odd: Seen, wanted: str) -> Infe
 def text_remedy(column: ColumnTally, odd: Seen, wanted: str) -> str:
     """What to do about the odd cells that keep a column from being of the type `wanted`."""
     flag, share = type_flag(column.name), odd.count / column.rows
-    remedy = f"If text is right, give {flag}string. If not, fix them"
+    remedy = f"{null_remedy(odd.text)}If text is right, give {flag}string. If not, fix them"
     if share > _MOST_REJECTED and odd.count > 1:
         return f"{remedy}."
     # The build would be refused for them, unless it is told that they may go.
     allowed = "" if odd.count <= max(1, column.rows // 100) else f" --max_rejects {_MOST_REJECTED}"
     return f"{remedy}, or reject their rows with {flag}{wanted}{allowed}."
+
+
+def null_remedy(cell: str) -> str:
+    """A sentence that names --null, if the cell is like a mark for a missing value; or ""."""
+    if not (_MARK.fullmatch(cell) and cell.isprintable()):
+        return ""
+    return f"If it marks a missing value, give --null={shlex.quote(cell)} to say so. "

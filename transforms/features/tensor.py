@@ -129,7 +129,7 @@ class GridEncoder(TensorEncoder):
         found = [grid for grid in grids if grid]
         items, owners = grid_items(found)
         numbers = convert(items, self.dtype, Spelling()).values
-        unfit = ~fits & ~classify(cells, intake.batch.heading.spelling).where(*MISSING)
+        unfit = ~fits & ~classify(cells, intake.spelling(key)).where(*MISSING)
         unfit[np.flatnonzero(fits)[owners[~valid(numbers)]]] = True
         problem = f"is not {self.dtype} in equally long lists, {self.rank} deep. Fix the cell, or"
         message = f"{problem} read the column as text with {type_flag(self.name)}string."

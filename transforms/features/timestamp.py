@@ -15,7 +15,6 @@ from schemas.kinds import Timestamp
 from schemas.kinds.timestamp import Unit
 
 from ..core.arrow import to_numpy, valid
-from ..core.batch import Spelling
 from ..core.errors import InvalidInput, Reject, type_flag
 from ..core.findings import Finding, FindingType
 from ..core.summary import Seen
@@ -58,17 +57,16 @@ class TimeEncoder(Encoder):
         return True
 
     def admit(self, intake: Intake) -> pa.Array:
-        key, heading = self.columns[0], intake.batch.heading
-        cells = intake.column(key)
+        key = self.columns[0]
+        cells, order = intake.column(key), intake.batch.heading.of(key).date_order or self.order
         if pa.types.is_timestamp(cells.type):
             return self._in_our_unit(intake, cells.cast(pa.int64()), cells.type.unit)
-        spelling = heading.spelling if cells.type == pa.string() else Spelling()
+        spelling = intake.spelling(key)
         cells = cells.cast(pa.string())
         times = read_times(cells, self.declared)
-        micros = times.values(heading.date_order or self.order)
+        micros = times.values(order)
         unread = ~valid(micros)
         unread[unread] = ~classify(cells.filter(unread), spelling).where(*MISSING)
-        order = heading.date_order or self.order
         what = f"a date in the order {order}" if order else "a date or time that is clear"
         remedy = f"Write it like 2026-01-31 13:45, or read the column with {type_flag(self.name)}"
         intake.reject_where(

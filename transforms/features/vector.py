@@ -72,6 +72,7 @@ class PackEncoder(Encoder):
 class ListEncoder(Encoder):
     dtype: str
     declared: bool = False  # so the user needs no note about lost digits
+    is_spaced: bool = False  # so a cell needs no brackets
 
     def admit(self, intake: Intake) -> pa.Array:
         key = self.columns[0]
@@ -79,8 +80,13 @@ class ListEncoder(Encoder):
         unfit = np.zeros(len(cells), bool)
         if not pa.types.is_large_list(cells.type):
             cells = cells.cast(pa.string())
-            forms = classify(cells, intake.batch.heading.spelling)
+            forms = classify(cells, intake.spelling(key))
             lists = self._split(cells, forms)
+            if self.is_spaced:
+                bare = pc.if_else(forms.where(Form.LIST, *MISSING), None, cells)
+                lists = pc.coalesce(
+                    lists, pc.ascii_split_whitespace(pc.ascii_trim_whitespace(bare))
+                )
             unfit = ~valid(lists) & ~forms.where(*MISSING)
         lengths = list_lengths(lists)
         items, owners = lists.flatten(), np.repeat(np.arange(len(lists)), lengths)
@@ -140,7 +146,9 @@ class ListType(FeatureType):
         return InferredType("list", detail)
 
     def encoder(self, column: TypedColumn) -> Encoder:
-        return ListEncoder(column.tally.name, (column.key,), column.type.detail, column.is_declared)
+        tally, dtype = column.tally, column.type.detail
+        is_spaced = column.is_declared and dtype != "string" and tally.cells.are_spaced_numbers
+        return ListEncoder(tally.name, (column.key,), dtype, column.is_declared, is_spaced)
 
     def options_for(self, kind: List, own: ColumnOptions, images: ImageSettings) -> ColumnOptions:
         return ColumnOptions("list", detail=kind.dtype)

@@ -26,6 +26,9 @@ class Census(Summary):
     splits: frozenset[str | None] = frozenset()  # of those rows; None is undecided
     cased: frozenset[str] = frozenset()  # the case-folded names that need their letter case
     given: FunctionInput | None = None  # if these records came from the user's function
+    sorts: dict[str, frozenset[str]] = field(default_factory=dict)  # each source's columns, folded
+    joined: frozenset[str] = frozenset()  # the keys of the columns that came from other tables
+    joins: int = 0  # how many are done
 
     def in_order(self) -> dict[str, ColumnTally]:
         """By key."""

@@ -84,6 +84,8 @@ def _choice(column: TypedColumn, job: Job) -> Choice:
 def _by_role(column: ColumnTally, options: ColumnOptions) -> str | None:
     if options.separator or options.classes or "label" in column.roles:
         return "class"
+    if "key" in column.roles and column.cells.paths:  # the record has that file already
+        return "string"
     if "path" in column.roles:  # also when a function passes it on
         return "string"
     if "file" in column.roles and (
@@ -109,6 +111,8 @@ def _declared(
         return found
     if kind == "array" and listed and not came:
         return InferredType("grid", options.detail or types.number_dtype(items))
+    if kind in types.NUMERIC and cells.are_spaced_numbers:
+        return InferredType("list", kind)
     if kind in types.NUMERIC and not came:
         types.require_decimal_mark(column)
         if cells.count(Form.GRID) and listed:

@@ -90,7 +90,8 @@ def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) 
     }
     keys = tuple(find.one(name, "--key") for name in settings.key)
     groups = tuple(find.one(name, "--group_by") for name in settings.group_by)
-    identifiers = {*keys, *groups, *(key for key, c in columns.items() if "path" in c.roles)}
+    naming = (key for key, c in columns.items() if c.roles & {"path", "row_names", "key"})
+    identifiers = {*keys, *groups, *naming}
     if settings.split_column:
         identifiers.add(find.one(settings.split_column, "--split_column"))
     templates = (text for one in settings.each_input() for text in one.path_template.values())

@@ -13,7 +13,7 @@ from ..core.findings import FindingType, Severity, count_of
 from ..core.suffixes import FILE_TYPES
 from ..core.summary import Seen
 from ..features.feature_type import InferredType, feature_types, type_named
-from ..features.scalar import kept_as_text, text_remedy
+from ..features.scalar import kept_as_text, null_remedy, text_remedy
 from ..parsing.forms import LISTS, MISSING, NUMBER_PATTERNS, NUMBERS, Form
 from ..stats.columns import STRAY_SHARE, CellTally, ColumnTally
 
@@ -198,6 +198,8 @@ def _why_text(column: ColumnTally) -> InferredType:
         dtype = "float64" if cells.quoted_decimals or cells.count(Form.DECIMAL) else "int64"
         return _text(column, severity, f"{message}numbers, give {type_flag(column.name)}{dtype}.")
     odd, flag = cells.besides(*NUMBERS, *MISSING), type_flag(column.name)
+    if odd and cells.count(*NUMBERS) > 1 and null_remedy(odd.text) and not cells.count(Form.CODE):
+        return _odd_numbers(column)  # however many of its cells have that mark
     if odd is None or not cells.are_mostly(*alike):
         return InferredType("string")
     if cells.count(Form.CODE):

@@ -1,6 +1,6 @@
 """Settles which columns feed the hash that picks a record's split. A rebuild keeps them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from schemas.errors import quoted
@@ -38,9 +38,18 @@ def by_key(keys: Iterable[str], encoders: Iterable[Encoder], job: Job) -> Hashin
 
 
 def by_content(
-    columns: Columns, encoders: Sequence[Encoder], rows: int, left_out: Iterable[str], job: Job
+    columns: Columns,
+    encoders: Sequence[Encoder],
+    rows: int,
+    left_out: Iterable[str],
+    joined: Container[str],
+    job: Job,
 ) -> Hashing:
-    """The rule without a key. No target is part of it, nor any column that is `left_out`."""
+    """The rule without a key. No target is part of it, nor any column that is `left_out`.
+
+    A `joined` column counts only if it is an image, or if the record has nothing of its own. So an
+    edit to a joined table moves no record.
+    """
     sorts = dict(_sorts(encoders))
     targets = {key for encoder in encoders if encoder.is_target for key in encoder.columns}
     usable = {
@@ -48,6 +57,8 @@ def by_content(
         for key in sorted(sorts.keys() - targets - set(left_out))
         if "path" not in columns[key].roles and not numbers_the_rows(columns[key])
     }
+    own = {key: sort for key, sort in usable.items() if key not in joined or sort == "image"}
+    usable = own or usable
     whole_files = job.settings.transform_unit == "file"
     fresh = HashRule(_needed(usable, columns, rows), "file name" if whole_files else "record")
     cuts = job.inherited.cuts
@@ -76,7 +87,7 @@ def by_content(
 
 def numbers_the_rows(column: ColumnTally) -> bool:
     """Whether it is like the index that pandas writes: first, unnamed, and all integers."""
-    is_first = "unnamed" in column.roles and column.first.index == 0
+    is_first = bool(column.roles & {"unnamed", "row_names"}) and column.first.index == 0
     return is_first and column.cells.count(Form.INTEGER) == column.rows
 
 

@@ -27,11 +27,17 @@ from ..stats.columns import ColumnTally
 from . import column_types as types
 from .census import Census
 from .choose import Chosen, choose_encoder
+from .class_ids import with_id_names
 from .column_names import Columns
 from .column_options import Finder, ResolvedOptions, resolve
 from .decimal_marks import check_decimal_marks
 from .hashed_columns import Hashing, by_content, by_key, numbers_the_rows
-from .missing_columns import is_lacking, missing_column_findings, unlabelled_splits
+from .missing_columns import (
+    is_lacking,
+    missing_column_findings,
+    require_agreement,
+    unlabelled_splits,
+)
 from .packs import pack_encoder, packed_columns
 from .passthrough import require_raw_arrays
 from .saved_schema import wants_image_keys, with_schema
@@ -89,6 +95,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
         raise InvalidInput("The records are all empty. Give each at least one value.")
     if len(census.columns) > MAX_COLUMNS:
         raise too_many_columns("The input")
+    require_agreement(census)
     found = census.in_order()
     columns, parents = _without_empty_parents(found if job.ordered else dict(sorted(found.items())))
     require_raw_arrays(columns, job.settings.raw_arrays)
@@ -131,7 +138,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
         job.image_cache.stage_index()
     findings += check_decimal_marks(columns, everything, account, job)
     own_files = any("path" in column.roles for column in columns.values())
-    others_files = any(
+    others_files = len(census.sorts) > 1 or any(
         e.reads_files and "image" not in columns[k].roles for k, e in encoders.items()
     )
     new_types = {key: one.inheritable for key, one in chosen.items() if one.inheritable}
@@ -141,7 +148,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     elif census.given:
         hashing = census.given.hashing
     else:
-        hashing = by_content(columns, everything, census.rows, (), job)
+        hashing = by_content(columns, everything, census.rows, (), census.joined, job)
     findings += _computed_targets(targets, hashing, census, job) if not rules.hashed else ()
     kept_types = {k: t for k, t in job.inherited.column_types.items() if k not in declared}
     own = Account(
@@ -216,7 +223,8 @@ def _choose(
     for key, column in columns.items():
         if (pack := packed.get(key)) is None and declared.get(key) != "drop":
             before = job.inherited.column_types.get(key)
-            yield key, choose_encoder(key, column, resolved.options[key], before, job)
+            options = with_id_names(key, column, resolved.options[key], job)
+            yield key, choose_encoder(key, column, options, before, job)
         elif pack is not None and key == (keys := resolved.packs[pack])[0]:
             if pack in columns and pack not in packed and declared.get(pack) != "drop":
                 raise InvalidInput(f"Two features would be named {quoted(pack)}. Rename the pack.")
@@ -298,12 +306,14 @@ def _idle(key: str, column: ColumnTally, inputs: int, job: Job) -> tuple[Finding
     A rebuild decides as the previous version did, since a deleted row leaves a gap in an index.
     """
     span = column.cells.span
-    if "unnamed" not in column.roles or job.inherited.feature_of(key):
+    if not column.roles & {"unnamed", "row_names"} or job.inherited.feature_of(key):
         return None
     if not column.filled:
         return EMPTY_COLUMN_DROPPED, column.name
     has_no_gap = span and span.low in (0, 1) and span.high < span.low + inputs
-    if numbers_the_rows(column) and (has_no_gap or job.inherited.folder):
+    if numbers_the_rows(column) and (
+        has_no_gap or job.inherited.folder or "row_names" in column.roles
+    ):
         return INDEX_COLUMN_DROPPED, column.name
     return None
 

@@ -1,9 +1,11 @@
 """Columns that only some files or splits have, such as a test set's missing target."""
 
+import itertools
 from collections.abc import Iterator
 
-from schemas.errors import quoted
+from schemas.errors import listed, quoted
 
+from ..core.errors import InvalidInput
 from ..core.findings import Finding, FindingType, count_of
 from ..job.job import Job
 from .census import Census
@@ -61,10 +63,24 @@ def missing_column_findings(
                 "out of the inputs. If it should be there, check its name."
             )
             yield COLUMN_IN_SOME_SPLITS(names[key], message)
-        elif column.rows < census.rows and not column.is_sparse:
+        elif column.rows < census.rows and not column.is_sparse and "path" not in column.roles:
             message = (
                 f"It is optional, because it is in {column.first.source} but not in the files of "
                 f"{count_of(census.rows - column.rows, 'other record')}. If it should be, check "
                 "their names."
             )
             yield COLUMN_IN_SOME_FILES(names[key], message)
+
+
+def require_agreement(census: Census) -> None:
+    """Inputs of different sorts give one dataset only if one has all the features of the other."""
+    sorts = sorted(
+        (len(names - {"path"}), noun, names - {"path"}) for noun, names in census.sorts.items()
+    )
+    for (_, noun, names), (_, other, more) in itertools.pairwise(sorts):
+        if not names <= more:
+            raise InvalidInput(
+                f"The input mixes {noun}s, which have {listed(sorted(names))}, and {other}s, "
+                f"which have {listed(sorted(more))}.\nGive them the same features, or build them "
+                "apart. If a table describes the other records, give it with --join TABLE KEY."
+            )

@@ -29,6 +29,7 @@ class Inherited:
     folder: Location | None = None
     options: dict[str, Any] = field(default_factory=dict)
     cuts: Cuts | None = None
+    splits: frozenset[str] = frozenset()
     targets: tuple[str, ...] = ()
     kinds: dict[str, Kind] = field(default_factory=dict)  # by feature, while they still apply
     columns: dict[str, Kind] = field(default_factory=dict)  # what each input column became
@@ -75,6 +76,7 @@ class Inherited:
             folder=folder,
             options=options,
             cuts=manifest.cuts,
+            splits=frozenset(manifest.splits),
             targets=schema.targets,
             kinds={f.name: f for f in schema.features if (images if is_picture(f) else tables)},
             columns=dict(_by_column(schema, options.get("rename", {}))),

@@ -53,7 +53,7 @@ class Job:
         if code := loaded.code:  # so an edit to it is a change of options
             where = f"{os.path.basename(code.file)}:" if code.file else ""
             settings = settings.model_copy(
-                update={"transform": f"{where}{code.name}@{code.digest}"}
+                update={"transform": f"{where}{code.name}@{code.digest}{loaded.dependencies}"}
             )
         try:
             inherited = Inherited.of(root, entry, settings) if entry else inherited

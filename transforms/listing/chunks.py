@@ -6,7 +6,7 @@ and only the names of its folders are held.
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from schemas.storage import Entry
@@ -15,14 +15,14 @@ from ..core.findings import FindingType, count_of
 from ..core.hashing import file_fingerprint
 from ..core.summary import Notes, Seen, merge_into, note
 from ..job.job import Job
-from ..settings.splits import SPLIT_NAMES
-from ..sources import IMAGES, Chunk, InputFile
+from ..sources import IMAGES, Chunk, InputFile, Source
 from ..sources.limit import first_of
+from ..sources.source import SORT_BITS
 from ..stats.account import Account
-from .detect_layout import Contents, choose_source, contents_of, is_stray_table, tree_of
-from .folders import Tree
-from .input_files import InputFiles, assigned_split, is_divided
-from .inputs import Input, resolve_inputs
+from .detect_layout import is_stray_table
+from .input_files import InputFiles
+from .inputs import Input, resolve_joined
+from .lay_out import LaidOut, expected_splits, lay_out
 
 FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
 TABLE_SKIPPED = FindingType(
@@ -34,7 +34,7 @@ TABLE_SKIPPED = FindingType(
 OTHER_DATA_SKIPPED = FindingType(
     "other_data_skipped",
     "warning",
-    "Skipped, because a build reads one sort of input: {some_files}. If a table names the other "
+    "Skipped, because an input has one sort of file: {some_files}. If a table names the other "
     "files, give only the table as --input.",
 )
 NO_CLASS_FOLDERS = FindingType(
@@ -58,23 +58,14 @@ NOT_IN_METADATA = FindingType(
 
 def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     """The chunks in the input's order, and last an account of what was found."""
-    inputs = _with_own_splits(resolve_inputs(job))
-    all_contents = [contents_of(one, job) for one in inputs]
-    source = choose_source(all_contents)
-    trees = [tree_of(contents, source) for contents in all_contents]
     notes: Notes = {}
     totals: Counter[str] = Counter()
-    splits = {
-        *job.settings.expected_splits,
-        *(one.split for one in job.settings.each_input() if one.split),
-    }
-    splits -= {"train"} - job.settings.expected_splits if is_divided("train", job) else set()
-    for one, tree in zip(inputs, trees, strict=True):
-        if one.by_folder or not one.split:
-            splits |= {assigned_split(split, job) for split in tree.splits or [one.split]} - {""}
+    laid_out = lay_out(job, notes)
+    inputs = [one.contents.input for one in laid_out]
 
-    def files(contents: Contents, tree: Tree) -> Iterator[InputFile]:
-        metadata, input_file = contents.metadata, InputFiles(contents.input, tree, job).of
+    def files(one: LaidOut) -> Iterator[InputFile]:
+        contents, source, metadata = one.contents, one.source, one.contents.metadata
+        input_file = InputFiles(contents.input, one.tree, job, bool(one.file_splits)).of
         for entry, found in contents.found(job):
             if entry.path.endswith("/"):
                 continue
@@ -96,38 +87,49 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         for path in sorted(metadata.rows):  # rows whose image was not found become rejects
             yield from metadata.described(input_file(Entry(path, 0, "")))
 
-    streams = [files(contents, tree) for contents, tree in zip(all_contents, trees, strict=True)]
-    examples: dict[str, str] = {}
+    counts, firsts, examples = Counter[Source](), dict[Source, str](), dict[str, str]()
 
-    def noted(file: InputFile) -> InputFile:
-        totals["files"] += 1
-        examples.setdefault("file", file.source)
-        if file.label and file.among_classes and not source.is_table:
-            examples.setdefault("class", file.source)
-        return file
+    def merged(source: Source) -> Iterator[InputFile]:
+        streams = (files(one) for one in laid_out if one.source is source)
+        for file in heapq.merge(*streams, key=lambda file: file.path):
+            counts[source] += 1
+            firsts.setdefault(source, file.source)
+            if file.label and file.among_classes:
+                examples.setdefault("class", file.source)
+            yield file
 
-    merged = map(noted, heapq.merge(*streams, key=lambda file: file.path))
-    if limit := job.settings.limit:
-        notes[PARTIAL_DATASET, None] = Seen(limit, 0, "")
-        yield first_of(source, merged, limit)
-    else:
-        yield from source.cut(merged, job.sources)
-    flat = not any(tree.labelled for tree in trees)
-    if source is IMAGES and flat and len({one.root for one in inputs if not one.split}) > 1:
+    sources = list(dict.fromkeys(one.source for one in laid_out))
+    for number, source in enumerate(sources):
+        if limit := job.settings.limit:
+            notes[PARTIAL_DATASET, None] = Seen(limit, 0, "")
+            share = (limit + len(sources) - 1 - number) // len(sources)
+            chunks: Iterable[Chunk] = [first_of(source, merged(source), share)]
+        else:
+            chunks = source.cut(merged(source), job.sources)
+        yield from (replace(c, sequence=c.sequence + (number << SORT_BITS)) for c in chunks)
+    flat = sources == [IMAGES] and not any(one.tree.class_levels for one in laid_out)
+    if flat and len({one.root for one in inputs if not one.split}) > 1 and not job.settings.join:
         notes[NO_CLASS_FOLDERS, None] = Seen(1, 0, inputs[0].text)
-    by_folder = (
-        one.text for one, tree in zip(inputs, trees, strict=True) if tree.splits or one.by_folder
+    by_name = (
+        one.contents.input.text
+        for one in laid_out
+        if one.tree.splits or one.file_splits or one.contents.input.by_folder
     )
-    such_as = ": " if totals["files"] == 1 else ", such as "
-    described = any(contents.metadata.files for contents in all_contents)
+    found = (
+        f"{count_of(counts[one], one.noun)}{': ' if counts[one] == 1 else ', such as '}{first}"
+        for one, first in firsts.items()
+    )
+    described = any(one.contents.metadata.files for one in laid_out)
+    splits = expected_splits(laid_out, job)
+    joined = [(one.text, one.file) for one in resolve_joined(job) if one.file]
     yield Account(
-        files=f"{count_of(totals['files'], source.noun)}{such_as}{examples.get('file')}"
-        + (", with a table of metadata" if described else ""),
-        in_split_folder=next(by_folder, ""),
+        files=", and ".join(found) + (", with a table of metadata" if described else ""),
+        in_split_folder=next(by_name, ""),
         in_class_folder=examples.get("class", ""),
         skipped=totals["skipped"],
         fingerprint=totals["fingerprint"]
         + job.loaded.fingerprint
+        + sum(file_fingerprint(f"join {path}", one.size, one.stamp) for path, one in joined)
         + file_fingerprint(" ".join(sorted(splits)), 0, "")
         + file_fingerprint(" ".join(_bases(inputs, job)), 0, ""),
         splits=frozenset(splits),
@@ -139,14 +141,3 @@ def _bases(inputs: list[Input], job: Job) -> Iterator[str]:
     """The folders that paths in cells start from. The same words may mean others elsewhere."""
     for one in inputs:
         yield (job.locate(one.settings.path_root) if one.settings.path_root else one.root).path
-
-
-def _with_own_splits(inputs: list[Input]) -> list[Input]:
-    """`--input data/train data/test` names split folders as plainly as `--input data` does."""
-    names = [one.root.name.lower() for one in inputs if not (one.file or one.split)]
-    if len(names) == len(inputs) and len(set(names)) > 1 and SPLIT_NAMES.issuperset(names):
-        return [
-            replace(one, split=name, by_folder=True)
-            for one, name in zip(inputs, names, strict=True)
-        ]
-    return inputs

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from schemas.storage import Entry
@@ -11,14 +11,25 @@ from ..core.errors import InvalidInput
 from ..core.findings import count_of
 from ..core.suffixes import content_suffix
 from ..job.job import Job
-from ..sources import IMAGES, SOURCES, Claim, Source
-from .folders import Folder, Tree, read_tree
+from ..sources import IMAGES, PARQUET, SOURCES, Claim, Source
+from .first_bytes import FirstBytes
+from .folders import Folder, Tree, check_tree, find_splits, with_classes
 from .huggingface import NAMES, Metadata
 from .input_files import InputFiles, folder_of
 from .inputs import Input
+from .split_names import FileWords
+from .table_formats import refuse_by_path, refuse_within
 
 _KEPT = 100_000  # files of one input that are remembered, in about 40 MB
-_CLUTTER = re.compile(r"(?s)/(\.|(__MACOSX|@eaDir)(/|\Z)|(?i:|readme(\.\w+)?|_success|~\$[^/]*)\Z)")
+_CLUTTER = re.compile(
+    r"""(?sx) /(
+        \.
+        | (__MACOSX|@eaDir|_temporary|_spark_metadata|_logs|_impala_insert_staging)(/|\Z)
+        | (_(common_)?metadata|_(started|committed)_\w+|[^/]*_\$folder\$|[^/]*\._COPYING_)\Z
+        | (dataset[-_](infos?|dict|metadata)|state)\.json\Z
+        | (?i:|readme(\.\w+)?|_success|~\$[^/]*|(sample|gender)[-_ ]?submission[^/]*)\Z
+    )"""
+)
 _EXPORT = "Export it as CSV."
 _UNREAD = {
     **dict.fromkeys(
@@ -37,9 +48,11 @@ class Contents:
     """Which sorts of file one input has, and in which folders."""
 
     input: Input
+    first_bytes: FirstBytes
     folders: dict[Source | None, set[Folder]] = field(default_factory=dict)
     counts: Counter[Source | None] = field(default_factory=Counter)
     examples: dict[Source | None, str] = field(default_factory=dict)
+    words: dict[Source, FileWords] = field(default_factory=dict)
     takes_guesses: bool = False  # no source is sure of any of its files
     metadata: Metadata = field(default_factory=Metadata)
     kept: list[tuple[Entry, Source | None]] | None = field(default_factory=list)  # while few
@@ -47,17 +60,27 @@ class Contents:
     def found(self, job: Job) -> Iterable[tuple[Entry, Source | None]]:
         if self.kept is not None:
             return self.kept
-        return ((entry, self.source_of(entry.path)) for entry in self.input.entries(job))
+        return ((entry, self.source_of(entry)) for entry in self.input.entries(job))
 
     def add(self, entry: Entry, source: Source | None) -> None:
         self.folders.setdefault(source, set()).add(folder_of(entry.path))
         self.counts[source] += not entry.path.endswith("/")
         if source not in self.examples and (self.input.file or not _is_clutter(entry.path)):
             self.examples[source] = self.input.shown(entry)
+        if source:
+            if source not in self.words:
+                self.words[source] = FileWords(source.has_class_folders, {})
+            self.words[source].add(self.input.shown(entry))
 
-    def source_of(self, path: str) -> Source | None:
-        if not self.input.file and _is_clutter(path):
+    def source_of(self, entry: Entry) -> Source | None:
+        if not self.input.file and _is_clutter(entry.path):
             return None
+        claimant = self._claimant(entry.path)
+        if claimant and claimant.is_text and self.input.settings.delimiter:
+            return claimant
+        return self.first_bytes.source_of(entry, claimant)
+
+    def _claimant(self, path: str) -> Source | None:
         if not self.takes_guesses:
             for source in SOURCES:
                 if source.claim(path) is Claim.SURE:
@@ -78,10 +101,12 @@ def is_stray_table(path: str, source: Source) -> bool:
 
 
 def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
-    contents = Contents(one, takes_guesses=takes_guesses)
+    contents = Contents(one, FirstBytes(one.root, takes_guesses), takes_guesses=takes_guesses)
     tables = []  # that may describe images
     for entry in one.entries(job):
-        source = contents.source_of(entry.path)
+        source = contents.source_of(entry)
+        if source is None or source.is_text:
+            refuse_by_path(one.root, entry.path)
         if source and entry.path.rpartition("/")[2].lower() in NAMES:
             tables.append(entry)
         else:
@@ -90,10 +115,12 @@ def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
             contents.kept.append((entry, source))
             contents.kept = contents.kept if len(contents.kept) <= _KEPT else None
     for entry in tables:
-        file = InputFiles(one, Tree(0, frozenset(), frozenset()), job).of(entry, has_records=False)
-        source = contents.source_of(entry.path)
+        file = InputFiles(one, Tree(), job).of(entry, has_records=False)
+        source = contents.source_of(entry)
         if not (IMAGES in contents.folders and source and contents.metadata.add(file, source, job)):
             contents.add(entry, source)
+    for folder in sorted(contents.folders.get(PARQUET, ()))[:1] if not one.file else ():
+        refuse_within(one.root / "/".join(folder) if one.pattern and folder else one.root)
     if any(contents.folders):
         return contents
     example = contents.examples.get(None)
@@ -101,8 +128,7 @@ def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
         raise InvalidInput(
             f"Shardsmith cannot read {example}: it is {_UNREAD[content_suffix(example)]}"
         )
-    is_named = one.file or one.pattern
-    if example and not takes_guesses and (is_named or any(s.claim(example) for s in SOURCES)):
+    if example and not takes_guesses:
         return contents_of(one, job, takes_guesses=True)
     count = count_of(contents.counts[None], "other file")
     others = f"It has {count}, such as {example}. " if example else ""
@@ -112,31 +138,40 @@ def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
     )
 
 
-def choose_source(all_contents: Sequence[Contents]) -> Source:
-    """A build reads one format. Class folders of images or arrays may have other data about."""
-    chosen: dict[Source, str] = {}
-    for contents in all_contents:
-        found = [source for source in contents.folders if source]
-        commonest = max(found, key=contents.counts.__getitem__)
-        if len(found) > 1 and not commonest.is_table:
-            tree = tree_of(contents, commonest)
-            if len({tree.label_of(folder) for folder in contents.folders[commonest]} - {None}) > 1:
-                found = [commonest]
-        for source in found:
-            chosen.setdefault(source, contents.examples[source])
-    if len(chosen) > 1:
-        mixed = " and ".join(f"{source.noun}s ({example})" for source, example in chosen.items())
+def choose_source(contents: Contents) -> Source:
+    """An input has one format. Class folders of images or arrays may have other data about."""
+    found = [source for source in contents.folders if source]
+    commonest = max(found, key=contents.counts.__getitem__)
+    if len(found) > 1 and not (commonest.has_class_folders and _has_classes(contents, commonest)):
+        mixed = " and ".join(f"{source.noun}s ({contents.examples[source]})" for source in found)
         raise InvalidInput(
             f"The input mixes {mixed}.\nGive one sort, by name or with a glob. If a table holds "
-            "the other files' paths, give only the table; if their ids, add --path_template."
+            "the other files' paths, give only the table; if their ids, add --path_template; if "
+            "their labels, give it with --join TABLE stem=COLUMN."
         )
-    return next(iter(chosen))
+    return commonest
+
+
+def _has_classes(contents: Contents, source: Source) -> bool:
+    tree = _tree(contents, source)
+    return len({tree.label_of(folder) for folder in contents.folders[source]} - {None}) > 1
+
+
+def _tree(contents: Contents, source: Source) -> Tree:
+    one, folders, tree = contents.input, contents.folders[source], Tree()
+    if one.split is None:
+        tree = find_splits(one.text, folders, contents.folders.get(None, ()), one.settings.layout)
+    if not source.has_class_folders or one.settings.path_pattern:
+        return tree
+    return with_classes(one.text, tree, folders, one.settings.layout)
 
 
 def tree_of(contents: Contents, source: Source) -> Tree:
-    one, idle = contents.input, contents.folders.get(None, set())
-    tree = read_tree(one.text, contents.folders[source], idle, own_splits=one.split is None)
-    one_class = len({tree.label_of(folder) for folder in contents.folders[source]} - {None}) < 2
-    if one.settings.path_pattern or (contents.metadata.files and one_class):
-        return replace(tree, labelled=frozenset())  # its folders are not classes
+    one, tree = contents.input, _tree(contents, source)
+    if contents.metadata.files:
+        # Its rows say what the files are, so odd folders only hold them.
+        classes = {tree.label_of(folder) for folder in contents.folders[source]} - {None}
+        if len(classes) < 2 or contents.metadata.companions:
+            tree = replace(tree, class_levels={})
+    check_tree(one.text, tree, contents.folders[source], one.settings.layout)
     return tree

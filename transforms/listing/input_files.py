@@ -11,8 +11,9 @@ from ..sources.path_features import HIVE_FOLDER, from_path
 from ..sources.source import printable
 from .folders import Folder, Tree
 from .inputs import Input
+from .split_names import split_word
 
-_DEPTH = 6  # no deeper folder is a split or a class
+_DEPTH = 32  # no deeper folder is a split or a class
 
 
 def folder_of(path: str) -> Folder:
@@ -48,14 +49,17 @@ def assigned_split(split: str | None, job: Job) -> str:
 class InputFiles:
     """Describes the files of one input. They come by the million, so it remembers folders."""
 
-    def __init__(self, one: Input, tree: Tree, job: Job) -> None:
-        self._input, self._tree, self._job = one, tree, job
+    def __init__(self, one: Input, tree: Tree, job: Job, by_name: bool = False) -> None:
+        """With `by_name`, each file's name gives its split."""
+        self._input, self._tree, self._job, self._by_name = one, tree, job, by_name
         self._is_plain = "=" not in one.root.name
         self._place_of = functools.lru_cache(maxsize=64)(self._place)
 
     def of(self, entry: Entry, has_records: bool = True) -> InputFile:
         one, path = self._input, entry.path
         split, label, among_classes = self._place_of(path.rpartition("/")[0])
+        if self._by_name:
+            split = split_word(path.rpartition("/")[2]).split
         shown, pattern = one.shown(entry), one.settings.path_pattern if has_records else None
         cells = None
         if pattern or not self._is_plain or "=" in path:
@@ -80,4 +84,4 @@ class InputFiles:
         own_split = tree.split_of(levels)
         is_named = one.split and not one.by_folder and not is_divided(one.split, self._job)
         split = one.split if is_named else assigned_split(own_split or one.split, self._job) or None
-        return split, tree.label_of(levels), own_split in tree.labelled
+        return split, tree.label_of(levels), own_split in tree.class_levels

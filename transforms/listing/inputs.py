@@ -30,12 +30,16 @@ class Input:
     settings: FileSettings = field(default_factory=FileSettings)
 
     def entries(self, job: Job) -> Iterator[Entry]:
-        """Its files in order of path. The output is never among them."""
+        """Its files in order of path. Neither the output nor a joined table is among them."""
         if self.file:
             yield self.file
             return
+        above = posixpath.join(self.root.path, "")
+        joined = {job.locate(one.path).path.removeprefix(above) for one in job.settings.join}
         try:
             for entry in self.root.walk(job.layout.root, self._may_hold_matches):
+                if entry.path in joined:
+                    continue
                 if not self.pattern or matches(entry.path.rstrip("/").split("/"), self.pattern):
                     yield entry
         except PermissionError as error:
@@ -72,6 +76,19 @@ def resolve_inputs(job: Job) -> list[Input]:
                 "records would be written twice. Give only one of them."
             )
     return inputs
+
+
+def resolve_joined(job: Job) -> list[Input]:
+    """The table of each --join."""
+    found = []
+    for one in job.settings.join:
+        if not (entry := (location := job.locate(one.path)).stat()):
+            raise InvalidInput(
+                f"--join: there is no file {one.path} (looked for {location}).\nCheck the path. A "
+                "joined table is one file."
+            )
+        found.append(Input(one.path, None, location.parent, posixpath.dirname(one.path), entry))
+    return found
 
 
 def _reach(one: Input) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from schemas.errors import DatasetError
+from schemas.impostors import impostor
 from schemas.pixels import Pixels
 
 from ..core.errors import Reject
@@ -38,6 +39,8 @@ def decoding(data: bytes) -> Iterator[None]:
         with warnings.catch_warnings(action="ignore"):
             yield
     except UnidentifiedImageError:
+        if found := impostor(data):
+            raise Reject("unsupported_image", f"it is {found}.") from None
         raise Reject(
             "unsupported_image",
             "this is not an image, or not in a format that can be decoded. Convert it to JPEG or "

@@ -17,6 +17,7 @@ from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..settings import Settings
 from ..settings.inputs import BLANK
 from .arrays import ARRAY, rows_column
+from .class_labels import class_labels
 
 _types = pa.types
 _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -47,6 +48,7 @@ def dropped_names(settings: Settings) -> frozenset[str]:
     """The columns that need not be read, case-folded."""
     named = (*settings.key, *settings.group_by, *settings.split_at, settings.split_column or "")
     templates = (text for one in settings.each_input() for text in one.path_template.values())
+    named += tuple(join.ours for join in settings.join)
     used = {name.casefold() for name in (*named, str(settings.stratify))}
     used |= {name.casefold() for text in templates for name in BLANK.findall(text)}
     dropped = {name.casefold() for name, kind in settings.type.items() if kind == "drop"}
@@ -129,7 +131,12 @@ def flatten_table(
     if len(flat.names) < len(found):
         twice = next(name for n, name in enumerate(names) if name in names[:n])
         raise InvalidInput(f"{source} has two columns named {quoted(twice)}. Rename one of them.")
+    labels = class_labels(table.schema)
     for key, (name, (values, categories)) in zip(flat.names, found, strict=True):
+        if name in labels and _types.is_integer(getattr(values.type, "value_type", values.type)):
+            categories, flat.roles[key] = labels[name], "class_ids"
+            if _types.is_signed_integer(values.type):
+                values = pc.if_else(pc.equal(values, -1), None, values)  # no label
         if categories:
             flat.categories[key] = categories
         if _is_image(values.type):

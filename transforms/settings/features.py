@@ -186,6 +186,10 @@ class Features(ImageSettings):
         PlainSerializer(function_name, when_used="json-unless-none"),
         Flag(CODE, "one dict in; one, none or several out", "FILE.py:FUNCTION", is_path=True),
     ] = None
+    depends: Annotated[
+        Names,
+        Flag(CODE, "files or folders that it reads or imports", "PATH", "many", is_path=True),
+    ] = ()
     transform_unit: Annotated[
         Literal["record", "file"],
         Flag(CODE, "with file, it gets a list of all of a file's rows", "record|file"),
@@ -197,6 +201,8 @@ class Features(ImageSettings):
             raise ValueError("--resize_mode needs --resize WIDTHxHEIGHT")
         if self.transform_unit == "file" and not self.transform:
             raise ValueError("--transform_unit needs --transform FILE.py:FUNCTION")
+        if self.depends and not self.transform:
+            raise ValueError("--depends needs --transform FILE.py:FUNCTION")
         return self
 
     @property

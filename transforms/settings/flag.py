@@ -27,9 +27,9 @@ class Flag:
     group: str
     help: str
     metavar: str | tuple[str, ...] | None = None
-    # one: --x V; many: --x V...; named: --x NAME V..., each of the last two repeatable;
+    # one: --x V; many: --x V...; named: --x NAME V...; pairs: --x A B, the last three repeatable;
     # optional: --x [V]; config: no flag, for a mapping that only a config file or Python can give
-    takes: Literal["nothing", "one", "many", "named", "optional", "config"] = "one"
+    takes: Literal["nothing", "one", "many", "named", "pairs", "optional", "config"] = "one"
     affects_output: bool = True
     by_name: bool = False  # a flag overrides its own entry of a config's mapping, and no other
     is_path: bool = False  # so in a config file, it starts from that file's folder

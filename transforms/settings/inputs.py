@@ -4,7 +4,15 @@ import io
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, PositiveInt, Tag
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    Tag,
+)
 
 from .flag import (
     MAIN,
@@ -30,9 +38,11 @@ def _text_encoding(name: str) -> str:
 
 
 def _delimiter(text: str) -> str:
-    text = "\t" if text in ("tab", "\\t") else text.strip(" ") or text
-    if len(text) != 1 or not text.isascii() or text in '"\r\n\0':
-        raise ValueError("give one ASCII character, or the word tab")
+    text = _SEPARATOR_NAMES.get(text.lower()) or text.strip(" ") or text
+    if code := re.fullmatch(r"\\(?:x|u00)([01][0-9a-fA-F])", text):
+        text = chr(int(code[1], 16))
+    if text != "spaces" and (not 0 < len(text) <= 16 or re.search(r'["\r\n\0]|^\w{2,}$', text)):
+        raise ValueError("give the characters themselves, or one of the words tab and spaces")
     return text
 
 
@@ -57,6 +67,8 @@ def _pattern(text: str) -> str:
     return text
 
 
+MAX_JOINS = 8
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "spaces": "spaces", "\\s+": "spaces"}
 _ANSWERS = {"true": "yes", "false": "no"}
 BLANK = re.compile(r"\{([^{}]*)\}")
 
@@ -69,10 +81,21 @@ class CellSettings(Model):
     ] = "utf-8"
     delimiter: Annotated[
         Annotated[str, AfterValidator(_delimiter)] | None,
-        Flag(TABLES, "one character, or tab", "CHARACTER"),
+        Flag(TABLES, "such as ; or ::, or tab, or spaces for any run of them", "TEXT"),
     ] = None
     quote: Annotated[
         Literal['"', "'", "none"] | None, Flag(TABLES, "what encloses a cell", "\"|'|none")
+    ] = None
+    escape: Annotated[
+        Literal["quote", "backslash"] | None,
+        Flag(TABLES, "what comes before a quote within a cell", "quote|backslash"),
+    ] = None
+    skip_lines: Annotated[
+        NonNegativeInt | None, Flag(TABLES, "how many lines lie above the table", "N")
+    ] = None
+    orient: Annotated[
+        Literal["columns", "index"] | None,
+        Flag(TABLES, "what the outer keys of pandas' JSON are", "columns|index"),
     ] = None
     header: Annotated[
         Literal["yes", "no"] | None,
@@ -92,6 +115,10 @@ class CellSettings(Model):
 class FileSettings(CellSettings):
     """The settings that each input may have its own of."""
 
+    layout: Annotated[
+        Literal["classes", "splits", "splits/classes", "flat"] | None,
+        Flag(PATHS, "what an input's folders are", "classes|splits|splits/classes|flat"),
+    ] = None
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None,
         Flag(TABLES, "of day, month and year in 01/02/2026", "dmy|mdy|ymd"),
@@ -118,6 +145,30 @@ class InputSettings(FileSettings):
 
     path: Path
     split: SplitName | None = None
+
+
+class JoinSettings(FileSettings):
+    """A table whose columns are added to the records, with its own settings."""
+
+    path: Path
+    key: Annotated[str, Field(pattern=r"(?s)^[^=](.*[^=])?$")]  # COLUMN, or OURS=THEIRS
+
+    @property
+    def ours(self) -> str:
+        return self.key.partition("=")[0]
+
+    @property
+    def theirs(self) -> str:
+        return self.key.partition("=")[2] or self.key
+
+
+def _joins(value: Any) -> Any:
+    """Reads one `(TABLE, KEY)` or mapping, or several."""
+    given = as_list(value)
+    joins = [given] if given and isinstance(given[0], str) else given
+    if any(isinstance(one, list | tuple) and len(one) != 2 for one in joins):
+        raise ValueError("give a table and then its key, as in --join labels.csv stem=id")
+    return [{"path": j[0], "key": j[1]} if isinstance(j, list | tuple) else j for j in joins]
 
 
 def _sort_of_input(value: Any) -> str:
@@ -147,13 +198,24 @@ class Inputs(FileSettings):
             by_name=True,
         ),
     ] = {}
+    join: Annotated[
+        Annotated[tuple[JoinSettings, ...], Field(max_length=MAX_JOINS)],
+        BeforeValidator(_joins),
+        Flag(
+            MAIN,
+            "add a table's columns; KEY is COLUMN or OURS=THEIRS",
+            ("TABLE", "KEY"),
+            "pairs",
+            is_path=True,
+        ),
+    ] = ()
     limit: Annotated[
         PositiveInt | None, Flag(MAIN, "only the first N inputs, for a quick try", "N")
     ] = None
 
     @property
     def all_inputs(self) -> list[str]:
-        return [one.path for one in self.each_input()]
+        return [one.path for one in self.each_input()] + [one.path for one in self.join]
 
     def each_input(self) -> list[InputSettings]:
         """Returns each input's settings, completed from those for all inputs."""

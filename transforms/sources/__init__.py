@@ -10,14 +10,16 @@ from .spool import Spooled
 from .tfrecords import TfRecords
 
 IMAGES = Images()  # asked first, since they come by the million
+PARQUET = Parquet()
+TFRECORDS = TfRecords()
 SOURCES: tuple[Source, ...] = (
     IMAGES,
     Csv(),
     JsonLines(),
-    Parquet(),
+    PARQUET,
     Arrays(),
-    TfRecords(),
+    TFRECORDS,
     Spooled(),
 )
 
-__all__ = ["IMAGES", "SOURCES", "Chunk", "Claim", "InputFile", "Source"]
+__all__ = ["IMAGES", "PARQUET", "SOURCES", "TFRECORDS", "Chunk", "Claim", "InputFile", "Source"]

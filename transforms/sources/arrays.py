@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from schemas.dtypes import numpy_dtype
 from schemas.errors import listed, quoted
+from schemas.impostors import HEAD_BYTES, impostor
 from schemas.storage import overlapped
 
 from ..core import file_ranges
@@ -68,6 +69,7 @@ class Joined:
 
 class Arrays(Source):
     noun = "array"
+    has_class_folders = True
 
     def claim(self, path: str, is_named: bool = False) -> Claim:
         return Claim.sure_if(suffix_of(path) in ARRAY_SUFFIXES)
@@ -120,6 +122,9 @@ def _members(file: InputFile) -> Iterator[Iterator[tuple[str, IO[bytes], int]]]:
     """Each array in a file: its key, its `.npy` bytes as a stream, and their number."""
     try:
         with file.location.open() as stream:
+            if found := impostor(stream.read(HEAD_BYTES)):
+                raise Reject("bad_array", f"it is {found}.")
+            stream.seek(0)
             if suffix_of(file.path) == ".npy":
                 yield iter([("array", stream, file.size)])
                 return
@@ -181,7 +186,7 @@ def _guess_records(files: Sequence[InputFile]) -> str:
     if () in shapes:
         return "files"
     one_length = len({shape[0] for shape in shapes}) == 1
-    repeated = len({file.location.name for file in files}) < len(files)
+    repeated = len(set(map(_stem, files))) < len(files)
     if len(forms) > 1:  # as samples they would not fit one schema
         numbered = len({_unnumbered(file) for file in files}) == 1
         return "rows" if named or ((one_length or repeated) and not numbered) else "files"
@@ -218,6 +223,9 @@ def _tables(files: Iterable[InputFile]) -> Iterator[tuple[tuple[InputFile, ...],
     by_split: dict[str | None, list[InputFile]] = {}
     for file in everything:
         by_split.setdefault(file.split, []).append(file)
+    if len(by_split) > 1 and all(_stem(file).lower() == file.split for file in everything):
+        yield from (((file,), ("array",)) for file in everything)  # as train.npy and test.npy
+        return
     if parts:
         yield from (((file,), (_unnumbered(file),)) for file in everything)
         return

@@ -22,6 +22,7 @@ from .source import (
 class Images(Source):
     noun = "image"
     reads_files = False
+    has_class_folders = True
 
     def claim(self, path: str, is_named: bool = False) -> Claim:
         return Claim.sure_if(suffix_of(path) in IMAGE_SUFFIXES)

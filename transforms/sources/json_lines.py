@@ -1,8 +1,9 @@
-"""JSON Lines: an object on each line."""
+"""JSON Lines, which has an object on each line. A JSON document is first turned into that."""
 
 import codecs
 import json
 import math
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ from schemas.storage import Location, overlapped
 from ..core.arrow import Array
 from ..core.batch import Batch, Heading, Spelling, column_keys, make_origins
 from ..core.errors import InvalidInput, Reject, place
+from ..core.findings import FindingType
 from ..core.hashing import shuffle_keys
 from ..core.limits import MAX_COLUMNS
 from ..core.suffixes import content_suffix
@@ -23,12 +25,14 @@ from ..core.summary import Notes, Seen, note
 from ..parsing.objects import flatten, too_deep
 from ..parsing.rows import RecordBuffer
 from .json_arrow import read_cells
-from .source import EMPTY_FILE, Chunk, Claim, InputFile, SourceContext
-from .text import Text, TextSource, reading, whole_text
+from .json_documents import JSON_SHAPE, is_document, records_of
+from .source import EMPTY_FILE, Chunk, Claim, InputFile, Source, SourceContext
+from .text import Text, TextSource, ranges_of, reading, whole_text
 
 _SAMPLE_STEP = 64  # parsing one line in so many twice costs next to nothing
 _USUAL_KEYS = 200
 _FEW_LINES = 512  # Python reads fewer in the time that finding their types for Arrow takes
+_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"([^"\\]|\\.)*+"\s*:')
 _CLAIMS = {".jsonl": Claim.SURE, ".ndjson": Claim.SURE, ".json": Claim.LIKELY}
 
 
@@ -43,30 +47,57 @@ class LineRange:
     num_records: int
     line: int = 1
     position: int = 0  # how many records come before
+    notes: tuple[tuple[FindingType, str], ...] = ()
     keys: frozenset[str] = frozenset()  # those of `_varied_keys`, until the file is aligned
 
 
 class JsonLines(TextSource):
-    noun = "JSON Lines file"
+    noun = "JSON file"
 
     def claim(self, path: str, is_named: bool = False) -> Claim:
         return _CLAIMS.get(content_suffix(path), Claim.NONE)
+
+    def recognizes(self, head: bytes) -> bool:
+        return bool(_START.match(head))
+
+    def alone(self, file: InputFile, budget: int) -> bool:
+        return super().alone(file, budget) or _may_be_document(file)
+
+    def is_cut_late(self, file: InputFile) -> bool:
+        return super().is_cut_late(file) or _may_be_document(file)
+
+    def text_of(self, chunk: Chunk, context: SourceContext) -> Text:
+        file, copy = chunk.files[0], context.staged("utf8", chunk.sequence)
+        if not (_may_be_document(file) and is_document(file)):
+            return super().text_of(chunk, context)
+        where, records = records_of(file)
+        with copy.writer(durable=False) as sink:
+            size = sum(sink.write(f"{record}\n".encode()) for record in records)
+        ranges = ranges_of(size, context.settings.chunk_bytes)
+        notes = ((JSON_SHAPE, where),) if where else ()
+        return Text(copy, size, file.source, ranges, first_line=0, notes=notes)
+
+    def head(
+        self, chunks: list[Chunk], records: int, context: SourceContext, notes: Notes
+    ) -> Iterator[Batch]:
+        if _may_be_document(file := chunks[0].files[0]) and is_document(file):
+            return Source.head(self, chunks, records, context, notes)
+        return super().head(chunks, records, context, notes)
 
     def scan_text(self, chunk: Chunk, text: Text, context: SourceContext) -> Iterator[Chunk]:
         for start, stop in text.line_ranges():
             lines = _lines(text.file.read(start, stop), start)
             records = sum(1 for line in lines if line.strip())
             keys = _varied_keys(lines, text.source)
-            yield replace(
-                chunk, part=LineRange(text.file, start, stop, len(lines), records, keys=keys)
-            )
+            part = LineRange(text.file, start, stop, len(lines), records, text.first_line)
+            yield replace(chunk, part=replace(part, notes=text.notes, keys=keys))
 
     def align(self, chunks: Sequence[Chunk]) -> list[Chunk]:
         if chunks[0].part is None:
             return list(chunks)
         if len(frozenset().union(*(chunk.part.keys for chunk in chunks))) > MAX_COLUMNS:
             raise _too_many_keys(chunks[0].files[0].source)
-        aligned, line, position = [], 1, 0
+        aligned, line, position = [], chunks[0].part.line, 0
         for chunk in sorted(chunks, key=lambda chunk: (chunk.part.start, chunk.part.stop)):
             part: LineRange = replace(chunk.part, line=line, position=position, keys=frozenset())
             cost = part.stop - part.start
@@ -95,11 +126,17 @@ class JsonLines(TextSource):
             texts = lines if len(numbers) == len(lines) else [lines[n] for n in numbers]
             if not texts:
                 note(notes, EMPTY_FILE, Seen(1, sequence, file.source))
-            elif not position:
+            elif not position and line:
                 _require_lines(file, line + int(numbers[0]), texts[0])
+            for what, detail in part.notes if part and not position else ():
+                note(notes, what, Seen(1, sequence, file.source, None, detail))
             for batch in _batches(texts, numbers + line, file, position, sequence, context):
                 sequence += len(batch)
                 yield batch
+
+
+def _may_be_document(file: InputFile) -> bool:
+    return _CLAIMS.get(content_suffix(file.path)) is not Claim.SURE
 
 
 def _lines(data: bytes, offset: int) -> list[bytes]:
@@ -140,7 +177,7 @@ def _require_lines(file: InputFile, line: int, text: bytes) -> None:
     if text.strip() == b"{" or text.lstrip().startswith(b"["):
         raise InvalidInput(
             f"{place(file.source, line)}: this is a JSON document, and JSON Lines has one whole "
-            "object on each line.\nConvert it, as with: jq -c '.[]' IN.json > OUT.jsonl"
+            "object on each line.\nEnd its name in .json."
         )
 
 

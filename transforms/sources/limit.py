@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.batch import Batch
 from ..core.summary import Notes
@@ -20,12 +20,15 @@ class First(Source):
     noun = "input"
     reads_files = False
 
+    def noun_of(self, chunk: Chunk) -> str:
+        return str(chunk.part.source.noun)
+
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         source, left = chunk.part.source, dict(chunk.part.records)
         for _, parts in itertools.groupby(
             source.cut(chunk.files, context), lambda part: part.group
         ):
-            chunks = list(parts)
+            chunks = [replace(part, sequence=part.sequence + chunk.sequence) for part in parts]
             splits = {file.split for file in chunks[0].files}
             if wanted := sum(left[split] for split in splits):
                 for batch in source.head(chunks, wanted, context, notes):

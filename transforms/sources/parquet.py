@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from schemas.impostors import HEAD_BYTES
 from schemas.storage import Location
 
 from ..core import staging
@@ -28,7 +29,7 @@ from ..parsing.typed import (
     dropped_names,
     flatten_table,
 )
-from .source import Chunk, Claim, InputFile, Source, SourceContext
+from .source import Chunk, Claim, InputFile, Source, SourceContext, refuse_impostor
 
 # A column of repeats takes next to no room in the file, so rows count as well as bytes.
 _MAX_CELLS = 2 << 20
@@ -66,6 +67,9 @@ class Parquet(Source):
 
     def claim(self, path: str, is_named: bool = False) -> Claim:
         return Claim.sure_if(suffix_of(path) in (".parquet", ".parq", ".pq"))
+
+    def recognizes(self, head: bytes) -> bool:
+        return head.startswith((b"PAR1\x15", b"PAR1\x19"))
 
     def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         """A large file is cut between its row groups."""
@@ -146,6 +150,7 @@ def _opened(file: InputFile) -> Iterator[Callable[..., pq.ParquetFile]]:
     except _ERRORS as error:
         if getattr(error, "errno", None) or type(error) not in _ERRORS:
             raise  # the storage's fault, not the file's
+        refuse_impostor(file.location.read(0, HEAD_BYTES), file.source)
         raise InvalidInput(
             f"{file.source} is cut off, damaged or not Parquet ({error}).\nFetch or write it again."
         ) from None

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from schemas.impostors import impostor
 from schemas.storage import InputChanged, Location
 
 from ..core.batch import Batch, Heading, Role, column_keys, make_origins
@@ -29,6 +30,7 @@ EMPTY_FILE = FindingType("empty_file", "warning", "No rows in {some_files}. Chec
 
 # A record's sequence number is its group's number, then this many bits for its place there.
 GROUP_BITS = 40
+SORT_BITS = 59  # above these is the number of its source, where a build has several
 MAX_GROUP_FILES = 2048  # keeps a chunk's description to a few hundred kB
 
 
@@ -131,12 +133,21 @@ class Source(abc.ABC):
     noun: ClassVar[str]  # what messages call its files
     reads_files: ClassVar[bool] = True  # False if its records only name them
     is_table: ClassVar[bool] = False  # its rows may name files; its folders are no classes
+    has_class_folders: ClassVar[bool] = False  # a file's folder can be its record's class
+    is_text: ClassVar[bool] = False
     # The format's first bytes, and what to tell a user who has such a file under a table's name.
     signatures: ClassVar[Mapping[bytes, str]] = {}
 
     def claim(self, path: str, is_named: bool = False) -> Claim:
         """`is_named` says that the user gave this very file, and not a folder above it."""
         return Claim.NONE
+
+    def noun_of(self, chunk: Chunk) -> str:
+        return self.noun
+
+    def recognizes(self, head: bytes) -> bool:
+        """Whether a file that starts with these bytes, once unpacked, is in this format."""
+        return False
 
     def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         """Chunks of similar cost, in the files' order."""
@@ -244,6 +255,11 @@ def file_records(
         dict(zip(names, [*columns.values(), *own.values()], strict=True)),
         make_origins([file.source for file in files], None, sequence, keys, rejects),
     )
+
+
+def refuse_impostor(head: bytes, source: str) -> None:
+    if found := impostor(head):
+        raise InvalidInput(f"{source} is {found}.")
 
 
 def same_folders(files: Iterable[InputFile]) -> Iterator[list[InputFile]]:

@@ -11,14 +11,16 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from schemas.impostors import HEAD_BYTES
 from schemas.storage import Location
 
 from ..core.batch import Batch
 from ..core.errors import InvalidInput
+from ..core.findings import FindingType
 from ..core.limits import FREE_UNPACKED_BYTES, MAX_ROW_BYTES, MAX_UNPACKED_RATIO, row_too_long
 from ..core.suffixes import COMPRESSIONS, suffix_of
 from ..core.summary import Notes
-from .source import Chunk, InputFile, Source, SourceContext
+from .source import Chunk, InputFile, Source, SourceContext, refuse_impostor
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _BLOCK = 1 << 20
@@ -51,6 +53,8 @@ class Text:
     source: str
     ranges: list[Range]
     is_whole: bool = True
+    first_line: int = 1  # 0 if its lines stand for the rows of another format
+    notes: tuple[tuple[FindingType, str], ...] = ()  # on how it was made, each with its detail
 
     def line_start(self, offset: int) -> int:
         """The first start of a line at or after `offset`, or the end of the file."""
@@ -73,7 +77,7 @@ class Text:
 class TextSource(Source):
     """A small file is read whole. A large one is scanned in ranges, and then aligned."""
 
-    is_table = True
+    is_table = is_text = True
 
     def alone(self, file: InputFile, budget: int) -> bool:
         return file.size > budget or suffix_of(file.path) in COMPRESSIONS
@@ -84,17 +88,28 @@ class TextSource(Source):
             file = chunk.files[0]
             if not self.alone(file, step):
                 yield chunk
-            elif _needs_copy(file):
+            elif self.is_cut_late(file):
                 yield replace(chunk, part=Range(0, file.size))
             else:
                 for start in range(0, file.size, step):
                     stop = min(start + step, file.size)
                     yield replace(chunk, cost=stop - start, part=Range(start, stop))
 
+    def is_cut_late(self, file: InputFile) -> bool:
+        """Whether `divide` cuts it, since it must first be read from its start."""
+        return _needs_copy(file)
+
+    def text_of(self, chunk: Chunk, context: SourceContext) -> Text:
+        """The whole of a file that is cut late, as UTF-8."""
+        file, step = chunk.files[0], context.settings.chunk_bytes
+        if _needs_copy(file):
+            return _copied(chunk, context)
+        return Text(file.location, file.size, file.source, ranges_of(file.size, step))
+
     def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
-        if chunk.part is None or not _needs_copy(chunk.files[0]):
+        if chunk.part is None or not self.is_cut_late(chunk.files[0]):
             return [chunk]
-        text = _copied(chunk, context)
+        text = self.text_of(chunk, context)
         parts = (replace(text, ranges=[one]) for one in text.ranges)
         return [replace(chunk, cost=text.size // len(text.ranges), part=part) for part in parts]
 
@@ -105,7 +120,7 @@ class TextSource(Source):
         with reading(file):
             if isinstance(text, Range):
                 if not text.start:
-                    _require_text(file.location.read(0, 16), file)
+                    _require_text(file.location.read(0, HEAD_BYTES), file)
                 text = Text(file.location, file.size, file.source, [text])
             return list(self.scan_text(chunk, text, context))
 
@@ -161,6 +176,7 @@ def head(data: bytes, offset: int) -> bytes:
 
 
 def _require_text(start: bytes, file: InputFile) -> None:
+    refuse_impostor(start, file.source)
     others = (one.signatures.items() for one in Source.__subclasses__())
     for signature, sort in itertools.chain(_SIGNATURES.items(), *others):
         if start.startswith(signature):
@@ -175,31 +191,38 @@ def _needs_copy(file: InputFile) -> bool:
 def _copied(chunk: Chunk, context: SourceContext, enough: int | None = None) -> Text:
     file, step = chunk.files[0], context.settings.chunk_bytes
     copy, step = context.staged("utf8", chunk.sequence), min(step, _BLOCK) if enough else step
-    with reading(file):
-        size, is_whole = _copy_as_utf8(file, copy, enough)
-    ranges = [Range(start, start + step) for start in range(0, max(1, size), step)]
-    return Text(copy, size, file.source, ranges, is_whole)
+    size, is_whole = 0, True
+    with copy.writer(durable=False) as sink:
+        for block in text_blocks(file, whole_lines=bool(enough)):
+            size += sink.write(block.encode())
+            if enough and size >= enough:
+                is_whole = False
+                break
+    return Text(copy, size, file.source, ranges_of(size, step), is_whole)
 
 
-def _copy_as_utf8(file: InputFile, copy: Location, enough: int | None) -> tuple[int, bool]:
-    """Unpacks and decodes a file, or its lines up to `enough` bytes. Says how much, and if all."""
+def ranges_of(size: int, step: int) -> list[Range]:
+    return [Range(start, start + step) for start in range(0, max(1, size), step)]
+
+
+def text_blocks(file: InputFile, whole_lines: bool = False) -> Iterator[str]:
+    """Unpacks and decodes a file, a block at a time."""
     compression, size = COMPRESSIONS.get(suffix_of(file.path)), 0
     most = max(FREE_UNPACKED_BYTES, file.size * MAX_UNPACKED_RATIO)
-    if not compression:
-        _require_text(file.location.read(0, 16), file)
-    with file.location.open() as raw, copy.writer(durable=False) as sink:
+    with reading(file), file.location.open() as raw:
+        start = raw.read(HEAD_BYTES)
+        refuse_impostor(start, file.source) if compression else _require_text(start, file)
+        raw.seek(0)
         stream = pa.CompressedInputStream(raw, compression) if compression else raw
         text = io.TextIOWrapper(stream, file.settings.encoding, newline="")
         try:
             while block := text.read(_BLOCK):
-                size += sink.write(block.encode())
-                if enough and size >= enough:
-                    return size + sink.write(text.readline(MAX_ROW_BYTES).encode()), False
-                if size > most:
+                if (size := size + len(block)) > most:
                     raise InvalidInput(
                         f"{file.source} unpacks to over {MAX_UNPACKED_RATIO} times its size.\n"
                         "If that is right, unpack it first."
                     )
+                yield block + text.readline(MAX_ROW_BYTES) if whole_lines else block
         except OSError as error:
             if error.errno or not compression:  # the disk's fault, not the file's
                 raise
@@ -207,4 +230,3 @@ def _copy_as_utf8(file: InputFile, copy: Location, enough: int | None) -> tuple[
                 f"{file.source} is cut off or is not {compression} data ({error}).\n"
                 "Fetch or compress it again."
             ) from None
-    return size, True

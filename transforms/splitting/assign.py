@@ -117,8 +117,7 @@ def _plain(intake: Intake, key: str, spell: _Speller) -> pa.Array:
         return pa.array([value and value.hex() for value in cells.to_pylist()], pa.string())
     if pa.types.is_nested(cells.type):
         return pa.array([v if v is None else repr(v) for v in cells.to_pylist()], pa.string())
-    spelling = intake.batch.heading.spelling if cells.type == pa.string() else Spelling()
-    return spell(cells.cast(pa.string()), spelling)
+    return spell(cells.cast(pa.string()), intake.spelling(key))
 
 
 def rows_by_split(batch: Batch, division: Division) -> Iterator[tuple[str, Array]]:

@@ -70,8 +70,13 @@ def changed_options(job: Job) -> str:
 def doubtful_reading(inferred: InferredSchema, job: Job) -> str:
     """Why the cells that pick the split may be read otherwise than before; or ""."""
     settings, options = job.settings, job.inherited.options
+    named = inferred.account.splits if inferred.account.in_split_folder else frozenset()
+    if job.inherited.folder and not named <= job.inherited.splits:
+        return "The input's names give a split that the previous version did not have"
     if job.inherited.folder is None or not settings.divides:
         return ""
+    if settings.join and inferred.rules.names_columns:
+        return "A joined table may have changed what picks the split"
     other_function = settings.recipe().get("transform") != options.get("transform")
     if other_function and inferred.rules.names_columns:
         return "The --transform function has changed, and what it returns picks the split"

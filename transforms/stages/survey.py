@@ -20,10 +20,9 @@ from ..parsing.paths import find_file, is_remote
 from ..sources import Chunk
 from ..stats.account import Account
 from ..stats.columns import ColumnTally, tally_column
-from .surveyed import Surveyed
+from .surveyed import Surveyed, text_columns
 
 _PROBES = 8  # files whose sizes stand for a column's, in sharing out the work
-_TEXT = (pa.string(), pa.large_string())
 
 
 def divide(chunk: Chunk, job: Job) -> list[Chunk]:
@@ -64,7 +63,9 @@ def _survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
             inputs += result.stop
             yield result
         else:
-            yield result + Census(Account(inputs=inputs, notes=notes))
+            names = frozenset(map(str.casefold, result.columns))
+            sorts = {source.noun_of(chunk): names} if names else {}
+            yield result + Census(Account(inputs=inputs, notes=notes), sorts=sorts)
 
 
 def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Surveyed | Census]:
@@ -87,7 +88,7 @@ def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Sur
         accepted, file = batch.accepted, job.staged(step, batch.sequence)
         parsed = {key: spread(numbers, accepted) for key, numbers in parsed.items()}
         replace(_without_marks(batch), parsed=parsed).write(file)
-        text = frozenset(key for key, cells in batch.columns.items() if cells.type in _TEXT)
+        text = text_columns(batch)
         row_bytes = (batch.nbytes or len(batch)) / len(batch)
         yield Surveyed(file, batch.sequence, 0, len(batch), row_bytes, text, file_bytes)
     yield Census(Account(), columns, rows, frozenset(splits), frozenset(cased))
@@ -122,7 +123,7 @@ def _file_sizes(batch: Batch, key: str, job: Job) -> list[int]:
     """The sizes of a few files that the column names. It is empty only if none exists."""
     cells = _without_marks(batch).columns[key]
     rows = np.flatnonzero(classify_text(cells).where(Form.PATH)).tolist()
-    named = ((cells[row].as_py(), batch.base(row)) for row in rows)
-    remote = is_remote(cells[rows[0]].as_py(), batch.base(rows[0]))
+    named = ((cells[row].as_py(), batch.base(row, key)) for row in rows)
+    remote = is_remote(cells[rows[0]].as_py(), batch.base(rows[0], key))
     found = overlapped(lambda cell: find_file(*cell, job.folder), named, remote)
     return [entry.size for entry in itertools.islice(filter(None, found), _PROBES)]

@@ -57,6 +57,11 @@ def share_out(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterato
     return overlapped(share, starts, whole is not None)
 
 
+def text_columns(batch: Batch) -> frozenset[str]:
+    texts = pa.string(), pa.large_string()
+    return frozenset(key for key, cells in batch.columns.items() if cells.type in texts)
+
+
 def file_columns(inferred: InferredSchema) -> set[str]:
     return {encoder.columns[0] for encoder in inferred.encoders if encoder.reads_files}
 

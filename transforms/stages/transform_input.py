@@ -64,7 +64,7 @@ def read_input(census: Census, consumed: Container[str], job: Job) -> InputSchem
         findings += chosen.findings
     findings += check_decimal_marks(columns, encoders, census.account, job)
     dropped = [key for key in columns if declared.get(key.casefold()) == "drop"]
-    hashing = by_content(columns, encoders, census.rows, dropped, job)
+    hashing = by_content(columns, encoders, census.rows, dropped, census.joined, job)
     account = census.account + Account(findings=tuple(findings))
     return InputSchema(
         inferred=InferredSchema(account, tuple(encoders), cased=census.cased, hashing=hashing),

@@ -27,6 +27,7 @@ from ..parsing.times import ORDERS
 
 STRAY_SHARE = 0.01  # of a column's cells, which may be odd without changing its type
 
+_SPACED = re.compile(r"\s*[-+]?[0-9.][-+0-9.eE]*(\s+[-+0-9.eE]+)+\s*$")
 _DTYPES = {pa.large_string(): "string", pa.large_binary(): "bytes", ARRAY: "array"}
 _DTYPES |= {pa.float32(): "float32", pa.float64(): "float64"}
 
@@ -74,6 +75,13 @@ class CellTally(Summary):
         """Whether the others are few enough to be rejects."""
         count, strays = self.count(*forms), self.others(*forms)
         return count > strays and strays <= max(1, STRAY_SHARE * (count + strays))
+
+    @property
+    def are_spaced_numbers(self) -> bool:
+        """Whether the cells are like `12 7 255`, by the first that is not one number."""
+        several = [self.forms[form] for form in (Form.WORD, Form.HUGE) if form in self.forms]
+        are_strays = self.are_nearly_all(Form.INTEGER, Form.DECIMAL)
+        return not are_strays and any(_SPACED.match(seen.text) for seen in several)
 
     @property
     def magnitude(self) -> float:

@@ -1,6 +1,7 @@
 """Parses whole records into columns of cells. Arrow gets only what it is known to read rightly."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ class Parsed:
     lines: Array
     rejects: dict[int, Reject]
     trimmed: bool
+    has_bare_na: bool
 
 
 def unclosed_quote(source: str, line: int) -> InvalidInput:
@@ -29,7 +31,7 @@ def unclosed_quote(source: str, line: int) -> InvalidInput:
         f"{place(source, line)}: a quote opens in this record and does not close at the end of a "
         "cell, so it would swallow the rows after it.\n"
         'Close it, and write "" for a quote within a cell. If quotes are only text in this file, '
-        "give --quote none."
+        "give --quote none; if a backslash escapes them, --escape backslash."
     )
 
 
@@ -37,10 +39,11 @@ def parse(data: bytes, line: int, dialect: Dialect, source: str, settings: FileS
     """Parses UTF-8 bytes that start with a record on line `line`, and end with one."""
     if not data.isascii():
         data.decode()  # raises unless it is UTF-8
-    scanner = Scanner(data, dialect.syntax)
+    data = dialect.notation.as_plain(data)
+    scanner = Scanner(data, dialect.notation.syntax)
     tight = scanner.without_padding()
     if tight is not data:
-        scanner = Scanner(tight, dialect.syntax)
+        scanner = Scanner(tight, dialect.notation.syntax)
     records = scanner.records()
     lines, width = records.lines + line, len(dialect.names)
     rejects = _misquoted(scanner, records, lines, source)
@@ -49,21 +52,28 @@ def parse(data: bytes, line: int, dialect: Dialect, source: str, settings: FileS
     if not settings.quote:
         _refuse_merged_rows(scanner, records, lines, width, source)
 
+    has_na = dialect.bare_na and b"NA" in tight and _has_bare_na(scanner)
     columns = None
     if not rejects and not records.blank:
-        columns = _try_arrow(tight, dialect, settings.null)
+        columns = _try_arrow(tight, dialect, settings.null, has_na)
     if columns is None:
         stops = _check_widths(scanner, records, width, rejects)
         keep = np.ones(len(records), bool)
         keep[list(rejects)] = False
         clean = _only(tight, records.starts[keep], stops[keep])
-        columns = _try_arrow(clean, dialect, settings.null)
+        columns = _try_arrow(clean, dialect, settings.null, has_na)
         if columns is None or len(columns[0]) != keep.sum():
             raise AssertionError(f"{place(source, line)}: Arrow and the scanner disagree")
         columns = [spread(column, keep) for column in columns]
     if len(columns[0]) != len(records):
         raise AssertionError(f"{place(source, line)}: Arrow and the scanner count other rows")
-    return Parsed(columns, lines, rejects, tight is not data)
+    return Parsed(columns, lines, rejects, tight is not data, has_na)
+
+
+def _has_bare_na(scanner: Scanner) -> bool:
+    border = b"[^%b]" % re.escape(scanner.syntax.borders)
+    found = re.finditer(b"NA(?<!%bNA)(?!%b)" % (border, border), scanner.data)
+    return bool(scanner.unquoted(np.fromiter((one.start() for one in found), np.int64)).any())
 
 
 def _misquoted(
@@ -77,7 +87,8 @@ def _misquoted(
     reject = Reject(
         "stray_quote",
         'A cell goes on after its closing quote. Write "" for a quote within a cell; or, if '
-        "quotes are only text in this file, give --quote none.",
+        "quotes are only text in this file, give --quote none; if a backslash escapes them, "
+        "--escape backslash.",
     )
     return dict.fromkeys(rows.tolist(), reject)
 
@@ -125,7 +136,9 @@ def _only(data: bytes, starts: Array, stops: Array) -> bytes:
     return buffers(pc.binary_join_element_wise(rows, nothing, newline))[1].tobytes()
 
 
-def _try_arrow(data: bytes, dialect: Dialect, nulls: Sequence[str] | None) -> list[pa.Array] | None:
+def _try_arrow(
+    data: bytes, dialect: Dialect, nulls: Sequence[str] | None, bare_na: bool
+) -> list[pa.Array] | None:
     """The columns, or None if some row has another width."""
     if not data or data.startswith(codecs.BOM_UTF8):  # Arrow refuses one, and drops the other
         data = b"\n" + data
@@ -138,17 +151,19 @@ def _try_arrow(data: bytes, dialect: Dialect, nulls: Sequence[str] | None) -> li
                 column_names=names, use_threads=False, block_size=len(data) + 1
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.syntax.delimiter,
-                quote_char=dialect.syntax.quote or False,
+                delimiter=dialect.notation.syntax.delimiter,
+                quote_char=dialect.notation.syntax.quote or False,
                 newlines_in_values=True,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
-                null_values=["", *(nulls or ())],
+                null_values=["", "NA"] if bare_na else ["", *(nulls or ())],
+                quoted_strings_can_be_null=not bare_na,
                 strings_can_be_null=True,
                 check_utf8=False,
             ),
         )
     except pa.ArrowInvalid:
         return None
-    return [single(column) for column in table.columns]
+    columns = [single(column) for column in table.columns]
+    return [pc.if_else(pc.equal(one, ""), None, one) for one in columns] if bare_na else columns

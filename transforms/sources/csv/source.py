@@ -29,6 +29,12 @@ from .scanner import RecordBounds, Scanner
 SPACES_TRIMMED = FindingType(
     "spaces_trimmed", "note", "Spaces around cells were removed, as in {source}. Quotes keep them."
 )
+BARE_NA = FindingType(
+    "bare_na",
+    "note",
+    "NA without quotes is read as missing, as R writes it, in {source}. To choose the words for "
+    "that, give --null.",
+)
 
 _TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum):?")
 # Each column of a chunk costs as much as parsing this many bytes, so a wide table's are larger.
@@ -91,7 +97,7 @@ class Csv(TextSource):
             return
         for ends in text.line_ranges():
             start, stop = (max(dialect.start, end) for end in ends)
-            scanner = Scanner(text.file.read(start, stop), dialect.syntax)
+            scanner = Scanner(*dialect.notation.in_place(text.file.read(start, stop)))
             outcomes = RangeScan.of(scanner.records(False)), RangeScan.of(scanner.records(True))
             part = Scanned(text.file, dialect, start, stop, outcomes, text.is_whole)
             yield replace(chunk, part=part)
@@ -188,11 +194,15 @@ def _batch(
             note(notes, code, Seen(1, sequence, file.source, None, detail))
     if parsed.trimmed:  # counted as 0, since a count of chunks would mean nothing to the user
         note(notes, SPACES_TRIMMED, Seen(0, sequence, file.source))
+    if parsed.has_bare_na:
+        note(notes, BARE_NA, Seen(0, sequence, file.source))
     last, rejects = len(parsed.lines) - 1, parsed.rejects
     if last >= 0 and part.file_records in (None, part.position + last + 1):
         rejects = {**_totals([column[last].as_py() for column in parsed.columns], last), **rejects}
     names = column_keys(dialect.names)
     roles: dict[str, Role] = {key: "unnamed" for key in names if names[key] in dialect.unnamed}
+    if dialect.has_row_names:
+        roles[next(iter(names))] = "row_names"
     positions = np.arange(len(parsed.lines)) + part.position
     keys = shuffle_keys(context.settings.seed, file.path, positions)
     return Batch(

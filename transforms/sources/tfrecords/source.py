@@ -4,8 +4,8 @@ Only a reader that starts at the top knows where the records are, above all afte
 goes through each file once, which is quick, and the parsing is shared out.
 """
 
+import io
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +14,15 @@ import numpy as np
 import pyarrow as pa
 
 from schemas.example import parse_foreign
-from schemas.foreign import Blocks, Fault, compression_of, named_like_records, salvage
+from schemas.foreign import (
+    Blocks,
+    Fault,
+    compression_of,
+    named_like_records,
+    salvage,
+    starts_with_record,
+)
+from schemas.impostors import HEAD_BYTES
 from schemas.storage import Location, overlapped
 
 from ...core.batch import Batch, Heading, Role, make_origins
@@ -22,8 +30,7 @@ from ...core.errors import InvalidInput, Reject, place
 from ...core.hashing import shuffle_keys
 from ...core.summary import Notes, Seen, note
 from ...parsing.examples import parse_examples
-from ...settings.splits import SPLIT_NAMES
-from ..source import EMPTY_FILE, Chunk, Claim, InputFile, Source, SourceContext
+from ..source import EMPTY_FILE, Chunk, Claim, InputFile, Source, SourceContext, refuse_impostor
 from .columns import Columns, with_nulls
 
 
@@ -45,6 +52,9 @@ class TfRecords(Source):
     def claim(self, path: str, is_named: bool = False) -> Claim:
         return Claim.sure_if(named_like_records(path))
 
+    def recognizes(self, head: bytes) -> bool:
+        return starts_with_record(io.BytesIO(head))
+
     def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         settings = context.settings
         changed = settings.pack or settings.resize or settings.image_encoding != "original"
@@ -53,7 +63,7 @@ class TfRecords(Source):
                 "--pack, --resize and --image_encoding do not apply to TFRecord files, whose keys "
                 "and values stay as they are.\nLeave them out, or change the values in --transform."
             )
-        return super().cut(_with_splits_apart(files, context), context)
+        return super().cut(files, context)
 
     def scan(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         def pieces(number: int) -> list[Piece]:
@@ -88,24 +98,6 @@ class TfRecords(Source):
             sequence += max(1, piece.count)
 
 
-def _with_splits_apart(files: Iterable[InputFile], context: SourceContext) -> Iterator[InputFile]:
-    """Refuses to pour `train-…` and `test-…` into one split, unless the user asked for it."""
-    first: dict[str, tuple[str, InputFile]] = {}
-    for file in files:
-        named = SPLIT_NAMES.intersection(re.split(r"[^a-z]+", file.path.lower()))
-        if len(named) == 1 and file.split and file.split not in context.settings.split_input:
-            (name,) = named
-            other, earlier = first.setdefault(file.split, (name, file))
-            if other != name:
-                raise InvalidInput(
-                    f"{place(earlier.source, None)} and {place(file.source, None)} are named for "
-                    f'different splits, and both would go to "{file.split}".\nName each split, as '
-                    f"in --split_input {other} PATH --split_input {name} PATH; or divide them anew "
-                    "with --splits."
-                )
-        yield file
-
-
 def _pieces(file: InputFile, copy: Location, budget: int) -> Iterator[Piece]:
     """Cuts a file between records. Even an empty file gives one piece."""
     content, broken = file.location, None
@@ -114,6 +106,7 @@ def _pieces(file: InputFile, copy: Location, budget: int) -> Iterator[Piece]:
     except PermissionError:
         raise InvalidInput(f"{place(file.source, None)} may not be read. Allow it.") from None
     with stream:
+        refuse_impostor(stream.read(HEAD_BYTES), file.source)
         if (compression := compression_of(stream)) != "none":
             blocks = Blocks(stream, compression)
             with copy.writer(durable=False) as writer:
