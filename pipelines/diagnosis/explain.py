@@ -92,13 +92,25 @@ def _reshape(match: re.Match[str], case: Case) -> Answers:
         if any(have * width in feature.tally.sizes.counts for width in (1, 2, 4, 8)):
             yield _not_raw(feature)
         elif (cause := _decoded_size(feature, have, want)) is not None:
-            resize = f"{value(feature.key)} = tf.image.resize({value(feature.key)}, [224, 224])"
-            varies = feature.holds == "image" and None in (feature.shape or ())[:2]
-            yield about(feature, cause, decode_line(feature), resize if varies else None)
+            yield about(feature, cause, *_to_size(feature, want))
     for feature in case.features:
         if have > 1 and have in feature.lengths and len(feature.types) == 1:
             cause = f"has {span(feature.lengths)} values in a record, and not {want:,}."
             yield about(feature, cause, spec_line(feature))
+
+
+def _to_size(feature: Feature, want: int) -> Iterator[str | None]:
+    """Lines that decode the feature; and that give an image `want` values, if a square can."""
+    if feature.holds != "image" or feature.shape is None:
+        yield decode_line(feature)
+        return
+    data, (height, width) = value(feature.key), feature.shape[:2]
+    kept = [n for n in (3, 1, 4) if height and width and height * width * n == want]
+    squares = [(n, math.isqrt(want // n)) for n in (3, 1) if math.isqrt(want // n) ** 2 * n == want]
+    channels, side = (kept[0], 0) if kept else next(iter(squares), (3, 224))
+    yield f"{data} = tf.io.decode_image({data}, channels={channels}, expand_animations=False)"
+    if side:
+        yield f"{data} = tf.image.resize({data}, [{side}, {side}])"
 
 
 def _wrong_dtype(feature: Feature, have: int, want: int, widths: Sequence[int]) -> Answers:

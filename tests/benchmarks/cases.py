@@ -73,6 +73,16 @@ def large_table(bench):
     ratio("As fast as one worker", seconds[ALONE] / seconds[US])
 
 
+def join(bench):
+    rows = bench.size(10_000_000)
+    left, right = data.both_sides(bench.folder, rows)
+    commands = {US: bench.ours(left, "--join", right, "key"), "With no join": bench.ours(left)}
+    bench.run(f"{rows:,} rows, joined to as many", commands)
+    joined = open_dataset(bench.output(US)).numpy()
+    some = (joined[n] for n in range(0, rows, rows // 1000 + 1))
+    require(len(joined) == rows and all(r["twice"] == 2 * r["key"] for r in some), "partners")
+
+
 def jpegs(bench):
     count = bench.size(20_000)
     source = data.photos(bench.folder, count, 500, 375)
@@ -187,6 +197,6 @@ def _shards(bench, name):
     return open_dataset(bench.output(name)).splits
 
 
-_TABLES = table, large_table, formats, tfrecords
+_TABLES = table, large_table, formats, tfrecords, join
 _IMAGES = jpegs, tiny_images, resize, rebuild
 CASES = {case.__name__: case for case in (*_TABLES, *_IMAGES, arrays, demo, shapes)}

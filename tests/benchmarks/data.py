@@ -81,6 +81,16 @@ def unique_text(folder, rows):
     return _write(folder / "unique.csv", map(with_text, _blocks(rows)))
 
 
+def both_sides(folder, rows):
+    """Two tables with the same keys, each in its own order."""
+    chance = np.random.default_rng(0)
+    ours, theirs = chance.permutation(rows), chance.permutation(rows)
+    names = pc.binary_join_element_wise("name", pa.array(theirs).cast("string"), "_")
+    left = pa.table({"key": ours, "x": chance.normal(size=rows).round(3)})
+    right = pa.table({"key": theirs, "twice": theirs * 2, "name": names})
+    return _write(folder / "left.csv", [left]), _write(folder / "right.csv", [right])
+
+
 def wide(folder, rows, columns=5000):
     values = np.random.default_rng(0).normal(50, 30, (columns, rows)).round(2)
     named = {f"c{n}": one if n % 2 else one.astype(int) for n, one in enumerate(values)}

@@ -169,8 +169,11 @@ def test_flinks_own_ports_are_on_loopback(cluster):
 
 
 def test_a_table_agrees_with_a_local_build_and_both_task_managers_encode(cluster, table):
-    local = run("published", input=table, output="local", **TABLE)
-    outcome = run("published", *cluster.flags, input=table, output="out", job_name="table", **TABLE)
+    rows = "".join(f"value2_{n},{n}\n" for n in range(50, 250))
+    join = "--join", os.path.abspath(write("j.csv", "t2,joined\n" + rows)), "t2"
+    local = run("published", *join, input=table, output="local", **TABLE)
+    flags = *cluster.flags, *join
+    outcome = run("published", *flags, input=table, output="out", job_name="table", **TABLE)
     assert {key for key in local if local[key] != outcome[key]} == {"path", "report"}
     datasets = open_dataset("out"), open_dataset("local")
     assert shard_bytes(datasets[0]) == shard_bytes(datasets[1])

@@ -316,6 +316,15 @@ def test_other_mistakes_in_reading(doctor):
     assert explained(doctor, path, str(caught.value))["feature"] == "png"
 
 
+@pytest.mark.parametrize("shape", [[224, 224, 3], [20, 30], [28, 28]])
+def test_the_lines_for_an_image_give_the_size_that_was_asked_for(doctor, shape):
+    path = write_records("t", [{"image": image_bytes(noise(20, 30), "JPEG")}])
+    spec = {"image": Fixed([], tf.string)}
+    message = failure(path, spec, lambda e: tf.reshape(tf.io.decode_jpeg(e["image"]), shape))
+    (scope,) = mended(path, spec, explained(doctor, path, message))
+    assert tf.size(scope["example"]["image"]) == np.prod(shape)
+
+
 def test_the_one_grey_image_is_named(doctor):
     images = (image_bytes(noise(20, 30, 1 if n == 4 else 3, n), "JPEG") for n in range(6))
     path = write_records("t", ({"image": image} for image in images))

@@ -144,3 +144,42 @@ def test_a_list_of_classes_names_integer_labels():
     assert column(build(source, classes=names, no_shuffle=True), "y") == [0, 1]
     write("c.txt", "a\n\nc\nd\ne\n")
     assert "blank line" in invalid(source, classes=names)
+
+
+@pytest.mark.parametrize("count", [1, 300])  # Arrow reads the longer JSON
+def test_a_number_that_marks_missing_values_does_so_in_any_spelling(count):
+    rows = [("-999", "-999.00"), ("1", "0.5")] * count
+    as_json = "".join(f'{{"n": {n}, "x": {x}}}\n' for n, x in rows)
+    as_csv = "n,x\n" + "".join(f"{n},{x}\n" for n, x in rows)
+    for text, name in (as_json, "t.jsonl"), (as_csv, "t.csv"):
+        found = values(table(text, name, null="-999"))
+        assert found == {"n": [None, 1] * count, "x": [None, 0.5] * count}
+
+
+@pytest.mark.parametrize("chunk_bytes", [4, 1 << 20])
+def test_pandas_empty_cell_in_a_table_of_one_column_is_a_record(chunk_bytes):
+    text = 'x\n""\n1.5\n\n""\n2.5\n'
+    assert column(table(text, chunk_bytes=chunk_bytes), "x") == [None, 1.5, None, 2.5]
+
+
+def test_wekas_escapes_and_late_quotes_get_the_warning():
+    text = "n,s\n" + "0,cat\n" * 300 + "1,'it\\'s'\n"
+    assert "single_quotes_kept" in findings(table(text))
+    assert column(table(text, quote="'"), "s")[-1] == "it's"
+
+
+def test_names_from_a_comment_are_shown():
+    said = findings(table("# simulation results\n0 0.5\n1 1.5\n"))["header_in_comment"]
+    assert '"simulation results"' in said["message"]
+
+
+def test_rs_row_names_of_text():
+    genes = {"column_1": ["g0", "g1"], "a": [1, 2], "b": [0.5, 1.5]}
+    assert values(table("a\tb\ng0\t1\t0.5\ng1\t2\t1.5\n")) == genes
+    assert column(table('"a" "b"\n"r0" "x 0" "y"\n"r1" "x 1" "z"\n'), "a") == ["x 0", "x 1"]
+
+
+def test_a_list_that_reads_as_thousands_is_a_warning_unless_another_cell_settles_it():
+    text = "y,p\n" + "0,100 200\n" * 200
+    assert findings(table(text, type="p=int64"))["thousands_marked"]["severity"] == "warning"
+    assert column(table(text + "1,1 2 3\n", type="p=int64"), "p")[-2:] == [[100, 200], [1, 2, 3]]

@@ -37,6 +37,11 @@ def test_an_index_that_is_no_row_count_is_kept(orient):
     assert values(table(text, "t.json")) == {"index": [10, 3, 44], **VALUES}
 
 
+def test_an_index_beside_a_column_of_that_name():
+    text = pd.DataFrame({"index": [7, 8]}, [4, 2]).to_json()
+    assert values(table(text, "t.json")) == {"level_0": [4, 2], "index": [7, 8]}
+
+
 def test_keys_that_could_be_rows_or_columns_are_a_question():
     text = FRAME.set_axis(["p", "q", "r"]).to_json(orient="index")
     assert "--orient index" in invalid(write("t.json", text))
@@ -70,14 +75,17 @@ def test_an_object_with_one_array_says_what_it_leaves_out():
         ("[1, 2, 3]", "not a table"),
         ('[\n{"a": 1},\n{"a": 2', "line 3: this is not valid JSON"),
         ('[{"a": 1}]\n[{"a": 2}]', "line 2: this is not valid JSON"),
-        ('{"a":' * 200 + "1" + "}" * 200, "not valid JSON|not a table"),
+        ('{"a":' * 200 + "1" + "}" * 200, "not a table"),
         ("[" * 100_000, "nested too deep"),
+        ('[{"page": 1}, [{"a": 1}]]', "item 1 is an array"),
+        ('{"data": [], "errors": [{"code": 1}]}', "not a table"),
+        ('{"2019": {"US": 1}, "2020": {"US": 2}}', "--orient columns"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_any_other_document_is_refused_by_name(text, said):
     message = invalid(write("t.json", text))
-    assert "t.json" in message and any(one in message for one in said.split("|"))
+    assert "t.json" in message and said in message
 
 
 def test_json_lines_may_be_named_json_even_where_a_part_has_one_row():

@@ -6,4 +6,4 @@ SWEEP_RECORDS = 1 << 18  # located at once; their places take as much memory as 
 PARTITION_ROWS = 1 << 20  # of hashes: about 50 MB, held a few times over while they are sorted
 STRATA_ROWS = 4 << 20  # of digests and their classes, sorted at once
 MERGED_RUNS = 512  # read side by side; with more, another pass costs less than the small reads
-JOINED_BYTES = 64 << 20  # of a join's partition, and of what it adds to one batch
+JOINED_BYTES = 32 << 20  # of a join's partition, and of what it adds to one batch

@@ -9,7 +9,7 @@ from schemas.errors import quoted
 
 from ..core.batch import Spelling
 from ..core.errors import InvalidInput, type_flag
-from ..core.findings import Finding, FindingType, count_of
+from ..core.findings import Finding, FindingType, Severity, count_of
 from ..core.suffixes import FILE_TYPES
 from ..core.summary import Seen
 from ..features.encoder import Encoder
@@ -73,7 +73,7 @@ def _choice(column: TypedColumn, job: Job) -> Choice:
     findings: tuple[Finding, ...] = (found.finding,) if found.finding else ()
     findings += (*entry.findings(column), *_json_spellings(column))
     if entry.reads_null_words or found.type in (*types.NUMERIC, "bool", "grid"):
-        findings += _conversions(column.tally)
+        findings += _conversions(column.tally, column.is_declared, found.type == "list")
     is_text_to_predict = column.options.is_target and "string" in (found.type, found.detail)
     if "class" in (found.type, found.detail) or (is_text_to_predict and not column.is_declared):
         options = replace(column.options, is_numeric=_is_numeric_label(column, job))
@@ -161,7 +161,7 @@ def _paths_as_bytes(column: ColumnTally, found: InferredType, job: Job) -> tuple
     return (PATHS_AS_BYTES(column.name, message),)
 
 
-def _conversions(column: ColumnTally) -> tuple[Finding, ...]:
+def _conversions(column: ColumnTally, is_declared: bool, is_list: bool) -> tuple[Finding, ...]:
     """Notes on cells that are not stored as they are spelt."""
     notes, cells = [], column.cells
     if seen := cells.forms.get(Form.NULL_WORD):
@@ -170,7 +170,14 @@ def _conversions(column: ColumnTally) -> tuple[Finding, ...]:
             f"{seen.place}. To choose the words for that, give --null."
         )
         notes.append(READ_AS_MISSING(column.name, message))
-    if seen := cells.grouped:
+    if (seen := cells.grouped) and " " in seen.text and not is_list:
+        message = (
+            f"Spaces mark thousands, as in {quoted(seen.text)} at {seen.place}. If that is a list "
+            "of numbers, put each such cell in brackets."
+        )
+        severity: Severity = "warning" if is_declared else "note"
+        notes.append(THOUSANDS_MARKED(column.name, message, severity=severity))
+    elif seen and not is_list:
         message = (
             f"Thousands are marked, as in {quoted(seen.text)} at {seen.place}. If that is a "
             "decimal mark, give --decimal."

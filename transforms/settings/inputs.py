@@ -111,6 +111,17 @@ class CellSettings(Model):
         Flag(TABLES, "what means missing, in every column, in place of NA and ?", "TEXT", "many"),
     ] = None
 
+    @property
+    def null_cells(self) -> list[str]:
+        """The marks of --null, and each number among them with other zeros after its point."""
+        cells = list(self.null or ())
+        for mark in self.null or ():
+            if number := re.fullmatch(r"(-?[0-9]+)(?:\.([0-9]*?)0*)?", mark):
+                whole, digits = number[1], number[2] or ""
+                cells += [f"{whole}.{digits}{'0' * zeros}" for zeros in range(9)]
+                cells += [] if digits else [whole]
+        return cells
+
 
 class FileSettings(CellSettings):
     """The settings that each input may have its own of."""

@@ -96,6 +96,13 @@ def _cells(
             raise ValueError("a list has a gap")
         inner = pc.binary_join(with_items(values, items.cast(pa.string())), ", ")
         return pc.binary_join_element_wise("[", inner, "]", "")
+    cells = _numbers(values, path, lines)
+    if not nulls or values.type == pa.bool_():
+        return cells
+    return pc.if_else(pc.is_in(cells, pa.array(nulls, pa.string())), None, cells)
+
+
+def _numbers(values: pa.Array, path: tuple[str, ...], lines: Sequence[bytes]) -> pa.Array:
     cells = values.cast(pa.string())
     if values.type != pa.float64():
         return cells

@@ -26,6 +26,8 @@ JSON_SHAPE = FindingType("json_shape", "note", "The records of {some_files}, are
 
 _SPARK_PART = re.compile(r"(?s)(.*/)?part-[^/]*")
 _ROW_LABEL = re.compile(r"-?\d+(\.\d+)?|\d{4}-\d\d-\d\d.*")
+_DATA_KEYS = ("data", "rows", "values", "records", "results", "items")
+_YEAR = re.compile("(1[89]|2[01])[0-9]{2}")
 _HELD = 16 << 20  # characters of values, while columns are turned into rows
 _CELL_COST = 64  # what holding a value costs beyond its text
 
@@ -78,26 +80,37 @@ def records_of(file: InputFile) -> tuple[str, Iterator[str]]:
     outline = _outline(cursor)
     members, orient = outline.members, file.settings.orient
     tables = [key for key, one in members.items() if (one.opening, one.first) == ("[", "{")]
-    is_split = members.keys() - {"index"} == {"columns", "data"} and not tables
-    if is_split and all(one.opening == "[" for one in members.values()):
-        return 'the rows of "data", as pandas\' "split" has them', _split(file, "index" in members)
+    for key in _DATA_KEYS if not tables else ():
+        is_split = members.keys() - {"index"} == {"columns", key}
+        if is_split and all(one.opening == "[" for one in members.values()):
+            return f'the rows of "{key}", named by "columns"', _split(file, key, "index" in members)
+    if any(
+        members[key].opening == "[" and not members[key].count
+        for key in members.keys() & _DATA_KEYS
+    ):
+        tables = []  # its records are none, whatever else it lists
     shapes = {(one.opening, one.count) for one in members.values()}
     if len(tables) == 1 and (len(shapes) > 1 or len(members) == 1):
         others = [key for key in members if key != tables[0]]
         where = f"the items of {quoted(tables[0])}"
         where += f". Left out: {listed(others)}" if others else ""
-        return where, (text for _, text in _values(_at(file, tables[0])))
+        return where, _objects(_values(_at(file, tables[0])), file)
     is_square = len(shapes) == 1 and all(one.count for one in members.values())
     if is_square and not tables and shapes.pop()[0] == "[":
         return "the rows of its lists, each a column", _by_columns(file, outline, False)
     first = next(iter(members.values()), _Member(""))
     are_objects = bool(members) and all(one.opening == "{" for one in members.values())
-    if not orient and are_objects and outline.outer.are_labels != first.are_labels:
+    are_years = all(map(_YEAR.fullmatch, members)) and not first.are_labels  # as often columns
+    if not (orient or are_years) and outline.outer.are_labels != first.are_labels:
         orient = "index" if outline.outer.are_labels else "columns"
     if orient == "index" and are_objects:
-        return "its values, with their keys as an index", _by_index(file, outline.outer.are_counted)
+        return "its values. If those are columns, give --orient columns", _by_index(
+            file, outline.outer.are_counted
+        )
     if orient == "columns" and are_objects and outline.are_alike:
-        return "the rows of its objects, each a column", _by_columns(file, outline, True)
+        return "the rows of its objects. If those are rows, give --orient index", _by_columns(
+            file, outline, True
+        )
     if are_objects and outline.are_alike and first.count and len(members) > 1:
         raise InvalidInput(
             f"{file.source}: its keys, {listed(list(members)[:3])}, could name columns or rows.\n"
@@ -165,7 +178,7 @@ def _whole_array(cursor: Cursor, file: InputFile) -> Iterator[str]:
     for first, text in values:
         rows = itertools.chain([(first, text)], values)
         if isinstance(first, dict):
-            yield from (text for _, text in rows)
+            yield from _objects(rows, file)
             continue
         if not isinstance(first, list):
             raise InvalidInput(
@@ -182,6 +195,18 @@ def _whole_array(cursor: Cursor, file: InputFile) -> Iterator[str]:
             names, rows = list(map(str, first)), itertools.chain(values)
         yield from _named(rows, settings.column_names or names, file)
     cursor.require_end()
+
+
+def _objects(items: Iterable[tuple[object, str]], file: InputFile) -> Iterator[str]:
+    """An array among the objects may be the real table, so it is not left to be one reject."""
+    for number, (item, text) in enumerate(items):
+        if isinstance(item, list) and item:
+            raise InvalidInput(
+                f"{file.source} is a JSON document that is not a table: its item {number} is an "
+                f"array, among objects.\nIf that holds the records, take it out, as with: jq "
+                f"'.[{number}]' IN.json > OUT.json"
+            )
+        yield text
 
 
 def _named(
@@ -207,12 +232,13 @@ def _with_index(label: str, record: str) -> str:
     label = label[1:-1] if re.fullmatch(r'"(0|-?[1-9][0-9]{0,17})"', label) else label
     if not record.startswith("{"):
         return record
-    return f'{{"index":{label}' + ("," if record[1:-1].strip() else "") + record[1:]
+    name = "level_0" if '"index"' in record and "index" in json.loads(record) else "index"
+    return f'{{"{name}":{label}' + ("," if record[1:-1].strip() else "") + record[1:]
 
 
-def _split(file: InputFile, has_index: bool) -> Iterator[str]:
+def _split(file: InputFile, key: str, has_index: bool) -> Iterator[str]:
     names = [name for name, _ in _values(_at(file, "columns"))]
-    records = _named(_values(_at(file, "data")), names, file)
+    records = _named(_values(_at(file, key)), names, file)
     if not has_index or all(at == n for n, (at, _) in enumerate(_values(_at(file, "index")))):
         return records
     labels = (text for _, text in _values(_at(file, "index")))

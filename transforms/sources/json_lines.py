@@ -189,7 +189,7 @@ def _batches(
     sequence: int,
     context: SourceContext,
 ) -> Iterator[Batch]:
-    nulls = file.settings.null or ()
+    nulls = file.settings.null_cells
     spelling = Spelling(null_words=file.settings.null is None, marked=True)
 
     def origins(start: int, stop: int, rejects: dict[int, Reject]) -> pa.Table:
@@ -207,7 +207,8 @@ def _batches(
             record = _record(text)
             if nulls:
                 record = {
-                    k: None if type(v) is str and v in nulls else v for k, v in record.items()
+                    k: None if type(v) in (str, int, float) and str(v) in nulls else v
+                    for k, v in record.items()
                 }
         except Reject as reject:
             record, rejects[rows.count] = {}, reject

@@ -81,6 +81,7 @@ class CellTally(Summary):
         """Whether the cells are like `12 7 255`, by the first that is not one number."""
         several = [self.forms[form] for form in (Form.WORD, Form.HUGE) if form in self.forms]
         are_strays = self.are_nearly_all(Form.INTEGER, Form.DECIMAL)
+        are_strays &= not (self.grouped and " " in self.grouped.text)
         return not are_strays and any(_SPACED.match(seen.text) for seen in several)
 
     @property

@@ -17,8 +17,8 @@ from ...parsing.forms import NUMBER_PATTERNS
 from ...settings.inputs import FileSettings
 from .header import count_comments, find_top, has_row_names, is_from_r, marked_lines, without_mark
 from .rewrite import SPACES, Notation
-from .sample import SAMPLE_ROWS, Row, commonest_width
-from .separators import ask_if_uncut, find_notation, in_single_quotes, rows_in
+from .sample import Row, commonest_width
+from .separators import ask_if_uncut, find_notation, has_single_quotes, rows_in
 
 DELIMITER = FindingType(
     "delimiter",
@@ -42,13 +42,19 @@ SINGLE_QUOTES_KEPT = FindingType(
 BACKSLASH_ESCAPES = FindingType(
     "backslash_escapes",
     "note",
-    'A quote within a cell is written \\" in {some_files}. If not, give --escape quote.',
+    "A backslash escapes the quotes within cells in {some_files}. If not, give --escape quote.",
 )
 COMMENTS_SKIPPED = FindingType(
     "comments_skipped",
     "note",
     "Lines that start with # were skipped above the table in {some_files}: {detail}. If they are "
     "part of it, give --skip_lines 0.",
+)
+HEADER_IN_COMMENT = FindingType(
+    "header_in_comment",
+    "note",
+    "The columns' names are taken from a comment in {some_files}: {detail}. If it does not name "
+    "them, pass over it with --skip_lines.",
 )
 DECIMAL_COMMA = FindingType(
     "decimal_comma",
@@ -141,24 +147,25 @@ def detect(sample: bytes, whole: bool, source: str, settings: FileSettings) -> D
     renamed = [new for old, new in zip(names, distinct, strict=True) if old and old != new]
     usual = _BY_SUFFIX.get(content_suffix(source), ",") if len(names) > 1 else ","
     shown = SPACES if delimiter == SPACES else quoted(delimiter)
-    may_be_single = not settings.quote and any("'" in text for text in texts[: SAMPLE_ROWS * 2])
+    is_comment = re.match(rb"\s*#\s", lines[rows[top].line]) and not settings.header
     first_comment = quoted(comments[0]) if comments else ""
     detected = [  # each note, whether it applies, and its detail
         (DELIMITER, delimiter != usual and not settings.delimiter, shown),
         (QUOTES_ARE_TEXT, notation.quote is None and not settings.quote, ""),
         (SINGLE_QUOTES, notation.quote == "'" and not settings.quote, ""),
-        (SINGLE_QUOTES_KEPT, may_be_single and in_single_quotes(texts, notation), ""),
+        (SINGLE_QUOTES_KEPT, not settings.quote and has_single_quotes(sample, notation), ""),
         (BACKSLASH_ESCAPES, notation.backslash and not settings.escape, ""),
         (COMMENTS_SKIPPED, comments, f"{count_of(len(comments), 'line')}, from {first_comment}"),
         (DECIMAL_COMMA, decimal == "," and not settings.decimal, ""),
         (TITLE_SKIPPED, top > 0, quoted(between.join(rows[0].cells))),
         (HEADER_SKIPPED, has_header and settings.column_names, quoted(header, 200)),
         (NO_HEADER, not (has_header or settings.column_names), ""),
+        (HEADER_IN_COMMENT, has_header and is_comment, quoted(header, 200)),
         (REPEATED_NAME, renamed, ", ".join(map(quoted, renamed))),
     ]
     line = rows[top].next_line if has_header else rows[top].line
     return Dialect(
-        notation,
+        replace(notation, is_one_column=len(names) == 1),
         Spelling(decimal, null_words=settings.null is None, detected=not settings.decimal),
         distinct,
         tuple(new for old, new in zip(names, distinct, strict=True) if has_header and not old),

@@ -109,10 +109,13 @@ def has_row_names(
     is_short = len(header) == width - 1 and all(len(row.cells) == width for row in body)
     if not is_short or not any(row.cells[-1] for row in body):
         return False
-    counts = names == [str(n + 1) for n in range(len(names))] and len(header) > 1
+    are_texts = not any(re.match(r"[-+.\d]+$", name) for name in names)
+    are_names = (are_texts or names == [str(n + 1) for n in range(len(names))]) and len(header) > 1
     is_words = not any(re.match(r"[-+.\d]", name) for name in header)
-    has_words_below = _numbers_and_header(body)[1]  # so the short row is a title
-    return are_quoted or (counts and is_words and notation.separator != "," and not has_words_below)
+    has_numbers, has_header = _numbers_and_header(body)  # above a header, it is a title
+    return are_quoted or (
+        are_names and is_words and notation.separator != "," and has_numbers and not has_header
+    )
 
 
 def find_top(rows: Sequence[Row], source: str, settings: FileSettings) -> tuple[int, bool]:

@@ -55,13 +55,13 @@ def parse(data: bytes, line: int, dialect: Dialect, source: str, settings: FileS
     has_na = dialect.bare_na and b"NA" in tight and _has_bare_na(scanner)
     columns = None
     if not rejects and not records.blank:
-        columns = _try_arrow(tight, dialect, settings.null, has_na)
+        columns = _try_arrow(tight, dialect, settings.null_cells, has_na)
     if columns is None:
         stops = _check_widths(scanner, records, width, rejects)
         keep = np.ones(len(records), bool)
         keep[list(rejects)] = False
         clean = _only(tight, records.starts[keep], stops[keep])
-        columns = _try_arrow(clean, dialect, settings.null, has_na)
+        columns = _try_arrow(clean, dialect, settings.null_cells, has_na)
         if columns is None or len(columns[0]) != keep.sum():
             raise AssertionError(f"{place(source, line)}: Arrow and the scanner disagree")
         columns = [spread(column, keep) for column in columns]
@@ -137,7 +137,7 @@ def _only(data: bytes, starts: Array, stops: Array) -> bytes:
 
 
 def _try_arrow(
-    data: bytes, dialect: Dialect, nulls: Sequence[str] | None, bare_na: bool
+    data: bytes, dialect: Dialect, nulls: Sequence[str], bare_na: bool
 ) -> list[pa.Array] | None:
     """The columns, or None if some row has another width."""
     if not data or data.startswith(codecs.BOM_UTF8):  # Arrow refuses one, and drops the other
@@ -157,7 +157,7 @@ def _try_arrow(
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
-                null_values=["", "NA"] if bare_na else ["", *(nulls or ())],
+                null_values=["", "NA"] if bare_na else ["", *nulls],
                 quoted_strings_can_be_null=not bare_na,
                 strings_can_be_null=True,
                 check_utf8=False,

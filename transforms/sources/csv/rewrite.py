@@ -22,11 +22,13 @@ class Notation:
     separator: str
     quote: str | None
     backslash: bool = False  # escapes a quote within a cell, in place of a second quote
+    is_one_column: bool = False
 
     @property
     def syntax(self) -> Syntax:
         """That of `as_plain`'s result."""
-        return Syntax(self.separator if len(self.separator.encode()) == 1 else _UNIT, self.quote)
+        delimiter = self.separator if len(self.separator.encode()) == 1 else _UNIT
+        return Syntax(delimiter, self.quote, self.is_one_column)
 
     def in_place(self, data: bytes) -> tuple[bytes, Syntax]:
         """Bytes with records at the same offsets, for the scanner. They may start within quotes."""
@@ -34,7 +36,7 @@ class Notation:
             quote = self.quote.encode()
             data = _ESCAPED.sub(lambda found: quote * 2 if found[1] == quote else b"..", data)
         if self.separator == SPACES:
-            return data.replace(b"\t", b" "), Syntax(" ", self.quote)
+            return data.replace(b"\t", b" "), Syntax(" ", self.quote, self.is_one_column)
         if len(own := self.separator.encode()) > 1:
             data = data.replace(own, _UNIT.encode() * len(own))
         return data, self.syntax

@@ -20,6 +20,7 @@ _LF, _CR = 10, 13
 class Syntax:
     delimiter: str
     quote: str | None
+    is_one_column: bool = False  # so `""` is a record with no value, as pandas writes it
 
     @property
     def padding(self) -> bytes:
@@ -155,6 +156,7 @@ class Scanner:
 
     def _blank(self, starts: Array, stops: Array, filled: Mask) -> list[int]:
         quote, delimiter = (self.syntax.quote or "").encode(), self.syntax.delimiter.encode()
+        quote = b"" if self.syntax.is_one_column else quote
         idle = self.syntax.padding + delimiter + quote
         rows = np.flatnonzero(filled)
         for offset in (0, 1, 2, 3, 5, 8, 13):  # a glance at a few bytes clears nearly all records

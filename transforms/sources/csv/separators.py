@@ -46,8 +46,10 @@ def find_notation(lines: Sequence[str], stated: str | None, settings: FileSettin
     if settings.quote:
         return notation
     bare = replace(notation, quote=None, backslash=False)
-    if b"'" in sample and any(all(column) for column in in_single_quotes(lines, notation)):
-        return replace(bare, quote="'", backslash=escaped)
+    for backslash in (escaped, True) if b"'" in sample and not settings.escape else (escaped,):
+        single = replace(notation, quote="'", backslash=backslash)
+        if b"'" in sample and _is_single_quoted(lines, notation, single):
+            return single
     may_be_text = notation.separator == "\t" or len(notation.separator) > 1
     if may_be_text and b'"' in sample and not lines[0].startswith('"'):
         breaks_grammar = _misquoted(sample, notation, is_whole=False)
@@ -55,23 +57,29 @@ def find_notation(lines: Sequence[str], stated: str | None, settings: FileSettin
     return notation
 
 
-def in_single_quotes(lines: Sequence[str], notation: Notation) -> list[list[bool]]:
-    """For each column that has such cells, which of its texts are in single quotes.
-
-    It is empty unless the file would also be well formed with that quote.
-    """
+def _is_single_quoted(lines: Sequence[str], double: Notation, single: Notation) -> bool:
+    """Whether single quotes enclose all of some column, or cells that hold separators."""
     head = lines[: SAMPLE_ROWS * 2]
-    single, sample = replace(notation, quote="'"), "".join(head).encode()
-    if notation.quote != '"' or _count_quoted(sample, notation) or _misquoted(sample, single):
-        return []
-    bare, rows = rows_in(head, replace(notation, quote=None)), rows_in(head, single)
+    sample = "".join(head).encode()
+    if _count_quoted(sample, double) or _misquoted(sample, single):
+        return False
+    bare, rows = rows_in(head, replace(double, quote=None)), rows_in(head, single)
     if not _count_quoted(sample, single) or regularity(rows) < regularity(bare):
-        return []
+        return False
     if regularity(rows) > regularity(bare) or commonest_width(rows) < commonest_width(bare):
-        return [[True]]  # they hold separators
+        return True
     columns = zip(*(row.cells for row in bare[1:] or bare), strict=False)
-    found = ([cell[0] == cell[-1] == "'" for cell in column if cell] for column in columns)
-    return [column for column in found if any(column)]
+    found = ({cell[0] == cell[-1] == "'" for cell in column if cell} for column in columns)
+    return {True} in found
+
+
+def has_single_quotes(sample: bytes, notation: Notation) -> bool:
+    """Whether some cell is in single quotes, in a file that has none in double ones."""
+    if notation.quote != '"' or b"'" not in sample or _count_quoted(sample, notation):
+        return False
+    data, syntax = notation.in_place(sample)
+    inner = b"[^%b]" % re.escape(syntax.borders)
+    return bool(re.search(b"'(?<!%b')%b+'(?!%b)" % (inner, inner, inner), data))
 
 
 def _count_quoted(sample: bytes, notation: Notation) -> int:
@@ -96,6 +104,8 @@ def _separator(lines: Sequence[str], quote: str | None, settings: FileSettings) 
         is_wider = commonest_width(cut) > width or usual in long
         if regularity(cut) >= _MOSTLY and is_wider and not _has_header_of_its_own(rows, cut):
             return long
+    if re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', head[0]):  # as R writes a header
+        return SPACES
     is_aligned = usual == "\t" and re.search(r"\d  +\S", text)
     if " " in text and (commonest_width(rows) == 1 or is_aligned):
         cut = rows_in(head, Notation(SPACES, quote))
