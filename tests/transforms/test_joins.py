@@ -166,3 +166,16 @@ def test_the_command_joins_twice_on_beam():
     done = command("build", "--input", "t.csv", "--output", "out", "--no_shuffle", *joins)
     assert done.returncode == 0, done.stderr
     assert column(open_dataset("out"), "s") == ["x", None]
+
+
+def test_files_of_one_name_in_two_splits_get_a_warning():
+    join = write("j.csv", "id,y\n1,a\n2,b\n"), "stem=id"
+    dataset = build(photos("train/1.png", "train/2.png", "test/1.png"), join=join)
+    assert "j.csv, line 2" in findings(dataset)["row_shared"]["message"]
+
+
+def test_parquets_times_match_those_in_text():
+    days = pa.array([0, 86_400 + 3600], pa.timestamp("s")).cast(pa.timestamp("us"))
+    pq.write_table(pa.table({"k": days}), "t.parquet")
+    join = write("j.csv", "k,v\n1970-01-02 01:00:00,2\n1970-01-01,1\n"), "k"
+    assert column(build("t.parquet", join=join, no_shuffle=True), "v") == [1, 2]

@@ -96,6 +96,8 @@ def test_folders_give_their_splits_and_classes(folders, expected):
             "splits/classes",
             {"train": {"masks", "bare"}, "test": {"masks"}},
         ),
+        ("trainA trainB testA", "splits", {"traina": None, "trainb": None, "test": None}),
+        ("train/a train/b pred/pred", "splits/classes", {"train": AB, "pred": {None}}),
         ("trainval test", "splits", {"trainval": None, "test": None}),
     ],
 )
@@ -244,3 +246,33 @@ def test_an_edit_to_what_a_function_depends_on_is_seen():
         statuses.append(finish(start(**options)).status)
     assert statuses == ["published", "unchanged", "published"]
     assert "there is no file" in invalid(**options | {"depends": "nothing"})
+
+
+def test_class_ids_keep_their_names_through_a_function_only_if_it_keeps_them():
+    features = {
+        "y": {"_type": "ClassLabel", "names": ["pos", "neg"]},
+        "tags": [{"_type": "ClassLabel", "names": ["O", "B"]}],
+    }
+    source = write("d/a.parquet", parquet({"y": [0, 1], "tags": [[1], [0, 1]]}, features))
+    kept = build(source, transform=lambda row: row | {"more": 1})
+    assert kept.schema.classes() == {"y": ("pos", "neg"), "tags": ("O", "B")}
+    turned = build(source, transform=lambda row: row | {"y": row["y"] * 0})
+    assert list(turned.schema.classes()) == ["tags"]
+    assert '"pos", "neg"' in findings(turned)["class_names_dropped"]["message"]
+    features["y"]["names"].reverse()
+    write("d/b.parquet", parquet({"y": [0], "tags": [[1]]}, features))
+    assert "different classes" in invalid("d", transform=lambda row: {"label": row["y"]})
+
+
+def test_files_that_sparks_logs_leave_out_are_skipped():
+    tables("s/part-0.csv", "s/part-1.csv", "w/part-old.csv", "w/part-new.csv")
+    write("d/s/_spark_metadata/0", 'v1\n{"path": "file:///out/s/part-0.csv", "action": "add"}')
+    write("d/w/_committed_2", '{"added": ["part-new.csv"], "removed": ["part-old.csv"]}')
+    dataset = build("d")
+    assert sorted(column(dataset, "n")) == [0, 3] and dataset.manifest.counts.skipped == 4
+
+
+def test_a_hive_folder_that_names_a_split_gets_a_warning_whose_remedy_works():
+    source = tables("split=train/a.csv", "split=test/a.csv")
+    assert "--split_column" in findings(build(source))["split_in_feature"]["message"]
+    assert column(build(source, split_column="split"), "n", "test") == [1]

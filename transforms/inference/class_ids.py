@@ -3,20 +3,39 @@
 from dataclasses import replace
 
 from schemas.errors import quoted
-from schemas.kinds import List, Scalar
+from schemas.kinds import List, Scalar, Tensor
 
 from ..core.errors import InvalidInput, type_flag
+from ..core.findings import FindingType
+from ..core.summary import Notes
 from ..features.feature_type import ColumnOptions
 from ..job.job import Job
 from ..parsing.forms import Form
 from ..stats.columns import ColumnTally
 
+CLASS_NAMES_DROPPED = FindingType(
+    "class_names_dropped",
+    "warning",
+    "The function does not return these ids as it got them, so they lose their names: {detail}. "
+    "To name what it returns, give --classes with the names in the order of its ids.",
+)
 
-def with_id_names(key: str, column: ColumnTally, options: ColumnOptions, job: Job) -> ColumnOptions:
+
+def require_one_meaning(column: ColumnTally) -> None:
+    if "class_ids" in column.roles and len(column.categories) > 1:
+        raise InvalidInput(
+            f"The files list different classes for {quoted(column.name)}, so one id has two "
+            f"meanings.\nBuild them apart, or keep the bare ids with {type_flag(column.name)}int64."
+        )
+
+
+def with_id_names(
+    key: str, column: ColumnTally, options: ColumnOptions, notes: Notes, job: Job
+) -> ColumnOptions:
     """The options, with the name of each integer if the column holds class ids."""
     if options.type not in (None, "class"):
         return options
-    if "class_ids" in column.roles:
+    if "class_ids" in column.roles and (CLASS_NAMES_DROPPED, key) not in notes:
         return _from_metadata(key, column, options, job)
     classes, first, cells = options.classes, options.first_id, column.cells
     has_words = "string" in column.dtypes and "label" not in column.roles
@@ -44,14 +63,10 @@ def with_id_names(key: str, column: ColumnTally, options: ColumnOptions, job: Jo
 def _from_metadata(
     key: str, column: ColumnTally, options: ColumnOptions, job: Job
 ) -> ColumnOptions:
-    stays_numbers = isinstance(job.inherited.feature_of(key), Scalar | List)
+    stays_numbers = isinstance(job.inherited.feature_of(key), Scalar | List | Tensor)
     if stays_numbers and not (options.type or options.classes):
         return options
-    if len(column.categories) > 1:
-        raise InvalidInput(
-            f"The files list different classes for {quoted(column.name)}, so one id has two "
-            f"meanings.\nBuild them apart, or keep the bare ids with {type_flag(column.name)}int64."
-        )
+    require_one_meaning(column)
     (names,) = column.categories
     if options.classes and not set(names) & set(options.classes):  # the user's own names for them
         names = options.classes

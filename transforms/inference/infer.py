@@ -223,7 +223,7 @@ def _choose(
     for key, column in columns.items():
         if (pack := packed.get(key)) is None and declared.get(key) != "drop":
             before = job.inherited.column_types.get(key)
-            options = with_id_names(key, column, resolved.options[key], job)
+            options = with_id_names(key, column, resolved.options[key], census.account.notes, job)
             yield key, choose_encoder(key, column, options, before, job)
         elif pack is not None and key == (keys := resolved.packs[pack])[0]:
             if pack in columns and pack not in packed and declared.get(pack) != "drop":

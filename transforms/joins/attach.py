@@ -26,6 +26,7 @@ from .plan import JoinPlan
 NO_PARTNER = FindingType("no_partner", "warning")
 ROWS_UNUSED = FindingType("rows_unused", "note")
 ROWS_UNREADABLE = FindingType("rows_unreadable", "warning")
+ROW_SHARED = FindingType("row_shared", "warning")
 KEYS_RESPELT = FindingType("keys_respelt", "warning")
 LABELS_REPLACED = FindingType("labels_replaced", "warning")
 COLUMNS_RENAMED = FindingType("columns_renamed", "note")
@@ -175,6 +176,13 @@ def _findings(plan: JoinPlan, use: TableUse, found: Partners, job: Job) -> Itera
         )
         # A table of files is meant to be used up, and one of facts, such as films, is not.
         yield ROWS_UNUSED(None, message, examples_of([seen]), "warning" if plan.part else None)
+    if seen := use.shared:
+        message = (
+            f"Several files got the values of one row, for {count_of(seen.count, 'row')} such as "
+            f"the key {quoted(seen.text)} at {seen.place}. If only their names are alike, join by "
+            "path, or build each folder apart."
+        )
+        yield ROW_SHARED(None, message, examples_of([seen]))
     if seen := use.unreadable:
         message = f"Left out: {count_of(seen.count, 'row')}, such as {seen.place}. {seen.text}"
         yield ROWS_UNREADABLE(None, message, examples_of([seen]))

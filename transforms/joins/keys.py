@@ -25,6 +25,8 @@ def keys_of(batch: Batch, column: str, part: PathPart | None) -> pa.Array:
             "bytes.\nJoin by a column of text or numbers."
         )
     keys = cells.cast(pa.large_string())
+    if pa.types.is_timestamp(cells.type):  # as a table of text would have it
+        keys = pc.replace_substring_regex(keys, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
     if part == "path":
         keys = pc.replace_substring_regex(pc.replace_substring(keys, "\\", "/"), r"^(\./)+", "")
     if part in ("name", "stem"):

@@ -30,6 +30,7 @@ class TableUse(Summary):
 
     unused: Seen | None = None
     unreadable: Seen | None = None
+    shared: Seen | None = None  # by several files
 
 
 def share_out(surveyed: Surveyed, plan: JoinPlan | None, job: Job) -> Iterator[Surveyed]:
@@ -53,7 +54,7 @@ def send(piece: Surveyed, plan: JoinPlan, job: Job) -> Iterator[Partitioned | Bl
         yield _losses(batch, ~valid(keys) & batch.accepted)
     else:
         keys = keys_of(batch.rekeyed(plan.cased), plan.ours, plan.part)
-        table = pa.table({"key": pc.unique(keys.drop_null())})
+        table = pa.table(keys.drop_null().value_counts().flatten(), ["key", "count"])
         # So that the records are passed on even if none has a partner.
         partition = f"partners-{plan.number}", batch.sequence
         yield Block(partition, piece.file, batch.sequence, None, piece.cost, None)
@@ -84,20 +85,24 @@ def match(
     if not offers:
         return
     rows = pa.concat_tables(offers, promote_options="default").combine_chunks()
-    theirs, wanted = single(rows["key"]), [block.table()["key"] for block in asks]
+    theirs, wanted = single(rows["key"]), [block.table() for block in asks]
     _refuse_repeats(theirs, to_numpy(rows["line"]), plan)
-    ours = single(pa.chunked_array([single(keys) for keys in wanted], theirs.type))
+    ours = single(pa.chunked_array([single(one["key"]) for one in wanted], theirs.type))
     partners = to_numpy(pc.index_in(ours, theirs).fill_null(-1)).copy()
     is_loose = partners < 0
     if is_loose.any():
         partners[is_loose] = _loose_partners(ours.filter(is_loose), theirs)
     found = np.flatnonzero(partners >= 0)
-    unused = np.ones(len(rows), bool)
-    unused[partners[found]] = False
-    if unused.any():
-        line = rows["line"][first := int(unused.argmax())].as_py()
-        key = theirs[first].as_py()[:200]
-        yield TableUse(Seen(int(unused.sum()), TABLE_ROWS + line, plan.table.source, line, key))
+    counts = np.concatenate([np.zeros(0), *(to_numpy(one["count"]) for one in wanted)])
+    uses = np.bincount(partners[found], counts[found], len(rows))
+
+    def seen(where: Array) -> Seen | None:
+        if not where.any():
+            return None
+        line, key = (rows[name][int(where.argmax())].as_py() for name in ("line", "key"))
+        return Seen(int(where.sum()), TABLE_ROWS + line, plan.table.source, line, key[:200])
+
+    yield TableUse(unused=seen(uses == 0), shared=seen(uses > 1) if plan.part else None)
     batches = np.repeat([block.sequence for block in asks], list(map(len, wanted)))[found]
     answers = rows.take(partners[found]).append_column("ours", ours.take(found))
     answers = answers.drop_columns("line")

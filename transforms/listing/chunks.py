@@ -15,6 +15,7 @@ from ..core.findings import FindingType, count_of
 from ..core.hashing import file_fingerprint
 from ..core.summary import Notes, Seen, merge_into, note
 from ..job.job import Job
+from ..settings.splits import SPLIT_NAMES
 from ..sources import IMAGES, Chunk, InputFile, Source
 from ..sources.limit import first_of
 from ..sources.source import SORT_BITS
@@ -42,6 +43,17 @@ NO_CLASS_FOLDERS = FindingType(
     "warning",
     "The images have no label. If the folders that you gave are classes, give the folder above "
     "them as --input.",
+)
+STALE_FILES_SKIPPED = FindingType(
+    "stale_files_skipped",
+    "note",
+    "Skipped, because Spark's log says that they were replaced or never finished: {some_files}.",
+)
+SPLIT_IN_FEATURE = FindingType(
+    "split_in_feature",
+    "warning",
+    "A folder names a split for {some_files}, and is read as a feature, so the splits are mixed. "
+    "Give --split_column with the name before its =; or, if that is meant, --layout flat.",
 )
 PARTIAL_DATASET = FindingType(
     "partial_dataset",
@@ -76,6 +88,12 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
                 code = OTHER_DATA_SKIPPED if found else code
                 note(notes, code, Seen(1, totals["skipped"], shown))
                 continue
+            if source.is_table and contents.spark_logs.is_stale(entry.path):
+                totals["skipped"] += 1
+                note(notes, STALE_FILES_SKIPPED, Seen(1, totals["skipped"], shown))
+                continue
+            if "=" in entry.path and not contents.input.split and _is_held_out(entry.path, job):
+                note(notes, SPLIT_IN_FEATURE, Seen(1, 0, shown))
             totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
             if entry.path in metadata.rows and found is source:
                 yield from metadata.described(input_file(entry))
@@ -135,6 +153,14 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         splits=frozenset(splits),
         notes=notes,
     )
+
+
+def _is_held_out(path: str, job: Job) -> bool:
+    """Whether a Hive folder, such as `split=test/`, names a split that no setting takes up."""
+    if job.settings.split_column or job.settings.layout:
+        return False
+    values = {part.partition("=")[2].lower() for part in path.split("/")[:-1]}
+    return bool(values & SPLIT_NAMES - {"train", "training"})
 
 
 def _bases(inputs: list[Input], job: Job) -> Iterator[str]:

@@ -17,6 +17,7 @@ from .folders import Folder, Tree, check_tree, find_splits, with_classes
 from .huggingface import NAMES, Metadata
 from .input_files import InputFiles, folder_of
 from .inputs import Input
+from .spark_logs import SparkLogs
 from .split_names import FileWords
 from .table_formats import refuse_by_path, refuse_within
 
@@ -55,6 +56,7 @@ class Contents:
     words: dict[Source, FileWords] = field(default_factory=dict)
     takes_guesses: bool = False  # no source is sure of any of its files
     metadata: Metadata = field(default_factory=Metadata)
+    spark_logs: SparkLogs = field(default_factory=SparkLogs)
     kept: list[tuple[Entry, Source | None]] | None = field(default_factory=list)  # while few
 
     def found(self, job: Job) -> Iterable[tuple[Entry, Source | None]]:
@@ -107,6 +109,7 @@ def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
         source = contents.source_of(entry)
         if source is None or source.is_text:
             refuse_by_path(one.root, entry.path)
+            contents.spark_logs.add(one.root, entry)
         if source and entry.path.rpartition("/")[2].lower() in NAMES:
             tables.append(entry)
         else:

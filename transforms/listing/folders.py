@@ -61,7 +61,8 @@ def find_splits(
         return Tree()
     if layout:
         tops = {top for folder in folders if (top := _at(folder, level))}
-        return Tree(level, {top: _split_named(name, top) for top in tops})
+        words = Counter(split_word(top).split for top in tops)
+        return Tree(level, {top: _split_named(name, top, words) for top in tops})
     for back in (1, 2) if len(folders) == 1 else (1,):  # the one split, perhaps with its one class
         is_one = level >= back and common[-back].lower() in SPLIT_NAMES
         if is_one and not _are_split_folders(name, folders, level):
@@ -74,9 +75,12 @@ def find_splits(
     return Tree()
 
 
-def _split_named(name: str, folder: str) -> str:
+def _split_named(name: str, folder: str, words: Counter[str]) -> str:
+    """The split's word, if no other folder has it; or else the whole name."""
     word = split_word(folder).split
-    if word in ("", SEVERAL) and not re.fullmatch(SPLIT_NAME, word := folder.lower()):
+    if (word in ("", SEVERAL) or words[word] > 1) and not re.fullmatch(
+        SPLIT_NAME, word := folder.lower()
+    ):
         raise InvalidInput(
             f"{name} has the folder {listed([folder])}, which cannot name a split.\n"
             "Name each split, as in --split_input train PATH."
@@ -147,7 +151,9 @@ def with_classes(name: str, tree: Tree, folders: Collection[Folder], layout: str
             }
             places = [len(chain)] if below & others or not places else places
         elif not places:
+            outer = {name.rstrip("/").rpartition("/")[2], *next(iter(own))[:start]}
             named = [n for n, one in enumerate(chain) if layout or not _is_wrapper(one)]
+            named = [n for n in named if chain[n] not in outer]  # as in seg_pred/seg_pred
             places = named[:1] if tree.splits else named[-1:]
         levels |= {split: start + places[0]} if places else {}
     if beside and levels:

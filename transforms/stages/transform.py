@@ -1,5 +1,6 @@
 """Transform: calls the user's function on typed records, and surveys what it returns."""
 
+import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,13 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemas.kinds import Tensor
+
 from ..core.batch import Batch, Heading, Role, make_origins
 from ..core.errors import InvalidInput, Reject, place
+from ..core.findings import some_of
 from ..core.hashing import cell_digests, split_mix
 from ..core.suffixes import COMPRESSIONS, suffix_of
-from ..core.summary import Notes
+from ..core.summary import Notes, Seen, note
 from ..features.encoder import Intake
 from ..inference.census import Census
+from ..inference.class_ids import CLASS_NAMES_DROPPED
 from ..job.job import Job
 from ..job.outcome import stopped
 from ..job.user_code import TransformFailed, UserReject, hidden_neighbour, load, their_traceback
@@ -34,7 +39,12 @@ from .transform_input import InputSchema, arguments, image_identities, read_inpu
 
 _TASK_BITS = 32  # an output's sequence number is its task's number, then its place there
 _STEP = 256  # rows that are Python objects at once
-_KEPT_ROLES: dict[Role, Role] = {"label": "target", "target": "target", "path": "path"}
+_KEPT_ROLES: dict[Role, Role] = {
+    "label": "target",
+    "target": "target",
+    "path": "path",
+    "class_ids": "class_ids",
+}
 
 
 @dataclass(frozen=True)
@@ -126,7 +136,10 @@ class _Caller:
             if isinstance(given.values, Reject):
                 yield given
                 continue
+            ids = {key: copy.copy(given.values.get(name)) for key, name in _class_ids(given)}
             made = self._call(given.values, place(given.source, given.line))
+            for key, name in _class_ids(given):
+                self._pass_on_ids(given, key, {name: ids[key]}, made)
             given.values.clear()  # which frees its images
             self._count(1, len(made))
             yield from (replace(given, values=values) for values in made)
@@ -143,6 +156,8 @@ class _Caller:
                 yield from (replace(one, values=reject) for one in rows)
                 continue
             self._count(len(rows), len(made))
+            for key, _ in _class_ids(rows[0]):
+                self._drop_names(rows[0], key)
             keys = split_mix(everything[0].shuffle, np.arange(len(made))).tolist()
             first = replace(rows[0], line=None)  # the file is the one input that they all share
             if self._known.given.hashing.rule.unit == "file name" and rows[0].line is not None:
@@ -150,6 +165,23 @@ class _Caller:
             yield from (
                 replace(first, values=v, shuffle=k) for v, k in zip(made, keys, strict=True)
             )
+
+    def _pass_on_ids(
+        self, given: _Output, key: str, ids: dict[str, Any], made: list[dict[str, Any] | Reject]
+    ) -> None:
+        """Class ids keep their names only where the function has left them as they were."""
+        ((name, value),) = ids.items()
+        records, as_given = [one for one in made if isinstance(one, dict)], flatten(ids)[name]
+        if any(name not in one or repr(one[name]) != repr(as_given) for one in records):
+            self._drop_names(given, key)
+        elif isinstance(value, np.ndarray):  # a tensor has no classes, and a list may
+            is_tensor = isinstance(self._job.inherited.feature_of(key), Tensor)
+            for one in () if is_tensor else records:
+                one |= flatten({name: value.tolist()})
+
+    def _drop_names(self, given: _Output, key: str) -> None:
+        names = some_of(given.heading.categories[key])
+        note(self.notes, CLASS_NAMES_DROPPED, Seen(1, 0, given.source, None, names), key)
 
     def _name_digest(self, source: str) -> int:
         """Hashes a file's path below its input argument, which no added or deleted row changes."""
@@ -200,6 +232,14 @@ class _Caller:
             return [reject]
 
 
+def _class_ids(given: _Output) -> list[tuple[str, str]]:
+    """The key and name of each column whose ids have names."""
+    heading = given.heading
+    return [
+        (k, heading.names[k]) for k in heading.categories if heading.roles.get(k) == "class_ids"
+    ]
+
+
 def _each(made: Any) -> Iterable[Any]:
     several = isinstance(made, Iterable) and not isinstance(made, Mapping | str | bytes)
     return made if several else [made]
@@ -237,7 +277,8 @@ def _guarded(function: Callable[[Any], Any], argument: Any, when: str, job: Job)
 
 def _batches(outputs: Iterable[_Output], sequence: int) -> Iterator[Batch]:
     def likeness(output: _Output) -> object:
-        return output.heading.split, output.heading.root, output.heading.roles
+        heading = output.heading
+        return heading.split, heading.root, heading.roles, heading.categories
 
     for _, run in itertools.groupby(outputs, likeness):
         for first in run:
@@ -280,5 +321,6 @@ def _batch(
     kept = {k: _KEPT_ROLES[r] for k, r in given.roles.items() if k in columns and r in _KEPT_ROLES}
     if any(column.type in (ARRAY, pa.large_binary()) for column in columns.values()):
         kept |= dict.fromkeys(_passed_paths(heading, columns, paths), "path")
-    heading = replace(heading, root=given.root, roles={**kept, **heading.roles})
+    names = {key: given.categories[key] for key, role in kept.items() if role == "class_ids"}
+    heading = replace(heading, root=given.root, roles={**kept, **heading.roles}, categories=names)
     return replace(batch, heading=heading, placing={"digest": pa.array(digests, pa.uint64())})

@@ -13,6 +13,7 @@ from ..features.picture import PictureEncoder
 from ..features.scalar import ScalarEncoder
 from ..inference.census import Census, FunctionInput
 from ..inference.choose import choose_encoder
+from ..inference.class_ids import require_one_meaning
 from ..inference.decimal_marks import check_decimal_marks
 from ..inference.hashed_columns import by_content
 from ..inference.infer import InferredSchema, require_records
@@ -48,6 +49,8 @@ def read_input(census: Census, consumed: Container[str], job: Job) -> InputSchem
     columns, types, undecided = census.in_order(), {}, set()
     for key, column in columns.items():
         kind = declared.get(key.casefold())
+        if kind is None:
+            require_one_meaning(column)
         applies = kind in _INPUT_TYPES or key in consumed
         options = ColumnOptions(kind if applies else None, needs_numbers=inherited is None)
         chosen = choose_encoder(key, column, options, (inherited or {}).get(key), job)
