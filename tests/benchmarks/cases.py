@@ -57,19 +57,13 @@ def tfrecords(bench):
 
 
 def large_table(bench):
-    """The lean loop is timed on a hundredth and a twentieth of the rows, and the line extended."""
-    rows = bench.size(10_000_000)
-    source, sizes = data.table(bench.folder, rows), (rows // 100, rows // 20)
-    loops = {
-        f"{LEAN}, {n:,} rows": bench.peer("lean_loop", data.table(bench.folder, n), OUT)
-        for n in sizes
-    }
-    commands = {US: bench.ours(source), ALONE: bench.ours(source, ONE_WORKER), **loops}
+    source = data.table(bench.folder, rows := bench.size(10_000_000))
+    commands = {US: bench.ours(source), ALONE: bench.ours(source, ONE_WORKER)}
+    commands[LEAN] = bench.peer("lean_loop", source, OUT)
     seconds = bench.run(f"{rows:,} rows of 20 columns", commands)
     require(_shards(bench, US) == _shards(bench, ALONE), "bytes")
     require(content.id_sum(bench.output(US)) == (rows, rows * (rows - 1) // 2), "ids as the input")
-    loop = np.polyval(np.polyfit(sizes, [seconds[name] for name in loops], 1), rows)
-    ratio(f"As fast as the loop, at {loop:.0f} s", loop / seconds[US])
+    ratio(f"As fast as {LEAN}", seconds[LEAN] / seconds[US])
     ratio("As fast as one worker", seconds[ALONE] / seconds[US])
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -26,7 +27,7 @@ from tests.harness import (
     table,
     write,
 )
-from transforms.core import work_sizes
+from transforms.core import limits, work_sizes
 
 
 def photos(*paths):
@@ -179,3 +180,25 @@ def test_parquets_times_match_those_in_text():
     pq.write_table(pa.table({"k": days}), "t.parquet")
     join = write("j.csv", "k,v\n1970-01-02 01:00:00,2\n1970-01-01,1\n"), "k"
     assert column(build("t.parquet", join=join, no_shuffle=True), "v") == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "metadata.jsonl"])
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_large_metadata_gives_the_bytes_that_small_metadata_gives(name, on_cluster, monkeypatch):
+    photos("train/a.png", "train/b.png", "train/c.png", "train/m.png", "test/a.png")
+    rows = [
+        ("b.png", 1, "m.png"),
+        ("a.png", 2, "m.png"),
+        ("gone.png", 3, "m.png"),
+        ("a.png", 4, ""),
+    ]
+    for split, own in ("train", rows), ("test", [("a.png", 5, "")]):
+        frame = pd.DataFrame(own, columns=["file_name", "n", "mask_file_name"]).replace("", None)
+        as_json = frame.to_json(orient="records", lines=True)
+        write(f"photos/{split}/{name}", frame.to_csv(index=False) if "csv" in name else as_json)
+    small = build("photos", max_rejects=1)
+    monkeypatch.setattr(limits, "HELD_METADATA_BYTES", 0)
+    large = build("photos", max_rejects=1, chunk_bytes=40, on_cluster=on_cluster)
+    assert shard_bytes(large) == shard_bytes(small) and large.schema == small.schema
+    assert rejects(large) == rejects(small) and large.manifest.counts == small.manifest.counts
+    assert {*column(large, "n")} == {1, 2, 4, None} and "not_in_metadata" in findings(large)

@@ -6,6 +6,7 @@ from .errors import InvalidInput, Reject
 
 MAX_COLUMNS = 100_000  # a table of gene expression has 60,000
 MAX_ROW_BYTES = 64 << 20  # so also of a cell; reading a row can take twenty times its size
+HELD_METADATA_BYTES = 4 << 20  # of an image folder's table; its rows take twenty times as much
 MAX_NESTING = 64
 # Past the first size, a file may unpack to this many times its own. gzip cannot reach 1,033.
 FREE_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 256 << 20, 500

@@ -67,7 +67,7 @@ def list_table(census: Census, job: Job) -> Iterator[Chunk]:
     if not source.is_table:
         raise InvalidInput(f"--join: {one.text} is no table.\nGive a CSV, JSON or Parquet file.")
     assert one.file is not None
-    file = InputFiles(one, Tree(), job).of(one.file)._replace(file_cells=None, split=None)
+    file = InputFiles(one, Tree(), settings).of(one.file)._replace(file_cells=None, split=None)
     first = TABLE_ROWS + (census.joins << _JOIN_BITS)
     yield from (replace(c, sequence=c.sequence + first) for c in source.cut([file], job.sources))
 

@@ -18,9 +18,10 @@ from ..job.job import Job
 from ..settings.splits import SPLIT_NAMES
 from ..sources import IMAGES, Chunk, InputFile, Source
 from ..sources.limit import first_of
-from ..sources.source import SORT_BITS
+from ..sources.source import GROUP_BITS, SORT_BITS
 from ..stats.account import Account
 from .detect_layout import is_stray_table
+from .huggingface import LargeMetadata
 from .input_files import InputFiles
 from .inputs import Input, resolve_joined
 from .lay_out import LaidOut, expected_splits, lay_out
@@ -77,7 +78,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
 
     def files(one: LaidOut) -> Iterator[InputFile]:
         contents, source, metadata = one.contents, one.source, one.contents.metadata
-        input_file = InputFiles(contents.input, one.tree, job, bool(one.file_splits)).of
+        input_file = InputFiles(contents.input, one.tree, job.settings, bool(one.file_splits)).of
         for entry, found in contents.found(job):
             if entry.path.endswith("/"):
                 continue
@@ -97,7 +98,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
             if entry.path in metadata.rows and found is source:
                 yield from metadata.described(input_file(entry))
-            elif found is source and entry.path not in metadata.companions:
+            elif found is source and not metadata.is_left_to_a_table(entry.path):
                 if metadata.files:
                     note(notes, NOT_IN_METADATA, Seen(1, 0, shown))
                 yield input_file(entry)
@@ -125,6 +126,13 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         else:
             chunks = source.cut(merged(source), job.sources)
         yield from (replace(c, sequence=c.sequence + (number << SORT_BITS)) for c in chunks)
+    large = [(one, *table) for one in laid_out for table in one.contents.metadata.large]
+    for number, (one, file, table) in enumerate(large):
+        reader = LargeMetadata(table, one.contents.input, one.tree, bool(one.file_splits))
+        first = len(sources) << SORT_BITS >> GROUP_BITS
+        yield from reader.chunks(file, first + number, job.sources)
+        firsts.setdefault(IMAGES, one.contents.examples[IMAGES])
+    counts[IMAGES] += sum(one.contents.metadata.large_rows for one in laid_out)
     flat = sources == [IMAGES] and not any(one.tree.class_levels for one in laid_out)
     if flat and len({one.root for one in inputs if not one.split}) > 1 and not job.settings.join:
         notes[NO_CLASS_FOLDERS, None] = Seen(1, 0, inputs[0].text)

@@ -118,7 +118,7 @@ def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
             contents.kept.append((entry, source))
             contents.kept = contents.kept if len(contents.kept) <= _KEPT else None
     for entry in tables:
-        file = InputFiles(one, Tree(), job).of(entry, has_records=False)
+        file = InputFiles(one, Tree(), job.settings).of(entry, has_records=False)
         source = contents.source_of(entry)
         if not (IMAGES in contents.folders and source and contents.metadata.add(file, source, job)):
             contents.add(entry, source)
@@ -174,7 +174,7 @@ def tree_of(contents: Contents, source: Source) -> Tree:
     if contents.metadata.files:
         # Its rows say what the files are, so odd folders only hold them.
         classes = {tree.label_of(folder) for folder in contents.folders[source]} - {None}
-        if len(classes) < 2 or contents.metadata.companions:
+        if len(classes) < 2 or contents.metadata.has_companions:
             tree = replace(tree, class_levels={})
     check_tree(one.text, tree, contents.folders[source], one.settings.layout)
     return tree

@@ -5,7 +5,7 @@ import functools
 from schemas.storage import Entry
 
 from ..core.errors import InvalidInput
-from ..job.job import Job
+from ..settings import Settings
 from ..sources import InputFile
 from ..sources.path_features import HIVE_FOLDER, from_path
 from ..sources.source import printable
@@ -27,18 +27,17 @@ def _levels(folder: str) -> Folder:
     return tuple(names[:_DEPTH])
 
 
-def is_divided(split: str, job: Job) -> bool:
+def is_divided(split: str, settings: Settings) -> bool:
     """Whether the settings divide an input that is named as for training."""
-    settings = job.settings
     alone = all(one.split for one in settings.each_input())
     return split == "train" and settings.divides and bool(alone or settings.folds)
 
 
-def assigned_split(split: str | None, job: Job) -> str:
+def assigned_split(split: str | None, settings: Settings) -> str:
     """The split of a split folder, or "" for a training folder that the settings divide."""
-    if job.settings.divides and split in (None, "train", "training"):
+    if settings.divides and split in (None, "train", "training"):
         return ""
-    if split in job.settings.expected_splits:
+    if split in settings.expected_splits:
         raise InvalidInput(
             f'The input has its own "{split}" folder, and --splits would fill that split too.\n'
             "Leave out --splits, or give the parts of the training folder other names."
@@ -49,9 +48,9 @@ def assigned_split(split: str | None, job: Job) -> str:
 class InputFiles:
     """Describes the files of one input. They come by the million, so it remembers folders."""
 
-    def __init__(self, one: Input, tree: Tree, job: Job, by_name: bool = False) -> None:
+    def __init__(self, one: Input, tree: Tree, settings: Settings, by_name: bool = False) -> None:
         """With `by_name`, each file's name gives its split."""
-        self._input, self._tree, self._job, self._by_name = one, tree, job, by_name
+        self._input, self._tree, self._settings, self._by_name = one, tree, settings, by_name
         self._is_plain = "=" not in one.root.name
         self._place_of = functools.lru_cache(maxsize=64)(self._place)
 
@@ -82,6 +81,10 @@ class InputFiles:
         """The folder's split and class, and whether its split has class folders."""
         one, tree, levels = self._input, self._tree, _levels(folder)
         own_split = tree.split_of(levels)
-        is_named = one.split and not one.by_folder and not is_divided(one.split, self._job)
-        split = one.split if is_named else assigned_split(own_split or one.split, self._job) or None
+        is_named = one.split and not one.by_folder and not is_divided(one.split, self._settings)
+        split = (
+            one.split
+            if is_named
+            else assigned_split(own_split or one.split, self._settings) or None
+        )
         return split, tree.label_of(levels), own_split in tree.class_levels

@@ -67,12 +67,12 @@ def expected_splits(laid_out: list[LaidOut], job: Job) -> set[str]:
     """Those that the settings or the inputs' names call for."""
     settings = job.settings
     splits = {*settings.expected_splits, *(one.split for one in settings.each_input() if one.split)}
-    splits -= {"train"} - settings.expected_splits if is_divided("train", job) else set()
+    splits -= {"train"} - settings.expected_splits if is_divided("train", settings) else set()
     for one in laid_out:
         given = one.contents.input
         if given.by_folder or not given.split:
             own = one.tree.splits or one.file_splits or [given.split]
-            splits |= {assigned_split(split, job) for split in own} - {""}
+            splits |= {assigned_split(split, settings) for split in own} - {""}
     return splits
 
 

@@ -1,6 +1,5 @@
 """Transform: calls the user's function on typed records, and surveys what it returns."""
 
-import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,17 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.kinds import Tensor
-
 from ..core.batch import Batch, Heading, Role, make_origins
 from ..core.errors import InvalidInput, Reject, place
-from ..core.findings import some_of
 from ..core.hashing import cell_digests, split_mix
 from ..core.suffixes import COMPRESSIONS, suffix_of
-from ..core.summary import Notes, Seen, note
+from ..core.summary import Notes
 from ..features.encoder import Intake
 from ..inference.census import Census
-from ..inference.class_ids import CLASS_NAMES_DROPPED
 from ..job.job import Job
 from ..job.outcome import stopped
 from ..job.user_code import TransformFailed, UserReject, hidden_neighbour, load, their_traceback
@@ -33,6 +28,7 @@ from ..rebuilds.followed import stage_followed
 from ..sources.source import GROUP_BITS, printable
 from ..splitting import assign
 from ..stats.account import Account
+from .named_ids import NamedIds
 from .survey import stage_batches
 from .surveyed import Surveyed, as_read, share_out
 from .transform_input import InputSchema, arguments, image_identities, read_input
@@ -136,10 +132,9 @@ class _Caller:
             if isinstance(given.values, Reject):
                 yield given
                 continue
-            ids = {key: copy.copy(given.values.get(name)) for key, name in _class_ids(given)}
+            ids = NamedIds(given.heading, given.source, given.values)
             made = self._call(given.values, place(given.source, given.line))
-            for key, name in _class_ids(given):
-                self._pass_on_ids(given, key, {name: ids[key]}, made)
+            ids.follow(made, self.notes, self._job.inherited)
             given.values.clear()  # which frees its images
             self._count(1, len(made))
             yield from (replace(given, values=values) for values in made)
@@ -156,8 +151,7 @@ class _Caller:
                 yield from (replace(one, values=reject) for one in rows)
                 continue
             self._count(len(rows), len(made))
-            for key, _ in _class_ids(rows[0]):
-                self._drop_names(rows[0], key)
+            NamedIds(rows[0].heading, source, {}).drop_all(self.notes)
             keys = split_mix(everything[0].shuffle, np.arange(len(made))).tolist()
             first = replace(rows[0], line=None)  # the file is the one input that they all share
             if self._known.given.hashing.rule.unit == "file name" and rows[0].line is not None:
@@ -165,23 +159,6 @@ class _Caller:
             yield from (
                 replace(first, values=v, shuffle=k) for v, k in zip(made, keys, strict=True)
             )
-
-    def _pass_on_ids(
-        self, given: _Output, key: str, ids: dict[str, Any], made: list[dict[str, Any] | Reject]
-    ) -> None:
-        """Class ids keep their names only where the function has left them as they were."""
-        ((name, value),) = ids.items()
-        records, as_given = [one for one in made if isinstance(one, dict)], flatten(ids)[name]
-        if any(name not in one or repr(one[name]) != repr(as_given) for one in records):
-            self._drop_names(given, key)
-        elif isinstance(value, np.ndarray):  # a tensor has no classes, and a list may
-            is_tensor = isinstance(self._job.inherited.feature_of(key), Tensor)
-            for one in () if is_tensor else records:
-                one |= flatten({name: value.tolist()})
-
-    def _drop_names(self, given: _Output, key: str) -> None:
-        names = some_of(given.heading.categories[key])
-        note(self.notes, CLASS_NAMES_DROPPED, Seen(1, 0, given.source, None, names), key)
 
     def _name_digest(self, source: str) -> int:
         """Hashes a file's path below its input argument, which no added or deleted row changes."""
@@ -230,14 +207,6 @@ class _Caller:
             if raises:
                 raise reject from None
             return [reject]
-
-
-def _class_ids(given: _Output) -> list[tuple[str, str]]:
-    """The key and name of each column whose ids have names."""
-    heading = given.heading
-    return [
-        (k, heading.names[k]) for k in heading.categories if heading.roles.get(k) == "class_ids"
-    ]
 
 
 def _each(made: Any) -> Iterable[Any]:
