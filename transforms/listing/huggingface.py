@@ -80,10 +80,10 @@ class Metadata:
 
     def is_left_to_a_table(self, path: str) -> bool:
         """Whether the file gets no record from List: a row makes it, or it is part of another's."""
-        own = np.array(_hash(path), _HASH) if self._named else None
-        return path in self.companions or any(
-            named.take(named.searchsorted(own), mode="clip") == own for named in self._named
-        )
+        if path in self.companions or not self._named:
+            return path in self.companions
+        own = np.array([_hash(path)], _HASH)
+        return any(named.take(named.searchsorted(own), mode="clip") == own for named in self._named)
 
     def described(self, file: InputFile) -> Iterator[InputFile]:
         """The image once for each of its rows, which are then used up."""
