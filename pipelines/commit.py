@@ -19,6 +19,7 @@ from schemas.version.integrity import is_whole
 from schemas.version.manifest import Manifest, Split
 from transforms.core.findings import Finding, FindingType
 from transforms.core.provenance import encoder_digest, libraries
+from transforms.features.source_id import SOURCE_ID
 from transforms.inference.decimal_marks import has_decimal_comma
 from transforms.job.job import Job
 from transforms.job.outcome import Outcome, recorded
@@ -104,6 +105,7 @@ def _only_report(verdict: Verdict, job: Job) -> Outcome:
         report=report,
         message=errors,
         understood=understood(verdict, job),
+        objects=verdict.plan.object_counts,
     )
 
 
@@ -136,6 +138,7 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
         findings=verdict.findings,
         report=(folder / layout.REPORT_HTML).path,
         understood=understood(verdict, job),
+        objects=verdict.plan.object_counts,
     ).decide(job, entry)
     if outcome.status == "published":
         outcome = replace(outcome, findings=verdict.findings + tidy(job, job.version))
@@ -152,6 +155,10 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
     if not counts.balanced:
         raise AssertionError(f"Some inputs are not accounted for: {counts}")
     plan, inherited = verdict.plan, job.inherited
+    if (objects := plan.object_counts) and (kind := plan.schema.objects()):
+        stored = sum(figures.counted for figures in verdict.evidence.figures[kind.name].values())
+        if stored != objects.written:
+            raise AssertionError(f"{stored} objects were stored, and the account says {objects}")
     return Manifest(
         version=job.version,
         created=job.started,
@@ -171,6 +178,7 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         input_types=plan.input_types,
         numeric_labels=inherited.numeric_labels | plan.numeric_labels,
         decimal_comma=inherited.decimal_comma or has_decimal_comma(account),
+        objects=objects,
     )
 
 
@@ -179,6 +187,8 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
     described = describing_files(dataset)
     if dataset.manifest.cuts and dataset.manifest.cuts.stratum is not None:
         described[layout.STRATA] = (job.staging / layout.STRATA).read()
+    if SOURCE_ID in dataset.schema and (ids := job.staging / layout.SOURCE_IDS).stat():
+        described[layout.SOURCE_IDS] = ids.read()
     for name, content in described.items():
         (draft / name).write(content)
     _list_losses(draft, verdict, job)
@@ -192,6 +202,9 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
 def _list_losses(folder: Location, verdict: Verdict, job: Job) -> None:
     account = verdict.plan.account
     _join_lines(["rejects", "repeats"], account.counts.rejected, folder / layout.REJECTS, job)
+    if account.objects:
+        steps = ["unseen-objects", "objects", "copied-objects"]
+        _join_lines(steps, account.objects.counts.dropped, folder / layout.DROPPED_OBJECTS, job)
     if job.settings.deduplicate:
         _join_lines(["duplicates"], account.origins.copies.count, folder / layout.DUPLICATES, job)
 

@@ -44,11 +44,14 @@ def _overview(dataset: "Dataset") -> Iterator[str]:
     from schemas.errors import listed
     from transforms.core.findings import count_of
 
-    from .commands.summary import account_line, short
+    from .commands.summary import account_line, objects_line, short
     from .report.text import size_text
 
     yield f"{short(dataset.path)}, built {dataset.manifest.created}"
-    yield from (account_line(dataset.manifest.counts), "", "Splits:")
+    yield account_line(dataset.manifest.counts)
+    if dataset.manifest.objects:
+        yield objects_line(dataset.manifest.objects)
+    yield from ("", "Splits:")
     yield from in_columns(
         [
             name,
@@ -66,7 +69,7 @@ def _overview(dataset: "Dataset") -> Iterator[str]:
             feature.describe()
             + (", optional" if feature.optional else "")
             + (", target" if feature.name in dataset.schema.targets else ""),
-            listed(members.get(feature.name, ())),
+            listed(filter(None, members.get(feature.name, ()))),
         ]
         for feature in dataset.schema.features
     )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from . import documents
 from .errors import DatasetError, escaped, listed
-from .kinds import Vector
+from .kinds import Objects, Vector
 from .readers.forks import safely
 from .readers.names import keras_names
 from .readers.numpy import Records
@@ -38,7 +38,7 @@ class Dataset:
         for kind in self.schema.features:
             facts = {"optional": kind.optional, "target": kind.name in self.schema.targets}
             text = ", ".join([kind.describe(), *(fact for fact in facts if facts[fact])])
-            if names := classes.get(kind.name):
+            if names := [name for name in classes.get(kind.name, ()) if name]:
                 text += f": {listed(names[:5])}{', …' if len(names) > 5 else ''}"
             rows.append((escaped(kind.name), text))
         return "\n".join([*lines, *_table(("Feature", "Type"), rows)])
@@ -60,12 +60,18 @@ class Dataset:
         decode_images: bool = True,
         resize: tuple[int, int] | None = None,
         multi_hot: bool = False,
+        box_format: str | None = None,
+        masks: bool = False,
+        keypoints: bool = False,
     ) -> Records:
         """The split as a sequence of dicts, without TensorFlow. A missing value is None.
 
         `split` may be several, as a list or joined by "+". `features` picks features or packed
         columns, and `unpack` gives packed vectors as their columns. `resize` is (height, width).
         `multi_hot` gives a list of classes as a vector with a place for each class.
+
+        An image's objects come as one dict. Their `boxes` are "yxyx" in pixels, unless `box_format`
+        says otherwise, and `masks` and `keypoints` add those.
         """
         spec = self.description()
         view = view_of(
@@ -75,6 +81,9 @@ class Dataset:
             decode_images=decode_images,
             resize=resize,
             multi_hot=multi_hot,
+            box_format=box_format,
+            masks=masks,
+            keypoints=keypoints,
         )
         return Records(Payloads(self.folder, select(spec, split)), view)
 
@@ -94,6 +103,9 @@ class Dataset:
         decode_images: bool = True,
         resize: tuple[int, int] | None = None,
         multi_hot: bool = False,
+        box_format: str | None = None,
+        masks: bool = False,
+        keypoints: bool = False,
         varying: Literal["ragged", "pad"] | None = None,
         stream: bool | None = None,
     ) -> Any:
@@ -130,6 +142,9 @@ class Dataset:
             decode_images=decode_images,
             resize=resize,
             multi_hot=multi_hot,
+            box_format=box_format,
+            masks=masks,
+            keypoints=keypoints,
         )
 
     def torch(
@@ -149,6 +164,9 @@ class Dataset:
         decode_images: bool = True,
         resize: tuple[int, int] | None = None,
         multi_hot: bool = False,
+        box_format: str | None = None,
+        masks: bool = False,
+        keypoints: bool = False,
         positions: bool = False,
         stream: bool | None = None,
     ) -> Any:
@@ -180,6 +198,9 @@ class Dataset:
             decode_images=decode_images,
             resize=resize,
             multi_hot=multi_hot,
+            box_format=box_format,
+            masks=masks,
+            keypoints=keypoints,
         )
         if stream is None:
             stream = self.folder.is_remote or selection.compression == "gzip"
@@ -214,8 +235,13 @@ class Dataset:
 
     def description(self) -> dict[str, Any]:
         """All that a reader needs to know, as plain data."""
+        objects = self.schema.objects()
+        fields = (
+            one for kind in self.schema.features if kind is not objects for one in kind.fields()
+        )
         return {
-            "fields": [documents.plain(field) for field in self.schema.fields()],
+            "fields": [documents.plain(field) for field in fields],
+            **({"objects": _objects(objects)} if objects else {}),
             "gaps": [f.name for f in self.schema.features if isinstance(f, Vector) and f.gaps],
             "packs": {name: list(columns) for name, columns in self.schema.packs().items()},
             "classes": {name: list(names) for name, names in self.schema.classes().items()},
@@ -236,6 +262,16 @@ class Dataset:
             "num_bytes": split.num_bytes,
             "incomplete": list(split.incomplete),
         }
+
+
+def _objects(kind: Objects) -> dict[str, Any]:
+    parts = {part: [field.key, field.wire] for part, field in kind.parts().items()}
+    return {
+        "name": kind.name,
+        "first_id": kind.first_id,
+        "keypoints": kind.keypoints,
+        "parts": parts,
+    }
 
 
 def _table(head: tuple[str, str], rows: list[tuple[str, str]]) -> list[str]:

@@ -10,7 +10,7 @@ import pydantic
 from . import documents
 from .errors import DatasetError, listed, quoted, suggestion
 from .fields import Field
-from .kinds import Kind, Label, LabelList, Vector
+from .kinds import Classed, Kind, Objects, Vector
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,14 @@ class Schema:
 
     def classes(self) -> dict[str, tuple[str, ...]]:
         """Each class label's vocabulary, in order of id."""
-        return {f.name: f.classes for f in self.features if isinstance(f, Label | LabelList)}
+        return {f.name: f.classes for f in self.features if isinstance(f, Classed)}
 
     def first_ids(self) -> dict[str, int]:
         """The id of each class label's first class."""
-        return {f.name: f.first_id for f in self.features if isinstance(f, Label | LabelList)}
+        return {f.name: f.first_id for f in self.features if isinstance(f, Classed)}
+
+    def objects(self) -> Objects | None:
+        return next((f for f in self.features if isinstance(f, Objects)), None)
 
     def packs(self) -> dict[str, tuple[str, ...]]:
         """Each packed vector's columns, in order."""
@@ -71,6 +74,7 @@ class Schema:
 
 def _keys_of(feature: Kind) -> Iterator[str]:
     """Every name that a feature takes, in the Example or in a reader's dict."""
+    yield feature.name
     for field in feature.fields():
         yield from (field.name, *field.keys)
         if field.optional:

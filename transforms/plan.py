@@ -4,11 +4,13 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from schemas.kinds import Image, Label, LabelList, Scalar
+from schemas.kinds import Classed, Image, Label, Mask, Objects, Scalar
 from schemas.schema import Schema
+from schemas.version.manifest import ObjectCounts
 
 from .core import file_ranges
 from .core.batch import Batch
+from .core.findings import count_of
 from .features.encoder import Encoder, as_one
 from .inference.split_rules import SplitRules
 from .splitting.cut_points import Division
@@ -37,14 +39,32 @@ class Plan:
     def labels(self) -> list[str]:
         """The targets that are one class, number or text, or a list of classes."""
         kinds = map(self.schema.__getitem__, self.schema.targets)
-        return [kind.name for kind in kinds if isinstance(kind, Label | LabelList | Scalar)]
+        return [kind.name for kind in kinds if isinstance(kind, Classed | Scalar)]
+
+    @functools.cached_property
+    def overlays(self) -> list[Objects | Mask]:
+        """The features that can be drawn on that image."""
+        return [kind for kind in self.schema.features if isinstance(kind, Objects | Mask)]
+
+    @property
+    def object_counts(self) -> ObjectCounts | None:
+        return self.account.objects.counts if self.account.objects else None
+
+    def label_text(self, batch: Batch, row: int) -> str:
+        labels = (self.value(batch, name, row) for name in self.labels)
+        texts = (
+            count_of(len(one["objects"]), "object") if isinstance(one, dict) else str(one)
+            for one in labels
+            if one is not None
+        )
+        return ", ".join(texts)[:200]
 
     def value(self, batch: Batch, feature: str, row: int) -> Any:
         """One value of a batch from `read_unfilled` as it is stored; but a class by its name."""
         kind, values = self.schema[feature], batch.columns[feature][row : row + 1]
         if (ranges := batch.ranges_in_use().get(feature)) is not None:
             values = file_ranges.with_bytes(values, ranges[row : row + 1])
-        if not isinstance(kind, Label | LabelList):
+        if not isinstance(kind, Classed):
             values = as_one(self.encoders[self.schema.features.index(kind)].encode(values, kind))
         return values[0].as_py()
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from textwrap import TextWrapper
 
 from schemas.errors import escaped, quoted
-from schemas.version.manifest import Counts
+from schemas.version.manifest import Counts, ObjectCounts
 from transforms.core.findings import Finding, count_of, some_of
 from transforms.job.outcome import Outcome
 from transforms.job.understood import Understood
@@ -36,6 +36,10 @@ def closing_summary(outcome: Outcome, seconds: float, is_demo: bool, program: st
         if outcome.status == "unchanged":
             lines = [f"Nothing has changed since {short(outcome.path)}. --force builds anyway."]
         lines += [f"  {account_line(outcome.counts)}", f"  Splits: {shares}"]
+    if objects := outcome.objects:
+        lines.append(
+            f"  {objects_line(objects, 'accepted' if outcome.status in _HEADLINES else 'written')}"
+        )
     if outcome.understood and outcome.status != "unchanged":
         lines += ["", "Understood:", *understood_lines(outcome.understood)]
     lines += [*finding_lines(outcome.findings), "", f"Report: {short(outcome.report)}"]
@@ -54,6 +58,12 @@ def account_line(counts: Counts, kept: str = "written") -> str:
     skipped = f"; {count_of(counts.skipped, 'file')} skipped" if counts.skipped else ""
     inputs = count_of(counts.inputs, "input") + added
     return f"{inputs}: {counts.written:,} {kept}, {counts.rejected:,} rejected{dropped}{skipped}"
+
+
+def objects_line(counts: ObjectCounts, kept: str = "written") -> str:
+    return (
+        f"{count_of(counts.read, 'object')}: {counts.written:,} {kept}, {counts.dropped:,} dropped"
+    )
 
 
 def load_lines(root: str, splits: Iterable[str]) -> list[str]:

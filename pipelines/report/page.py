@@ -95,6 +95,8 @@ def _contents(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str
         "features": len(verdict.plan.schema.features),
         "cards": list(itertools.islice(sections.cards(verdict), _ROOM["cards"] + 1)),
         "image": image,
+        "drawn": bool(verdict.plan.overlays),
+        "objects": verdict.plan.object_counts,
         "gallery": gallery,
         "odd_images": odd,
         "copies": copies,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from schemas.kinds import Kind
+from schemas.kinds import Kind, Objects
 from schemas.kinds.image import is_picture
 from transforms.core.findings import percent
 from transforms.features.feature_type import type_of
@@ -63,6 +63,8 @@ def panels_of(kind: Kind, series: Series, is_identifier: bool) -> Iterator[Panel
 
 
 def _title(kind: Kind, name: str) -> str:
+    if name == "length" and isinstance(kind, Objects):
+        return "in each image"
     is_file = name == _BYTES and is_picture(kind)
     return "file size" if is_file else name.removeprefix("column ")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from schemas.kinds import Image, Kind
+from schemas.kinds import Image, Kind, Objects
 from transforms.checks.classes import class_counts, is_quantity
 from transforms.checks.images import IMAGE_OUTLIER, outliers
 from transforms.core.findings import Finding
@@ -26,6 +26,7 @@ from .thumbnails import Wanted
 
 SPLITS_SHOWN = 6  # each has a colour of its own
 _TARGETS_SHOWN = 12  # with a table of classes; the others still have their charts
+_DRAWN = 3  # images of each class, if they are larger so as to show their annotations
 _COPIES = {
     DUPLICATE_ACROSS_SPLITS: "The same in two splits",
     NEAR_DUPLICATE_ACROSS_SPLITS: "Alike in two splits",
@@ -91,7 +92,9 @@ def class_tables(verdict: Verdict, room: int) -> Iterator[ClassTable]:
         names = sorted(totals, key=lambda name: (-totals[name], name))
         if len(names) > (own := max(2, room // len(kinds))):
             names = names[: own // 2] + names[-(own // 2) :]
-        sizes = [max(1, figures.count) for figures in series.values()]
+        sizes = [
+            max(1, x.counted if isinstance(kind, Objects) else x.count) for x in series.values()
+        ]
         rows = [
             (
                 name,
@@ -111,16 +114,19 @@ def gallery(verdict: Verdict) -> list[tuple[str, list[Wanted]]]:
     image, evidence = verdict.plan.image, verdict.evidence
     if image is None:
         return []
+    refs = evidence.notable(image, "first").refs
+    first_images = [(image, [(image, ref) for ref in refs])] if refs else []
     if not (kinds := _class_targets(verdict)):
-        refs = evidence.notable(image, "first").refs
-        return [(image, [(image, ref) for ref in refs])] if refs else []
+        return first_images
     ids = range(first := getattr(kinds[0], "first_id", 0), first + PICTURED_CLASSES)
     found = {number: evidence.notable(kinds[0].name, ("class", number)) for number in ids}
-    return [
-        (str(class_name(kinds[0], number)), [(image, ref) for ref in some.refs])
+    most = _DRAWN if verdict.plan.overlays else None
+    shown = [
+        (str(class_name(kinds[0], number)), [(image, ref) for ref in some.refs[:most]])
         for number, some in found.items()
         if some.count
     ]
+    return shown or first_images
 
 
 def odd_images(verdict: Verdict) -> list[tuple[str, RecordRef]]:

@@ -6,7 +6,7 @@ from typing import Any
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from schemas.fields import Field
-from schemas.kinds import Kind, Label, LabelList
+from schemas.kinds import Classed, Kind, Objects
 from transforms.stages.gate import Verdict
 from transforms.stats.figures import Figures, Measure
 from transforms.stats.measure import has_classes
@@ -27,12 +27,30 @@ def statistics_message(verdict: Verdict) -> Any:
         for kind in verdict.plan.schema.features:
             figures = verdict.evidence.figures[kind.name][split]
             for stored in kind.fields():
+                if isinstance(kind, Objects) and stored != kind.parts()["label"]:
+                    _add_part(dataset, kind, stored, figures)
+                    continue
                 _add_feature(dataset, kind, stored, figures)
                 if stored.shape_key:
                     shape = dataset.features.add(type=_Feature.INT)
                     shape.path.step.append(stored.shape_key)
                     _presence(shape.num_stats.common_stats, figures, len(stored.shape))
     return message
+
+
+def _add_part(dataset: Any, kind: Objects, stored: Field, figures: Figures) -> None:
+    """Of the objects' other lists, only the lengths are known."""
+    is_text = stored.dtype == "string"
+    feature = dataset.features.add(
+        type=_TYPES.get(stored.wire, _Feature.STRING if is_text else _Feature.BYTES)
+    )
+    feature.path.step.append(stored.key)
+    stats = feature.string_stats if is_text else feature.bytes_stats
+    common = (feature.num_stats if stored.wire in _TYPES else stats).common_stats
+    _presence(common, figures, _values_in_each(stored, figures))
+    if "/keypoint/" in stored.key:
+        for name in "min", "avg", "max", "tot":
+            setattr(common, key := f"{name}_num_values", getattr(common, key) * kind.keypoints)
 
 
 def _add_feature(dataset: Any, kind: Kind, stored: Field, figures: Figures) -> None:
@@ -48,7 +66,7 @@ def _add_feature(dataset: Any, kind: Kind, stored: Field, figures: Figures) -> N
         stats.unique = len(figures.top) if has_classes(kind) else figures.distinct or 0
         stats.avg_length = (length and length.mean) or 0
         ids = {}
-        if isinstance(kind, Label | LabelList):
+        if isinstance(kind, Classed):
             ids = {name: number for number, name in enumerate(kind.classes, kind.first_id)}
         for rank, one in enumerate(figures.top):
             text = str(ids.get(one.value, one.value))

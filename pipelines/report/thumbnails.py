@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from schemas.kinds import Mask, Objects
 from schemas.pixels import as_image, decode_stored
 from schemas.storage import Location, overlapped
 from transforms.core.batch import Batch
@@ -16,9 +17,13 @@ from transforms.parsing.arrays import to_array
 from transforms.plan import Plan
 from transforms.stats.examples import RecordRef
 
+from .overlays import with_overlay
+
 _SIDE = 128  # pixels, which makes about 4 kB
+_DRAWN_SIDE = 256  # of one that shows annotations
 
 Wanted = tuple[str, RecordRef]  # a feature of a record
+Overlays = list[tuple[Objects | Mask, Any]]
 
 
 def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
@@ -31,22 +36,28 @@ def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
     def from_file(file: Location) -> dict[Wanted, str]:
         batch = Batch.read_unfilled(file)
         images = ((one, plan.value(batch, one[0], one[1].row)) for one in by_file[file])
-        return {one: _address(image) for one, image in images if image}
+        return {one: _address(image, overlays(batch, *one)) for one, image in images if image}
+
+    def overlays(batch: Batch, feature: str, ref: RecordRef) -> Overlays:
+        kinds = plan.overlays if feature == plan.image else ()
+        return [(kind, plan.value(batch, kind.name, ref.row)) for kind in kinds]
 
     made = overlapped(from_file, by_file, any(file.is_remote for file in by_file))
     return {one: address for some in made for one, address in some.items()}
 
 
-def _address(value: dict[str, Any]) -> str:
+def _address(value: dict[str, Any], overlays: Overlays) -> str:
     try:
         image = _decoded(value)
-        image.thumbnail((_SIDE, _SIDE))
+        image.thumbnail((_DRAWN_SIDE,) * 2 if overlays else (_SIDE,) * 2)
     except (OSError, ValueError, Image.DecompressionBombError):
         return ""  # a picture that TensorFlow reads and Pillow does not is no reason to fail
     if image.mode == "RGBA":
         image = Image.alpha_composite(Image.new("RGBA", image.size, "silver"), image)
-    file = io.BytesIO()
-    image.convert("RGB").save(file, "JPEG", quality=75, optimize=True)
+    image, file = image.convert("RGB"), io.BytesIO()
+    for kind, own in overlays:
+        image = with_overlay(image, kind, own) if own else image
+    image.save(file, "JPEG", quality=75, optimize=True)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 

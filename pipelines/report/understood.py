@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from schemas.errors import escaped, listed, quoted
-from schemas.kinds import Kind
+from schemas.kinds import Kind, Objects
+from transforms.annotations.splits import SPLITS_FOUND
 from transforms.checks.classes import class_counts, is_quantity
 from transforms.core.findings import count_of
 from transforms.job.job import Job
@@ -56,6 +57,8 @@ def _splits(verdict: Verdict, job: Job) -> Iterator[str]:
     plan, settings = verdict.plan, job.settings
     if plan.account.in_split_folder:
         yield f"from the names of folders or files, as in {escaped(plan.account.in_split_folder)}"
+    if seen := plan.account.notes.get((SPLITS_FOUND, None)):
+        yield f"from {escaped(seen.text)}"
     if any(one.split for one in settings.each_input()):
         yield "as named for each input"
     if settings.split_column:
@@ -73,10 +76,14 @@ def _splits(verdict: Verdict, job: Job) -> Iterator[str]:
 def _classes(kind: Kind, verdict: Verdict, job: Job) -> Classes:
     counts: Counter[object] = class_counts(verdict.evidence.figures[kind.name])
     names = getattr(kind, "classes", None) or range(getattr(kind, "num_classes", 0))
+    names = [name for name in names if name != ""]
     shown = set(sorted(names, key=lambda name: -counts[name])[:_MOST_CLASSES])
+    shown = {name for name in shown if counts[name] or not isinstance(kind, Objects)}
     encoder = verdict.plan.encoders[verdict.plan.schema.features.index(kind)]
     origin = "the column's values"
-    if getattr(encoder, "classes", ()):
+    if isinstance(kind, Objects):
+        origin = "the annotations"
+    elif getattr(encoder, "classes", ()):
         origin = "the given list" if job.settings.classes or job.loaded.schema else "the metadata"
     elif job.loaded.code:
         origin = "the function's results"

@@ -8,7 +8,7 @@ import pprint
 from typing import Any
 
 # Each after those that it imports. They share one namespace, so no two may define one name.
-_READER = ("names", "partition", "view", "tf_decode", "tf_records", "tf")
+_READER = ("names", "partition", "objects", "view", "tf_decode", "tf_records", "tf")
 MODULES = ("errors.py", "fields.py", *(f"readers/{name}.py" for name in _READER))
 
 _HEAD = '''\
@@ -37,7 +37,7 @@ def load(split: Splits = "train", folder: str | None = None, **options: Any) -> 
 def parse(record: Any, unpack: bool = False, **options: Any) -> Any:
     """One serialized Example as a dict of decoded tensors.
 
-    Options: features, unpack, decode_images, resize, multi_hot.
+    Options: features, unpack, decode_images, resize, multi_hot, box_format, masks, keypoints.
     """
     return parse_record(SPEC, record, unpack=unpack, **options)
 

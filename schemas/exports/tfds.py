@@ -7,6 +7,7 @@ from typing import Any
 
 from ..dataset import Dataset
 from ..fields import Field
+from ..kinds import Objects
 from ..schema import Schema
 
 DATASET_INFO, FEATURES = "dataset_info.json", "features.json"
@@ -35,7 +36,8 @@ def tfds_files(dataset: Dataset) -> dict[str, bytes]:
     """Returns each file's content, by name. There are none if TFDS could read nothing."""
     schema, splits = dataset.schema, dataset.splits
     incomplete = {name for split in splits.values() for name in split.incomplete}
-    features = {name: t.feature for name, t in translate(schema, incomplete).items() if t.feature}
+    found = {name: t.feature for name, t in translate(schema, incomplete).items() if t.feature}
+    features = {_name(field): found[field.name] for field in schema.fields() if field.name in found}
     readable = {name: split for name, split in splits.items() if name != RESERVED_SPLIT}
     if dataset.manifest.compression != "none" or not features or not readable:
         return {}
@@ -53,11 +55,19 @@ def tfds_files(dataset: Dataset) -> dict[str, bytes]:
             for name, split in readable.items()
         ],
     }
-    inputs = [name for name in features if name not in schema.targets + schema.identifiers]
-    if inputs and schema.targets and features.keys() >= set(schema.targets):
-        info["supervisedKeys"] = {"tuple": {"items": [_nest(inputs), _nest(schema.targets)]}}
+    aside = {*schema.targets, *schema.identifiers}
+    inputs = [_name(f) for k in schema.features if k.name not in aside for f in k.fields()]
+    inputs = [name for name in inputs if name in features]
+    targets = [_name(field) for name in schema.targets for field in schema[name].fields()]
+    if inputs and targets and features.keys() >= set(targets):
+        info["supervisedKeys"] = {"tuple": {"items": [_nest(inputs), _nest(targets)]}}
     top = _feature("featuresDict", {"features": features})
     return {DATASET_INFO: _json(info), FEATURES: _json(top)}
+
+
+def _name(field: Field) -> str:
+    """TFDS names a feature by its key, to which it adds `/value` by itself."""
+    return field.name if field.codec == "raw" else field.key
 
 
 def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translation]:
@@ -71,7 +81,8 @@ def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translat
             label = _feature("classLabel", {"numClasses": str(count)})
         for field in kind.fields():
             missing = field.name in incomplete
-            one = _translate(field, missing, label if field.dtype == "int64" else None)
+            is_id = field == kind.parts()["label"] if isinstance(kind, Objects) else True
+            one = _translate(field, missing, label if is_id and field.dtype == "int64" else None)
             if kind.name in classes and (label is None or (missing and not field.shape)):
                 cause = "some records lack it" if label else "its ids do not start near 0"
                 one = Translation(one.feature, f"gives its ids without class names, since {cause}")
@@ -113,7 +124,7 @@ def _class_label(classes: Iterable[str], first_id: int) -> dict[str, Any]:
     names, unused = list(classes), "unused"
     while any(name.startswith(unused) for name in names):
         unused = f"_{unused}"
-    names[:0] = (f"{unused}_{number}" for number in range(first_id))
+    names = [name or f"{unused}_{number}" for number, name in enumerate([""] * first_id + names)]
     return _feature("jsonFeature", {"json": json.dumps({"names": names})})
 
 

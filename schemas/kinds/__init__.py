@@ -2,20 +2,24 @@
 
 from .image import Image, Mask
 from .label import Label, LabelList
+from .objects import Objects
 from .scalar import Scalar
 from .tensor import Tensor
 from .timestamp import Timestamp
 from .vector import List, Vector
 
-Kind = Scalar | Timestamp | Label | LabelList | Vector | List | Image | Mask | Tensor
+Kind = Scalar | Timestamp | Label | LabelList | Vector | List | Image | Mask | Tensor | Objects
+Classed = Label | LabelList | Objects  # those with a vocabulary
 
 __all__ = [
+    "Classed",
     "Image",
     "Kind",
     "Label",
     "LabelList",
     "List",
     "Mask",
+    "Objects",
     "Scalar",
     "Tensor",
     "Timestamp",

@@ -23,10 +23,11 @@ class Image(FeatureKind):
     raw: bool = False  # pixels, not a JPEG or PNG file
     optional: bool = False
     kind: Literal["image"] = "image"
+    key: str | None = None  # in the Example, if not its name
 
     def fields(self) -> tuple[Field, ...]:
-        name = self.name
-        stored = Field(name, name, "bytes", self.dtype, self.shape, "image", self.optional)
+        name, key = self.name, self.key or self.name
+        stored = Field(name, key, "bytes", self.dtype, self.shape, "image", self.optional)
         stored = raw_field(name, self.dtype, self.shape, self.optional) if self.raw else stored
         return (replace(stored, resample="smooth"),)
 
@@ -46,14 +47,18 @@ class Mask(FeatureKind):
     dtype: str = "uint8"
     optional: bool = False
     kind: Literal["mask"] = "mask"
+    key: str | None = None  # in the Example, if not its name
+    classes: tuple[str, ...] = ()  # by id, if they are known; an unused id has an empty name
+    colors: tuple[str, ...] = ()  # by id, as #rrggbb, if the input had colours in place of ids
 
     def fields(self) -> tuple[Field, ...]:
-        name = self.name
-        stored = Field(name, name, "bytes", self.dtype, self.shape, "image", self.optional)
+        name, key = self.name, self.key or self.name
+        stored = Field(name, key, "bytes", self.dtype, self.shape, "image", self.optional)
         return (replace(stored, resample="nearest"),)
 
     def describe(self) -> str:
-        return f"mask {self.dtype} {shape_text(self.shape)}"
+        classes = f", {sum(map(bool, self.classes)):,} classes" if self.classes else ""
+        return f"mask {self.dtype} {shape_text(self.shape)}{classes}"
 
 
 def is_picture(kind: Any) -> bool:

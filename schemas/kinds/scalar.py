@@ -1,6 +1,6 @@
 """One number, bool, text or byte string."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..fields import Field, list_field
@@ -16,9 +16,11 @@ class Scalar(FeatureKind):
     optional: bool = False
     num_classes: int | None = None  # K, for a target whose values are exactly 0..K-1
     kind: Literal["scalar"] = "scalar"
+    key: str | None = None  # in the Example, if not its name
 
     def fields(self) -> tuple[Field, ...]:
-        return (list_field(self.name, self.dtype, (), self.optional),)
+        stored = list_field(self.name, self.dtype, (), self.optional)
+        return (replace(stored, key=self.key) if self.key else stored,)
 
     def describe(self) -> str:
         noun = "class" if self.num_classes == 1 else "classes"

@@ -12,6 +12,7 @@ from ..example import Example
 from ..fields import Field
 from ..pixels import decode_stored, resized
 from ..version.index import Origin
+from .objects import SIZE_KEYS, ObjectsView
 from .payloads import Payloads
 from .view import View
 
@@ -74,7 +75,27 @@ def decode(payload: bytes, fields: Sequence[Field]) -> Record:
 def decode_view(payload: bytes, view: View) -> Record:
     """Like `decode`, with each value in the form that the caller asked for. Packs stay whole."""
     stored = Example.FromString(payload).features.feature
-    return {f.name: _viewed(view, f, stored) if f.key in stored else None for f in view.fields}
+    record = {f.name: _viewed(view, f, stored) if f.key in stored else None for f in view.fields}
+    if view.objects:
+        record[view.objects.name] = _objects(view.objects, stored)
+    return record
+
+
+def _objects(view: ObjectsView, stored: Any) -> Any:
+    height, width = (stored[key].int64_list.value[0] for key in SIZE_KEYS.values())
+    parts: dict[str, Any] = {}
+    for part, (key, wire) in view.stored.items():
+        values = getattr(stored[key], f"{wire}_list").value[:]
+        if wire == "bytes":
+            parts[part] = np.zeros((len(values), *(view.size or (height, width))), np.uint8)
+            for mask, data in zip(parts[part], values, strict=True):
+                pixels = decode_stored(data, 1)
+                mask[:] = (resized(pixels, view.size, "nearest") if view.size else pixels)[..., 0]
+        elif wire == "float":
+            parts[part] = np.array(values, np.uint32).view(np.float32)
+        else:
+            parts[part] = np.array(values, np.float32 if part == "visibility" else np.int64)
+    return view.assemble(parts, np.float32(height), np.float32(width), np)
 
 
 def _viewed(view: View, field: Field, stored: Any) -> Any:

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from ..errors import DatasetError, quoted
 from ..fields import Field, shape_text
+from .objects import object_fill
 from .partition import Remainder, Splits, select, share_of, shared_seed, whole_number
 from .tf_decode import arranged, decode_record, decodes_singly, parse_batch
 from .tf_records import Files, counted, record_blocks, traced
@@ -45,12 +46,15 @@ def read(
     view = view_of(spec, selection.names, **options)
     uneven = [field for field in view.fields if None in view.shape(field)]
     _check_batching(view, uneven if batch_size else [], varying)
-    padded = uneven if batch_size and varying == "pad" else []
+    pads = bool(batch_size) and (varying or (view.objects and view.supervised and "pad")) == "pad"
+    padded = uneven if pads else []
     if share.remainder == "pad":
         view.claim(VALID, "the mask of padded records")
 
     block = min(_PARSE_RECORDS, max(1, _PARSE_BYTES // selection.record_bytes))
     singly = not batch_size or any(decodes_singly(view, field) for field in view.fields)
+    singly |= view.objects is not None
+    pads &= bool(uneven or view.objects)
     if batch_size and not singly:  # ragged tensors cannot be cut into batches afterwards
         block = batch_size * (1 if uneven else max(1, block // batch_size))
     elif selection.record_bytes > _LARGE_RECORD:
@@ -68,17 +72,17 @@ def read(
         record = decode_record(view, record)
         for field in [] if view.supervised else padded:
             record[f"{field.name}_shape"] = tf.shape(record[field.name], tf.int64)
-        return record if padded else arranged(view, record)
+        return record if pads else arranged(view, record)
 
     whole = share.remainder != "keep"
     if singly and block == 1:
         data = _map(data, lambda number, records: decode(_first(parse(number, records))))
     else:
         data = _map(_map(data, parse).unbatch(), decode) if singly else _map(data, parse)
-    if batch_size and singly and padded:
+    if batch_size and singly and pads:
         data = _padded_batch(data, view, batch_size, whole)
     elif batch_size and singly:
-        data = (data.ragged_batch if uneven else data.batch)(batch_size, whole)
+        data = (data.ragged_batch if uneven or view.objects else data.batch)(batch_size, whole)
     elif batch_size and not uneven:
         data = data.rebatch(batch_size, whole)
     batches = -(-share.length // (batch_size or 1))
@@ -120,7 +124,12 @@ def _first(batch: dict[str, Any]) -> dict[str, Any]:
 
 
 def _padded_batch(data: Any, view: View, batch_size: int, whole: bool) -> Any:
-    fills = {name: _padding(view, name, one.dtype) for name, one in data.element_spec.items()}
+    fills = {
+        name: {part: tf.cast(object_fill(part), own.dtype) for part, own in one.items()}
+        if isinstance(one, dict)
+        else _padding(view, name, one.dtype)
+        for name, one in data.element_spec.items()
+    }
     data = data.padded_batch(batch_size, padding_values=fills, drop_remainder=whole)
     return _map(data, lambda batch: arranged(view, batch))
 

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..fields import Field
+from .objects import SIZE_KEYS, ObjectsView
 from .view import View
 
 _PARSED_AS = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}
@@ -33,9 +34,17 @@ def parse_batch(view: View, records: Any) -> dict[str, Any]:
         if field.shape_key:
             absent = [-1] * len(field.shape) if field.optional else None
             wanted[field.shape_key] = tf.io.FixedLenFeature(len(field.shape), tf.int64, absent)
+    parts = {}
+    if view.objects:
+        for part, (key, listed_as) in view.objects.stored.items():
+            wanted[key] = tf.io.RaggedFeature(_PARSED_AS[listed_as], row_splits_dtype=tf.int64)
+            parts[f"{view.objects.name}/{part}"] = key
+        for side, key in SIZE_KEYS.items():
+            wanted[key] = tf.io.FixedLenFeature([], tf.int64)
+            parts[f"{view.objects.name}/{side}"] = key
     parsed = tf.io.parse_example(records, wanted)
 
-    batch = {}
+    batch = {name: parsed[key] for name, key in parts.items()}
     for field in view.fields:
         name, values = field.name, parsed[field.key]
         if field.optional and field.codec == "ragged":
@@ -72,7 +81,30 @@ def decode_record(view: View, record: dict[str, Any]) -> dict[str, Any]:
             record[name] = _decode_value(view, field, record[name], shape, present)
         elif field.codec == "ragged":
             record[name] = tf.identity(record[name])  # a row of a ragged batch is a plain tensor
+    if objects := view.objects:
+        names = (*objects.stored, *SIZE_KEYS)
+        parts = {part: tf.identity(record.pop(f"{objects.name}/{part}")) for part in names}
+        record[objects.name] = _objects(objects, parts)
     return record
+
+
+def _objects(view: ObjectsView, parts: dict[str, Any]) -> Any:
+    if view.masks:
+        size = view.size or tf.cast(tf.stack([parts["height"], parts["width"]]), tf.int32)
+
+        def mask(data: Any) -> Any:
+            pixels = tf.io.decode_png(data, 1)
+            return (tf.image.resize(pixels, size, "nearest") if view.size else pixels)[..., 0]
+
+        masks = tf.cond(
+            tf.size(parts["mask"]) > 0,
+            lambda: tf.map_fn(mask, parts["mask"], fn_output_signature=tf.uint8),
+            lambda: tf.zeros([0, size[0], size[1]], tf.uint8),
+        )
+        parts["mask"] = tf.ensure_shape(masks, [None, *(view.size or (None, None))])
+    for part in parts.keys() & {"visibility", *SIZE_KEYS}:
+        parts[part] = tf.cast(parts[part], tf.float32)
+    return view.assemble(parts, parts["height"], parts["width"], tf)
 
 
 def arranged(view: View, record: dict[str, Any]) -> Any:

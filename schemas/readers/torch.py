@@ -16,6 +16,7 @@ from ..fields import Field
 from ..storage import overlapped
 from ..version.index import Origin
 from .numpy import Record, decode_view, rank_of
+from .objects import object_fill
 from .partition import Share, cut, shared_seed, whole_number
 from .payloads import Payloads
 from .view import VALID, View
@@ -94,6 +95,19 @@ class _Epochs:
     def set_epoch(self, epoch: int) -> None:
         """Call it before each pass. It picks the order, and the remainder that is dropped."""
         self._epoch.fill_(whole_number("epoch", epoch, 0))
+
+    @staticmethod
+    def collate(items: list[Any]) -> Any:
+        """A loader's `collate_fn` that pads each image's objects to the most in the batch."""
+        first = items[0]
+        if isinstance(first, tuple):
+            return tuple(_Epochs.collate(list(own)) for own in zip(*items, strict=True))
+        if not isinstance(first, dict):
+            return data.default_collate(items)
+        if "boxes" not in first or "labels" not in first:
+            return {name: _Epochs.collate([item[name] for item in items]) for name in first}
+        pad = torch.nn.utils.rnn.pad_sequence
+        return {part: pad([one[part] for one in items], True, object_fill(part)) for part in first}
 
     def origin(self, position: SupportsIndex) -> Origin:
         """The input file and line of the record with this `_position`."""
@@ -186,6 +200,8 @@ def _tensor(value: Any) -> Any:
     """Text stays as it is, since PyTorch has no tensors of it."""
     if isinstance(value, str | bytes):
         return value
+    if isinstance(value, dict):
+        return {part: _tensor(values) for part, values in value.items()}
     array = np.asarray(value)
     if array.dtype == object:
         return array.tolist()

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ..errors import DatasetError, listed, quoted, suggestion
 from ..fields import Field, Shape
 from .names import keras_names
+from .objects import ObjectsView, objects_view
 from .partition import whole_number
 
 Names = str | Iterable[str]
@@ -29,6 +30,7 @@ class View:
     supervised: Supervised
     targets: tuple[str, ...]
     renamed: dict[str, str]
+    objects: ObjectsView | None = None
 
     def is_encoded(self, field: Field) -> bool:
         return field.codec == "image" and not self.decode_images
@@ -102,16 +104,21 @@ def view_of(
     resize: tuple[int, int] | None = None,
     multi_hot: bool = False,
     supervised: Supervised = False,
+    box_format: str | None = None,
+    masks: bool = False,
+    keypoints: bool = False,
 ) -> View:
     """Checks a reader's options against `spec`, which is `Dataset.description()`."""
     stored = {one["name"]: Field(**one | {"shape": tuple(one["shape"])}) for one in spec["fields"]}
     packs, classes = spec["packs"], spec.get("classes", {})
-    known = [*stored, *(column for columns in packs.values() for column in columns)]
+    objects = spec.get("objects")
+    names = [*stored, objects["name"]] if objects else [*stored]
+    known = [*names, *(column for columns in packs.values() for column in columns)]
     targets = _targets(spec, splits, supervised)
     if features is not None:
         wanted = _known(features, known, "feature")
     else:
-        wanted = set(stored) - set(spec["targets"] + spec["identifiers"] if supervised else ())
+        wanted = set(names) - set(spec["targets"] + spec["identifiers"] if supervised else ())
     opened = _known(packs if unpack is True else unpack or (), packs, "packed vector")
     opened = (opened & wanted) - set(targets)
     columns = {
@@ -121,13 +128,15 @@ def view_of(
     }
     wanted.update(targets)
     fields = tuple(field for name, field in stored.items() if name in wanted or name in columns)
-    if not fields:
+    objects = objects if objects and objects["name"] in wanted else None
+    if not fields and not objects:
         raise DatasetError(f"No feature is left to read. Give features= some of: {listed(known)}.")
 
     lists = [f.name for f in fields if multi_hot and f.name in classes and f.shape]
     firsts = {name: spec["first_ids"][name] for name in lists}
     floats = [f.name for f in fields if f.name in packs and f.dtype.startswith("float")]
     floats = [name for name in floats if supervised and name not in targets]
+    size = None if resize is None else _size(resize, fields, decode_images, bool(objects))
     view = View(
         fields,
         columns,
@@ -136,10 +145,11 @@ def view_of(
         tuple(classes),
         tuple(name for name in floats if name in spec["gaps"]),
         decode_images,
-        None if resize is None else _size(resize, fields, decode_images),
+        size,
         supervised,
         targets,
         keras_names(known) if supervised else {},
+        objects_view(objects, box_format, masks, keypoints, size, bool(supervised)),
     )
     for name in view.with_gaps:
         for flagged in (name, *columns.get(name, ())):
@@ -177,14 +187,16 @@ def _targets(
     return tuple(spec["targets"])
 
 
-def _size(resize: Any, fields: Sequence[Field], decode_images: bool) -> tuple[int, int]:
+def _size(
+    resize: Any, fields: Sequence[Field], decode_images: bool, has_objects: bool
+) -> tuple[int, int]:
     if isinstance(resize, str | int) and (sides := re.fullmatch(r"(\d+)(?:x(\d+))?", str(resize))):
         resize = int(sides[2] or sides[1]), int(sides[1])
     if not isinstance(resize, tuple | list) or len(resize) != 2:
         raise DatasetError(f'resize is (height, width) or "WIDTHxHEIGHT", not {resize!r}.')
     if not decode_images:
         raise DatasetError("An image must be decoded to be resized. Drop resize or decode_images.")
-    if not any(field.resample for field in fields):
+    if not has_objects and not any(field.resample for field in fields):
         raise DatasetError(
             "resize applies to images and masks, and none is read. To have an array taken as "
             "one, build with --type NAME=image."

@@ -37,6 +37,15 @@ class Counts:
 
 
 @dataclass(frozen=True)
+class ObjectCounts:
+    """Where every annotated object went: `read = written + dropped`."""
+
+    read: int
+    written: int
+    dropped: int
+
+
+@dataclass(frozen=True)
 class Shard:
     name: PlainName
     num_records: int
@@ -99,3 +108,4 @@ class Manifest:
     input_types: dict[str, str] | None = None  # as `column_types`, of what a function is given
     numeric_labels: dict[str, bool] = field(default_factory=dict)  # if 1.0 is the class 1
     decimal_comma: bool | None = None  # whether some table was ever found to have it
+    objects: ObjectCounts | None = None

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from schemas.kinds import Kind, Label, LabelList, Scalar
+from schemas.kinds import Classed, Kind, LabelList, Objects, Scalar
 
 from ..core.findings import Finding, FindingType, count_of, examples_of, some_of
 from ..stats.examples import EXAMPLES, RecordRef
@@ -36,7 +36,7 @@ def is_quantity(kind: Kind) -> bool:
 def first_records(evidence: Evidence, kind: Kind, names: list[Any]) -> list[RecordRef]:
     """Returns the first record of each of the first few of these classes."""
     ids = names[:EXAMPLES]
-    if isinstance(kind, Label | LabelList):
+    if isinstance(kind, Classed):
         ids = [kind.classes.index(name) + kind.first_id for name in ids]
     return [evidence.first_of_class(kind.name, int(one)) for one in ids]
 
@@ -45,7 +45,7 @@ def first_records(evidence: Evidence, kind: Kind, names: list[Any]) -> list[Reco
 def imbalance(evidence: Evidence) -> Iterator[Finding]:
     for kind, splits in _class_targets(evidence):
         counts = sorted(class_counts(splits).items(), key=lambda item: (item[1], item[0]))
-        if isinstance(kind, LabelList) or not counts:  # tags are uneven by their nature
+        if isinstance(kind, LabelList | Objects) or not counts:  # tags are uneven by their nature
             continue
         (rarest, fewest), (commonest, most) = counts[0], counts[-1]
         ratio = evidence.settings.threshold_of(CLASS_IMBALANCE)
@@ -82,7 +82,7 @@ def missing_from_split(evidence: Evidence) -> Iterator[Finding]:
 @check
 def similar(evidence: Evidence) -> Iterator[Finding]:
     for kind, splits in evidence.judged():
-        if not isinstance(kind, Label | LabelList):
+        if not isinstance(kind, Classed):
             continue
         counts, spellings = class_counts(splits), defaultdict(list)
         for name in sorted(counts, key=lambda name: (counts[name], name)):

@@ -23,6 +23,7 @@ def noted(evidence: Evidence) -> Iterator[Finding]:
             cells=count_of(seen.count, "cell"),
             inputs=count_of(seen.count, "input"),
             some_files=f"{count_of(seen.count, 'file')}, such as {source}",
+            some_objects=f"{count_of(seen.count, 'object')}, such as at {seen.place}",
             some_images=f"{count_of(seen.count, 'image')}, such as at {seen.place}",
         )
         yield finding_type(feature, message, examples_of([seen]))

@@ -8,6 +8,11 @@ MAX_COLUMNS = 100_000  # a table of gene expression has 60,000
 MAX_ROW_BYTES = 64 << 20  # so also of a cell; reading a row can take twenty times its size
 HELD_METADATA_BYTES = 4 << 20  # of an image folder's table; its rows take twenty times as much
 MAX_NESTING = 64
+MAX_ANNOTATION_BYTES = 16 << 20  # of one image's XML or text file, or of a list of classes
+MAX_OBJECTS = 100_000  # in one image
+MAX_KEYPOINTS = 1000  # of one object; a whole body has 133
+MAX_CLASS_ID = 100_000  # each id below the greatest has a place in the list of classes
+MAX_OUTLINE_PIXELS = 2_000_000  # along one object's polygons, each of which takes 60 bytes to draw
 # Past the first size, a file may unpack to this many times its own. gzip cannot reach 1,033.
 FREE_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 256 << 20, 500
 

@@ -28,7 +28,9 @@ def compared(encoders: Sequence[Encoder], heading: Heading, rules: SplitRules) -
     return [
         one.name
         for one in encoders
-        if heading.roles.get(one.columns[0]) != "path" and one.columns != (rules.naming,)
+        if one.is_compared
+        and heading.roles.get(one.columns[0]) != "path"
+        and one.columns != (rules.naming,)
     ]
 
 

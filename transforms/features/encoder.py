@@ -1,9 +1,9 @@
 """The encoder: what Admit, Decide and Encode ask of each feature."""
 
 import abc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,14 @@ _TEXT = (pa.string(), pa.large_string())
 Profile = dict[Any, Any]
 
 
+class ReadObjects(Protocol):
+    """All of a batch's annotated objects, to account for them once its rejects are known."""
+
+    def __len__(self) -> int: ...
+
+    def dropped(self, rejects: Mapping[int, Reject]) -> Iterator[tuple[int, dict[str, Any]]]: ...
+
+
 @dataclass
 class Intake:
     """A batch that is being admitted, and what the encoders have to say about it."""
@@ -40,6 +48,7 @@ class Intake:
     followed: list[tuple[str, Entry | None]] = field(default_factory=list)
     values: dict[str, pa.Array] = field(default_factory=dict)  # of the features admitted so far
     ranges: dict[str, pa.Array] = field(default_factory=dict)  # of those values, by feature
+    objects: "ReadObjects | None" = None
 
     def column(self, key: str) -> pa.Array:
         """The column, or missing cells if this file has none."""
@@ -62,7 +71,7 @@ class Intake:
     def _is_own_file(self, key: str) -> bool:
         """Whether the record is a file, and the column is that file, its class or its path."""
         roles = self.batch.heading.roles
-        return roles.get(key) in ("image", "label", "path") and "path" in roles.values()
+        return roles.get(key) in ("image", "label", "path", "objects") and "path" in roles.values()
 
     def reject_where(self, rows: Mask, key: str, reject: Callable[[str], Reject]) -> None:
         """`reject` gets the cell, quoted."""
@@ -138,6 +147,8 @@ class Encoder(abc.ABC):
     columns: tuple[str, ...]  # the keys of the columns that it is made from
     is_target: bool = field(default=False, kw_only=True)
     needs: tuple[str, ...] = field(default=(), kw_only=True)  # the features admitted before it
+    key: str | None = field(default=None, kw_only=True)  # in the Example, if not its name
+    is_compared: bool = field(default=True, kw_only=True)  # in telling whether records are copies
 
     @property
     def is_ordered(self) -> bool:

@@ -145,6 +145,18 @@ class ImageKeyEncoder(Encoder):
         return Scalar(self.name, "string" if self.fact == "format" else "int64", optional)
 
 
+def image_headers(intake: Intake, key: str) -> pa.Array:
+    """Values that have only each image's size and orientation. No image is decoded."""
+
+    def make(row: int, value: bytes | dict[str, Any]) -> dict[str, Any]:
+        if isinstance(value, dict):
+            return {"given": value["shape"][:2], "shape": value["shape"][:2], "orientation": 1}
+        (width, height), orientation = formats.upright_size(value)
+        return {"given": [height, width], "shape": [height, width], "orientation": orientation}
+
+    return pa.array(intake.load(key, make), IMAGE)
+
+
 def image_keys(image: str, columns: tuple[str, ...] = ()) -> list[ImageKeyEncoder]:
     """`image` and `image/encoded` both give `image/height`."""
     stem = image.removesuffix("/encoded")

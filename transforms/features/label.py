@@ -1,6 +1,7 @@
 """Class labels, one or several in a record, and their vocabulary."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -88,7 +89,9 @@ class LabelEncoder(Encoder):
                 "--first_id, and add new classes at the end; or build into a new --output."
             )
         found = (
-            self.classes[shared:] if self.classes else sorted(names.keys() - {*issued}, key=_order)
+            self.classes[shared:]
+            if self.classes
+            else sorted(names.keys() - {*issued}, key=class_order)
         )
         return (*issued, *found)
 
@@ -180,18 +183,22 @@ class LabelType(FeatureType):
         return kind.kind, kind.first_id
 
     def conflict(self, old: Label | LabelList, new: Label | LabelList) -> tuple[str, str] | None:
-        pairs = enumerate(zip(old.classes, new.classes, strict=False), old.first_id)
-        for class_id, (was, now) in pairs:
-            if was != now:
-                return f"gave the id {class_id} to {quoted(was)}", f"gives it to {quoted(now)}"
-        return None
+        return renumbered(old.classes, new.classes, old.first_id)
 
     def value_text(self, kind: Label | LabelList, value: Any) -> str:
         names = (kind.classes[one - kind.first_id] for one in np.atleast_1d(value))
         return f"{value.tolist()} ({listed(names)})"
 
 
-def _order(name: str) -> tuple[float, str]:
+def renumbered(old: Sequence[str], new: Sequence[str], first_id: int) -> tuple[str, str] | None:
+    """Words for the first id that has gone to another class."""
+    for class_id, (was, now) in enumerate(zip(old, new, strict=False), first_id):
+        if was and was != now:
+            return f"gave the id {class_id} to {quoted(was)}", f"gives it to {quoted(now)}"
+    return None
+
+
+def class_order(name: str) -> tuple[float, str]:
     """Numbers come first, by value; then text, by code point."""
     try:
         value = float(name)

@@ -3,8 +3,8 @@
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,7 @@ from ..stats.measure import Measurer
 from .encoder import Encoder, Intake, Previous, Profile
 from .feature_type import FeatureType, TypedColumn
 from .image import ImageEncoder
+from .label import renumbered
 from .picture import PictureEncoder, digest_of, picture_misfits
 from .tensor import covering, profile_shapes
 
@@ -43,10 +44,10 @@ MASK_MAY_BE_TURNED = FindingType(
     "mask_may_be_turned",
     "warning",
     "EXIF turns or mirrors {some_images}, and not their masks, which are taken to be upright. If "
-    "they were drawn on the pixels as stored, remove the images' orientation tags.",
+    "they were drawn on the pixels as stored, give --coordinates raw, or else upright.",
 )
 
-_MASK = pa.struct(
+MASK = pa.struct(
     [*ARRAY, ("format", pa.string()), ("digest", pa.uint64()), ("palette", pa.bool_())]
 )
 
@@ -57,7 +58,10 @@ class MaskEncoder(PictureEncoder):
 
     hashed_as = "content"
 
+    value_type: ClassVar[pa.StructType] = MASK
+
     settings: ImageSettings
+    coordinates: str | None = field(default=None, kw_only=True)  # as the setting
 
     def among(self, encoders: Sequence[Encoder]) -> Encoder:
         return replace(self, needs=tuple(e.name for e in encoders if isinstance(e, ImageEncoder)))
@@ -75,6 +79,8 @@ class MaskEncoder(PictureEncoder):
                 picture, palette = read_mask(value)
             else:
                 picture, palette = mask_of(to_array(value), "raw", 1), False
+            if self.coordinates == "raw" and turns and picture.orientation == 1:
+                picture = picture._replace(orientation=turns[0][row] or 1)
             height, width, _ = geometry.shaped(picture, None, "stretch").shape
             others = [image[row] for image in sizes if image[row]]
             if others and [height, width] not in others:
@@ -84,7 +90,8 @@ class MaskEncoder(PictureEncoder):
                     f"{others[0][1]} x {others[0][0]}. Save them at one size.",
                 )
             keeps_size = range(2, 9 if height == width else 5)  # so its size cannot tell
-            if picture.orientation == 1 and any(image[row] in keeps_size for image in turns):
+            is_open = picture.orientation == 1 and not self.coordinates
+            if is_open and any(image[row] in keeps_size for image in turns):
                 intake.note(MASK_MAY_BE_TURNED, self.name, row)
             if picture.format == "jpeg":
                 intake.note(LOSSY_MASK, self.name, row)
@@ -92,9 +99,14 @@ class MaskEncoder(PictureEncoder):
                 intake.note(FRAMES_LEFT_OUT, self.name, row, text=picture.left_out)
             ids = geometry.shaped(picture, settings.resize, settings.resize_mode, nearest=True)
             stored = {"data": png_of(ids), "dtype": ids.dtype.name, "shape": ids.shape}
-            return {**stored, "format": "png", "digest": digest_of(value), "palette": palette}
+            own = {"format": "png", "digest": digest_of(value), "palette": palette}
+            return {**stored, **own, **self.facts(picture)}
 
-        return pa.array(intake.load(self.columns[0], make), _MASK)
+        return pa.array(intake.load(self.columns[0], make), self.value_type)
+
+    def facts(self, picture: Picture) -> dict[str, Any]:
+        """The fields that a subclass adds to each value."""
+        return {}
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         palettes = to_numpy(pc.struct_field(values, "palette").fill_null(False))
@@ -125,7 +137,7 @@ class MaskEncoder(PictureEncoder):
             if mask and mask["dtype"] != kind.dtype:  # a decoder would scale the ids up
                 ids = decode_stored(mask["data"], 1).astype(kind.dtype)
                 mask.update(data=png_of(ids), dtype=kind.dtype)
-        return [pa.array(masks, _MASK)]
+        return [pa.array(masks, self.value_type)]
 
 
 _WHITE_IS_ZERO = 0
@@ -145,6 +157,9 @@ class MaskType(FeatureType):
 
     def meaning(self, kind: Mask) -> object:
         return "class ids"
+
+    def conflict(self, old: Mask, new: Mask) -> tuple[str, str] | None:
+        return renumbered(old.colors, new.colors, 0) or renumbered(old.classes, new.classes, 0)
 
 
 def read_mask(data: bytes) -> tuple[Picture, bool]:

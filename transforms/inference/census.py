@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from schemas.storage import Location
+
 from ..core.batch import key_of
 from ..core.summary import Summary, merge_into
 from ..stats.account import Account
@@ -16,6 +18,7 @@ class FunctionInput:
     names: frozenset[str]  # case-folded
     types: dict[str, str]  # for the next build to inherit
     hashing: Hashing
+    object_classes: tuple[tuple[str, ...], ...] | None = None  # on offer, if it got objects
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Census(Summary):
     sorts: dict[str, frozenset[str]] = field(default_factory=dict)  # each source's columns, folded
     joined: frozenset[str] = frozenset()  # the keys of the columns that came from other tables
     joins: int = 0  # how many are done
+    with_objects: tuple[tuple[int, Location], ...] = ()  # the staged batches that may have some
 
     def in_order(self) -> dict[str, ColumnTally]:
         """By key."""

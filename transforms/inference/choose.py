@@ -82,6 +82,8 @@ def _choice(column: TypedColumn, job: Job) -> Choice:
 
 
 def _by_role(column: ColumnTally, options: ColumnOptions) -> str | None:
+    if annotated := column.roles & {"objects", "mask"}:
+        return min(annotated)
     if options.separator or options.classes or "label" in column.roles:
         return "class"
     if "key" in column.roles and column.cells.paths:  # the record has that file already
@@ -98,6 +100,11 @@ def _by_role(column: ColumnTally, options: ColumnOptions) -> str | None:
 def _declared(
     column: ColumnTally, kind: str, options: ColumnOptions, before: str | None
 ) -> InferredType:
+    if ("objects" in column.roles) != (kind == "objects"):
+        raise InvalidInput(
+            f"{type_flag(column.name)}{kind}: {quoted(column.name)} cannot become that.\nLeave "
+            "out the flag."
+        )
     came = types.typed_as(column) if column.dtypes else None
     if came and not _can_become(came, kind):
         raise InvalidInput(

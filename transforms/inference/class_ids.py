@@ -33,7 +33,9 @@ def with_id_names(
     key: str, column: ColumnTally, options: ColumnOptions, notes: Notes, job: Job
 ) -> ColumnOptions:
     """The options, with the name of each integer if the column holds class ids."""
-    if options.type not in (None, "class"):
+    if "objects" in column.roles:
+        require_one_meaning(column)
+    if options.type not in (None, "class") or column.roles & {"objects", "mask"}:
         return options
     if "class_ids" in column.roles and (CLASS_NAMES_DROPPED, key) not in notes:
         return _from_metadata(key, column, options, job)

@@ -11,6 +11,7 @@ from .column_names import Columns, find_column
 from .packs import expand
 
 T = TypeVar("T")
+_ANNOTATED = {"objects", "mask"}
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,15 @@ class ResolvedOptions:
 class Finder:
     """Finds a column's key by its own name, or by the one that --rename gives it."""
 
-    def __init__(self, columns: Columns, job: Job) -> None:
-        self._columns, self._settings = columns, job.settings
+    def __init__(self, columns: Columns, job: Job, aliases: Mapping[str, str]) -> None:
+        """`aliases` are keys by other names, which are case-folded."""
+        self._columns, self._settings, self._aliases = columns, job.settings, aliases
         self._old = {new: old for old, new in job.settings.rename.items()}
         self.found: set[str] = set()
 
     def one(self, name: str, flag: str, or_pack: bool = False) -> str:
         if name.casefold() not in self._columns and name not in self._settings.pack:
-            name = self._old.get(name, name)
+            name = self._old.get(name) or self._aliases.get(name.casefold(), name)
         is_pack = or_pack and name in self._settings.pack
         self.found.add(key := name if is_pack else find_column(name, self._columns, flag))
         return key
@@ -63,8 +65,10 @@ def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) 
     targets = [find.one(name, "--target", True) for name in settings.target] or [
         key
         for key, column in columns.items()
-        if column.roles & {"label", "target"} and declared.get(key) != "drop"
+        if column.roles & {"label", "target", *_ANNOTATED} and declared.get(key) != "drop"
     ]
+    if annotated := [key for key in targets if key in columns and columns[key].roles & _ANNOTATED]:
+        targets = targets if settings.target else annotated  # and not also a joined `label`
     separators = find.keyed(settings.multi_label, "--multi_label")
     classes = find.keyed(job.loaded.classes, "--classes")
     fills = find.keyed(settings.fill, "--fill")

@@ -1,7 +1,7 @@
 """Infer: from the tallies of all rows and the user's settings to an encoder for each feature."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
@@ -16,7 +16,10 @@ from ..core.summary import Notes, Seen
 from ..features.encoder import Encoder, value_of
 from ..features.image import ImageEncoder, ImageKeyEncoder, image_keys
 from ..features.label import LabelEncoder
+from ..features.mask import MaskEncoder
+from ..features.objects import ObjectsEncoder
 from ..features.picture import PictureEncoder
+from ..features.source_id import SourceIdEncoder
 from ..features.vector import PackEncoder
 from ..job.job import Job
 from ..parsing.forms import Form
@@ -25,6 +28,7 @@ from ..rebuilds.followed import stage_followed
 from ..stats.account import Account
 from ..stats.columns import ColumnTally
 from . import column_types as types
+from .annotated import gather_objects, table_columns, with_annotations
 from .census import Census
 from .choose import Chosen, choose_encoder
 from .class_ids import with_id_names
@@ -98,8 +102,9 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     require_agreement(census)
     found = census.in_order()
     columns, parents = _without_empty_parents(found if job.ordered else dict(sorted(found.items())))
+    columns = (gathered := gather_objects(columns, job)).columns
     require_raw_arrays(columns, job.settings.raw_arrays)
-    find = Finder(columns, job)
+    find = Finder(columns, job, table_columns(account.notes))
     resolved = resolve(columns, find, census.given.names if census.given else (), job)
     rules = split_rules(columns, resolved, find, job)
     findings: list[Finding] = []
@@ -121,6 +126,9 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
         _choose({k: c for k, c in columns.items() if not idle.get(k)}, resolved, census, job)
     )
     encoders = _finish({key: one.encoder for key, one in chosen.items()}, columns, resolved, job)
+    gathered = replace(gathered, columns=columns)
+    encoders, added, more = with_annotations(encoders, gathered, resolved, census, job)
+    findings += more
     names = {key: encoder.name for key, encoder in encoders.items()}
     for key, one in chosen.items():
         idle_note = (
@@ -133,7 +141,9 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     findings += missing_column_findings(columns, resolved, names, census, unlabelled)
     partial = {key for key in names if not schema and is_lacking(key, columns, resolved, census)}
     aside = (resolved.identifiers | partial) - {*resolved.targets}
-    everything = _in_order(encoders.values(), job)
+    if added:  # a detector or a segmenter takes only the image
+        aside |= {k for k, e in encoders.items() if not (e.is_target or e.name in added[0].needs)}
+    everything = _in_order([*encoders.values(), *added], job)
     if any(isinstance(encoder, ImageEncoder) for encoder in everything):
         job.image_cache.stage_index()
     findings += check_decimal_marks(columns, everything, account, job)
@@ -153,7 +163,8 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     kept_types = {k: t for k, t in job.inherited.column_types.items() if k not in declared}
     own = Account(
         followed=_watch_lost_files(chosen.values(), job),
-        notes=notes,
+        splits=frozenset(filter(None, census.splits if added else ())),
+        notes=notes | gathered.notes,
         findings=tuple(f for f in findings if _is_new(f, account.findings)),
     )
     return InferredSchema(
@@ -162,7 +173,11 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
         targets=targets,
         identifiers=(
             *(name for key, name in names.items() if key in aside),
-            *(encoder.name for encoder in everything if isinstance(encoder, ImageKeyEncoder)),
+            *(
+                encoder.name
+                for encoder in everything
+                if isinstance(encoder, ImageKeyEncoder | SourceIdEncoder)
+            ),
         ),
         rules=rules,
         column_types={**kept_types, **new_types},
@@ -252,7 +267,8 @@ def _finish(
             parts = (renames.get(k, name) for k, name in zip(one.columns, one.names, strict=True))
             named[key] = replace(one, names=tuple(parts))
     settings = job.settings
-    if settings.first_id and not any(isinstance(one, LabelEncoder) for one in named.values()):
+    has_classes = any(isinstance(one, LabelEncoder | ObjectsEncoder) for one in named.values())
+    if settings.first_id and not has_classes:
         raise InvalidInput(
             "--first_id needs a class label, and numbers keep their values.\n"
             "To make them classes, give --type COLUMN=class."
@@ -264,16 +280,23 @@ def _finish(
             "--resize, --image_encoding and --image_keys need images, and the input has none.\n"
             "If a column holds their paths or pixels, give --type COLUMN=image."
         )
+    flags = job.settings.annotations.model_dump(exclude_defaults=True)
+    if flags and not any(isinstance(one, ObjectsEncoder | MaskEncoder) for one in named.values()):
+        raise InvalidInput(
+            f"--{next(iter(flags))} needs boxes or masks, and none were found in the input.\nSay "
+            "what its annotations are with --layout, or leave out the flag."
+        )
     return named
 
 
-def _in_order(encoders: Iterable[Encoder], job: Job) -> tuple[Encoder, ...]:
+def _in_order(encoders: Sequence[Encoder], job: Job) -> tuple[Encoder, ...]:
     """Adds each image's keys after it, and sorts by the saved schema if there is one."""
     everything: list[Encoder] = []
     schema = job.loaded.schema
+    has_keys = {one.needs[0] for one in encoders if isinstance(one, ImageKeyEncoder)}
     for encoder in encoders:
         keyed = job.settings.image_keys or wants_image_keys(schema)
-        is_image = isinstance(encoder, ImageEncoder)
+        is_image = isinstance(encoder, ImageEncoder) and encoder.name not in has_keys
         everything += [
             encoder,
             *(image_keys(encoder.name, encoder.columns) if keyed and is_image else ()),

@@ -9,6 +9,7 @@ from schemas.schema import Schema
 from ..core.errors import InvalidInput
 from ..features.feature_type import ColumnOptions, type_of
 from ..features.image import image_keys
+from ..features.source_id import SOURCE_ID
 from ..job.job import Job
 from ..stats.columns import Appearance, ColumnTally
 from .column_names import Columns
@@ -70,4 +71,7 @@ def wants_image_keys(schema: Schema | None) -> bool:
 
 def _derived(schema: Schema) -> set[str]:
     images = (kind.name for kind in schema.features if isinstance(kind, kinds.Image))
-    return {key.name for image in images for key in image_keys(image)} & {*schema.identifiers}
+    names = {key.name for image in images for key in image_keys(image)}
+    if SOURCE_ID in schema.identifiers:
+        names |= {SOURCE_ID, *(key.name for key in image_keys("image"))}
+    return names & {*schema.identifiers}

@@ -11,6 +11,7 @@ from ..core.errors import InvalidInput, type_flag
 from ..features.encoder import Encoder, value_of
 from ..features.feature_type import ColumnOptions
 from ..features.label import LabelEncoder
+from ..features.objects import ObjectsEncoder
 from ..features.scalar import ScalarEncoder
 from ..job.job import Job
 from .choose import choose_encoder
@@ -79,5 +80,5 @@ def _has_classes(encoder: Encoder) -> bool:
     if isinstance(encoder, ScalarEncoder):
         return not encoder.dtype.startswith("float")
     return not encoder.reads_files and (
-        isinstance(encoder, LabelEncoder) or hasattr(encoder, "declared")
+        isinstance(encoder, LabelEncoder | ObjectsEncoder) or hasattr(encoder, "declared")
     )

@@ -39,6 +39,7 @@ class Inherited:
     numeric_labels: dict[str, bool] = field(default_factory=dict)
     decimal_comma: bool | None = None
     strata_sha256: str = ""
+    source_ids_sha256: str = ""
     is_lost: bool = False  # a later version than this one is damaged or gone
 
     @classmethod
@@ -86,8 +87,14 @@ class Inherited:
             numeric_labels=manifest.numeric_labels,
             decimal_comma=manifest.decimal_comma,
             strata_sha256=manifest.files.get(layout.STRATA, ""),
+            source_ids_sha256=manifest.files.get(layout.SOURCE_IDS, ""),
             is_lost=is_lost,
         )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether there is a previous version, and it read no annotations. A rebuild reads none."""
+        return self.folder is not None and not self.source_ids_sha256
 
     def feature_of(self, name: str) -> Kind | None:
         """What the input column of this name was stored as, under whichever name."""

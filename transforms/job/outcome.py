@@ -13,7 +13,7 @@ from schemas import documents
 from schemas.storage import locate
 from schemas.version import log
 from schemas.version.log import LogEntry
-from schemas.version.manifest import Counts
+from schemas.version.manifest import Counts, ObjectCounts
 
 from ..core.findings import Finding
 from .job import Job
@@ -43,6 +43,7 @@ class Outcome:
     report: str | None = None
     message: str = ""
     understood: Understood | None = None  # None if the build did not get as far as the gate
+    objects: ObjectCounts | None = None
 
     @property
     def exit_code(self) -> int:

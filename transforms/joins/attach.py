@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemas.errors import escaped, listed, quoted
+from schemas.storage import Location
 
 from ..core.arrow import Mask, single, to_numpy, valid
 from ..core.batch import Batch
@@ -17,6 +18,7 @@ from ..core.summary import Seen, Summary, merge_into
 from ..duplicates.partitions import Partition
 from ..inference.census import Census
 from ..job.job import Job
+from ..parsing.box_columns import may_hold_objects
 from ..stages.surveyed import Surveyed, text_columns
 from ..stats.account import Account
 from .keys import keys_of
@@ -44,6 +46,7 @@ class Partners(Summary):
     alone: Seen | None = None
     respelt: Seen | None = None
     relabelled: Seen | None = None
+    with_objects: tuple[tuple[int, Location], ...] = ()  # as in the census
 
 
 def attach(partition: Partition, plan: JoinPlan, job: Job) -> Iterator[Surveyed | Partners]:
@@ -91,6 +94,7 @@ def attach(partition: Partition, plan: JoinPlan, job: Job) -> Iterator[Surveyed 
     made.write(staged := job.staged(f"joined-{plan.number}", made.sequence))
     row_bytes, text = (made.nbytes or len(made)) / len(made), text_columns(made)
     yield Surveyed(staged, made.sequence, 0, len(made), row_bytes, text, plan.file_bytes)
+    has_objects = may_hold_objects(made, job.settings.parents_of_objects)
     yield Partners(
         splits=split if theirs.null_count < len(theirs) else frozenset(),
         filled=filled,
@@ -98,6 +102,7 @@ def attach(partition: Partition, plan: JoinPlan, job: Job) -> Iterator[Surveyed 
         alone=seen(~valid(theirs) & batch.accepted, keys),
         respelt=seen(_differ(keys, theirs), keys, theirs),
         relabelled=relabelled,
+        with_objects=((made.sequence, staged),) if has_objects else (),
     )
 
 
@@ -158,6 +163,7 @@ def joined_census(
         cased=plan.cased,
         joined=frozenset(added),
         joins=census.joins + 1,
+        with_objects=found.with_objects,
     )
 
 

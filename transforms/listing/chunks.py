@@ -20,13 +20,13 @@ from ..sources import IMAGES, Chunk, InputFile, Source
 from ..sources.limit import first_of
 from ..sources.source import GROUP_BITS, SORT_BITS
 from ..stats.account import Account
-from .detect_layout import is_stray_table
+from .annotated import annotated_chunks
+from .detect_layout import FILES_SKIPPED, is_stray_table
 from .huggingface import LargeMetadata
 from .input_files import InputFiles
 from .inputs import Input, resolve_joined
 from .lay_out import LaidOut, expected_splits, lay_out
 
-FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
 TABLE_SKIPPED = FindingType(
     "table_skipped",
     "warning",
@@ -73,7 +73,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     """The chunks in the input's order, and last an account of what was found."""
     notes: Notes = {}
     totals: Counter[str] = Counter()
-    laid_out = lay_out(job, notes)
+    laid_out, annotated = lay_out(job, notes)
     inputs = [one.contents.input for one in laid_out]
 
     def files(one: LaidOut) -> Iterator[InputFile]:
@@ -132,6 +132,14 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         first = len(sources) << SORT_BITS >> GROUP_BITS
         yield from reader.chunks(file, first + number, job.sources)
         firsts.setdefault(IMAGES, one.contents.examples[IMAGES])
+    others = Account()
+    for made in annotated_chunks(annotated, job) if annotated else ():
+        if isinstance(made, Account):
+            others = made
+        else:
+            yield replace(made, sequence=made.sequence + (len(sources) + 1 << SORT_BITS))
+    if annotated and job.settings.limit:
+        notes[PARTIAL_DATASET, None] = Seen(job.settings.limit, 0, "")
     counts[IMAGES] += sum(one.contents.metadata.large_rows for one in laid_out)
     flat = sources == [IMAGES] and not any(one.tree.class_levels for one in laid_out)
     if flat and len({one.root for one in inputs if not one.split}) > 1 and not job.settings.join:
@@ -148,8 +156,9 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     described = any(one.contents.metadata.files for one in laid_out)
     splits = expected_splits(laid_out, job)
     joined = [(one.text, one.file) for one in resolve_joined(job) if one.file]
-    yield Account(
-        files=", and ".join(found) + (", with a table of metadata" if described else ""),
+    yield replace(others, files="") + Account(
+        files=", and ".join(filter(None, [*found, others.files]))
+        + (", with a table of metadata" if described else ""),
         in_split_folder=next(by_name, ""),
         in_class_folder=examples.get("class", ""),
         skipped=totals["skipped"],
@@ -157,7 +166,9 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         + job.loaded.fingerprint
         + sum(file_fingerprint(f"join {path}", one.size, one.stamp) for path, one in joined)
         + file_fingerprint(" ".join(sorted(splits)), 0, "")
-        + file_fingerprint(" ".join(_bases(inputs, job)), 0, ""),
+        + file_fingerprint(
+            " ".join(_bases([*inputs, *(one.input for one in annotated)], job)), 0, ""
+        ),
         splits=frozenset(splits),
         notes=notes,
     )

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from schemas.storage import Entry
 
+from ..annotations.sets import TABLES
 from ..core.errors import InvalidInput
-from ..core.findings import count_of
+from ..core.findings import FindingType, count_of
 from ..core.suffixes import content_suffix
 from ..job.job import Job
+from ..parsing.split_names import FileWords
 from ..sources import IMAGES, PARQUET, SOURCES, Claim, Source
 from .first_bytes import FirstBytes
 from .folders import Folder, Tree, check_tree, find_splits, with_classes
@@ -18,8 +20,9 @@ from .huggingface import NAMES, Metadata
 from .input_files import InputFiles, folder_of
 from .inputs import Input
 from .spark_logs import SparkLogs
-from .split_names import FileWords
 from .table_formats import refuse_by_path, refuse_within
+
+FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
 
 _KEPT = 100_000  # files of one input that are remembered, in about 40 MB
 _CLUTTER = re.compile(
@@ -31,6 +34,9 @@ _CLUTTER = re.compile(
         | (?i:|readme(\.\w+)?|_success|~\$[^/]*|(sample|gender)[-_ ]?submission[^/]*)\Z
     )"""
 )
+_SAMPLES = 12
+_MAY_ANNOTATE = TABLES | {".xml", ".txt"}
+_LIKE_A_MASK = re.compile(r"(?i)[-_. ](masks?|seg|segmentation|gt|labels?)\.\w+\Z")
 _EXPORT = "Export it as CSV."
 _UNREAD = {
     **dict.fromkeys(
@@ -58,6 +64,9 @@ class Contents:
     metadata: Metadata = field(default_factory=Metadata)
     spark_logs: SparkLogs = field(default_factory=SparkLogs)
     kept: list[tuple[Entry, Source | None]] | None = field(default_factory=list)  # while few
+    tables: list[Entry] = field(default_factory=list)  # that may be Hugging Face's metadata
+    samples: dict[str, list[Entry]] = field(default_factory=dict)  # may be annotations; by suffix
+    has_mask_names: bool = False  # some image is named like `x_mask.png`
 
     def found(self, job: Job) -> Iterable[tuple[Entry, Source | None]]:
         if self.kept is not None:
@@ -67,15 +76,24 @@ class Contents:
     def add(self, entry: Entry, source: Source | None) -> None:
         self.folders.setdefault(source, set()).add(folder_of(entry.path))
         self.counts[source] += not entry.path.endswith("/")
-        if source not in self.examples and (self.input.file or not _is_clutter(entry.path)):
+        if source not in self.examples and (self.input.file or not is_clutter(entry.path)):
             self.examples[source] = self.input.shown(entry)
         if source:
             if source not in self.words:
                 self.words[source] = FileWords(source.has_class_folders, {})
             self.words[source].add(self.input.shown(entry))
 
+    def sample(self, entry: Entry) -> None:
+        """Keeps the first few files of each suffix, and then the first of a few more folders."""
+        suffix = content_suffix(entry.path)
+        if self.input.file or (suffix in _MAY_ANNOTATE and not is_clutter(entry.path)):
+            own = self.samples.setdefault(suffix, [])
+            is_new = not own or folder_of(own[-1].path) != folder_of(entry.path)
+            if len(own) < _SAMPLES * (2 if is_new else 1):
+                own.append(entry)
+
     def source_of(self, entry: Entry) -> Source | None:
-        if not self.input.file and _is_clutter(entry.path):
+        if not self.input.file and is_clutter(entry.path):
             return None
         claimant = self._claimant(entry.path)
         if claimant and claimant.is_text and self.input.settings.delimiter:
@@ -92,32 +110,45 @@ class Contents:
         return max(claims, key=claims.__getitem__) if any(claims.values()) else None
 
 
-def _is_clutter(path: str) -> bool:
+def is_clutter(path: str) -> bool:
     return bool(_CLUTTER.search(f"/{path}"))
 
 
 def is_stray_table(path: str, source: Source) -> bool:
     """Whether it is like `log.jsonl.1` or `a.csv.xz`: a table's name with one more suffix."""
     stem = re.sub(r"(?i)[.-](\d[\d_-]*(\.gz)?|xz|lz4|lzma|zip|7z|br|snappy)\Z", "", path)
-    return source.is_table and not _is_clutter(path) and source.claim(stem) == Claim.SURE
+    return source.is_table and not is_clutter(path) and source.claim(stem) == Claim.SURE
 
 
 def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
+    return as_plain_files(first_walk(one, job, takes_guesses), job)
+
+
+def first_walk(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
     contents = Contents(one, FirstBytes(one.root, takes_guesses), takes_guesses=takes_guesses)
-    tables = []  # that may describe images
     for entry in one.entries(job):
         source = contents.source_of(entry)
+        if source is IMAGES:
+            contents.has_mask_names |= bool(_LIKE_A_MASK.search(entry.path[-20:]))
+        elif (source is None or source.is_table) and entry.size:
+            contents.sample(entry)
         if source is None or source.is_text:
             refuse_by_path(one.root, entry.path)
             contents.spark_logs.add(one.root, entry)
         if source and entry.path.rpartition("/")[2].lower() in NAMES:
-            tables.append(entry)
+            contents.tables.append(entry)
         else:
             contents.add(entry, source)
         if contents.kept is not None:
             contents.kept.append((entry, source))
             contents.kept = contents.kept if len(contents.kept) <= _KEPT else None
-    for entry in tables:
+    return contents
+
+
+def as_plain_files(contents: Contents, job: Job) -> Contents:
+    """Completes the contents of an input that has no annotations. Raises if it has no data."""
+    one = contents.input
+    for entry in contents.tables:
         file = InputFiles(one, Tree(), job.settings).of(entry, has_records=False)
         source = contents.source_of(entry)
         if not (IMAGES in contents.folders and source and contents.metadata.add(file, source, job)):
@@ -131,7 +162,7 @@ def contents_of(one: Input, job: Job, takes_guesses: bool = False) -> Contents:
         raise InvalidInput(
             f"Shardsmith cannot read {example}: it is {_UNREAD[content_suffix(example)]}"
         )
-    if example and not takes_guesses:
+    if example and not contents.takes_guesses:
         return contents_of(one, job, takes_guesses=True)
     count = count_of(contents.counts[None], "other file")
     others = f"It has {count}, such as {example}. " if example else ""

@@ -23,6 +23,7 @@ class FirstBytes:
     root: Location
     takes_text: bool  # also for a name that no source claims
     _found: dict[tuple[str, str], Source | None] = field(default_factory=dict)
+    _heads: dict[str, bytes] = field(default_factory=dict)
     _by_suffix: dict[str, Source | None] = field(default_factory=dict)
 
     def source_of(self, entry: Entry, claimant: Source | None) -> Source | None:
@@ -34,14 +35,26 @@ class FirstBytes:
         if sort not in self._found:
             if not claimant and len(self._found) >= _MOST_READ:
                 return self._by_suffix.get(suffix)
-            head = self._head(entry.path)
+            head = self.head(entry.path)
             known = (one for one in SOURCES if claimant or self.takes_text or not one.is_text)
             self._found[sort] = found = next((one for one in known if one.recognizes(head)), None)
             if not claimant:
                 self._by_suffix[suffix] = found
         return self._found[sort] or claimant
 
-    def _head(self, path: str) -> bytes:
+    def head(self, path: str) -> bytes:
+        if path not in self._heads:
+            self._heads[path] = self._read(path)
+        return self._heads[path]
+
+    def parquet_names(self, entry: Entry) -> bytes:
+        """The end of a Parquet file, whose footer has the names of its columns."""
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            tail = (self.root / entry.path).read(max(0, entry.size - 4 * _HEAD_BYTES))
+            return tail[-8 - int.from_bytes(tail[-8:-4], "little") :]
+        return b""
+
+    def _read(self, path: str) -> bytes:
         with contextlib.suppress(FileNotFoundError, PermissionError):  # its source will say so
             head = (self.root / path).read(0, _HEAD_BYTES)
             with contextlib.suppress(OSError):

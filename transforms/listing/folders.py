@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from schemas.errors import listed
 
 from ..core.errors import InvalidInput
+from ..parsing.split_names import GENERIC, SEVERAL, are_splits, split_word, unclear_splits, words_of
 from ..settings.flag import SPLIT_NAME
 from ..settings.splits import SPLIT_NAMES
-from .split_names import GENERIC, SEVERAL, are_splits, split_word, unclear_splits, words_of
 
 Folder = tuple[str, ...]
 

@@ -5,13 +5,13 @@ import functools
 from schemas.storage import Entry
 
 from ..core.errors import InvalidInput
+from ..parsing.split_names import split_word
 from ..settings import Settings
 from ..sources import InputFile
 from ..sources.path_features import HIVE_FOLDER, from_path
 from ..sources.source import printable
 from .folders import Folder, Tree
 from .inputs import Input
-from .split_names import split_word
 
 _DEPTH = 32  # no deeper folder is a split or a class
 

@@ -6,13 +6,15 @@ from ..core.errors import InvalidInput
 from ..core.findings import FindingType, some_of
 from ..core.summary import Notes, Seen
 from ..job.job import Job
+from ..parsing.split_names import SEVERAL, are_splits, split_word, splits_of_files
+from ..settings.inputs import ANNOTATED_LAYOUTS
 from ..settings.splits import SPLIT_NAMES
 from ..sources import TFRECORDS, Source
-from .detect_layout import Contents, choose_source, contents_of, tree_of
+from .annotated import Annotated, find_annotations
+from .detect_layout import Contents, as_plain_files, choose_source, first_walk, tree_of
 from .folders import Tree
 from .input_files import assigned_split, is_divided
 from .inputs import Input, resolve_inputs
-from .split_names import SEVERAL, are_splits, split_word, splits_of_files
 
 SPLITS_POOLED = FindingType(
     "splits_pooled",
@@ -31,10 +33,20 @@ class LaidOut:
     file_splits: frozenset[str] = frozenset()  # those that its files' names give
 
 
-def lay_out(job: Job, notes: Notes) -> list[LaidOut]:
-    found, pooled = [], set[str]()
+def lay_out(job: Job, notes: Notes) -> tuple[list[LaidOut], list[Annotated]]:
+    plain, annotated = [], []
     for one in _with_own_splits(resolve_inputs(job), job):
-        source = choose_source(contents := contents_of(one, job))
+        if found := find_annotations(contents := first_walk(one, job), job, notes):
+            annotated.append(found)
+        else:
+            plain.append(as_plain_files(contents, job))
+    return _plain_files(plain, job, notes), annotated
+
+
+def _plain_files(inputs: list[Contents], job: Job, notes: Notes) -> list[LaidOut]:
+    found, pooled = [], set[str]()
+    for contents in inputs:
+        one, source = contents.input, choose_source(contents)
         tree = tree_of(contents, source)
         is_exact = one.settings.layout or {name.lower() for name in tree.split_names} <= SPLIT_NAMES
         if job.settings.divides and not (is_exact or source.has_class_folders):
@@ -78,7 +90,7 @@ def expected_splits(laid_out: list[LaidOut], job: Job) -> set[str]:
 
 def _with_own_splits(inputs: list[Input], job: Job) -> list[Input]:
     """`--input data/train data/test` names split folders as plainly as `--input data` does."""
-    if any(one.split or one.settings.layout for one in inputs):
+    if any(one.split or one.settings.layout not in (None, *ANNOTATED_LAYOUTS) for one in inputs):
         return inputs
     names = [one.file.path if one.file else one.root.name for one in inputs]
     splits = [split_word(name).split for name in names]

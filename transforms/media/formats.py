@@ -14,6 +14,7 @@ from schemas.pixels import Pixels
 
 from ..core.errors import Reject
 from ..parsing.arrays import load_array
+from .orientation import Size, turned
 from .pages import frames_left_out, tiff_pages
 from .picture import Picture, check_size, damaged, picture_of
 from .samples import exact_samples, only_as_array
@@ -63,8 +64,15 @@ def open_image(data: bytes) -> Image.Image:
 
 
 def orientation_of(image: Image.Image) -> int:
-    turned = image.getexif().get(ExifTags.Base.Orientation)
-    return turned if isinstance(turned, int) and 1 <= turned <= 8 else 1
+    tag = image.getexif().get(ExifTags.Base.Orientation)
+    return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
+
+
+def upright_size(data: bytes) -> tuple[Size, int]:
+    """An image's size once it is upright, and its orientation, from its header alone."""
+    with decoding(data):
+        image = open_image(data)
+        return turned(image.size, orientation := orientation_of(image)), orientation
 
 
 def _read(data: bytes) -> Picture:

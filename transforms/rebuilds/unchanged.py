@@ -62,7 +62,14 @@ def unchanged(job: Job) -> Outcome | None:
     splits = {name: split.num_records for name, split in manifest.splits.items()}
     report = (folder / layout.REPORT_HTML).path
     return Outcome(
-        "unchanged", folder.path, manifest.counts, splits, (), report, understood=judged.understood
+        "unchanged",
+        folder.path,
+        manifest.counts,
+        splits,
+        (),
+        report,
+        understood=judged.understood,
+        objects=manifest.objects,
     )
 
 

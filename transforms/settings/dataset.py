@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from .annotations import AnnotationSettings
 from .features import Features
 from .flag import REBUILDS, RUN, Flag
 from .inputs import Inputs
@@ -19,7 +20,7 @@ def seconds(age: Any) -> float:
     return float(match[1] or 0) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
 
 
-class Settings(Validation, Splitting, Features, Inputs):
+class Settings(Validation, Splitting, AnnotationSettings, Features, Inputs):
     """What to read and how to store it."""
 
     force: Annotated[

@@ -1,7 +1,7 @@
 """Which features the records have, and how each is stored."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
@@ -204,6 +204,18 @@ class Features(ImageSettings):
         if self.depends and not self.transform:
             raise ValueError("--depends needs --transform FILE.py:FUNCTION")
         return self
+
+    @property
+    def parents_of_objects(self) -> list[str]:
+        """The names under which lists such as `objects.bbox` may describe objects."""
+        return ["objects", *(name for name, kind in self.type.items() if kind == "objects")]
+
+    def names_any(self, columns: Iterable[str]) -> bool:
+        """Whether a setting asks for one of these columns as a feature."""
+        types = (name for name, kind in self.type.items() if kind != "drop")
+        packed = (end for parts in self.pack.values() for one in parts for end in one.split(".."))
+        named = (*types, *packed, *self.target, *self.rename, *self.fill, *self.classes)
+        return not {*map(str.casefold, named)}.isdisjoint(map(str.casefold, columns))
 
     @property
     def images(self) -> ImageSettings:

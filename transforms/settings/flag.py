@@ -10,8 +10,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 MAIN, FEATURES, SPLITS = "input and output", "features", "splits"
 SHARDS, PATHS, CODE = "shards", "paths", "your own function"
 MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
-REBUILDS, VALIDATION = "rebuilds", "validation"
-GROUPS = MAIN, FEATURES, SPLITS, SHARDS, MEDIA, PATHS, CODE, TABLES, VALIDATION, REBUILDS, RUN
+REBUILDS, VALIDATION, OBJECTS = "rebuilds", "validation", "boxes and masks"
+GROUPS = (
+    MAIN, FEATURES, SPLITS, SHARDS, MEDIA, OBJECTS, PATHS, CODE, TABLES, VALIDATION, REBUILDS, RUN
+)  # fmt: skip
 
 
 class Model(BaseModel):

@@ -2,7 +2,7 @@
 
 import io
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -67,6 +67,8 @@ def _pattern(text: str) -> str:
     return text
 
 
+AnnotatedLayout = Literal["voc", "coco", "yolo", "boxes", "masks"]
+ANNOTATED_LAYOUTS: tuple[str, ...] = get_args(AnnotatedLayout)
 MAX_JOINS = 8
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "spaces": "spaces", "\\s+": "spaces"}
 _ANSWERS = {"true": "yes", "false": "no"}
@@ -127,8 +129,13 @@ class FileSettings(CellSettings):
     """The settings that each input may have its own of."""
 
     layout: Annotated[
-        Literal["classes", "splits", "splits/classes", "flat"] | None,
-        Flag(PATHS, "what an input's folders are", "classes|splits|splits/classes|flat"),
+        Literal["classes", "splits", "splits/classes", "flat"] | AnnotatedLayout | None,
+        Flag(
+            PATHS,
+            "what an input's folders are: classes, splits, splits/classes or flat; or its "
+            "annotations: voc, coco, yolo, boxes or masks",
+            "NAME",
+        ),
     ] = None
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None,

@@ -171,6 +171,10 @@ class Source(abc.ABC):
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         """The chunk's records in order. What the user should hear of goes in `notes`."""
 
+    def skipped(self, notes: Notes) -> int:
+        """How many files `read` has left out, by the notes that it made."""
+        return 0
+
     def complete(self, batch: Batch, chunk: Chunk, context: SourceContext) -> Iterator[Batch]:
         """A batch that `read` gave, with what its files' paths and settings add."""
         if not len(batch):

@@ -26,6 +26,7 @@ from ..rebuilds.followed import stage_followed
 from ..splitting import assign
 from ..splitting.cut_points import Hashes
 from ..stats.account import Account
+from ..stats.objects import ObjectAccount, stage_dropped
 from ..stats.origins import tally_origins
 from .expectations import enforce, reject_misfits
 from .surveyed import Surveyed, as_read, file_columns
@@ -99,9 +100,18 @@ def _admit(batch: Batch, inferred: InferredSchema, job: Job) -> tuple[Batch, Acc
         followed=stage_followed(intake.followed, job.staged("followed", batch.sequence)),
         notes=intake.notes,
         origins=tally_origins(intake.batch, intake.rejects),
+        objects=account_for_objects(intake, job.staged("objects", batch.sequence)),
     )
     typed = Batch(batch.heading, values, batch.origins, ranges=intake.ranges, placing=placing)
     return typed.filter(keep), account
+
+
+def account_for_objects(intake: Intake, file: Location) -> ObjectAccount | None:
+    if intake.objects is None:
+        return None
+    return ObjectAccount(
+        len(intake.objects), stage_dropped(intake.objects.dropped(intake.rejects), file)
+    )
 
 
 def _require_targets(intake: Intake, named: pa.Array | None, inferred: InferredSchema) -> None:

@@ -1,14 +1,19 @@
 """Decide: settles vocabularies, shapes and cut points, which need all accepted records in view."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 from schemas.schema import Schema
 
+from ..core.findings import count_of
 from ..features.encoder import Previous
 from ..features.number_or_text import NumberOrTextEncoder
+from ..features.source_id import SourceIdEncoder
 from ..inference.infer import InferredSchema
 from ..job.job import Job
 from ..plan import Plan
+from ..rebuilds.source_ids import SOURCE_IDS_DIFFER, settle_source_ids
 from ..splitting.cut_points import settle_cuts
 from ..stats.account import Account
 from .admit import Admission
@@ -32,9 +37,17 @@ def decide(admission: Admission, inferred: InferredSchema, job: Job) -> Plan:
             column_types[encoder.columns[0]] = encoder.choice.type
             is_identifier = encoder.is_text and encoder.name in inferred.identifiers  # may be text
             account += Account(findings=() if is_identifier else encoder.findings())
+        if isinstance(encoder, SourceIdEncoder) and profile:
+            ids, changed = settle_source_ids(profile["files"], job)
+            encoder, seen = (
+                replace(encoder, ids=ids),
+                replace(profile["first"], text=count_of(changed, "image")),
+            )
+            account += Account(notes={(SOURCE_IDS_DIFFER, encoder.name): seen} if changed else {})
         encoders.append(encoder)
-        kinds.append(encoder.decide(profile, optional, previous))
-        if notes := encoder.changes(profile, kinds[-1]):
+        kind: Any = encoder.decide(profile, optional, previous)
+        kinds.append(replace(kind, key=encoder.key) if hasattr(kind, "key") else kind)
+        if notes := encoder.changes(profile, kind):
             account += Account(notes=notes)
     division = settle_cuts(admission.digests, inferred, job)
     buckets = max(256, admission.num_bytes / _BUCKET_BYTES, 4 * job.settings.most_shards)

@@ -20,10 +20,12 @@ from ..core.errors import Reject, place
 from ..core.summary import Seen
 from ..duplicates.exact import compared, joined
 from ..duplicates.partitions import Block, Partition, Partitioned, by_key
+from ..features.objects import ObjectsEncoder
 from ..inference.infer import InferredSchema
 from ..job.job import Job
 from ..stats.account import Account
 from ..stats.examples import RowSelection
+from ..stats.objects import ObjectAccount, stage_dropped
 from ..stats.origins import Origins, tally_origins
 from ..stats.sketches import first_of_each
 from ..stats.value_hashes import chain, hash_values, mix
@@ -109,6 +111,11 @@ def drop_repeats(
     keep[[*copies, *rejects]] = False
     if not keep.all():
         yield Admission(_losses(batch, copies, rejects, job))
+        for one in inferred.encoders:
+            if isinstance(one, ObjectsEncoder):
+                lost = one.lost_with(batch, {**dict.fromkeys(copies), **rejects})
+                dropped = stage_dropped(lost, job.staged("copied-objects", batch.sequence))
+                yield Admission(Account(objects=ObjectAccount(0, dropped)))
     yield from stage([batch.filter(keep)] if keep.any() else [], inferred, job, "deduplicated")
 
 

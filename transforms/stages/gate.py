@@ -94,9 +94,8 @@ def _named(found: dict[FindingType, Pairs], plan: Plan) -> dict[FindingType, Pai
     def look_up(file: Location) -> dict[RecordRef, RecordRef]:
         rows, full = RowSelection(Batch.read_unfilled(file), file=file), {}
         for ref in (ref for ref in refs if ref.file == file):
-            labels = (plan.value(rows.batch, name, ref.row) for name in plan.labels)
-            text = ", ".join(str(label) for label in labels if label is not None)
-            full[ref] = replace(rows.ref(ref.row), split=ref.split, text=text[:200])
+            text = plan.label_text(rows.batch, ref.row)
+            full[ref] = replace(rows.ref(ref.row), split=ref.split, text=text)
         return full
 
     files = {ref.file for ref in refs if ref.file}

@@ -15,6 +15,7 @@ from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..core.summary import Notes, merge_into
 from ..inference.census import Census
 from ..job.job import Job
+from ..parsing.box_columns import may_hold_objects
 from ..parsing.forms import Form, classify_text, unmarked
 from ..parsing.paths import find_file, is_remote
 from ..sources import Chunk
@@ -65,13 +66,15 @@ def _survey(chunk: Chunk, job: Job) -> Iterator[Surveyed | Census]:
         else:
             names = frozenset(map(str.casefold, result.columns))
             sorts = {source.noun_of(chunk): names} if names else {}
-            yield result + Census(Account(inputs=inputs, notes=notes), sorts=sorts)
+            yield result + Census(
+                Account(inputs=inputs, skipped=source.skipped(notes), notes=notes), sorts=sorts
+            )
 
 
 def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Surveyed | Census]:
     """Each staged batch, and last a census of them all."""
     columns: dict[str, ColumnTally] = {}
-    rows, splits, cased = 0, set(), set[str]()
+    rows, splits, cased, with_objects = 0, set(), set[str](), []
     for batch in _joined(batches, job.settings.chunk_bytes):
         whole, file_bytes, parsed = batch.filter(batch.accepted), {}, dict[str, pa.Array]()
         for index, (key, name) in enumerate(whole.heading.names.items() if len(whole) else ()):
@@ -88,10 +91,19 @@ def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Sur
         accepted, file = batch.accepted, job.staged(step, batch.sequence)
         parsed = {key: spread(numbers, accepted) for key, numbers in parsed.items()}
         replace(_without_marks(batch), parsed=parsed).write(file)
+        if may_hold_objects(batch, job.settings.parents_of_objects):
+            with_objects.append((batch.sequence, file))
         text = text_columns(batch)
         row_bytes = (batch.nbytes or len(batch)) / len(batch)
         yield Surveyed(file, batch.sequence, 0, len(batch), row_bytes, text, file_bytes)
-    yield Census(Account(), columns, rows, frozenset(splits), frozenset(cased))
+    yield Census(
+        Account(),
+        columns,
+        rows,
+        frozenset(splits),
+        frozenset(cased),
+        with_objects=tuple(with_objects),
+    )
 
 
 def _joined(batches: Iterable[Batch], budget: int) -> Iterator[Batch]:

@@ -14,7 +14,7 @@ from ..core.batch import Batch, Heading, Role, make_origins
 from ..core.errors import InvalidInput, Reject, place
 from ..core.hashing import cell_digests, split_mix
 from ..core.suffixes import COMPRESSIONS, suffix_of
-from ..core.summary import Notes
+from ..core.summary import Notes, merged
 from ..features.encoder import Intake
 from ..inference.census import Census
 from ..job.job import Job
@@ -28,6 +28,8 @@ from ..rebuilds.followed import stage_followed
 from ..sources.source import GROUP_BITS, printable
 from ..splitting import assign
 from ..stats.account import Account
+from ..stats.objects import ObjectAccount
+from .admit import account_for_objects
 from .named_ids import NamedIds
 from .survey import stage_batches
 from .surveyed import Surveyed, as_read, share_out
@@ -40,6 +42,7 @@ _KEPT_ROLES: dict[Role, Role] = {
     "target": "target",
     "path": "path",
     "class_ids": "class_ids",
+    "mask": "mask",
 }
 
 
@@ -105,7 +108,7 @@ def transform(task: Task, known: InputSchema, job: Job) -> Iterator[Surveyed | C
     yield from stage_batches(_batches(outputs, task.number << _TASK_BITS), "transformed", job)
     followed = stage_followed(run.followed, job.staged("followed", 1 << 63 | task.number))
     account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=run.notes)
-    yield Census(account)
+    yield Census(replace(account, objects=run.objects))
     if not task.number:
         yield Census(known.inferred.account, given=known.given)
 
@@ -120,6 +123,7 @@ class _Caller:
         self.added = self.dropped = 0
         self.followed: list[Any] = []
         self.notes: Notes = {}
+        self.objects: ObjectAccount | None = None
 
     def on(self, pieces: Iterable[Surveyed]) -> Iterator[_Output]:
         staged = (Batch.read(one.file).slice(one.start, one.stop) for one in pieces)
@@ -185,10 +189,17 @@ class _Caller:
             if hashed and batch.heading.split is None and inferred.encoders:
                 image_identities(intake, self._known)
                 digests = assign.content_digests(intake, inferred).tolist()
+            if lost := account_for_objects(
+                intake, self._job.staged("unseen-objects", batch.sequence)
+            ):
+                # The others are counted as the function returns them.
+                self.objects = merged(self.objects, replace(lost, read=lost.counts.dropped))
             origins = batch.origins.select(["source", "line", "shuffle"]).to_pylist()
             is_file = batch.heading.roles.get("path") == "path"
             for row, origin in enumerate(origins):
                 values = intake.rejects.get(row) or rows[row]
+                if lost and isinstance(values, dict):  # only now, since masks are large
+                    values["objects"] = values["objects"]()
                 path = rows[row]["path"] if is_file else None
                 yield _Output(values, batch.heading, digest=digests[row], path=path, **origin)
 
@@ -290,6 +301,8 @@ def _batch(
     kept = {k: _KEPT_ROLES[r] for k, r in given.roles.items() if k in columns and r in _KEPT_ROLES}
     if any(column.type in (ARRAY, pa.large_binary()) for column in columns.values()):
         kept |= dict.fromkeys(_passed_paths(heading, columns, paths), "path")
-    names = {key: given.categories[key] for key, role in kept.items() if role == "class_ids"}
-    heading = replace(heading, root=given.root, roles={**kept, **heading.roles}, categories=names)
+    named = (key for key, role in kept.items() if role in ("class_ids", "mask"))
+    names = {key: given.categories[key] for key in named if key in given.categories}
+    roles = kept | heading.roles | {key: role for key, role in kept.items() if role == "mask"}
+    heading = replace(heading, root=given.root, roles=roles, categories=names)
     return replace(batch, heading=heading, placing={"digest": pa.array(digests, pa.uint64())})

@@ -9,8 +9,10 @@ from ..core.suffixes import FILE_TYPES
 from ..features.encoder import Encoder, Intake, by_need
 from ..features.feature_type import ColumnOptions
 from ..features.label import LabelEncoder
+from ..features.objects import ObjectsEncoder
 from ..features.picture import PictureEncoder
 from ..features.scalar import ScalarEncoder
+from ..inference.annotated import with_formats
 from ..inference.census import Census, FunctionInput
 from ..inference.choose import choose_encoder
 from ..inference.class_ids import require_one_meaning
@@ -47,20 +49,30 @@ def read_input(census: Census, consumed: Container[str], job: Job) -> InputSchem
     encoders: list[Encoder] = []
     findings: list[Finding] = []
     columns, types, undecided = census.in_order(), {}, set()
+    offered = None
     for key, column in columns.items():
         kind = declared.get(key.casefold())
         if kind is None:
             require_one_meaning(column)
         applies = kind in _INPUT_TYPES or key in consumed
         options = ColumnOptions(kind if applies else None, needs_numbers=inherited is None)
+        if "objects" in column.roles:
+            classes = job.loaded.classes.get(key, ())
+            options = replace(options, classes=classes, first_id=settings.first_id)
         chosen = choose_encoder(key, column, options, (inherited or {}).get(key), job)
         if chosen.inheritable:
             types[key] = chosen.inheritable
-        if not applies and kind not in (None, "drop", "class", chosen.inheritable):
+        if not applies and kind not in (None, "drop", "class", "objects", chosen.inheritable):
             undecided.add(key)
-        encoder, is_target = chosen.encoder, bool(column.roles & {"label", "target"})
+        encoder, is_target = (
+            chosen.encoder,
+            bool(column.roles & {"label", "target", "objects", "mask"}),
+        )
         if isinstance(encoder, LabelEncoder):
             encoder = ScalarEncoder(encoder.name, encoder.columns, "string")
+        elif isinstance(encoder, ObjectsEncoder):
+            encoder, more = with_formats(encoder, column, "image", census, job)
+            findings, offered = findings + more, encoder.offered
         elif getattr(encoder, "dtype", None) == "float32" and not column.dtypes:
             encoder = replace(encoder, dtype="float64")  # type: ignore[call-arg]
         encoders.append(replace(encoder, is_target=key.casefold() in targets or is_target))
@@ -72,7 +84,7 @@ def read_input(census: Census, consumed: Container[str], job: Job) -> InputSchem
     return InputSchema(
         inferred=InferredSchema(account, tuple(encoders), cased=census.cased, hashing=hashing),
         typed=frozenset(key for key, column in columns.items() if column.dtypes),
-        given=FunctionInput(frozenset(map(str.casefold, columns)), types, hashing),
+        given=FunctionInput(frozenset(map(str.casefold, columns)), types, hashing, offered),
         undecided=frozenset(undecided),
     )
 

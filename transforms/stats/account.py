@@ -6,6 +6,7 @@ from schemas.version.manifest import Counts
 
 from ..core.findings import Finding
 from ..core.summary import Notes, Seen, Summary
+from .objects import ObjectAccount
 from .origins import Origins
 
 
@@ -23,6 +24,7 @@ class Account(Summary):
     notes: Notes = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     origins: Origins = field(default_factory=Origins)
+    objects: ObjectAccount | None = None
     # From List: the files that were read, an input with split folders, and a file in a class's.
     files: str = ""
     in_split_folder: str = ""

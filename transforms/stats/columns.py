@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from ..core.arrow import Array, to_numpy
 from ..core.batch import LITERAL, Batch, Role
 from ..core.summary import Seen, Span, Summary
+from ..parsing.annotations import ANNOTATION
 from ..parsing.arrays import ARRAY
 from ..parsing.forms import (
     FITS_BOTH_MARKS,
@@ -107,6 +108,7 @@ class ColumnTally(Summary):
     # shows no mark ("open"), or in one that was taken to have a point ("assumed").
     marks: dict[str, Seen] = field(default_factory=dict)
     categories: frozenset[tuple[str, ...]] = frozenset()  # each order that the input gives them
+    claims: frozenset[str] = frozenset()  # of the boxes of objects
 
     @property
     def name(self) -> str:
@@ -134,6 +136,8 @@ def tally_column(batch: Batch, key: str, index: int, parsed: dict[str, pa.Array]
         if forms.values is not None:
             parsed[key] = forms.values
         filled = tally.cells.besides(Form.NULL_WORD, Form.NAN) is not None
+    elif role == "objects" and column.type == ANNOTATION:
+        tally, filled = replace(tally, claims=frozenset(column.field("claim").to_pylist())), True
     else:
         dtypes, filled = [dtype_of(column.type)], True
         is_text = column.type == pa.large_string() and role is None

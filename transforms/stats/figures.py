@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from schemas.kinds import Kind, Label, LabelList
+from schemas.kinds import Classed, Kind, LabelList, Objects
 
 from ..core.arrow import Array
 from .features import FeatureStats, Moments
@@ -92,7 +92,7 @@ def figures_of(
         }
         top, counted, sampled, repeats = _top(kind, stats)
         distinct, exact = (stats.distinct.count, stats.distinct.exact) if stats.distinct else (0, 1)
-        if has_classes(kind) and not isinstance(kind, LabelList):
+        if has_classes(kind) and not isinstance(kind, LabelList | Objects):
             distinct, exact = len(top), True
         is_sampled = any(one.sampled < one.count for one in measures.values())
         estimates = {"percentiles": is_sampled, "histogram": is_sampled}
@@ -112,9 +112,7 @@ def figures_of(
 
 
 def class_name(kind: Kind, class_id: int) -> Any:
-    return (
-        kind.classes[class_id - kind.first_id] if isinstance(kind, Label | LabelList) else class_id
-    )
+    return kind.classes[class_id - kind.first_id] if isinstance(kind, Classed) else class_id
 
 
 def _finite_in_order(values: Array) -> Array:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemas.dtypes import numpy_dtype
-from schemas.kinds import Kind, Label, LabelList, Scalar, Vector
+from schemas.kinds import Classed, Kind, Scalar, Vector
 
 from ..core.arrow import Array, buffers, to_numpy, valid
 from ..parsing.arrays import shapes_of
@@ -45,7 +45,7 @@ class Sampling:
 
 def has_classes(kind: Kind) -> bool:
     counted = isinstance(kind, Scalar) and bool(kind.num_classes)
-    return counted or isinstance(kind, Label | LabelList)
+    return counted or isinstance(kind, Classed)
 
 
 class Meter:
@@ -138,7 +138,7 @@ class Measurer:
         else:
             self._each("value", numbers := to_numpy(values))
             if self.moments["value"].non_finite:
-                self._mark("non_finite", ~np.isfinite(numbers))
+                self.mark("non_finite", ~np.isfinite(numbers))
         self._count(values, self.keys, self.picked)
 
     def classes(self, values: pa.Array, kind: Kind) -> None:
@@ -157,7 +157,7 @@ class Measurer:
         self.firsts = Firsts(found, *map(to_numpy, (origins["sequence"], sources, lines)))
         pictured = found < getattr(kind, "first_id", 0) + PICTURED_CLASSES
         for one in found[pictured].tolist() if self.meter.pictured else ():
-            self.notable["class", one] = rows.examples(owners[numbers == one])
+            self.notable["class", one] = rows.examples(np.unique(owners[numbers == one]))
 
     def lists(self, values: pa.Array) -> None:
         items, lengths = values.flatten(), to_numpy(pc.list_value_length(values))
@@ -185,10 +185,10 @@ class Measurer:
 
     def images(self, values: pa.Array, are_photos: bool) -> None:
         height, width, _ = shapes_of(values).T
-        self._mark("first", np.arange(len(values)))
+        self.mark("first", np.arange(len(values)))
         if are_photos and has_field(values, "brightness"):
             self._each("brightness", to_numpy(pc.struct_field(values, "brightness")))
-            self._mark("blank", to_numpy(pc.struct_field(values, "blank")))
+            self.mark("blank", to_numpy(pc.struct_field(values, "blank")))
         self._each("height", height)
         self._each("width", width)
         if self.meter.resized and has_field(values, "given"):
@@ -205,7 +205,13 @@ class Measurer:
         for name, figures in shapes.items():
             steps = np.rint(np.log2(figures) * STEPS_PER_DOUBLING).astype(int)
             for step in np.unique(steps).tolist():
-                self._mark((name, step), steps == step)
+                self.mark((name, step), steps == step)
+
+    def items(self, name: str, numbers: Array, lengths: Array) -> None:
+        """`lengths` finite numbers for each record."""
+        keys, drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
+        self.moments[name] = Moments.of(numbers)
+        self.samples[name] = Sample.of(keys, numbers[drawn], self.meter.limit)
 
     def _each(self, name: str, numbers: Array) -> None:
         """One number for each record."""
@@ -229,7 +235,7 @@ class Measurer:
         if moments.non_finite:
             with np.errstate(invalid="ignore"):
                 odd = np.flatnonzero(~np.isfinite(items))
-            self._mark("non_finite", np.unique(np.searchsorted(np.cumsum(lengths), odd, "right")))
+            self.mark("non_finite", np.unique(np.searchsorted(np.cumsum(lengths), odd, "right")))
 
     def _count(self, values: pa.Array, keys: Array, picked: Array) -> None:
         is_text = _is_text(values)
@@ -241,6 +247,6 @@ class Measurer:
             sampled = pc.utf8_slice_codeunits(sampled, 0, _SAMPLED_TEXT) if is_text else sampled
             self.common = Sample.of(keys, to_numpy(sampled), self.meter.limit)
 
-    def _mark(self, name: Any, which: Array) -> None:
+    def mark(self, name: Any, which: Array) -> None:
         if len(places := self.places[which]):
             self.notable[name] = self.meter.rows.examples(places)

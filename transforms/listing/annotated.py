@@ -1,0 +1,232 @@
+"""Sees whether an input has annotations, and lists it as a detection or segmentation dataset."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from schemas.storage import Entry, Location
+
+from ..annotations.box_tables import may_list_boxes
+from ..annotations.catalogs import Unread
+from ..annotations.coco import looks_like_coco
+from ..annotations.files import ROLE_WORD, DatasetFiles, Roots, words_in
+from ..annotations.pairing import holds_masks
+from ..annotations.records import count_skipped
+from ..annotations.sets import TABLES, AnnotationSet, choose_set, find_sets
+from ..annotations.splits import GivenSplit
+from ..annotations.voc import looks_like_voc
+from ..annotations.yolo import looks_like_yolo
+from ..core.errors import InvalidInput
+from ..core.findings import FindingType
+from ..core.hashing import file_fingerprint
+from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
+from ..core.summary import Notes, Seen, merge_into, note
+from ..features.source_id import SOURCE_ID
+from ..job.job import Job
+from ..settings.inputs import ANNOTATED_LAYOUTS
+from ..sources import IMAGES, PARQUET, Chunk
+from ..sources.source import GROUP_BITS
+from ..stats.account import Account
+from .detect_layout import FILES_SKIPPED, Contents, is_clutter
+from .folders import Tree
+from .input_files import InputFiles
+from .inputs import Input
+
+ANNOTATIONS_NOT_READ = FindingType(
+    "annotations_not_read",
+    "note",
+    "The input has {detail}, and these are not read as annotations, because of {source}. To read "
+    "them so, give --layout voc, coco, yolo, boxes or masks; if not, --layout flat or classes.",
+)
+
+
+@dataclass(frozen=True)
+class Annotated:
+    input: Input
+    chosen: AnnotationSet
+    is_whole_folder: bool
+
+
+def find_annotations(contents: Contents, job: Job, notes: Notes) -> Annotated | None:
+    one, settings = contents.input, job.settings
+    layout = one.settings.layout
+    if layout not in ANNOTATED_LAYOUTS and (layout or not _is_suspect(contents)):
+        return None
+    is_config = bool(one.file and suffix_of(one.file.path) in (".yaml", ".yml"))
+    is_folder = not (one.file or one.pattern)
+    files = _files(contents, job, is_config)
+    sets = find_sets(files, layout, is_folder, settings) if files.images or layout else []
+    if not sets and (layout or (not files.images and _is_certain(contents))):
+        what = (
+            f"annotations for --layout {layout}" if files.images else "images for its annotations"
+        )
+        raise InvalidInput(
+            f"{one.text}: there are no {what} in {files.roots.places[0][1] or './'}.\nCheck the "
+            "path, or give the images' folder with --path_root."
+        )
+    if sets and not layout and (cause := _cause_to_pass_over(sets, one, job)):
+        notes[ANNOTATIONS_NOT_READ, None] = Seen(1, 0, cause, None, sets[0].description)
+        return None
+    if not sets:
+        return None
+    is_whole = is_folder and IMAGES in contents.folders
+    return Annotated(one, choose_set(sets, one.text, settings, notes), is_whole)
+
+
+def _cause_to_pass_over(sets: Sequence[AnnotationSet], one: Input, job: Job) -> str:
+    """Why a build that was set up for plain images or rows gets those."""
+    schema, settings = job.loaded.schema, job.settings
+    if schema and SOURCE_ID not in schema:
+        return "--schema"
+    if not schema and job.inherited.is_plain:
+        return "the previous version, which did not read them"
+    if all(found.layout == "boxes" for found in sets) and not job.inherited.folder:
+        if settings.transform or one.settings.path_template:
+            return "--transform" if settings.transform else "--path_template"
+        if settings.names_any(column for found in sets for column in found.columns):
+            return "the options that name its columns"
+    return ""
+
+
+def _is_suspect(contents: Contents) -> bool:
+    """A quick look, from what the first walk has seen, that spares other inputs a second."""
+    if contents.has_mask_names or any(
+        holds_masks("/".join(f)) for f in contents.folders.get(IMAGES, ())
+    ):
+        return True
+    one, has_images = contents.input, IMAGES in contents.folders
+    for suffix, entries in contents.samples.items():
+        for entry in entries if has_images or suffix in (".json", ".txt", ".xml") else entries[:1]:
+            if suffix in (".yaml", ".yml") and one.file:
+                return True
+            if PARQUET.claim(entry.path):
+                if may_list_boxes(contents.first_bytes.parquet_names(entry)):
+                    return True
+            elif _looks_annotated(suffix, contents.first_bytes.head(entry.path), one):
+                return True
+            if suffix == ".json" and not has_images and len(entries) > 10:
+                break  # the parts of one table
+    return False
+
+
+def _looks_annotated(suffix: str, head: bytes, one: Input) -> bool:
+    if suffix == ".xml":
+        return looks_like_voc(head)
+    if suffix == ".json" and looks_like_coco(head, lambda: b'"category_id" "image_id"'):
+        return True
+    if suffix == ".txt" and looks_like_yolo(head):
+        return True
+    names = " ".join(one.settings.column_names).encode()
+    return (suffix in TABLES or bool(one.file)) and may_list_boxes(names or head[:2048])
+
+
+def _is_certain(contents: Contents) -> bool:
+    """Whether the input is annotations, though it has no images."""
+    heads = {
+        suffix: contents.first_bytes.head(own[0].path)
+        for suffix, own in contents.samples.items()
+        if suffix in (".xml", ".json")
+    }
+    is_coco = looks_like_coco(head := heads.get(".json", b""), lambda: b"") and b'"bbox"' in head
+    return looks_like_voc(heads.get(".xml", b"")) or (is_coco and b'"images"' in head)
+
+
+def _files(contents: Contents, job: Job, is_config: bool) -> DatasetFiles:
+    """The images are in --path_root; or in the input's folder, or in the nearest one around it."""
+    one = contents.input
+    own = _absolute(one.root, (entry for entry, _ in contents.found(job)), bool(one.file))
+    place = posixpath.join(one.root.path, ""), posixpath.join(one.prefix, "")
+    settings = one.settings.model_copy(update={"path_template": {}, "path_root": None})
+    is_folder = not (one.file or one.pattern)
+    for root, typed in _roots(one, IMAGES in contents.folders, job):
+        places = (posixpath.join(root.path, ""), posixpath.join(typed, "")), place
+        is_own = is_folder and root == one.root
+        entries = (
+            own
+            if is_own
+            else _absolute(root, replace(one, root=root, file=None, pattern=()).entries(job))
+        )
+        images = (path for path in entries if suffix_of(path) in IMAGE_SUFFIXES)
+        if any(is_own or path not in own for path in images):
+            break
+    entries = entries if is_own else dict(sorted((entries | own).items()))
+    if is_config:  # it stands for its labels
+        own |= {path: entry for path, entry in entries.items() if suffix_of(path) == ".txt"}
+    return DatasetFiles(Roots(places, settings), entries, list(own))
+
+
+def _roots(one: Input, has_images: bool, job: Job) -> Iterator[tuple[Location, str]]:
+    """The folders to look for images in, each also as the user would type it."""
+    if one.settings.path_root:
+        yield job.locate(one.settings.path_root), one.settings.path_root
+        return
+    above = [one.root, one.root.parent, one.root.parent.parent]
+    named = [any(map(ROLE_WORD.fullmatch, words_in(folder.name))) for folder in above[:2]]
+    are_masks = (
+        one.settings.layout == "masks"
+        and has_images
+        and any(map(holds_masks, (f.name for f in above[:2])))
+    )
+    if not are_masks:
+        yield one.root, one.prefix
+    for steps in range(1, 3 if named[1] else 2 if named[0] else 1):
+        if steps == 2 or named[0]:
+            typed = posixpath.normpath(posixpath.join(one.prefix, *[".."] * steps))
+            yield (
+                above[steps],
+                above[steps].path if one.root.is_remote else "" if typed == "." else typed,
+            )
+
+
+def _absolute(root: Location, entries: Iterator[Entry], is_named: bool = False) -> dict[str, Entry]:
+    start = posixpath.join(root.path, "")
+    return {
+        start + entry.path: entry
+        for entry in entries
+        if not entry.path.endswith("/") and (is_named or not is_clutter(entry.path))
+    }
+
+
+def annotated_chunks(inputs: Sequence[Annotated], job: Job) -> Iterator[Chunk | Account]:
+    """The chunks, and last an account of the files."""
+    chunks, notes, fingerprint, skipped = list[Chunk](), Notes(), 0, 0
+    for one in inputs:
+        files, own = one.chosen.files, Notes()
+        split = InputFiles(one.input, Tree(), job.settings).of(Entry("", 0, ""), False).split
+        made, used = one.chosen.chunks(
+            GivenSplit(split, bool(one.input.split)), one.is_whole_folder, job.sources, own
+        )
+        for chunk in made:
+            _add(chunks, chunk)
+        read = {*one.chosen.paths, *used, *files.images}
+        for path in read:
+            entry = files.entries[path]
+            fingerprint += file_fingerprint(files.roots.shown(path), entry.size, entry.stamp)
+        if others := [path for path in files.given if path not in read]:
+            note(own, FILES_SKIPPED, Seen(len(others), 0, files.roots.shown(others[0])))
+        skipped += len(others) + count_skipped(own)
+        merge_into(notes, own)
+    yield from (
+        replace(chunk, sequence=number << GROUP_BITS) for number, chunk in enumerate(chunks)
+    )
+    described = ", and ".join(one.chosen.description for one in inputs[:3])
+    yield Account(
+        files=f"images with {described}", skipped=skipped, fingerprint=fingerprint, notes=notes
+    )
+
+
+def _add(chunks: list[Chunk], chunk: Chunk) -> None:
+    """Annotation files over the same images go together, to see which images none of them names."""
+    for at, other in enumerate(chunks if isinstance(chunk.part, Unread) else ()):
+        if other.source is chunk.source and _place(other.part) == _place(chunk.part):
+            roots = replace(
+                other.part.roots, places=other.part.roots.places + chunk.part.roots.places
+            )
+            part = replace(other.part, roots=roots, files=other.part.files + chunk.part.files)
+            chunks[at] = replace(other, cost=other.cost + chunk.cost, part=part)
+            return
+    chunks.append(chunk)
+
+
+def _place(part: Unread) -> object:
+    return part.roots.places[0][0], part.roots.settings.path_pattern
