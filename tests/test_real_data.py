@@ -91,6 +91,8 @@ def test_the_census_has_no_header_and_its_own_word_for_missing(data):
 def test_boxes_find_their_images_under_a_root(data):
     folder = data / "bccd"
     dataset = build(folder / "boxes.csv", path_root=folder / "JPEGImages", limit=30)
+    assert dataset.schema["image"].shape == (480, 640, 3) and dataset.schema.objects()
+    dataset = build(folder / "boxes.csv", path_root=folder / "JPEGImages", limit=30, layout="flat")
     assert dataset.schema["filename"].shape == (480, 640, 3)
     assert build(folder / "boxes.csv", type="filename=string").manifest.counts.written == 4888
 

@@ -76,7 +76,7 @@ def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translat
     for kind in schema.features:
         label = None
         if kind.name in classes and 0 <= (first := first_ids[kind.name]) <= _MOST_UNUSED_IDS:
-            label = _class_label(classes[kind.name], first)
+            label = _class_label(classes[kind.name], first, isinstance(kind, Objects))
         elif (count := getattr(kind, "num_classes", None)) and kind.name not in classes:
             label = _feature("classLabel", {"numClasses": str(count)})
         for field in kind.fields():
@@ -119,12 +119,14 @@ def _translate(field: Field, missing: bool, label: dict[str, Any] | None) -> Tra
     return Translation(_feature("tensor", tensor | {"encoding": "bytes"}))
 
 
-def _class_label(classes: Iterable[str], first_id: int) -> dict[str, Any]:
+def _class_label(classes: Iterable[str], first_id: int, has_gaps: bool) -> dict[str, Any]:
     """A ClassLabel with its names inline. A labels file strips them, and is named by a user."""
     names, unused = list(classes), "unused"
     while any(name.startswith(unused) for name in names):
         unused = f"_{unused}"
-    names = [name or f"{unused}_{number}" for number, name in enumerate([""] * first_id + names)]
+    if has_gaps:
+        names = [name or f"{unused}_{number}" for number, name in enumerate(names, first_id)]
+    names[:0] = (f"{unused}_{number}" for number in range(first_id))
     return _feature("jsonFeature", {"json": json.dumps({"names": names})})
 
 

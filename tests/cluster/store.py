@@ -34,14 +34,22 @@ class Store:
         self.fault = lambda method, path: None  # a status; or "drop", "cut" or "lost"
         self._company, self.overlapped = None, False
 
-    def expect_at_once(self, count):
-        """Holds back reads until this many are under way, and then sets `overlapped`."""
+    def expect_at_once(self, count, after=0):
+        """Holds back reads until this many are under way, and then sets `overlapped`.
+
+        The first `after` reads pass.
+        """
+        self._passing = after
         self._company = threading.Barrier(count, self._release, timeout=30)
 
     def _release(self):
         self.overlapped, self._company = True, None
 
     def _wait_for_company(self):
+        with self._lock:
+            self._passing -= 1
+            if self._passing >= 0:
+                return
         with contextlib.suppress(threading.BrokenBarrierError):
             if company := self._company:
                 company.wait()

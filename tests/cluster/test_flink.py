@@ -19,6 +19,7 @@ import requests
 
 from schemas import open_dataset
 from schemas.storage import locate
+from tests import annotated
 from tests.benchmarks import data as generated
 from tests.harness import build, command, image_bytes, noise, rejects, shard_bytes, write
 
@@ -171,6 +172,7 @@ def test_flinks_own_ports_are_on_loopback(cluster):
 def test_a_table_agrees_with_a_local_build_and_both_task_managers_encode(cluster, table):
     rows = "".join(f"value2_{n},{n}\n" for n in range(50, 250))
     join = "--join", os.path.abspath(write("j.csv", "t2,joined\n" + rows)), "t2"
+    join += "--join", os.path.abspath(write("k.csv", "joined,more\n50,a\n51,b\n")), "joined"
     local = run("published", *join, input=table, output="local", **TABLE)
     flags = *cluster.flags, *join
     outcome = run("published", *flags, input=table, output="out", job_name="table", **TABLE)
@@ -195,11 +197,14 @@ def test_images_on_a_store_are_published_after_the_launcher_has_gone(cluster, bu
     options = {"splits": "train=0.8,test=0.2", "resize": "16x16", "chunk_bytes": 50_000}
     code = "def step(row): return [row, {**row, 'image': row['image'].rotate(90)}]"
     options["transform"] = write("my steps.py", code) + ":step"
-    expected = build(photos(), **options)
+    rows = "".join(f"{n},{n % 5}\n" for n in range(40))
+    join = os.path.abspath(write("j.csv", "id,rating\n" + rows)), "stem=id"
+    expected = build(photos(), join=[join], **options)
     for path in Path("photos").rglob("*.jpg"):
         locate(f"gs://{bucket_name}/{path}").write(path.read_bytes())
     paths = {"input": f"gs://{bucket_name}/photos", "output": f"s3://{bucket_name}/out"}
-    outcome = run("submitted", *cluster.flags, "--no_wait", job_name="images", **paths, **options)
+    flags = *cluster.flags, "--no_wait", "--join", *join
+    outcome = run("submitted", *flags, job_name="images", **paths, **options)
     assert not locate(f"{outcome['path']}/result.json").stat()
     os.unlink("my steps.py")  # the job has its text
     workers = until(cluster.process("taskmanager-0").children)
@@ -208,6 +213,22 @@ def test_images_on_a_store_are_published_after_the_launcher_has_gone(cluster, bu
     dataset = open_dataset(paths["output"])
     assert shard_bytes(dataset) == shard_bytes(expected)
     assert dataset.manifest.counts == expected.manifest.counts
+
+
+def test_objects_with_masks_agree_with_a_local_build(cluster):
+    scenes = {f"{n}": annotated.SCENES["abc"[n % 3]] for n in range(30)}
+    document = annotated.coco_document(scenes, first=1 << 40)  # ids that must be issued anew
+    for one in document["annotations"]:
+        x, y, width, height = one["bbox"]
+        one["segmentation"] = [[x, y, x + width, y, x, y + height]]
+    document["annotations"][3]["bbox"][2] = 0
+    source = annotated.coco(scenes, document=document)
+    options = {"splits": "train=0.7,test=0.3", "stratify": "objects", "resize": "32x32"}
+    options["chunk_bytes"] = 2000
+    run("published", *cluster.flags, input=source, output="out", **options)
+    found, expected = open_dataset("out"), build(source, **options)
+    assert shard_bytes(found) == shard_bytes(expected)
+    assert annotated.dropped(found) == annotated.dropped(expected) != []
 
 
 def test_a_refused_build_fails_the_job(cluster):

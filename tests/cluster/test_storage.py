@@ -135,7 +135,7 @@ def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(
             threads.map(lambda n: locate(f"{bucket}/in/{n:04}.csv").write(b"n\n%d\n" % n), numbers)
         )
     store.reset()
-    store.expect_at_once(5)
+    store.expect_at_once(5, after=1)  # List looks at the first bytes of one file
     monkeypatch.setattr(clients, "S3Store", None)  # the client is made once, so not again
     monkeypatch.setattr(clients, "GCSStore", None)
     dataset = build(f"{bucket}/in", no_shuffle=True)

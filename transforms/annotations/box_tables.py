@@ -22,6 +22,7 @@ from ..parsing.box_columns import (
     NO_CLASS_COLUMN,
     BoxColumns,
     find_parts,
+    numbers_in,
     plain_names,
     values_of,
 )
@@ -31,6 +32,7 @@ from ..settings import Settings
 from ..sources import SOURCES, Chunk, InputFile, Source
 from ..sources.source import SourceContext
 from .catalogs import Catalog, CatalogSource, Listed
+from .pairing import ImageIndex
 from .regrouping import ObjectsByImage
 
 _BOX_WORDS = re.compile(
@@ -80,6 +82,18 @@ class BoxTable:
         }
         others = [key for key in free if key not in (*image.values(), *unnamed)]
         return cls(replace(boxes, parts=parts), image, tuple(others))
+
+    def fits(self, batch: Batch, index: ImageIndex) -> bool:
+        """Whether these rows name some of the images, and mostly hold one box each."""
+        names = batch.columns[self.image["image"]].cast("string").drop_null().to_pylist()
+        if not any(index.has_stem(name.lstrip("\0")) for name in names):
+            return False
+        if len(self.boxes.box) > 1:
+            return True
+        cells = batch.columns[self.boxes.box[0]]
+        values = values_of(unmarked(cells) if cells.type == pa.string() else cells)
+        counts = [count for count in map(numbers_in, values) if count != 0]
+        return counts.count(4) * 2 >= len(counts)
 
 
 def _is_scalar(column: pa.Array) -> bool:

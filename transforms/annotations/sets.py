@@ -47,6 +47,7 @@ _NOUNS = {
     "object masks": "mask of an object",
 }
 _LOOKED_AT = 20  # files in a folder, or tables in a dataset, that are opened to see what they are
+_ROWS_LOOKED_AT = 500
 _COMPARED_BYTES = 64 << 20  # of two sets together; larger ones are not compared, but asked about
 
 
@@ -190,7 +191,8 @@ def _masks(files: DatasetFiles, _: ImageIndex, is_asked: bool) -> list[Annotatio
     of_objects = (
         sidecars.pair_object_masks(masks, index.images, index) if beside * 2 < len(masks) else []
     )
-    if sum(len(one.annotations) for one in of_objects if len(one.images) == 1) * 2 > len(masks):
+    owned = [len(one.annotations) for one in of_objects if len(one.images) == 1]
+    if sum(owned) * 2 > len(masks) and (is_asked or len(owned) > 1):
         return _paired("object masks", of_objects, files, index)
     if is_asked or beside * 2 >= len(masks):
         return _paired("masks", sidecars.pair_up(masks, "masks", index, files), files, index)
@@ -226,13 +228,7 @@ def _tables(
             for batch in table_batches(files.file(path), 0, _LOOKED_AT, context, {}):
                 if table := BoxTable.of(batch, settings):
                     columns.extend((*table.boxes.box, table.image["image"]))
-                    names = (
-                        batch.columns[table.image["image"]][:500]
-                        .cast("string")
-                        .drop_null()
-                        .to_pylist()
-                    )
-                    return is_asked or any(index.has_stem(name.lstrip("\0")) for name in names)
+                    return is_asked or table.fits(batch.slice(0, _ROWS_LOOKED_AT), index)
                 break
         return False
 

@@ -102,16 +102,18 @@ def join_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items
     """From staged batches and their census to the same with the next joined table's columns."""
     chunks = _cut(flow, flow.each(census, list_table), "Join (list)", "Join (unpack)")
     read = _spread(flow, chunks, survey.survey, progress="Join (read)")
-    table, both = flow.one(flow.merge(read.summary)), flow.concat(surveyed, read.items)
-    plan = flow.one(flow.once(census, plan_join, table, flow.all(both)))
-    pieces = flow.each(both, match.share_out, plan)
+    table, sides = flow.one(flow.merge(read.summary)), (surveyed, read.items)
+    plan = flow.one(flow.once(census, plan_join, table, *map(flow.all, sides)))
+    pieces = flow.concat(*(flow.each(side, match.share_out, plan) for side in sides))
     sent = _spread(flow, pieces, match.send, plan, progress="Join (hash)")
     matched = _by_partition(flow, sent, match.match, plan, progress="Join (match)")
     joined = _by_partition(flow, matched, attach.attach, plan, progress="Join (add)")
     use = flow.merge(sent.summary, matched.summary)
     found = flow.merge(joined.summary)
     census = flow.once(census, attach.joined_census, plan, table, flow.one(use), flow.one(found))
-    return flow.concat(joined.items, flow.each(surveyed, attach.pass_on, plan)), census
+    batches = flow.concat(joined.items, flow.each(surveyed, attach.pass_on, plan))
+    # Flink cannot fuse a Flatten that is both a main input and a side input of later steps.
+    return batches if flow.job.cluster is None else flow.share(batches, "joined"), census
 
 
 def transform_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items]:

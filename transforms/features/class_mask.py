@@ -28,8 +28,8 @@ COLORS_NUMBERED = FindingType(
 STRAY_IDS = FindingType(
     "stray_ids",
     "warning",
-    "Masks have values that {detail}, as that of {source} has. Smoothing and JPEG make such values. "
-    "Correct the masks, or the list of classes.",
+    "Masks have values that {detail}, as that of {source} has. Smoothing and JPEG make such "
+    "values. Correct the masks, or the list of classes.",
 )
 
 IGNORED = 255  # the id that training code passes over

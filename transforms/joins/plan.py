@@ -73,12 +73,15 @@ def list_table(census: Census, job: Job) -> Iterator[Chunk]:
 
 
 def plan_join(
-    census: Census, table: Census | None, batches: Iterable[Surveyed], job: Job
+    census: Census,
+    table: Census | None,
+    batches: Iterable[Surveyed],
+    table_batches: Iterable[Surveyed],
+    job: Job,
 ) -> JoinPlan | None:
-    """`batches` are those of both sides."""
     if not census.rows:
         return None
-    given, pieces = job.settings.join[census.joins], list(batches)
+    given, own = job.settings.join[census.joins], list(table_batches)
     if table is None or not table.rows:
         raise InvalidInput(f"--join: {given.path} has no rows that can be read.\nCheck the file.")
     columns, others, cased = census.in_order(), table.in_order(), census.cased
@@ -106,12 +109,11 @@ def plan_join(
         roles |= {key: "key"} if key == theirs else {}
     cased |= {name.casefold() for name in names.values() if name.casefold() in table.cased}
 
-    own = [piece for piece in pieces if piece.sequence >= TABLE_ROWS]
     heading = Batch.read_unfilled(own[0].file).heading
     row_bytes = sum(piece.cost for piece in own) / table.account.inputs + _KEY_BYTES
     full = (table.rows + census.rows) * row_bytes / work_sizes.JOINED_BYTES
     file_bytes = {}
-    for piece in pieces:
+    for piece in (*batches, *own):
         for key, size in piece.file_bytes.items():
             if piece.sequence < TABLE_ROWS or key in names:
                 file_bytes[key if piece.sequence < TABLE_ROWS else key_of(names[key], cased)] = size

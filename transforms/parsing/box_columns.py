@@ -184,6 +184,13 @@ def values_of(column: pa.Array) -> list[Any]:
     return [one and to_array(one) for one in values] if column.type == ARRAY else values
 
 
+def numbers_in(cell: Any) -> int | None:
+    """The length of a cell that is a flat list, or is missing; None for any other."""
+    values = [] if cell is None else _listed(cell)
+    is_flat = isinstance(values, list) and not any(isinstance(x, list | dict) for x in values)
+    return len(values) if is_flat else None
+
+
 def _listed(value: Any, keeps_arrays: bool = False) -> Any:
     """A cell such as `[1, 2]`, `(1, 2)` or `1 2` as a list. Any other value stays as it is."""
     if isinstance(value, np.ndarray):
