@@ -1,6 +1,6 @@
 BIN ?= .venv/bin
 
-.PHONY: install install-tfdv lint test test-slow test-floors test-cluster test-wheel benchmark
+.PHONY: install install-tfdv install-garden lint test test-slow test-floors test-cluster test-wheel benchmark
 
 install:
 	python3 -m venv .venv && $(BIN)/pip install -q uv
@@ -11,6 +11,10 @@ install-tfdv:
 	python3 -m venv .venv/tfdv
 	$(BIN)/uv pip install -q --python .venv/tfdv/bin/python tensorflow-data-validation dill
 
+# The tests need only Model Garden's decoders, which import little.
+install-garden:
+	$(BIN)/uv pip install -q --python $(BIN)/python --no-deps --target .venv/garden 'tf-models-official==2.20.*'
+
 lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -20,8 +24,8 @@ lint:
 test:
 	$(BIN)/pytest
 
-test-slow: install-tfdv
-	TFDV_PYTHON=$(CURDIR)/.venv/tfdv/bin/python $(BIN)/pytest -m slow
+test-slow: install-tfdv install-garden
+	TFDV_PYTHON=$(CURDIR)/.venv/tfdv/bin/python MODEL_GARDEN=$(CURDIR)/.venv/garden $(BIN)/pytest -m slow
 
 # The oldest version that pyproject.toml allows of each dependency.
 test-floors:

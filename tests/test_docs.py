@@ -10,6 +10,7 @@ from typing import get_args
 
 import pytest
 
+from tests.annotated import voc
 from tests.harness import build, image_bytes, noise, write
 from transforms.core.errors import RejectReason
 from transforms.core.findings import FINDING_TYPES
@@ -23,6 +24,7 @@ ROOT = Path(__file__).parents[1]
     [
         "README.md",
         "docs/configuration.md",
+        "docs/detection.md",
         "docs/python.md",
         "docs/reading.md",
         "docs/rebuilds.md",
@@ -34,6 +36,7 @@ def test_the_examples_run(page):
     rows = "".join(f"0{n},{n},2,3,{['no', 'yes'][n % 2]}\n" for n in range(10))
     source = write("sales.csv", "zip,width,height,depth,sold\n" + rows)
     build(source, "out/sales", target="sold", splits="train=0.8,test=0.2")
+    voc(root="cells")
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     blocks = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     examples = [(language, code) for language, code in blocks if "-m venv" not in code]

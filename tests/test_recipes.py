@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 import tensorflow as tf
 
 from pipelines.commands.flags import parse_flags
@@ -131,3 +132,25 @@ def test_images_with_a_table_of_labels():
     dataset = open_dataset("out/dogs")
     assert {r["id"]: r["breed"] for r in read(dataset)} == {"id0": 1, "id1": 0}
     assert column(dataset, "breed", "test") == [None]
+
+
+@pytest.mark.slow
+def test_a_small_detector(data):
+    Path("cells").symlink_to(data / "bccd")
+    found = follow("A small detector")
+    losses = found["history"].history["loss"]
+    assert losses[-1] < losses[0] / 2
+    boxes = tf.constant([[[0.5, 0.25, 0.1, 0.2], [-1.0] * 4]])
+    grid = found["on_grid"](None, {"boxes": boxes, "labels": tf.constant([[2, -1]])})[1].numpy()
+    assert np.allclose(grid[0, 3, 8], [0, 0, 1, 0.1, 0.2]) and np.count_nonzero(grid) == 3
+
+
+@pytest.mark.slow
+def test_a_small_segmenter():
+    for n in range(24):
+        ids = (noise(4, 4, 1, seed=n) % 3).repeat(8, 0).repeat(8, 1)
+        write(f"scans/images/{n}.png", image_bytes(np.eye(3, dtype=np.uint8)[ids[..., 0]] * 200))
+        ids[:2] = 255
+        write(f"scans/masks/{n}.png", image_bytes(ids))
+    losses = follow("A small segmenter")["history"].history["loss"]
+    assert losses[-1] < losses[0]

@@ -126,7 +126,8 @@ json.dump([{k: v.description for k, v in info.items()} for info in infos], open(
 """
     inputs = {split: data / "tables" / f"titanic_{split}.csv" for split in ("train", "test")}
     titanic = build(split_input=inputs, target="Survived", pack="v=Age,Fare", type={"Sex": "class"})
-    line = [os.environ["TFDV_PYTHON"], "-c", program, made[0].path, titanic.path]
+    boxes = build(data / "bccd", limit=12)
+    line = [os.environ["TFDV_PYTHON"], "-c", program, made[0].path, boxes.path, titanic.path]
     subprocess.run(line, check=True, timeout=110)
     *ours, other = json.loads(Path("found").read_text())
-    assert ours == [{}] * 4 and "Sex" in other
+    assert ours == [{}] * 6 and "Sex" in other
