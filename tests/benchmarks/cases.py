@@ -117,6 +117,29 @@ def resize(bench):
     ratio("As fast as one worker", seconds[ALONE] / seconds[US])
 
 
+def boxes(bench):
+    source = data.annotated(bench.folder, count := bench.size(20_000))
+    photos, script, plain = source / "JPEGImages", "The usual script", "The images alone"
+    commands = {"VOC": bench.ours(source), plain: bench.ours(photos)}
+    commands["COCO"] = bench.ours(bench.folder / "coco.json", "--path_root", photos)
+    commands[script] = bench.peer("voc_script", source, OUT)
+    seconds = bench.run(f"{count:,} JPEGs of 500 x 375, with 7 boxes each", commands)
+    voc, coco, theirs = (content.objects(bench.output(n)) for n in ("VOC", "COCO", script))
+    require(voc == coco == theirs and len(voc) == count, "images, classes and boxes")
+    for name in "VOC", "COCO":
+        ratio(f"{name}, in the time of the images alone", seconds[name] / seconds[plain])
+    ratio("As fast as the script", seconds[script] / seconds["VOC"])
+
+
+def large_coco(bench):
+    source = data.large_coco(bench.folder, count := bench.size(118_000))
+    commands = {US: bench.ours(source), "With --no_masks": bench.ours(source, "--no_masks")}
+    size = (source / "instances.json").stat().st_size / 1e6
+    bench.run(f"A COCO file of {size:.0f} MB, for {count:,} images of 64 x 64", commands)
+    found = [sum(len(x[0]) for x in content.objects(bench.output(n)).values()) for n in commands]
+    require(found == [count * 7] * 2, "count of objects as the input")
+
+
 def arrays(bench):
     rows = bench.size(61_000)
     source = data.array(bench.folder, rows, 1 << 16)
@@ -192,5 +215,5 @@ def _shards(bench, name):
 
 
 _TABLES = table, large_table, formats, tfrecords, join
-_IMAGES = jpegs, tiny_images, resize, rebuild
+_IMAGES = jpegs, tiny_images, resize, rebuild, boxes, large_coco
 CASES = {case.__name__: case for case in (*_TABLES, *_IMAGES, arrays, demo, shapes)}

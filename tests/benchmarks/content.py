@@ -32,6 +32,19 @@ def digest(output, drops_empty=False):
     return count, total
 
 
+def objects(output):
+    """Each image's hash, with its classes and boxes."""
+    found = {}
+    for features in (example.features.feature for example in examples(output)):
+        edges = (features[f"image/object/bbox/{e}"] for e in ("xmin", "ymin", "xmax", "ymax"))
+        key = xxhash.xxh3_64_intdigest(features["image/encoded"].bytes_list.value[0])
+        found[key] = (
+            features["image/object/class/label"].int64_list.value[:],
+            *(edge.float_list.value[:] for edge in edges),
+        )
+    return found
+
+
 def id_sum(output):
     """The number of records, and the sum of their first column."""
     data = tf.data.TFRecordDataset(list(map(str, output.glob("latest/*.tfrecord"))))

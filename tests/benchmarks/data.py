@@ -12,6 +12,8 @@ import pyarrow.csv
 import pyarrow.parquet
 from PIL import Image
 
+from tests.annotated import voc_xml
+
 _BLOCK = 100_000
 _SCENES = 40  # each photo is one of these with a comment of its own, which is as dear to decode
 
@@ -141,6 +143,67 @@ def photos(folder, count, width, height):
 
 def tiny_images(folder, count):
     return photos(folder, count, 32, 32)
+
+
+def _boxes(chance, count, width, height):
+    """Each one's class, left, top, right and bottom."""
+    corners = chance.integers(0, [width // 2, height // 2], (count, 2))
+    sides = chance.integers(8, [width // 2, height // 2], (count, 2))
+    return np.column_stack([chance.integers(0, 20, count), corners, corners + sides]).tolist()
+
+
+def annotated(folder, count, width=500, height=375):
+    """Photos with 7 boxes each, as Pascal VOC; and beside that folder, as `coco.json`."""
+    chance, root, every = np.random.default_rng(0), folder / "voc", []
+    scenes = [scene(chance, width, height) for _ in range(min(count, _SCENES))]
+    (root / "Annotations").mkdir(parents=True)
+    for n in range(count):
+        put_photo(root / "JPEGImages" / f"{n}.jpg", scenes[n % len(scenes)], chance)
+        every.append(_boxes(chance, 7, width, height))
+        objects = [(f"class{number:02}", *box) for number, *box in every[-1]]
+        text = voc_xml(objects, (width, height), f"{n}.jpg")
+        (root / "Annotations" / f"{n}.xml").write_text(text)
+    items = ({"image_id": n, **_coco_object(*one)} for n in range(count) for one in every[n])
+    _write_coco(folder / "coco.json", count, width, height, items)
+    return root
+
+
+def large_coco(folder, count, side=64):
+    """Small photos with 7 objects each, out of order. Polygons make it over 4 KB for each photo."""
+    chance, root = np.random.default_rng(0), folder / "coco"
+    jpeg, turns = scene(chance, side, side), np.linspace(0, 2 * np.pi, 37, endpoint=False)
+    circle = (np.column_stack([np.cos(turns), np.sin(turns)]) + 1) / 2
+    for n in range(count):
+        put_photo(root / "images" / f"{n}.jpg", jpeg, chance)
+
+    def items():
+        owners = chance.permutation(count * 7) // 7
+        for owner, one in zip(owners.tolist(), _boxes(chance, count * 7, side, side), strict=True):
+            start, end = np.reshape(one[1:], (2, 2))
+            points = (
+                start + (end - start) * circle
+            )
+            outline = points.round(2).ravel().tolist()
+            yield {"image_id": owner, **_coco_object(*one), "segmentation": [outline]}
+
+    _write_coco(root / "instances.json", count, side, side, items())
+    return root
+
+
+def _coco_object(number, x, y, right, bottom):
+    return {"category_id": number + 1, "bbox": [x, y, right - x, bottom - y], "iscrowd": 0}
+
+
+def _write_coco(path, count, width, height, items):
+    images = [
+        {"id": n, "file_name": f"{n}.jpg", "width": width, "height": height} for n in range(count)
+    ]
+    classes = [{"id": n + 1, "name": f"class{n:02}"} for n in range(20)]
+    with open(path, "w") as file:
+        file.write(f'{{"images": {json.dumps(images)}, "annotations": [')
+        for n, item in enumerate(items):
+            file.write(f"{', ' if n else ''}{json.dumps({'id': n, **item})}")
+        file.write(f'], "categories": {json.dumps(classes)}}}')
 
 
 def array(folder, rows, row_bytes):

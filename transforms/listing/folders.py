@@ -184,5 +184,6 @@ def check_tree(name: str, tree: Tree, folders: Collection[Folder], layout: str |
         raise InvalidInput(
             f"{name} would have the classes {listed(sorted(classes))}, which look like other "
             f"things.\nGive as --input only the folders that hold the records. If these are "
-            f"classes, give --layout {own}; if they mean nothing, --layout {none}."
+            f"classes, give --layout {own}; if they mean nothing, --layout {none}; if some "
+            "hold the masks of the others, --layout masks."
         )
