@@ -180,9 +180,7 @@ def large_coco(folder, count, side=64):
         owners = chance.permutation(count * 7) // 7
         for owner, one in zip(owners.tolist(), _boxes(chance, count * 7, side, side), strict=True):
             start, end = np.reshape(one[1:], (2, 2))
-            points = (
-                start + (end - start) * circle
-            )
+            points = start + (end - start) * circle
             outline = points.round(2).ravel().tolist()
             yield {"image_id": owner, **_coco_object(*one), "segmentation": [outline]}
 

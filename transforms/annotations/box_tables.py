@@ -31,7 +31,8 @@ from ..parsing.plain import plain_text
 from ..settings import Settings
 from ..sources import SOURCES, Chunk, InputFile, Source
 from ..sources.source import SourceContext
-from .catalogs import Catalog, CatalogSource, Listed
+from .catalogs import Catalog, CatalogSource
+from .listed_images import ListedImage
 from .pairing import ImageIndex
 from .regrouping import ObjectsByImage
 
@@ -120,12 +121,12 @@ class BoxTables(CatalogSource):
         context: SourceContext,
         notes: Notes,
     ) -> Catalog:
-        catalog, images, rejects = Catalog("corners"), dict[str, Listed](), []
+        catalog, images, rejects = Catalog("corners"), dict[str, ListedImage](), []
         table, texts = None, set[str]()
         for whole in table_batches(file, sequence, 0, context, notes):
             for at, reject in whole.rejects().items():
                 rejects.append(
-                    Listed(None, "", problem=f"{whole.seen(at).place}: {reject.message}")
+                    ListedImage(None, "", problem=f"{whole.seen(at).place}: {reject.message}")
                 )
             if not len(batch := whole.filter(whole.accepted)):
                 continue
@@ -142,9 +143,9 @@ class BoxTables(CatalogSource):
                         f"\0{line}",
                         f"{place(file.source, line)}: the row names no image. Fill it.",
                     )
-                    images[name] = Listed(name, "", problem=problem)
+                    images[name] = ListedImage(name, "", problem=problem)
                 if (first := images.get(name)) is None:
-                    images[name] = Listed(name, name, next(sides), next(sides), cells)
+                    images[name] = ListedImage(name, name, next(sides), next(sides), cells)
                 elif first.cells != cells and not first.problem:
                     catalog.varying.update(key for key in cells if cells[key] != first.cells[key])
                 if any(row[key] not in (None, "[]") for key in table.boxes.box):

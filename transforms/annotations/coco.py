@@ -15,8 +15,9 @@ from ..sources import InputFile
 from ..sources.json_cursor import Cursor
 from ..sources.source import SourceContext
 from ..sources.text import text_blocks
-from .catalogs import Catalog, CatalogSource, Listed
+from .catalogs import Catalog, CatalogSource
 from .class_lists import distinct
+from .listed_images import ListedImage
 from .regrouping import ObjectsByImage
 
 SEEN_BYTES = 64 << 10  # at each end of a file, by which it is known
@@ -49,11 +50,8 @@ class Coco(CatalogSource):
         context: SourceContext,
         notes: Notes,
     ) -> Catalog:
-        cursor, catalog, images = (
-            Cursor(text_blocks(file), file.source),
-            Catalog("coco"),
-            dict[str, Listed](),
-        )
+        cursor, catalog = Cursor(text_blocks(file), file.source), Catalog("coco")
+        images: dict[str, ListedImage] = {}
         if cursor.peek() != "{":
             raise _not_coco(file, "it is not one object")
         seen = set()
@@ -87,7 +85,7 @@ class Coco(CatalogSource):
         catalog.images = [
             *images.values(),
             *(
-                Listed(key, "", problem=problem.format(quoted(key)))
+                ListedImage(key, "", problem=problem.format(quoted(key)))
                 for key in objects.keys
                 if key not in images
             ),
@@ -138,11 +136,11 @@ def _text(value: Any) -> str:
     return plain_name(value) if isinstance(value, int | float | str) else ""
 
 
-def _image(item: Mapping[str, Any]) -> Listed:
+def _image(item: Mapping[str, Any]) -> ListedImage:
     key, name = _text(item["id"]), _text(item.get("file_name") or item.get("coco_url"))
     problem = "" if name else f"The image {quoted(key)} has no file_name. Add it."
     width, height = stated_side(item.get("width")), stated_side(item.get("height"))
-    return Listed(key, name, width, height, {"image_id": key}, problem)
+    return ListedImage(key, name, width, height, {"image_id": key}, problem)
 
 
 def _category(item: Mapping[str, Any]) -> tuple[str, str]:

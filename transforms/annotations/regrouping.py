@@ -4,7 +4,7 @@ import array
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +31,7 @@ class ObjectsByImage:
         self._sizes.append(self._file.write(text.encode()))
 
     def partitions(
-        self, images: Sequence[tuple[str | None, Any]], budget: int
+        self, images: Iterable[tuple[str | None, Any]], budget: int
     ) -> Iterator[tuple[int, bytes]]:
         """For each image, a line of JSON with its facts and its objects. Gives some at a time.
 

@@ -24,9 +24,9 @@ from ..sources.text import text_blocks
 from . import coco, sidecars
 from .agreement import have_same_boxes
 from .box_tables import BOX_TABLES, BoxTable, may_list_boxes, table_batches
-from .catalogs import Unread
 from .class_lists import is_class_list
 from .files import DatasetFiles, split_named, stem_of
+from .listed_images import CatalogFiles
 from .pairing import ImageIndex
 from .sidecars import Pair
 from .splits import GivenSplit
@@ -75,7 +75,7 @@ class AnnotationSet:
                 self.layout, self.pairs, self.index, self.files, given, context, notes
             )
         files = tuple((self.files.file(path), given) for path in self.paths)
-        part = Unread(self.files.roots, files, self.index.images, is_whole_folder)
+        part = CatalogFiles(self.files.roots, files, self.index.images, is_whole_folder)
         source = coco.COCO if self.layout == "coco" else BOX_TABLES
         return [Chunk(source, (), 0, sum(file.size for file, _ in files), part)], []
 

@@ -5,7 +5,7 @@ import contextlib
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
 from ..core.summary import Notes, Seen, note
 from ..features.object_classes import by_id
 from ..parsing.annotations import ONE_CLASS
+from ..settings import Settings
 from ..settings.splits import SPLIT_NAMES
 from ..sources import Chunk
 from ..sources.source import GROUP_BITS, SourceContext, printable
@@ -49,7 +50,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part:
+class SidecarFiles:
     roots: Roots
     layout: str  # "voc", "yolo", "masks" or "object masks"
     classes: tuple[str, ...]
@@ -59,7 +60,7 @@ class Part:
 
 class Sidecars(AnnotatedSource):
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
-        part: Part = chunk.part
+        part: SidecarFiles = chunk.part
         is_remote = locate(part.roots.places[0][0]).is_remote
         if part.layout in ("voc", "yolo"):
             for path in (path for pair in part.pairs for path in pair.annotations):
@@ -69,7 +70,7 @@ class Sidecars(AnnotatedSource):
         return batches_of(images, feature, part.classes, part.roots, chunk.sequence, context)  # type: ignore[arg-type]
 
 
-def _image(pair: Pair, part: Part) -> AnnotatedImage:
+def _image(pair: Pair, part: SidecarFiles) -> AnnotatedImage:
     roots, reject = part.roots, None
     path = next(iter(pair.annotations), None)
     value: Any = {"claim": "yolo" if part.layout == "yolo" else "corners", "objects": []}
@@ -178,63 +179,70 @@ def sidecar_chunks(
     _refuse_rivals(pairs, roots)
     found = configs(files) if layout in ("yolo", "masks") else {}
     names, used = class_names(files, found) if layout in ("yolo", "masks") else ({}, [])
-    part = Part(
-        roots,
-        layout,
-        tuple(names.get(n, "") for n in range(max(names, default=-1) + 1)),
-        voc.read_voc,
-    )
-    own: Mapping[str, str | None] = {}
+    classes = tuple(names.get(n, "") for n in range(max(names, default=-1) + 1))
+    part = SidecarFiles(roots, layout, classes, voc.read_voc)
+    listed: Mapping[str, str | None] = {}
+    origin = ""
     if layout == "yolo":
         path, config = _config(found, roots)
-        part = replace(
-            part, classes=by_id(names), read=YoloReader.of(names, config, roots.shown(path))
-        )
-        own, origin = splits.from_config(path, config, files, index, notes), roots.shown(path)
+        listed, origin = splits.from_config(path, config, files, index, notes), roots.shown(path)
+        part = replace(part, classes=by_id(names), read=YoloReader.of(names, config, origin))
         if not names and not settings.classes:
             notes[NO_CLASS_NAMES, None] = Seen(1, 0, roots.shown(pairs[0].annotations[0]))
-    if not own and not given.is_fixed:
-        own, lists = splits.from_lists(
-            files, index, "Main" if layout == "voc" else "Segmentation", notes
-        )
+    if not listed and not given.is_fixed:
+        folder = "Main" if layout == "voc" else "Segmentation"
+        listed, lists = splits.from_lists(files, index, folder, notes)
         used, origin = used + lists, f"lists such as {roots.shown(lists[0])}" if lists else ""
 
-    named = {image for pair in pairs for image in pair.images}
-    # To YOLO, an image with no label file shows no objects.
-    folders = {posixpath.dirname(path) for path in named}
-    others = [path for path in index.images if path not in named]
-    kept = {
-        path
-        for path in others
-        if settings.keep_unannotated
-        or (layout == "yolo" and (path in own or posixpath.dirname(path) in folders))
-    }
-    _skip(NOT_ANNOTATED, [path for path in others if path not in kept], roots, notes)
+    kept, skipped = _without_annotations(layout, pairs, index, listed, settings)
+    _skip(NOT_ANNOTATED, skipped, roots, notes)
     pairs = sorted([*pairs, *(Pair([path], ()) for path in kept)], key=lambda pair: _paths(pair)[0])
-    if not own:
-        own, origin = (
-            {_paths(p)[0]: roots.split_of(_paths(p)[0]) for p in pairs},
-            "the folders' names",
-        )
-        own = splits.several(own)
-    final = splits.settle_splits({*own.values()}, origin, given, settings, notes)
-    placed, outside = [], []
-    for pair in pairs:
-        if (split := own.get(_paths(pair)[0])) in final or len(pair.images) != 1:
-            placed.append(pair._replace(split=final.get(split, next(iter(final.values())))))
-        else:
-            outside.append(pair.images[0])
+    if not listed:
+        paths = (_paths(pair)[0] for pair in pairs)
+        listed = splits.several({path: roots.split_of(path) for path in paths})
+        origin = "the folders' names"
+    final = splits.settle_splits({*listed.values()}, origin, given, settings, notes)
+    pairs, outside = _in_splits(pairs, listed, final, settings.limit)
     _skip(splits.NOT_IN_A_SPLIT, outside, roots, notes)
-    # By split, since each change of split starts a batch.
-    placed.sort(key=lambda pair: pair.split or "")
-    placed = [
-        placed[at] for at in splits.within_limit([pair.split for pair in placed], settings.limit)
-    ]
-    groups = (placed[start : start + _GROUP] for start in range(0, len(placed), _GROUP))
+    groups = (pairs[start : start + _GROUP] for start in range(0, len(pairs), _GROUP))
     return [
         Chunk(SIDECARS, (), number << GROUP_BITS, len(group) << 10, replace(part, pairs=group))
         for number, group in enumerate(groups)
     ], used
+
+
+def _without_annotations(
+    layout: str,
+    pairs: Sequence[Pair],
+    index: ImageIndex,
+    listed: Container[str],
+    settings: Settings,
+) -> tuple[list[str], list[str]]:
+    """Those to keep, and those to skip. To YOLO, an image with no label file shows no objects."""
+    named = {image for pair in pairs for image in pair.images}
+    folders = {posixpath.dirname(path) for path in named}
+    kept, skipped = list[str](), list[str]()
+    for path in (path for path in index.images if path not in named):
+        is_empty = layout == "yolo" and (path in listed or posixpath.dirname(path) in folders)
+        (kept if is_empty or settings.keep_unannotated else skipped).append(path)
+    return kept, skipped
+
+
+def _in_splits(
+    pairs: Sequence[Pair],
+    listed: Mapping[str, str | None],
+    final: Mapping[str | None, str | None],
+    limit: int | None,
+) -> tuple[list[Pair], list[str]]:
+    """The pairs with their splits, and the images that are in none. A reject may go anywhere."""
+    placed, outside = [], []
+    for pair in pairs:
+        if (split := listed.get(_paths(pair)[0])) in final or len(pair.images) != 1:
+            placed.append(pair._replace(split=final.get(split, next(iter(final.values())))))
+        else:
+            outside.append(pair.images[0])
+    placed.sort(key=lambda pair: pair.split or "")  # since each change of split starts a batch
+    return [placed[at] for at in splits.within_limit([p.split for p in placed], limit)], outside
 
 
 def _paths(pair: Pair) -> Sequence[str]:

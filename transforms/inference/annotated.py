@@ -41,7 +41,7 @@ _IDS = ("source_id", "image_id")
 
 
 @dataclass(frozen=True)
-class Gathered:
+class ObjectColumns:
     """The columns, with one in place of all the lists that describe objects."""
 
     columns: Columns
@@ -49,12 +49,12 @@ class Gathered:
     notes: Notes = field(default_factory=dict)
 
 
-def gather_objects(columns: Columns, job: Job) -> Gathered:
+def gather_objects(columns: Columns, job: Job) -> ObjectColumns:
     settings = job.settings
     declared = [name for name, kind in settings.type.items() if kind == "objects"]
     parent = next(iter(declared), "objects")
     if (own := columns.get(parent.casefold())) and "objects" in own.roles:
-        return Gathered(columns)
+        return ObjectColumns(columns)
     members = members_of(parent, columns)
     kept = {k: rest for k, rest in members.items() if _declared(columns[k], job) != "drop"}
     found = BoxColumns.among(kept)
@@ -65,7 +65,7 @@ def gather_objects(columns: Columns, job: Job) -> Gathered:
             "with a box and a label."
         )
     if not found or not (declared or _are_meant(columns, kept, job)):
-        return Gathered(columns)
+        return ObjectColumns(columns)
     label = columns[found.parts["name"]] if "name" in found.parts else None
     first = min(columns[key].first for key in members)
     tally = ColumnTally(
@@ -81,7 +81,7 @@ def gather_objects(columns: Columns, job: Job) -> Gathered:
         notes[BOXES_LEFT_OUT, tally.name] = Seen(1, 0, first.source, None, listed(others))
     key = parent.casefold()
     pairs = ((key, tally) if k in members or k == key else (k, one) for k, one in columns.items())
-    return Gathered(dict(pairs), found, notes)
+    return ObjectColumns(dict(pairs), found, notes)
 
 
 def table_columns(notes: Notes) -> dict[str, str]:
@@ -112,7 +112,7 @@ def _are_meant(columns: Columns, members: dict[str, str], job: Job) -> bool:
 
 def with_annotations(
     encoders: dict[str, Encoder],
-    gathered: Gathered,
+    gathered: ObjectColumns,
     resolved: ResolvedOptions,
     census: Census,
     job: Job,

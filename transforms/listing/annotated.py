@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from schemas.storage import Entry, Location
 
 from ..annotations.box_tables import may_list_boxes
-from ..annotations.catalogs import Unread
 from ..annotations.coco import looks_like_coco
 from ..annotations.files import ROLE_WORD, DatasetFiles, Roots, words_in
+from ..annotations.listed_images import CatalogFiles
 from ..annotations.pairing import holds_masks
 from ..annotations.records import count_skipped
 from ..annotations.sets import TABLES, AnnotationSet, choose_set, find_sets
-from ..annotations.splits import GivenSplit
+from ..annotations.splits import SPLITS_FOUND, GivenSplit
 from ..annotations.voc import looks_like_voc
 from ..annotations.yolo import looks_like_yolo
 from ..core.errors import InvalidInput
@@ -41,13 +41,13 @@ ANNOTATIONS_NOT_READ = FindingType(
 
 
 @dataclass(frozen=True)
-class Annotated:
+class AnnotatedInput:
     input: Input
     chosen: AnnotationSet
     is_whole_folder: bool
 
 
-def find_annotations(contents: Contents, job: Job, notes: Notes) -> Annotated | None:
+def find_annotations(contents: Contents, job: Job, notes: Notes) -> AnnotatedInput | None:
     one, settings = contents.input, job.settings
     layout = one.settings.layout
     if layout not in ANNOTATED_LAYOUTS and (layout or not _is_suspect(contents)):
@@ -70,7 +70,7 @@ def find_annotations(contents: Contents, job: Job, notes: Notes) -> Annotated | 
     if not sets:
         return None
     is_whole = is_folder and IMAGES in contents.folders
-    return Annotated(one, choose_set(sets, one.text, settings, notes), is_whole)
+    return AnnotatedInput(one, choose_set(sets, one.text, settings, notes), is_whole)
 
 
 def _cause_to_pass_over(sets: Sequence[AnnotationSet], one: Input, job: Job) -> str:
@@ -187,7 +187,7 @@ def _absolute(root: Location, entries: Iterator[Entry], is_named: bool = False) 
     }
 
 
-def annotated_chunks(inputs: Sequence[Annotated], job: Job) -> Iterator[Chunk | Account]:
+def annotated_chunks(inputs: Sequence[AnnotatedInput], job: Job) -> Iterator[Chunk | Account]:
     """The chunks, and last an account of the files."""
     chunks, notes, fingerprint, skipped = list[Chunk](), Notes(), 0, 0
     for one in inputs:
@@ -196,6 +196,8 @@ def annotated_chunks(inputs: Sequence[Annotated], job: Job) -> Iterator[Chunk | 
         made, used = one.chosen.chunks(
             GivenSplit(split, bool(one.input.split)), one.is_whole_folder, job.sources, own
         )
+        if one.input.by_folder:
+            own[SPLITS_FOUND, None] = Seen(1, 0, one.input.text, None, "the inputs' names")
         for chunk in made:
             _add(chunks, chunk)
         read = {*one.chosen.paths, *used, *files.images}
@@ -217,7 +219,7 @@ def annotated_chunks(inputs: Sequence[Annotated], job: Job) -> Iterator[Chunk | 
 
 def _add(chunks: list[Chunk], chunk: Chunk) -> None:
     """Annotation files over the same images go together, to see which images none of them names."""
-    for at, other in enumerate(chunks if isinstance(chunk.part, Unread) else ()):
+    for at, other in enumerate(chunks if isinstance(chunk.part, CatalogFiles) else ()):
         if other.source is chunk.source and _place(other.part) == _place(chunk.part):
             roots = replace(
                 other.part.roots, places=other.part.roots.places + chunk.part.roots.places
@@ -228,5 +230,5 @@ def _add(chunks: list[Chunk], chunk: Chunk) -> None:
     chunks.append(chunk)
 
 
-def _place(part: Unread) -> object:
+def _place(part: CatalogFiles) -> object:
     return part.roots.places[0][0], part.roots.settings.path_pattern

@@ -10,7 +10,7 @@ from ..parsing.split_names import SEVERAL, are_splits, split_word, splits_of_fil
 from ..settings.inputs import ANNOTATED_LAYOUTS
 from ..settings.splits import SPLIT_NAMES
 from ..sources import TFRECORDS, Source
-from .annotated import Annotated, find_annotations
+from .annotated import AnnotatedInput, find_annotations
 from .detect_layout import Contents, as_plain_files, choose_source, first_walk, tree_of
 from .folders import Tree
 from .input_files import assigned_split, is_divided
@@ -33,7 +33,7 @@ class LaidOut:
     file_splits: frozenset[str] = frozenset()  # those that its files' names give
 
 
-def lay_out(job: Job, notes: Notes) -> tuple[list[LaidOut], list[Annotated]]:
+def lay_out(job: Job, notes: Notes) -> tuple[list[LaidOut], list[AnnotatedInput]]:
     plain, annotated = [], []
     for one in _with_own_splits(resolve_inputs(job), job):
         if found := find_annotations(contents := first_walk(one, job), job, notes):
