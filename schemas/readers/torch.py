@@ -12,6 +12,7 @@ import torch
 from torch.utils import data
 
 from ..dtypes import numpy_dtype
+from ..errors import DatasetError
 from ..fields import Field
 from ..storage import overlapped
 from ..version.index import Origin
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 POSITION = "_position"
 SHUFFLE_BYTES = 64 << 20  # in each of a loader's processes; shards are shuffled already
+_UNEVEN = "The records differ in shape, so they cannot be batched. For images, give resize=."
 _HELD_BYTES = 150  # what Python adds to each record in that window
 
 
@@ -102,6 +104,8 @@ class _Epochs:
         first = items[0]
         if isinstance(first, tuple):
             return tuple(_Epochs.collate(list(own)) for own in zip(*items, strict=True))
+        if isinstance(first, torch.Tensor) and any(one.shape != first.shape for one in items):
+            raise DatasetError(_UNEVEN)
         if not isinstance(first, dict):
             return data.default_collate(items)
         if "boxes" not in first or "labels" not in first:

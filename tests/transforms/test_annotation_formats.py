@@ -426,3 +426,63 @@ def test_each_choice_that_cocos_folder_offers_builds(data):
     choices = invalid(data / "coco").splitlines()[1:]
     built = [build(shlex.split(line.partition("    (")[0])[1:]) for line in choices]
     assert [one.manifest.objects.written for one in built] == [109, 42, 49]
+
+
+def test_keypoints_with_no_kpt_shape_do_not_pass_for_polygons():
+    yolo({"a": []})
+    write("d/labels/a.txt", "0 .5 .5 .4 .4 .4 .4 2 .6 .6 1\n")
+    assert "kpt_shape: [2, 3]" in invalid("d")
+    write("d/labels/a.txt", "0 .5 .5 .4 .4 .4 .4 0 0 .5 .45\n")
+    assert "kpt_shape: [3, 2]" in findings(build("d"))["polygons_like_keypoints"]["message"]
+    write("d/data.yaml", "names: [cat]\nkpt_shape: [3, 2]\n")
+    assert scenes_of(build("d")) == {"a": [("cat", 18, 12, 42, 28)]}
+
+
+def test_a_rotated_box_is_stored_as_the_one_around_it():
+    scenes = {"a": [("cat", 10, 15, 30, 25)]}
+    document = coco_document(scenes)
+    document["annotations"][0]["attributes"] = {"rotation": 90}
+    turn = (
+        "<attributes><attribute><name>rotation</name><value>270.0</value></attribute></attributes>"
+    )
+    voc(scenes, "e")
+    write("e/Annotations/a.xml", voc_xml(scenes["a"]).replace("</object>", f"{turn}</object>"))
+    for dataset in build(coco(scenes, document=document)), build("e"):
+        assert scenes_of(dataset) == {"a": [("cat", 15, 10, 25, 30)]}
+        assert "boxes_rotated" in findings(dataset)
+
+
+def test_a_stale_filename_and_a_folder_of_masks_are_each_named():
+    voc()
+    photo("d/JPEGImages/x.jpg")
+    photo("d/SegmentationClass/a.png")
+    write("d/Annotations/gone.xml", voc_xml(SCENES["b"], name="x.jpg"))
+    found = findings(dataset := build("d", layout="voc", keep_unannotated=True))
+    assert "gone.xml" in found["paired_by_filename"]["message"] and "masks_skipped" in found
+    assert scenes_of(dataset).keys() == {*"abcx"}
+
+
+def test_annotations_in_another_format_are_not_skipped_in_silence():
+    photos("d")
+    write("d/_annotations.txt", "a.jpg 1,1,9,9,0\n")
+    assert "annotations_skipped" in findings(build("d"))
+    assert "annotations_skipped" not in findings(build("d", layout="flat"))
+
+
+def test_numbered_classes_may_be_decimals_or_missing_and_any_id_may_name_the_image():
+    photos("d")
+    rows = "a,2,1,1,9,9\na,2.0,2,2,9,9\nb,NA,1,1,9,9\nc,5,1,1,9,9\n"
+    write("d/t.csv", "patientId,class,x1,y1,x2,y2\n" + rows)
+    assert "--layout boxes" in invalid("d")
+    dataset = build("d", layout="boxes")
+    assert dataset.schema["objects"].classes == ("", "2", "", "", "5")
+    assert [(one["line"], one["reason"]) for one in dropped(dataset)] == [(4, "unreadable")]
+
+
+def test_the_summary_says_that_inputs_names_gave_the_splits():
+    for split in "train", "val":
+        photos(f"d/{split}")
+        write(f"d/{split}.json", json.dumps(coco_document()))
+    dataset = build(["d/train.json", "d/val.json"])
+    assert counts(dataset) == {"train": (3, 3), "val": (3, 3)}
+    assert "the inputs' names" in findings(dataset)["splits_found"]["message"]

@@ -17,6 +17,7 @@ from tests.harness import (
     invalid,
     noise,
     read,
+    refused,
     rejects,
     write,
 )
@@ -126,8 +127,53 @@ def test_two_folders_of_masks_are_a_question_that_the_input_answers():
     photos("d/JPEGImages", "a")
     write("d/SegmentationClass/a.png", image_bytes(IDS))
     write("d/SegmentationObject/a.png", image_bytes(IDS * 2))
+    assert np.array_equal(stored(dataset := build("d"))["a"], IDS)
+    assert "SegmentationObject" in findings(dataset)["files_skipped"]["message"]
+    write("d/trimaps/a.png", image_bytes(IDS * 3))
     assert "--layout masks" in invalid("d")
     assert np.array_equal(stored(build("d/SegmentationClass", layout="masks"))["a"], IDS)
+
+
+def test_cityscapes_and_deepglobe_pair_by_what_their_names_share():
+    photo("d/leftImg8bit/train/ulm/ulm_01_leftImg8bit.png")
+    for ending, ids in ("labelIds", IDS), ("instanceIds", IDS * 2):
+        write(f"d/gtFine/train/ulm/ulm_01_gtFine_{ending}.png", image_bytes(ids))
+    assert "both annotate" in invalid("d")
+    dataset = build("d/gtFine/**/*_labelIds.png", layout="masks", path_root="d/leftImg8bit")
+    assert np.array_equal(stored(dataset)["ulm_01_leftImg8bit"], IDS)
+    photo("e/1_sat.jpg")
+    write("e/1_mask.png", image_bytes(IDS))
+    assert np.array_equal(stored(build("e"))["1_sat"], IDS)
+    write("e/1_mask_1.png", image_bytes(IDS))
+    assert "merge them" in invalid("e")
+
+
+def test_palettes_that_differ_are_refused_until_the_masks_are_rgb():
+    photos("d/images", "ab")
+    write("d/masks/a.png", palette_png(IDS))
+    other = Image.fromarray(2 - IDS[..., 0])
+    other.putpalette(COLORS[::-1].ravel().tolist())
+    other.save("d/masks/b.png")
+    assert "0 is #000000" in refused("d").message
+    for path in Path("d/masks").iterdir():
+        Image.open(path).convert("RGB").save(path)
+    assert np.array_equal(*stored(build("d")).values())
+
+
+def test_white_beside_other_values_warns_unless_it_is_plainly_the_ignored_id():
+    photos("d/images", "ab")
+
+    def built(first, second, **options):
+        for name, values in ("a", first), ("b", second):
+            write(f"d/masks/{name}.png", image_bytes(np.uint8(values)[IDS]))
+        return build("d", **options)
+
+    assert "white_is_ignored" in findings(built([0, 1, 1], [0, 255, 255]))
+    assert "white_is_ignored" not in findings(built([0, 1, 255], [0, 255, 255]))
+    assert "white_is_ignored" in findings(built([0, 128, 255], [0, 255, 255]))
+    names = write("names.txt", "#000000 air\n#808080 edge\n#ffffff cell\n")
+    dataset = built([0, 128, 255], [0, 255, 255], classes={"mask": names})
+    assert np.array_equal(stored(dataset)["a"], IDS) and "white_is_ignored" not in findings(dataset)
 
 
 def test_a_mask_that_was_drawn_on_the_raw_pixels_turns_with_them():

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,14 @@ from schemas.errors import listed, quoted
 from ..core.batch import Batch
 from ..core.errors import InvalidInput, place
 from ..core.summary import Notes, Seen, note
-from ..parsing.annotations import plain_name, stated_side
+from ..parsing.annotations import (
+    ONE_CLASS,
+    Object,
+    plain_name,
+    read_class,
+    reading_object,
+    stated_side,
+)
 from ..parsing.box_columns import (
     BOXES_LEFT_OUT,
     CLASS_COLUMN,
@@ -26,7 +33,7 @@ from ..parsing.box_columns import (
     plain_names,
     values_of,
 )
-from ..parsing.forms import unmarked
+from ..parsing.forms import is_missing_word, unmarked
 from ..parsing.plain import plain_text
 from ..settings import Settings
 from ..sources import SOURCES, Chunk, InputFile, Source
@@ -41,6 +48,7 @@ _BOX_WORDS = re.compile(
     rb"|center[-_ ]?x|(x[01c]?|cx|left)(?![a-z]))"
 )
 _IMAGE_WORDS = re.compile(rb"(?i)im(a?g)|file|path|frame|fname")
+_LIKE_AN_ID = re.compile("(id|name|file|path|url)$")
 _TAKEN = ("image", "path", "objects", "label")  # names that the record has, or that mean more
 
 
@@ -74,6 +82,8 @@ class BoxTable:
             key: name for key, name in names.items() if key not in (*boxes.box, *parts.values())
         }
         image = find_parts(plain_names(free), IMAGE_PARTS)
+        if ids := [key for name, key in plain_names(free).items() if _LIKE_AN_ID.search(name)]:
+            image.setdefault("image", ids[-1])
         if "image" not in image or not all(
             map(_is_scalar, (batch.columns[k] for k in image.values()))
         ):
@@ -149,7 +159,10 @@ class BoxTables(CatalogSource):
                 elif first.cells != cells and not first.problem:
                     catalog.varying.update(key for key in cells if cells[key] != first.cells[key])
                 if any(row[key] not in (None, "[]") for key in table.boxes.box):
-                    objects.add(name, json.dumps({**table.boxes.object_of(row), "line": line}))
+                    objects.add(
+                        name, json.dumps((found := table.boxes.object_of(row)) | {"line": line})
+                    )
+                    catalog.used.add(found.get("name", ""))
                 texts.update(key for key, cell in cells.items() if cell and cell[:1].isalpha())
         catalog.images = [*images.values(), *rejects]
         if table and "name" not in table.boxes.parts:
@@ -166,6 +179,21 @@ class BoxTables(CatalogSource):
                 Seen(1, sequence, file.source, None, listed(sorted(catalog.varying))),
             )
         return catalog
+
+    def classes(
+        self, catalog: Catalog, every: Sequence[Catalog]
+    ) -> tuple[dict[str, str], tuple[str, ...]]:
+        """Among numbers, a word such as NA names no class."""
+        names = {name for one in every for name in one.used if name}
+        words = {name for name in names if not name.isdecimal()}
+        are_missing = words < names and all(map(is_missing_word, words))
+        return dict.fromkeys(words if are_missing else (), ""), ()
+
+    def object_of(self, value: Any, names: Mapping[str, str]) -> Object:
+        found: Object = dict(value)
+        with reading_object(found):
+            read_class(names.get(found.get("name", ""), ONE_CLASS))
+        return found
 
 
 def _described(batch: Batch, file: InputFile, settings: Settings, notes: Notes) -> BoxTable:

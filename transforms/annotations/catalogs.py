@@ -60,15 +60,15 @@ class CatalogSource(AnnotatedSource):
     ) -> Catalog:
         """Reads a file once, and adds each object's JSON to `objects`."""
 
+    @abc.abstractmethod
     def classes(
         self, catalog: Catalog, every: Sequence[Catalog]
     ) -> tuple[dict[str, str], tuple[str, ...]]:
         """The names of one file's classes by its own ids; and in the order of the ids to store."""
-        return {}, ()
 
+    @abc.abstractmethod
     def object_of(self, value: Any, names: Mapping[str, str]) -> Object:
         """`value` is the JSON that `stream` added."""
-        return dict(value)
 
     def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         given: CatalogFiles = chunk.part

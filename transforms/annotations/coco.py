@@ -115,12 +115,14 @@ class Coco(CatalogSource):
             "area": stated_side(value.get("area")),
         }
         found["is_crowd"] = annotations.is_true(value.get("iscrowd"))
-        found["difficult"] = annotations.is_true(value.get("difficult"))
+        found["difficult"] = annotations.is_true(value.get("difficult") or value.get("ignore"))
         with annotations.reading_object(found):
             key = annotations.read_class(value.get("category_id"))
             found["name"] = names.get(key, key)
             if value.get("bbox"):
                 found["box"] = annotations.read_box(value["bbox"])
+            if isinstance(own := value.get("attributes"), dict) and own.get("rotation"):
+                found["rotation"] = annotations.number(own["rotation"], "rotation")
             if value.get("segmentation"):
                 found |= annotations.read_segmentation(value["segmentation"])
             if value.get("keypoints"):

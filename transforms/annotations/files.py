@@ -20,11 +20,12 @@ from ..sources.text import reading, whole_text
 # The words in a folder's name that say what it holds, and not which records.
 _OF_MASKS = (
     "masks?|gts?|groundtruths?|truth|trimaps?|segs?|segmentations?|segmentation(class|object)(aug)?"
-    "|annotations?|anns?|annots?|labels?"
+    "|annotations?|anns?|annots?|labels?|gtfine|gtcoarse"
 )
 MASK_WORD = re.compile(_OF_MASKS)
 ROLE_WORD = re.compile(
     f"{_OF_MASKS}|ground|xmls?|txts?|(jpeg|png)?images?|imgs?|jpe?gs?|pngs?|photos|pictures|data"
+    "|leftimg8bit"
 )
 
 

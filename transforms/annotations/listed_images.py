@@ -14,7 +14,7 @@ from ..sources import InputFile
 from . import splits
 from .files import Roots, split_named
 from .pairing import ImageIndex
-from .records import NOT_ANNOTATED, not_found
+from .records import NOT_ANNOTATED, not_found, without_annotations
 
 
 class ListedImage(NamedTuple):
@@ -61,7 +61,7 @@ def place_images(
         placed.append([_placed(one, own, path, by_file.get(path), roots) for one, own in pairs])
     _refuse_rivals(given, placed, by_file)
 
-    others = _without_annotations(given, placed)
+    others = _unnamed(given, placed, notes)
     if others and not settings.keep_unannotated:
         note(notes, NOT_ANNOTATED, Seen(len(others), 0, roots.shown(others[0])))
     for path in others if settings.keep_unannotated else ():
@@ -101,11 +101,15 @@ def _refuse_rivals(
                 )
 
 
-def _without_annotations(given: CatalogFiles, placed: Sequence[Sequence[PlacedImage]]) -> list[str]:
+def _unnamed(
+    given: CatalogFiles, placed: Sequence[Sequence[PlacedImage]], notes: Notes
+) -> list[str]:
     named = {one.path for images in placed for one in images if not one.reject}
     folders = {posixpath.dirname(path) for path in named}
-    others = (path for path in given.images if path not in named)
-    return [path for path in others if given.is_whole_folder or posixpath.dirname(path) in folders]
+    near = (
+        one for one in given.images if given.is_whole_folder or posixpath.dirname(one) in folders
+    )
+    return without_annotations(near, named, given.roots, notes)
 
 
 def _in_splits(

@@ -1,7 +1,8 @@
 """Makes batches of annotated images."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,11 +13,12 @@ from schemas.errors import escaped
 from ..core.batch import Batch, Role, Spelling
 from ..core.errors import Reject
 from ..core.findings import FindingType
-from ..core.summary import Notes
+from ..core.summary import Notes, Seen, note
 from ..parsing.annotations import ANNOTATION
 from ..sources import IMAGES, Chunk, Source
 from ..sources.source import SourceContext, file_records, printable
 from .files import Roots
+from .pairing import holds_masks
 from .splits import NOT_IN_A_SPLIT
 
 NOT_ANNOTATED = FindingType(
@@ -24,6 +26,9 @@ NOT_ANNOTATED = FindingType(
     "warning",
     "Skipped, because no annotation names them: {some_files}. If they show no objects, give "
     "--keep_unannotated.",
+)
+MASKS_SKIPPED = FindingType(
+    "masks_skipped", "note", "Skipped, because they lie in a folder of masks: {some_files}."
 )
 
 
@@ -51,8 +56,22 @@ class AnnotatedSource(Source):
 
 
 def count_skipped(notes: Notes) -> int:
-    found = (notes.get((finding, None)) for finding in (NOT_ANNOTATED, NOT_IN_A_SPLIT))
+    found = (notes.get((one, None)) for one in (NOT_ANNOTATED, NOT_IN_A_SPLIT, MASKS_SKIPPED))
     return sum(seen.count for seen in found if seen)
+
+
+def without_annotations(
+    images: Iterable[str], named: set[str], roots: Roots, notes: Notes
+) -> list[str]:
+    """Those that are not named, but for any in a folder that holds only masks."""
+    folders, others = {posixpath.dirname(path) for path in named}, []
+    are_apart = not any(holds_masks(roots.relative(f"{folder}/")) for folder in folders)
+    for path in (path for path in images if path not in named):
+        if are_apart and holds_masks(posixpath.dirname(roots.relative(path))):
+            note(notes, MASKS_SKIPPED, Seen(1, 0, roots.shown(path)))
+        else:
+            others.append(path)
+    return others
 
 
 def not_found(name: str, images: Sequence[str], roots: Roots) -> Reject:
@@ -64,8 +83,8 @@ def not_found(name: str, images: Sequence[str], roots: Roots) -> Reject:
         )
     return Reject(
         "missing_file",
-        f"There is no image for {name}. Restore it, or remove its annotation; or give the images' "
-        "folder with --path_root.",
+        f"There is no image for {name}. Restore or rename it, or remove its annotation; or give "
+        "the images' folder with --path_root.",
     )
 
 

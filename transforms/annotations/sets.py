@@ -28,7 +28,7 @@ from .class_lists import is_class_list
 from .files import DatasetFiles, split_named, stem_of
 from .listed_images import CatalogFiles
 from .pairing import ImageIndex
-from .sidecars import Pair
+from .sidecar_pairs import Pair, is_mask, pair_object_masks, pair_up, stems_of
 from .splits import GivenSplit
 from .voc import looks_like_voc
 from .yolo import looks_like_yolo
@@ -162,13 +162,11 @@ def _paired(
 
 def _voc(files: DatasetFiles, index: ImageIndex, is_asked: bool) -> list[AnnotationSet]:
     paths = _in_folders_of(looks_like_voc, ".xml", files, is_asked)
-    return _paired("voc", sidecars.pair_up(paths, "voc", index, files), files, index)
+    return _paired("voc", pair_up(paths, "voc", index, files), files, index)
 
 
 def _yolo(files: DatasetFiles, index: ImageIndex, is_asked: bool) -> list[AnnotationSet]:
-    pairs = sidecars.pair_up(
-        _in_folders_of(looks_like_yolo, ".txt", files, is_asked), "yolo", index, files
-    )
+    pairs = pair_up(_in_folders_of(looks_like_yolo, ".txt", files, is_asked), "yolo", index, files)
     pairs = [one for one in pairs if one.images or looks_like_yolo(files.head(one.annotations[0]))]
     return _paired(
         "yolo", pairs if is_asked or any(one.images for one in pairs) else (), files, index
@@ -177,25 +175,23 @@ def _yolo(files: DatasetFiles, index: ImageIndex, is_asked: bool) -> list[Annota
 
 def _masks(files: DatasetFiles, _: ImageIndex, is_asked: bool) -> list[AnnotationSet]:
     given = [path for path in files.given if suffix_of(path) in IMAGE_SUFFIXES]
-    masks = [path for path in given if sidecars.is_mask(path, files.roots)]
+    masks = [path for path in given if is_mask(path, files.roots)]
     if is_asked and len(given) < len(files.images):  # the input names the masks themselves
         masks = masks or given
+    if any("/SegmentationClass/" in path for path in masks):  # VOC's other masks number objects
+        masks = [path for path in masks if "/SegmentationObject/" not in path]
     aside = {
         *masks,
-        *(path for path in files.images if masks and sidecars.is_mask(path, files.roots)),
+        *(path for path in files.images if masks and is_mask(path, files.roots)),
     }
     index = ImageIndex([path for path in files.images if path not in aside], files.roots)
-    beside = sum(
-        any(index.beside(p, s) for s in sidecars.stems_of(p, "masks", files.roots)) for p in masks
-    )
-    of_objects = (
-        sidecars.pair_object_masks(masks, index.images, index) if beside * 2 < len(masks) else []
-    )
+    beside = sum(any(index.beside(p, s) for s in stems_of(p, "masks", files.roots)) for p in masks)
+    of_objects = pair_object_masks(masks, index.images, index) if beside * 2 < len(masks) else []
     owned = [len(one.annotations) for one in of_objects if len(one.images) == 1]
     if sum(owned) * 2 > len(masks) and (is_asked or len(owned) > 1):
         return _paired("object masks", of_objects, files, index)
     if is_asked or beside * 2 >= len(masks):
-        return _paired("masks", sidecars.pair_up(masks, "masks", index, files), files, index)
+        return _paired("masks", pair_up(masks, "masks", index, files), files, index)
     return []
 
 

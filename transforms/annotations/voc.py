@@ -40,6 +40,9 @@ def _object(element: Element) -> Object:
         if len(boxes) != 1:
             raise annotations.Unreadable(f"It has {len(boxes)} of <bndbox>, not 1")
         found["box"] = [annotations.number(boxes[0].get(edge), edge) for edge in _EDGES]
+        for own in map(_texts, element.iterfind("attributes/attribute")):
+            if own.get("name") == "rotation":
+                found["rotation"] = annotations.number(own.get("value"), "rotation")
     return found
 
 

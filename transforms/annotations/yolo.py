@@ -1,15 +1,27 @@
 """Reads one of YOLO's label files, whose lines are boxes or polygons, perhaps with keypoints."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..core.errors import InvalidInput, Reject
+from ..core.findings import FindingType
 from ..core.limits import MAX_KEYPOINTS
+from ..core.summary import Notes, Seen
 from ..parsing import annotations
 from ..parsing.annotations import Object, Unreadable
 
+POLYGONS_LIKE_KEYPOINTS = FindingType(
+    "polygons_like_keypoints",
+    "warning",
+    "The lines of files such as {source} are read as polygons, but look like boxes with keypoints. "
+    "If they are, give {detail}.",
+)
+
+_SHAPES = "a box or a polygon, and no YAML file has a kpt_shape"
 _LINE = re.compile(rb"\W*[0-9]+(\.0*)?([ \t,]+-?[0-9.][-+0-9.eE]*){4}")
 
 
@@ -74,6 +86,28 @@ class YoloReader:
         if len(values) in (4, 5):  # the fifth is a model's confidence
             return {"box": values[:4]}
         if self.points or len(values) < 4 or len(values) % 2:
-            what = "a box with the keypoints of kpt_shape" if self.points else "a box or a polygon"
+            what = "a box with the keypoints of kpt_shape" if self.points else _SHAPES
             raise Unreadable(f"Its {len(values)} numbers are not {what}")
         return {"polygons": [values]}
+
+
+def check_for_keypoints(objects: Iterable[Object], source: str, notes: Notes) -> None:
+    """With no `kpt_shape`, a box and its keypoints would pass for a polygon."""
+    lines = [one["polygons"][0] for one in objects if "polygons" in one]
+    if len({len(line) for line in lines}) != 1:
+        return
+    centres, sides, rest = np.split(np.array(lines), [2, 4], axis=1)
+    remedy = "the folder that holds their data.yaml, or write one with kpt_shape: [{}, {}]"
+    if rest.shape[1] % 3 == 0 and np.isin(rest[:, 2::3], (0, 1, 2)).all() and rest.max() > 1:
+        raise InvalidInput(
+            f"Files such as {source} have keypoints, and no YAML file says how many.\n"
+            f"Give {remedy.format(rest.shape[1] // 3, 3)}."
+        )
+    points = rest.reshape(len(lines), -1, 2)
+    is_inside = (np.abs(points - centres[:, None]) <= sides[:, None] * 0.55) | (points == 0)
+    is_box = np.abs(centres - 0.5) + sides / 2 <= 0.51
+    # Four corners are a rotated box, and many tools end a polygon with its first point.
+    is_outline = points.shape[1] == 2 or (points[:, -1] == centres).all()
+    if is_inside.all() and is_box.all() and not is_outline:
+        detail = remedy.format(points.shape[1], 2)
+        notes[POLYGONS_LIKE_KEYPOINTS, None] = Seen(1, 0, source, None, detail)

@@ -1,6 +1,7 @@
 """The masks of a segmentation dataset, which are stored as ids even if they come as colours."""
 
 import functools
+import itertools
 import operator
 import re
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemas.errors import quoted
 from schemas.kinds import Mask
@@ -31,9 +33,25 @@ STRAY_IDS = FindingType(
     "Masks have values that {detail}, as that of {source} has. Smoothing and JPEG make such "
     "values. Correct the masks, or the list of classes.",
 )
+PALETTES_DIFFER = FindingType(
+    "palettes_differ",
+    "error",
+    "The masks' palettes differ: {detail}. If the colours are the classes, save the masks as RGB. "
+    "If the indices are, they are read rightly.",
+)
+WHITE_IS_IGNORED = FindingType(
+    "white_is_ignored",
+    "warning",
+    "The masks have the values {detail}, and 255, as in that of {source}, is the id that training "
+    "ignores. If it is a class, save all masks with the same small ids; or name each grey level in "
+    "--classes mask=FILE, with lines like: #808080 edge",
+)
 
 IGNORED = 255  # the id that training code passes over
 _MOST_VALUES = 1 << 14  # in one mask; more make a photograph
+_FACTS = ("values", "pixels", "solid", "shown")  # a list of each, for the values in a mask
+_NO_COLOR = -1
+_LEVEL_GAP = 16  # values that all lie so far apart are grey levels, and not ids
 _GREY = 0x010101
 _SOLID_SHARE = 0.1  # a value with fewer of its pixels in blocks of four lies only along edges
 _COLOR_CLASS = re.compile(r"(?s)(#[0-9a-f]{6}) (.*)")
@@ -45,19 +63,20 @@ class _Use(Summary):
 
     pixels: int
     solid: int
+    mixed: int  # masks that have it beside two other values or more
     seen: Seen
 
 
 @dataclass(frozen=True)
 class ClassMaskEncoder(MaskEncoder):
     value_type: ClassVar[pa.StructType] = pa.struct(
-        [*MASK, *((name, pa.list_(pa.int64())) for name in ("values", "pixels", "solid"))]
+        [*MASK, *((name, pa.list_(pa.int64())) for name in _FACTS)]
     )
 
     classes: tuple[str, ...] = ()  # by id; each is like "#ff0000 car" if the list gives colours
     colors: tuple[str, ...] = ()  # by id, of the previous version
 
-    def facts(self, picture: Picture) -> dict[str, Any]:
+    def facts(self, picture: Picture, palette: list[int] | None) -> dict[str, Any]:
         assert picture.pixels is not None
         values = _packed(picture.pixels) if picture.shape[2] == 3 else picture.pixels[..., 0]
         corner = values[:-1, :-1]
@@ -70,16 +89,24 @@ class ClassMaskEncoder(MaskEncoder):
             message = f"it has {len(found):,} colours, so it is no mask. Replace or remove it."
             raise Reject("unsupported_image", message)
         solid = np.bincount(np.searchsorted(found, corner[is_solid]), minlength=len(found))
-        return {"values": found.astype(np.int64), "pixels": solid + thin, "solid": solid}
+        shown = np.append(_packed(np.reshape(palette or [], (-1, 3))), _NO_COLOR)
+        facts = found.astype(np.int64), solid + thin, solid, shown.take(found, mode="clip")
+        return dict(zip(_FACTS, facts, strict=True))
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         uses: dict[tuple[int, int], _Use] = {}  # by the number of channels, and the value
-        rows = np.repeat(np.arange(len(values)), list_lengths(values.flatten()[-1]))
+        lists = [pc.struct_field(values, name) for name in _FACTS]
+        counts = list_lengths(lists[0])
+        rows = np.repeat(np.arange(len(values)), counts)
         channels = [shape and shape[-1] for shape in values.field("shape").to_pylist()]
-        parts = (to_numpy(part.flatten()).tolist() for part in values.flatten()[-3:])
-        for row, value, pixels, solid in zip(rows.tolist(), *parts, strict=True):
-            merge_into(uses, {(channels[row], value): _Use(pixels, solid, batch.seen(row))})
-        return {"shapes": super().profile(values, batch), "uses": uses}
+        parts = (to_numpy(part.flatten()).tolist() for part in lists)
+        shown: dict[tuple[int, int], Seen] = {}  # by a palette's index, and its colour
+        for row, value, pixels, solid, color in zip(rows.tolist(), *parts, strict=True):
+            seen, mixed = batch.seen(row), int(counts[row] > 2)
+            merge_into(uses, {(channels[row], value): _Use(pixels, solid, mixed, seen)})
+            if color != _NO_COLOR:
+                shown.setdefault((value, color), seen)
+        return {"shapes": super().profile(values, batch), "uses": uses, "shown": shown}
 
     def decide(self, profile: Profile, optional: bool, previous: Previous) -> Mask:
         kind = super().decide(profile.get("shapes", {}), optional, previous)
@@ -93,14 +120,16 @@ class ClassMaskEncoder(MaskEncoder):
             value for (_, value), use in uses.items() if not _is_thin(use) or value in (1, IGNORED)
         }
         is_binary = ids - {0} == {IGNORED} and len(names) < 3 and not is_palette
-        if kind.shape[-1] == 1 and not (self.colors or is_binary):
+        colors = [one[1] for one in listed if one]
+        are_levels = not is_palette and max(ids, default=0) >= len(names) > 0
+        are_levels &= {f"#{value * _GREY:06x}" for value in ids} <= {*colors}
+        if kind.shape[-1] == 1 and not (self.colors or is_binary or are_levels):
             return replace(kind, classes=names, colors=())
         if is_palette or kind.dtype != "uint8":
             raise InvalidInput(
                 f"{quoted(self.name)} had masks of colours, and now has masks of ids.\nSave them "
                 "all alike, or build into a new --output."
             )
-        colors = [one[1] for one in listed if one]
         if len(colors) < len(listed) or not colors:
             solid = sorted(color for color, use in _by_color(uses).items() if not _is_thin(use))
             solid = [IGNORED * _GREY] if is_binary and kind.shape[-1] == 1 else solid
@@ -124,6 +153,10 @@ class ClassMaskEncoder(MaskEncoder):
         if not (uses := profile.get("uses")):
             return {}
         notes: Notes = {}
+        if clash := _palettes_clash(profile["shown"]):
+            notes[PALETTES_DIFFER, self.name] = clash
+        if not (kind.colors or profile["shown"]) and (white := _white_as_a_class(uses)):
+            notes[WHITE_IS_IGNORED, self.name] = white
         if kind.colors:
             text = ", ".join(f"{color} as {n}" for n, color in enumerate(kind.colors[:6]))
             text += ", and so on" if len(kind.colors) > 6 else ""
@@ -168,6 +201,28 @@ def _by_color(uses: dict[tuple[int, int], _Use]) -> dict[int, _Use]:
     for (channels, value), use in uses.items():
         merge_into(found, {value if channels == 3 else value * _GREY: use})
     return found
+
+
+def _palettes_clash(shown: dict[tuple[int, int], Seen]) -> Seen | None:
+    """Where one index has two colours."""
+    for (one, color), (other, second) in itertools.pairwise(sorted(shown)):
+        if one == other:
+            here, there = shown[one, color], shown[one, second]
+            text = f"{one} is #{color:06x} for {here.place}, and #{second:06x} for {there.place}"
+            return replace(there, text=text)
+    return None
+
+
+def _white_as_a_class(uses: dict[tuple[int, int], _Use]) -> Seen | None:
+    """Where 255 is one of a few grey levels, or is the only class of some black and white masks."""
+    values = sorted(value for (_, value), use in uses.items() if not _is_thin(use))
+    if IGNORED not in values:
+        return None
+    white = uses[1, IGNORED]
+    are_levels = len(values) > 2 and np.diff(values).min() >= _LEVEL_GAP
+    if are_levels or (values == [0, 1, IGNORED] and not white.mixed):
+        return replace(white.seen, text=", ".join(map(str, values)))
+    return None
 
 
 def _is_thin(use: _Use) -> bool:

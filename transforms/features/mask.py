@@ -78,7 +78,7 @@ class MaskEncoder(PictureEncoder):
             if isinstance(value, bytes):
                 picture, palette = read_mask(value)
             else:
-                picture, palette = mask_of(to_array(value), "raw", 1), False
+                picture, palette = mask_of(to_array(value), "raw", 1), None
             if self.coordinates == "raw" and turns and picture.orientation == 1:
                 picture = picture._replace(orientation=turns[0][row] or 1)
             height, width, _ = geometry.shaped(picture, None, "stretch").shape
@@ -99,12 +99,12 @@ class MaskEncoder(PictureEncoder):
                 intake.note(FRAMES_LEFT_OUT, self.name, row, text=picture.left_out)
             ids = geometry.shaped(picture, settings.resize, settings.resize_mode, nearest=True)
             stored = {"data": png_of(ids), "dtype": ids.dtype.name, "shape": ids.shape}
-            own = {"format": "png", "digest": digest_of(value), "palette": palette}
-            return {**stored, **own, **self.facts(picture)}
+            own = {"format": "png", "digest": digest_of(value), "palette": palette is not None}
+            return {**stored, **own, **self.facts(picture, palette)}
 
         return pa.array(intake.load(self.columns[0], make), self.value_type)
 
-    def facts(self, picture: Picture) -> dict[str, Any]:
+    def facts(self, picture: Picture, palette: list[int] | None) -> dict[str, Any]:
         """The fields that a subclass adds to each value."""
         return {}
 
@@ -162,10 +162,10 @@ class MaskType(FeatureType):
         return renumbered(old.colors, new.colors, 0) or renumbered(old.classes, new.classes, 0)
 
 
-def read_mask(data: bytes) -> tuple[Picture, bool]:
-    """The mask, and whether its ids were a palette's indices."""
+def read_mask(data: bytes) -> tuple[Picture, list[int] | None]:
+    """The mask; and if its ids are a palette's indices, the red, green and blue of each."""
     if data.startswith(np.lib.format.MAGIC_PREFIX):
-        return mask_of(load_array(data), "raw", 1), False
+        return mask_of(load_array(data), "raw", 1), None
     with decoding(data):
         image = open_image(data)
         if is_color16_png(data):
@@ -180,7 +180,8 @@ def read_mask(data: bytes) -> tuple[Picture, bool]:
         elif image.mode not in ("1", "L", "P", "RGB") and not image.mode.startswith("I"):
             raise _unsupported(f"its mode is {image.mode}")
         mask = mask_of(ids, (image.format or "").lower(), orientation_of(image))
-        return mask._replace(left_out=left_out), image.mode.startswith("P") and not exact
+        palette = image.getpalette() or [] if image.mode.startswith("P") and not exact else None
+        return mask._replace(left_out=left_out), palette
 
 
 def _stored_values(image: Any, data: bytes) -> Pixels:

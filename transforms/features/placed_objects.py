@@ -23,6 +23,12 @@ from .encoder import Intake
 from .mask import read_mask
 
 BOXES_CLIPPED = FindingType("boxes_clipped", "note", "Clipped at the image's edge: {some_objects}.")
+BOXES_ROTATED = FindingType(
+    "boxes_rotated",
+    "warning",
+    "A rotated box is stored as the upright one around it, for {some_objects}. To keep their "
+    "shapes, export them as polygons.",
+)
 BOXES_REPEATED = FindingType(
     "boxes_repeated",
     "warning",
@@ -186,6 +192,10 @@ class PlacedObjects:
                 given[own[self._rows]], form.removeprefix("rel_")
             )
             is_relative |= own & form.startswith("rel_")
+        degrees = to_numpy(self._part("rotation").fill_null(0))
+        is_rotated = (degrees % 180 != 0) & (boxes.sides(given) > 0).all(axis=1)
+        given[is_rotated] = boxes.around_rotated(given[is_rotated], degrees[is_rotated])
+        self._note(BOXES_ROTATED, is_rotated)
         return given, is_relative
 
     def _frames(

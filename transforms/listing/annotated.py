@@ -204,7 +204,8 @@ def annotated_chunks(inputs: Sequence[AnnotatedInput], job: Job) -> Iterator[Chu
         for path in read:
             entry = files.entries[path]
             fingerprint += file_fingerprint(files.roots.shown(path), entry.size, entry.stamp)
-        if others := [path for path in files.given if path not in read]:
+        taken = {*one.chosen.paths, *used, *one.chosen.index.images}
+        if others := [path for path in files.given if path not in taken]:
             note(own, FILES_SKIPPED, Seen(len(others), 0, files.roots.shown(others[0])))
         skipped += len(others) + count_skipped(own)
         merge_into(notes, own)

@@ -5,6 +5,7 @@ and only the names of its folders are held.
 """
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -20,8 +21,8 @@ from ..sources import IMAGES, Chunk, InputFile, Source
 from ..sources.limit import first_of
 from ..sources.source import GROUP_BITS, SORT_BITS
 from ..stats.account import Account
-from .annotated import annotated_chunks
-from .detect_layout import FILES_SKIPPED, is_stray_table
+from .annotated import ANNOTATIONS_NOT_READ, annotated_chunks
+from .detect_layout import FILES_SKIPPED, is_clutter, is_stray_table
 from .huggingface import LargeMetadata
 from .input_files import InputFiles
 from .inputs import Input, resolve_joined
@@ -38,6 +39,12 @@ OTHER_DATA_SKIPPED = FindingType(
     "warning",
     "Skipped, because an input has one sort of file: {some_files}. If a table names the other "
     "files, give only the table as --input.",
+)
+ANNOTATIONS_SKIPPED = FindingType(
+    "annotations_skipped",
+    "warning",
+    "Skipped, though named like annotations: {some_files}. Export them as VOC, COCO, YOLO or a "
+    "table. If the images alone are meant, give --layout flat or classes.",
 )
 NO_CLASS_FOLDERS = FindingType(
     "no_class_folders",
@@ -87,6 +94,8 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
                 totals["skipped"] += 1
                 code = TABLE_SKIPPED if is_stray_table(entry.path, source) else FILES_SKIPPED
                 code = OTHER_DATA_SKIPPED if found else code
+                if not found and _is_unread_annotation(entry.path, one, notes, job):
+                    code = ANNOTATIONS_SKIPPED
                 note(notes, code, Seen(1, totals["skipped"], shown))
                 continue
             if source.is_table and contents.spark_logs.is_stale(entry.path):
@@ -186,3 +195,11 @@ def _bases(inputs: list[Input], job: Job) -> Iterator[str]:
     """The folders that paths in cells start from. The same words may mean others elsewhere."""
     for one in inputs:
         yield (job.locate(one.settings.path_root) if one.settings.path_root else one.root).path
+
+
+def _is_unread_annotation(path: str, one: LaidOut, notes: Notes, job: Job) -> bool:
+    """Whether the user may think that this file, which is skipped, gives the images' objects."""
+    is_settled = one.contents.input.settings.layout or job.inherited.is_plain or job.loaded.schema
+    if one.source is not IMAGES or is_settled or (ANNOTATIONS_NOT_READ, None) in notes:
+        return False
+    return bool(re.search(r"(?is)annotat.*\.(txt|xml)\Z", path)) and not is_clutter(path)

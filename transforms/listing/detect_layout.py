@@ -181,7 +181,8 @@ def choose_source(contents: Contents) -> Source:
         raise InvalidInput(
             f"The input mixes {mixed}.\nGive one sort, by name or with a glob. If a table holds "
             "the other files' paths, give only the table; if their ids, add --path_template; if "
-            "their labels, give it with --join TABLE stem=COLUMN."
+            "their labels, give it with --join TABLE stem=COLUMN; if their boxes, add "
+            "--layout boxes."
         )
     return commonest
 

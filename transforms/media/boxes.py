@@ -24,6 +24,14 @@ def corners(boxes: Array, order: str) -> Array:
     return boxes[:, [1, 0, 3, 2]] if order == "yxyx" else boxes
 
 
+def around_rotated(boxes: Array, degrees: Array) -> Array:
+    """The upright box around each, once it is turned about its centre."""
+    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, sides(boxes) / 2
+    angles = np.radians(degrees)[:, None]
+    halves = halves * np.abs(np.cos(angles)) + halves[:, ::-1] * np.abs(np.sin(angles))
+    return np.hstack([centres - halves, centres + halves])
+
+
 def any_in_row(flags: Mask) -> Mask:
     return np.asarray(flags.any(axis=1))
 

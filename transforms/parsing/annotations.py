@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -36,6 +37,7 @@ OBJECT = pa.struct(
     {
         "name": pa.string(),
         "box": _NUMBERS,  # null if it follows from the outline
+        "rotation": pa.float64(),  # of the box about its centre, in degrees, as CVAT gives it
         "area": pa.float64(),
         "is_crowd": pa.bool_(),
         "difficult": pa.bool_(),
@@ -63,6 +65,7 @@ ANNOTATION = pa.struct(
 
 Object = dict[str, Any]  # some fields of OBJECT
 ONE_CLASS = "object"  # where the input names none
+_WHOLE = re.compile(r"-?[0-9]+\.0+")  # as pandas writes integers beside a missing one
 _TRUE = frozenset({"1", "1.0", "true", "yes"})
 
 
@@ -122,7 +125,7 @@ def plain_name(value: Any) -> str:
 def read_class(value: Any) -> str:
     if value is None or isinstance(value, list | dict) or not (name := plain_name(value)):
         raise Unreadable("It has no class")
-    return name
+    return name.partition(".")[0] if "." in name and _WHOLE.fullmatch(name) else name
 
 
 def read_box(values: Any) -> list[float]:

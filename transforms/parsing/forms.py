@@ -196,6 +196,10 @@ def marked(texts: pa.Array) -> pa.Array:
     return pc.if_else(kept, texts, pc.binary_join_element_wise(LITERAL, texts, ""))
 
 
+def is_missing_word(text: str) -> bool:
+    return _WORDS.get(text) in (Form.NULL_WORD, Form.NAN)
+
+
 def unmarked(cells: pa.Array) -> pa.Array:
     marks = pc.starts_with(cells, LITERAL)
     if not pc.any(marks).as_py():
