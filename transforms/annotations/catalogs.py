@@ -74,6 +74,7 @@ class CatalogSource(AnnotatedSource):
         given: CatalogFiles = chunk.part
         roots, notes, chunks = given.roots, Notes(), list[Chunk]()
         files, sequence = [file for file, _ in given.files], chunk.sequence
+        budget = context.settings.chunk_bytes // 4  # in Python, JSON takes ten times its size
         with contextlib.ExitStack() as stack:
             spools = [stack.enter_context(ObjectsByImage()) for _ in files]
             catalogs = [
@@ -88,7 +89,7 @@ class CatalogSource(AnnotatedSource):
                     None, roots, file.source, catalog.claim, names, classes, catalog.spelling
                 )
                 facts = ((one.listed.key, _facts(one, varying)) for one in images)
-                for count, lines in objects.partitions(facts, context.settings.chunk_bytes):
+                for count, lines in objects.partitions(facts, budget):
                     (staged := context.staged("regrouped", sequence)).write(lines, durable=False)
                     chunks.append(Chunk(self, (), sequence, len(lines), replace(part, file=staged)))
                     sequence += count
