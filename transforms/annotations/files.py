@@ -1,7 +1,6 @@
 """The files of an annotated dataset. Their paths are absolute, since they may lie far apart."""
 
 import functools
-import posixpath
 import re
 from dataclasses import dataclass
 
@@ -102,7 +101,8 @@ class DatasetFiles:
 
 
 def stem_of(path: str) -> str:
-    return posixpath.splitext(path.rpartition("/")[2])[0]
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
 
 
 def words_in(folder: str) -> list[str]:

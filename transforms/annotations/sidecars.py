@@ -1,6 +1,7 @@
 """Datasets that have an annotation file, or several, for each image: VOC, YOLO and masks."""
 
 import contextlib
+import math
 import posixpath
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from ..parsing.annotations import ONE_CLASS, Object
 from ..settings import Settings
 from ..settings.splits import SPLIT_NAMES
 from ..sources import Chunk
-from ..sources.source import GROUP_BITS, SourceContext, printable
+from ..sources.source import GROUP_BITS, MAX_GROUP_FILES, SourceContext, printable
 from . import splits, voc
 from .class_lists import class_names, configs
 from .files import DatasetFiles, Roots
@@ -48,7 +49,7 @@ PAIRED_BY_FILENAME = FindingType(
 )
 
 _SAMPLED = 20  # label files, to see whether they have keypoints
-_GROUP = 1024  # images in a chunk
+_GROUPS, _LEAST_GROUP = 8, 256  # chunks, to keep cores busy; images, to hide a chunk's own cost
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,8 @@ def sidecar_chunks(
     final = splits.settle_splits({*listed.values()}, origin, given, settings, notes)
     pairs, outside = _in_splits(pairs, listed, final, settings.limit)
     _note(splits.NOT_IN_A_SPLIT, outside, roots, notes)
-    groups = (pairs[start : start + _GROUP] for start in range(0, len(pairs), _GROUP))
+    size = max(_LEAST_GROUP, math.ceil(len(pairs) / max(_GROUPS, len(pairs) / MAX_GROUP_FILES)))
+    groups = (pairs[start : start + size] for start in range(0, len(pairs), size))
     return [
         Chunk(SIDECARS, (), number << GROUP_BITS, len(group) << 10, replace(part, pairs=group))
         for number, group in enumerate(groups)
@@ -172,10 +174,10 @@ def _in_splits(
     limit: int | None,
 ) -> tuple[list[Pair], list[str]]:
     """The pairs with their splits, and the images that are in none. A reject may go anywhere."""
-    placed, outside = [], []
+    placed, outside, first = [], [], next(iter(final.values()))
     for pair in pairs:
         if (split := listed.get(_paths(pair)[0])) in final or len(pair.images) != 1:
-            placed.append(pair._replace(split=final.get(split, next(iter(final.values())))))
+            placed.append(Pair(pair.images, pair.annotations, final.get(split, first)))
         else:
             outside.append(pair.images[0])
     placed.sort(key=lambda pair: pair.split or "")  # since each change of split starts a batch
