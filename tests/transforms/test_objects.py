@@ -1,5 +1,6 @@
 """Objects are checked, accounted for and moved with their pixels, and rebuilds keep their ids."""
 
+import gc
 import json
 import os
 import shutil
@@ -35,6 +36,7 @@ from tests.harness import (
     start,
     write,
 )
+from transforms.features.placed_objects import PlacedObjects
 from transforms.media.outlines import BadOutline, from_rle
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
@@ -316,3 +318,13 @@ def test_a_function_may_make_objects_for_plain_images(objects_of):
 
     photos("images")
     assert scenes_of(build("images", transform=annotated, box_format="xyxy")) == SCENES
+
+
+def test_no_cycle_holds_a_batch_once_its_objects_are_counted():
+    gc.collect()
+    gc.disable()
+    try:
+        build(voc())
+        assert not [one for one in gc.get_objects() if type(one) is PlacedObjects]
+    finally:
+        gc.enable()

@@ -81,8 +81,9 @@ def _first(find: Callable[[str, str], list[str]], path: str, stems: Sequence[str
 
 
 def is_renamed(pair: Pair, roots: Roots) -> bool:
-    stems = map(str.casefold, stems_of(pair.annotations[0], "voc", roots))
-    return len(pair.images) == 1 and stem_of(pair.images[0]).casefold() not in stems
+    if len(pair.images) != 1 or (stem := stem_of(pair.images[0])) == stem_of(pair.annotations[0]):
+        return False
+    return stem.casefold() not in map(str.casefold, stems_of(pair.annotations[0], "voc", roots))
 
 
 def refuse_rivals(pairs: Sequence[Pair], roots: Roots) -> None:

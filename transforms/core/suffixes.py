@@ -1,5 +1,6 @@
 """What a file's name says about its content."""
 
+import functools
 from typing import get_args
 
 from schemas.kinds import Image, Kind
@@ -12,6 +13,7 @@ TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv"})
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 
 
+@functools.lru_cache(maxsize=2)  # each source asks of the same path in turn
 def suffix_of(path: str) -> str:
     """The last suffix, in lower case."""
     name = path.rpartition("/")[2]

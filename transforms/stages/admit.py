@@ -107,11 +107,11 @@ def _admit(batch: Batch, inferred: InferredSchema, job: Job) -> tuple[Batch, Acc
 
 
 def account_for_objects(intake: Intake, file: Location) -> ObjectAccount | None:
-    if intake.objects is None:
+    # They refer to the intake, and that cycle would hold its arrays until the next collection.
+    objects, intake.objects = intake.objects, None
+    if objects is None:
         return None
-    return ObjectAccount(
-        len(intake.objects), stage_dropped(intake.objects.dropped(intake.rejects), file)
-    )
+    return ObjectAccount(len(objects), stage_dropped(objects.dropped(intake.rejects), file))
 
 
 def _require_targets(intake: Intake, named: pa.Array | None, inferred: InferredSchema) -> None:
