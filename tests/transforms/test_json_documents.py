@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from schemas.storage import locate
 from tests.harness import build, column, findings, invalid, rejects, table, write
+from transforms.core.errors import InvalidInput
 from transforms.sources import InputFile, json_documents
 from transforms.sources.json_cursor import Cursor
 
@@ -102,12 +103,19 @@ def test_json_lines_may_be_named_json_even_where_a_part_has_one_row():
             max_leaves=4,
         )
     ),
-    st.integers(1, 9),
+    st.integers(1, 9) | st.integers(10, 500),
 )
 def test_the_cursor_agrees_with_pythons_parser_wherever_blocks_end(items, size):
     text = json.dumps(items, indent=1)
     cursor = Cursor((text[at : at + size] for at in range(0, len(text), size)), "t.json")
-    assert [json.loads(cursor.value()[1]) for _ in cursor.items()] == items
+    assert [(value, json.loads(own)) for value, own in cursor.values()] == [(x, x) for x in items]
+    cursor.require_end()
+
+
+@pytest.mark.parametrize("end", [",]", ",,{}]", " {}]", ",{", ","])
+def test_the_cursor_refuses_a_list_with_a_wrong_comma(end):
+    with pytest.raises(InvalidInput, match=r"t\.json, line 2: this is not valid"):
+        list(Cursor(iter(["[{},{},\n{}" + end]), "t.json").values())
 
 
 @pytest.mark.slow

@@ -60,8 +60,7 @@ class Coco(CatalogSource):
                 cursor.skip()
                 continue
             seen.add(key)
-            for number, _ in enumerate(cursor.items(), 1):
-                item, text = cursor.value()
+            for number, (item, text) in enumerate(cursor.values(), 1):
                 name = "image_id" if key == "annotations" else "id"
                 if not (own := _text(item.get(name)) if isinstance(item, dict) else ""):
                     raise _not_coco(file, f"item {number} of its {key} has no {name}")

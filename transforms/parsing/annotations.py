@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -73,13 +73,19 @@ class Unreadable(ValueError):
     """Some value of one object makes no sense. The message says which."""
 
 
-@contextlib.contextmanager
-def reading_object(found: Object) -> Iterator[None]:
+class reading_object:
     """Marks the object as dropped if its values cannot be read."""
-    try:
-        yield
-    except Unreadable as error:
-        found.update(reason="unreadable", message=f"{error}. Correct it.")
+
+    def __init__(self, found: Object) -> None:
+        self._found = found
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, Unreadable):
+            self._found.update(reason="unreadable", message=f"{error}. Correct it.")
+        return isinstance(error, Unreadable)
 
 
 def number(value: Any, what: str) -> float:
@@ -107,7 +113,7 @@ def numbers(values: Any, what: str) -> list[float]:
 def stated_side(value: Any) -> float | None:
     """An image's width or height as an annotation gives it. Some tools write 0 or nothing."""
     try:
-        return side if (side := number(value, "size")) > 0 else None
+        return side if value is not None and (side := number(value, "size")) > 0 else None
     except Unreadable:
         return None
 
@@ -118,6 +124,8 @@ def is_true(value: Any) -> bool:
 
 def plain_name(value: Any) -> str:
     """A class or an id as text, in which 3, 3.0 and "3" are the same."""
+    if type(value) is int:  # nearly every id
+        return str(value)
     value = int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
     return str(value).strip().encode(errors="backslashreplace").decode()
 

@@ -9,6 +9,7 @@ from ..core.errors import InvalidInput, place
 from ..core.limits import MAX_NESTING, MAX_ROW_BYTES, row_too_long
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*(?=[{\[])")
 _TAIL = 32  # characters; a value or an error this near the buffer's end may only be cut short
 _DECODER = json.JSONDecoder()
 
@@ -30,6 +31,9 @@ class Cursor:
     def value(self) -> tuple[Any, str]:
         """The next value, and its text on one line."""
         self.peek()
+        return self._value_here()
+
+    def _value_here(self) -> tuple[Any, str]:
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
@@ -50,13 +54,21 @@ class Cursor:
             for _ in self.members():
                 self.skip()
         elif self.peek() == "[":
-            for _ in self.items():
-                self.value()
+            for _ in self.values():
+                pass
         else:
             self.value()
 
     def items(self) -> Iterator[None]:
         return self._between("[", "]")
+
+    def values(self) -> Iterator[tuple[Any, str]]:
+        """Each item of a list, as `value` gives it. Steps over most commas by itself, for speed."""
+        for _ in self.items():
+            yield self.value()
+            while comma := _COMMA.match(self._text, self._at):
+                self._at = comma.end()
+                yield self._value_here()
 
     def members(self) -> Iterator[str]:
         """Each key of an object."""

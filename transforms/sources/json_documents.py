@@ -94,7 +94,7 @@ def records_of(file: InputFile) -> tuple[str, Iterator[str]]:
         others = [key for key in members if key != tables[0]]
         where = f"the items of {quoted(tables[0])}"
         where += f". Left out: {listed(others)}" if others else ""
-        return where, _objects(_values(_at(file, tables[0])), file)
+        return where, _objects(_at(file, tables[0]).values(), file)
     is_square = len(shapes) == 1 and all(one.count for one in members.values())
     if is_square and not tables and shapes.pop()[0] == "[":
         return "the rows of its lists, each a column", _by_columns(file, outline, False)
@@ -137,16 +137,12 @@ def _at(file: InputFile, key: str) -> Cursor:
     return cursor
 
 
-def _values(cursor: Cursor) -> Iterator[tuple[object, str]]:
-    return (cursor.value() for _ in cursor.items())
-
-
 def _outline(cursor: Cursor) -> _Outline:
     outline, first = _Outline(), None
     for key in cursor.members():
         member = _Member(opening := cursor.peek())
         if opening == "[":
-            for _, text in _values(cursor):
+            for _, text in cursor.values():
                 member.first, member.count = member.first or text[0], member.count + 1
                 member.size += len(text) + _CELL_COST
         elif opening == "{":
@@ -174,7 +170,7 @@ def _count_key(member: _Member, key: str) -> None:
 
 
 def _whole_array(cursor: Cursor, file: InputFile) -> Iterator[str]:
-    values, settings = _values(cursor), file.settings
+    values, settings = cursor.values(), file.settings
     for first, text in values:
         rows = itertools.chain([(first, text)], values)
         if isinstance(first, dict):
@@ -237,11 +233,11 @@ def _with_index(label: str, record: str) -> str:
 
 
 def _split(file: InputFile, key: str, has_index: bool) -> Iterator[str]:
-    names = [name for name, _ in _values(_at(file, "columns"))]
-    records = _named(_values(_at(file, key)), names, file)
-    if not has_index or all(at == n for n, (at, _) in enumerate(_values(_at(file, "index")))):
+    names = [name for name, _ in _at(file, "columns").values()]
+    records = _named(_at(file, key).values(), names, file)
+    if not has_index or all(at == n for n, (at, _) in enumerate(_at(file, "index").values())):
         return records
-    labels = (text for _, text in _values(_at(file, "index")))
+    labels = (text for _, text in _at(file, "index").values())
     return (_with_index(next(labels, "null"), record) for record in records)
 
 
