@@ -74,7 +74,10 @@ class Unreadable(ValueError):
 
 
 class reading_object:
-    """Marks the object as dropped if its values cannot be read."""
+    """Marks the object as dropped if its values cannot be read.
+
+    A class, since `contextmanager` would make a generator for every object, which is slower.
+    """
 
     def __init__(self, found: Object) -> None:
         self._found = found
