@@ -25,7 +25,10 @@ from .run import Run, RunFailed
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Beam loads whichever of these are installed, which takes a second. A local build needs none.
-_BEAMS_EXTRAS = ("pandas", "boto3", "google.api_core", "google.auth", "google.cloud")
+_BEAMS_EXTRAS = (
+    *("pandas", "boto3", "google.api_core", "google.auth", "google.cloud"),
+    *("bson", "pymongo", "IPython"),
+)
 
 
 def scratch(output: str) -> Layout | None:
@@ -69,10 +72,10 @@ def run(request: Run) -> None:
 
 
 def _pipeline(request: Run) -> Any:
-    with quiet():
-        with as_if_absent(*_BEAMS_EXTRAS):
-            import apache_beam as beam
-            from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+    with quiet(), as_if_absent(*_BEAMS_EXTRAS):
+        import apache_beam as beam
+        from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
         from transforms.execution.ptransforms import BeamFlow
 
         from ..graph import add_build

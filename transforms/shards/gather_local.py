@@ -18,6 +18,8 @@ from .runs import SortedRun, whole_records
 from .sharding import Part, ShardPlan
 from .write import Gathered, Written, write_shard
 
+_PIECE_RECORDS = 128
+
 
 @dataclass(frozen=True)
 class Gather:
@@ -101,7 +103,9 @@ def _records(
     if others.num_columns:
         others = others.take(rows)
         sizes = sizes + file_ranges.sizes_of(single(others["range"]))
-    breaks = np.flatnonzero(np.diff(np.cumsum(sizes) // work_sizes.PIECE_BYTES)) + 1
+    # Each piece costs some twenty calls, which a few large records would not pay for.
+    times = np.clip(_PIECE_RECORDS * sizes.mean() // work_sizes.PIECE_BYTES, 1, 4)
+    breaks = np.flatnonzero(np.diff(np.cumsum(sizes) // int(times * work_sizes.PIECE_BYTES))) + 1
     for start, stop in itertools.pairwise([0, *breaks.tolist(), len(rows)]):
         yield whole_records(records.take(order[start:stop]), others[start:stop])
 
