@@ -179,6 +179,7 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         numeric_labels=inherited.numeric_labels | plan.numeric_labels,
         decimal_comma=inherited.decimal_comma or has_decimal_comma(account),
         objects=objects,
+        sources=tuple(sorted(account.sources)),
     )
 
 

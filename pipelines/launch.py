@@ -56,7 +56,13 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], progress: Silent | 
 
 def _if_unchanged(job: Job, beam_flags: Sequence[str]) -> Outcome | None:
     """A local build asks before it loads Beam. On a cluster the first step asks."""
-    same = unchanged(job)
+    try:
+        same = unchanged(job)
+    except InvalidInput:
+        job.work.build(job.version).remove_tree()  # what was taken from archives
+        raise
+    if same:
+        job.work.build(job.version).remove_tree()
     if same and not only_local_flags(beam_flags):
         beam_options(beam_flags)  # a misspelt flag of ours must not pass as "nothing changed"
     return same

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Wire = Literal["int64", "float", "bytes"]
-Codec = Literal["plain", "raw", "image", "ragged"]
+Codec = Literal["plain", "raw", "image", "ragged", "wav"]
 Shape = tuple[int | None, ...]
 
 NUMBER_DTYPES = (
@@ -27,7 +27,7 @@ class Field:
     """One value of a record: where it is in the Example, and how to decode it.
 
     Codecs: `plain` is a list of fixed length and `ragged` one of any length; `raw` is one
-    string of little-endian values in C order; `image` is one JPEG or PNG file.
+    string of little-endian values in C order; `image` is one JPEG or PNG file, and `wav` one WAV.
     """
 
     name: str  # what readers call it

@@ -13,7 +13,7 @@ from .packages import load
 if TYPE_CHECKING:
     from pipelines import BuildDataset, BuildError, Finding, InvalidInput, Outcome, build_dataset
     from schemas import DamagedFile, DamagedShard, Dataset, DatasetError, Schema, open_dataset
-    from transforms import Reject
+    from transforms import Clip, Reject
 
     __version__: str
 else:
@@ -36,6 +36,7 @@ else:
 __all__ = [
     "BuildDataset",
     "BuildError",
+    "Clip",
     "DamagedFile",
     "DamagedShard",
     "Dataset",

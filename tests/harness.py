@@ -178,11 +178,15 @@ def read(dataset, split="train"):
     records = list(dataset.numpy(split))
     assert len(records) == dataset.splits[split].num_records
     sorts = {_sort_of(kind) for kind in dataset.schema.features}
-    # Tracing a reader takes longer than most builds. But each image file is a test of a decoder.
-    if not sorts <= _COMPARED or any(map(is_picture, dataset.schema.features)):
+    # Tracing a reader takes longer than most builds. But each media file is a test of a decoder.
+    if not sorts <= _COMPARED or any(map(_is_a_file, dataset.schema.features)):
         assert_tensorflow_agrees(dataset, split)
         _COMPARED.update(sorts)
     return records
+
+
+def _is_a_file(kind):
+    return is_picture(kind) or kind.kind == "audio"
 
 
 def _sort_of(kind):

@@ -28,6 +28,7 @@ class InlineFlow:
         return items[::-1]
 
     def once(self, items, function, *known):
+        self.job.begin_task()
         return self._sent([function(item, *known, self.job) for item in items])
 
     def each(self, items, function, *known, hint=None):

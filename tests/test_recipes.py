@@ -5,12 +5,14 @@ import re
 import shlex
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
+import tokenizers
 
 from pipelines.commands.flags import parse_flags
 from schemas import open_dataset
@@ -132,6 +134,33 @@ def test_images_with_a_table_of_labels():
     dataset = open_dataset("out/dogs")
     assert {r["id"]: r["breed"] for r in read(dataset)} == {"id0": 1, "id1": 0}
     assert column(dataset, "breed", "test") == [None]
+
+
+def test_tokens(monkeypatch):
+    texts = {"neg": "a dull film, and long", "pos": "a fine film"}
+    words = {word: n for n, word in enumerate(["?", "a", "film", "fin", "##e", ","])}
+    model = {"type": "WordPiece", "vocab": words, "unk_token": "?"}
+    model |= {"continuing_subword_prefix": "##", "max_input_chars_per_word": 20}
+    document = {"version": "1.0", "model": model, "pre_tokenizer": {"type": "Whitespace"}}
+    write("tokenizer.json", json.dumps(document | {"added_tokens": []}))
+    for label, text in texts.items():
+        write(f"reviews/{label}/1.txt", text)
+    loads, real = [], tokenizers.Tokenizer
+    counting = SimpleNamespace(from_file=lambda path: loads.append(path) or real.from_file(path))
+    monkeypatch.setattr(tokenizers, "Tokenizer", counting)
+    found = follow("Tokens")
+    ids = {int(one["label"]): one["tokens"].tolist() for one in read(found["reviews"])}
+    assert ids == {0: [1, 0, 2, 5, 0, 0], 1: [1, 3, 4, 2]}
+    assert next(iter(found["batches"]))[0].shape == (2, 6)
+    build("reviews", transform="subwords.py:encode", depends="tokenizer.json", chunk_bytes=1)
+    assert len(loads) == 1
+
+
+@pytest.mark.slow
+def test_spoken_digits(data):
+    Path("digits").symlink_to(data / "digits")
+    tf.keras.utils.set_random_seed(0)
+    assert follow("Spoken digits")["accuracy"] > 0.4  # four times chance
 
 
 @pytest.mark.slow

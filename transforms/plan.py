@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from schemas.kinds import Classed, Image, Label, Mask, Objects, Scalar
+from schemas.kinds import Audio, Classed, Image, Label, Mask, Objects, Scalar
 from schemas.schema import Schema
 from schemas.version.manifest import ObjectCounts
 
@@ -34,6 +34,17 @@ class Plan:
         """The feature that shows what a record is: the first image that is not a target."""
         images = (kind.name for kind in self.schema.features if isinstance(kind, Image))
         return next((name for name in images if name not in self.schema.targets), None)
+
+    @functools.cached_property
+    def medium(self) -> str | None:
+        """The feature by which two records are copies, whatever their labels: image or audio."""
+        clips = (kind.name for kind in self.schema.features if isinstance(kind, Audio))
+        return self.image or next((name for name in clips if name not in self.schema.targets), None)
+
+    @property
+    def noun(self) -> str:
+        """What messages call that feature's values."""
+        return "image" if self.image else "clip" if self.medium else "record"
 
     @functools.cached_property
     def labels(self) -> list[str]:

@@ -68,7 +68,7 @@ def _splits(verdict: Verdict, job: Job) -> Iterator[str]:
     if cuts := plan.division.cuts:
         key = settings.group_by or settings.key
         images = cuts.rule and set(cuts.rule.columns.values()) == {"image"}
-        hashed = listed(key) if key else "each image" if images else "each record"
+        hashed = listed(key) if key else f"each {plan.noun if images else 'record'}"
         strata = f", within each class of {quoted(cuts.stratum)}" if cuts.stratum else ""
         yield f"by a hash of {hashed}{strata}"
 

@@ -14,6 +14,7 @@ from typing import Any
 import loky
 import requests
 
+from transforms.core.archives import outermost_archive
 from transforms.core.errors import InvalidInput
 from transforms.core.provenance import code_digest
 from transforms.job.job import Job
@@ -131,10 +132,11 @@ def _cluster_defaults(overview: Any) -> list[str]:
 
 def _local_paths(job: Job) -> list[str]:
     """Returns the paths that workers must see. The new build folder proves the disk is shared."""
-    local = [one for one in (*resolve_joined(job), *resolve_inputs(job)) if not one.root.is_remote][
-        :100
-    ]
-    paths = [(one.root / one.file.path if one.file else one.root).path for one in local]
+    given = (outermost_archive(job.locate(path)) for path in job.settings.all_inputs)
+    places = list(filter(None, given))  # a worker opens these, and so checks the other paths
+    for one in () if places else (*resolve_joined(job), *resolve_inputs(job)):
+        places.append(one.root / one.file.path if one.file else one.root)
+    paths = [place.path for place in places if not place.is_remote][:100]
     if not job.layout.root.is_remote:
         os.makedirs(job.layout.build(job.version).path)
         paths.append(job.layout.build(job.version).path)

@@ -107,6 +107,16 @@ def _translate(field: Field, missing: bool, label: dict[str, Any] | None) -> Tra
         return Translation(_feature("tensor", tensor | {"dtype": dtype, "optional": True}))
     if field.codec == "plain":
         return Translation(label or _feature("tensor", tensor))
+    if field.codec == "wav":  # its own Audio needs tensorflow-io, or holds a list of samples
+        as_file: dict[str, Any] = {
+            "shape": {"dimensions": []},
+            "dtype": "string",
+            "encoding": "none",
+        }
+        as_file |= {"optional": True} if missing else {}
+        return Translation(
+            _feature("tensor", as_file), "gives its WAV file, for tf.audio.decode_wav"
+        )
     if missing:
         stored = "an image" if field.codec == "image" else f"{dtype} stored as bytes"
         return Translation(None, f"leaves it out, since it has no missing value for {stored}")

@@ -24,6 +24,8 @@ def schema_pbtxt(schema: Schema) -> str:
         )
         if field.codec == "image":
             feature.image_domain.SetInParent()
+        if field.codec == "wav":
+            feature.audio_domain.SetInParent()
         if classes.get(field.name):
             feature.int_domain.min = first_ids[field.name]
             feature.int_domain.max = first_ids[field.name] + len(classes[field.name]) - 1

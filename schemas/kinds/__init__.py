@@ -1,5 +1,6 @@
 """Features as the user sees them. Each kind is frozen data that lists its stored fields."""
 
+from .audio import Audio
 from .image import Image, Mask
 from .label import Label, LabelList
 from .objects import Objects
@@ -8,10 +9,13 @@ from .tensor import Tensor
 from .timestamp import Timestamp
 from .vector import List, Vector
 
-Kind = Scalar | Timestamp | Label | LabelList | Vector | List | Image | Mask | Tensor | Objects
+Kind = (
+    Scalar | Timestamp | Label | LabelList | Vector | List | Image | Mask | Tensor | Objects | Audio
+)
 Classed = Label | LabelList | Objects  # those with a vocabulary
 
 __all__ = [
+    "Audio",
     "Classed",
     "Image",
     "Kind",

@@ -9,7 +9,7 @@ from .base import FeatureKind
 
 @dataclass(frozen=True)
 class Scalar(FeatureKind):
-    type_names = ("int64", "float32", "float64", "bool", "string", "bytes")
+    type_names = ("int64", "float32", "float64", "bool", "string", "bytes", "file")
 
     name: str
     dtype: str

@@ -12,6 +12,7 @@ from ..example import Example
 from ..fields import Field
 from ..pixels import decode_stored, resized
 from ..version.index import Origin
+from ..wav import decode_wav
 from .objects import SIZE_KEYS, ObjectsView
 from .payloads import Payloads
 from .view import View
@@ -117,6 +118,8 @@ def _value(field: Field, stored: Any) -> Any:
     shape: Any = stored[field.shape_key].int64_list.value[:] if field.shape_key else field.shape
     if field.codec == "image":
         return decode_stored(values[0], shape[-1])
+    if field.codec == "wav":
+        return decode_wav(values[0], shape[-1])
     array: npt.NDArray[Any]
     if field.codec == "raw":
         array = np.frombuffer(values[0], numpy_dtype(field.dtype)).copy()

@@ -109,7 +109,7 @@ def _check_batching(view: View, uneven: list[Field], varying: Varying | None) ->
     for field in uneven:
         if varying == "pad":
             view.claim(f"{field.name}_shape", f"the shape of {quoted(field.name)} before padding")
-        elif varying is None and len(field.shape) > 1:
+        elif varying is None and len(field.shape) > 1 and field.codec != "wav":
             resize = "resize=(HEIGHT, WIDTH), " if field.resample else ""
             build = " Or build with --resize WIDTHxHEIGHT." if field.resample else ""
             raise DatasetError(

@@ -1,4 +1,4 @@
-"""Decodes Examples to tensors: by the batch, but images and varying arrays one at a time."""
+"""Decodes Examples to tensors: by the batch, but images, audio and varying arrays one at a time."""
 
 import math
 from typing import Any
@@ -18,7 +18,7 @@ def decodes_singly(view: View, field: Field) -> bool:
     if view.is_encoded(field):
         return False
     varies = field.codec == "raw" and field.varies
-    return field.codec == "image" or varies or view.is_resized(field)
+    return field.codec in ("image", "wav") or varies or view.is_resized(field)
 
 
 def parse_batch(view: View, records: Any) -> dict[str, Any]:
@@ -146,6 +146,8 @@ def _decode_value(view: View, field: Field, data: Any, shape: Any, present: Any)
     def decode() -> Any:
         if field.codec == "raw":
             value = _from_raw(field, data, shape)
+        elif field.codec == "wav":
+            value = tf.audio.decode_wav(data).audio
         elif field.dtype == "uint16":
             value = tf.io.decode_png(data, field.shape[-1], tf.uint16)
         else:  # This op reads PNG too. Its default DCT is faster, but not Pillow's pixels.

@@ -26,7 +26,10 @@ T = TypeVar("T")
 
 POSITION = "_position"
 SHUFFLE_BYTES = 64 << 20  # in each of a loader's processes; shards are shuffled already
-_UNEVEN = "The records differ in shape, so they cannot be batched. For images, give resize=."
+_UNEVEN = (
+    "The records differ in shape, so they cannot be batched. For images, give resize=; for audio "
+    "and lists, use `collate_padded`."
+)
 _HELD_BYTES = 150  # what Python adds to each record in that window
 
 
@@ -113,6 +116,10 @@ class _Epochs:
         pad = torch.nn.utils.rnn.pad_sequence
         return {part: pad([one[part] for one in items], True, object_fill(part)) for part in first}
 
+    def collate_padded(self, items: list[Any]) -> Any:
+        """As `collate`, and pads clips and lists at their ends, as `.tf(varying="pad")` does."""
+        return _padded(items, self._decoder.view, None)
+
     def origin(self, position: SupportsIndex) -> Origin:
         """The input file and line of the record with this `_position`."""
         return self._payloads.origin(rank_of(position, self._payloads.selection.num_records))
@@ -175,6 +182,28 @@ class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
         if padding := range(max(start, share.size), min(stop, len(self))):
             payload = self._payloads.at(share.start)
             yield from (self._decoder(payload, share.start, False) for _ in padding)
+
+
+def _padded(items: list[Any], view: View, name: str | None) -> Any:
+    """`name` is the feature that the items are values of, if that is known."""
+    first = items[0]
+    if isinstance(first, tuple):  # the inputs, the targets and any weights
+        names = None, view.targets[0] if view.targets else None, None
+        parts = zip(zip(*items, strict=True), names, strict=False)
+        return tuple(_padded(list(own), view, name) for own, name in parts)
+    if isinstance(first, dict) and "boxes" not in first:
+        stored = {new: old for old, new in view.renamed.items()}
+        batch = {k: _padded([one[k] for one in items], view, stored.get(k, k)) for k in first}
+        for field in () if view.supervised else view.fields:
+            if None in view.shape(field) and isinstance(first.get(field.name), torch.Tensor):
+                shapes = torch.tensor([one[field.name].shape for one in items])
+                batch.setdefault(f"{field.name}_shape", shapes)
+        return batch
+    if isinstance(first, torch.Tensor) and first.ndim:
+        if any(one.shape[1:] != first.shape[1:] for one in items):
+            raise DatasetError(_UNEVEN)
+        return torch.nn.utils.rnn.pad_sequence(items, True, -1 if name in view.labels else 0)
+    return _Epochs.collate(items)
 
 
 def _world_size() -> int:

@@ -1,6 +1,7 @@
 """Hides an object store's latency when many small objects are read."""
 
 import collections
+import contextvars
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -19,7 +20,7 @@ def overlapped(function: Callable[[T], R], items: Iterable[T], remote: bool) -> 
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         pending: collections.deque[Future[R]] = collections.deque()
         for item in items:
-            pending.append(threads.submit(function, item))
+            pending.append(threads.submit(contextvars.copy_context().run, function, item))
             if len(pending) == _AT_ONCE:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)

@@ -109,3 +109,4 @@ class Manifest:
     numeric_labels: dict[str, bool] = field(default_factory=dict)  # if 1.0 is the class 1
     decimal_comma: bool | None = None  # whether some table was ever found to have it
     objects: ObjectCounts | None = None
+    sources: tuple[str, ...] = ()  # what its files were read as, such as "table" or "text file"

@@ -91,6 +91,17 @@ def jpegs(bench):
     ratio("As fast as one worker", seconds[ALONE] / seconds[US])
 
 
+def archives(bench):
+    source = data.photos(bench.folder, count := bench.size(20_000), 500, 375)
+    commands = {"Folder": bench.ours(source)}
+    for name, form in {"Zip": "zip", "Tar": "tar"}.items():
+        commands[name] = bench.ours(shutil.make_archive(bench.folder / "packed", form, source))
+    seconds = bench.run(f"{count:,} JPEGs of 500 x 375, from an archive", commands)
+    require(_shards(bench, "Folder") == _shards(bench, "Zip") == _shards(bench, "Tar"), "bytes")
+    for name in "Zip", "Tar":
+        ratio(f"{name}, in the time of the folder", seconds[name] / seconds["Folder"])
+
+
 def tiny_images(bench):
     count = bench.size(500_000)
     source = data.tiny_images(bench.folder, count)
@@ -215,5 +226,5 @@ def _shards(bench, name):
 
 
 _TABLES = table, large_table, formats, tfrecords, join
-_IMAGES = jpegs, tiny_images, resize, rebuild, boxes, large_coco
+_IMAGES = jpegs, archives, tiny_images, resize, rebuild, boxes, large_coco
 CASES = {case.__name__: case for case in (*_TABLES, *_IMAGES, arrays, demo, shapes)}

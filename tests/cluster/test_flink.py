@@ -20,8 +20,11 @@ import requests
 from schemas import open_dataset
 from schemas.storage import locate
 from tests import annotated
+from tests.archives import pack_members
 from tests.benchmarks import data as generated
 from tests.harness import build, command, image_bytes, noise, rejects, shard_bytes, write
+from tests.sounds import sound, tone
+from tests.workbooks import workbook
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "deploy/flink/cluster.py"
@@ -229,6 +232,27 @@ def test_objects_with_masks_agree_with_a_local_build(cluster):
     found, expected = open_dataset("out"), build(source, **options)
     assert shard_bytes(found) == shard_bytes(expected)
     assert annotated.dropped(found) == annotated.dropped(expected) != []
+
+
+def test_audio_in_a_compressed_tar_is_joined_to_a_workbook_in_a_zip(cluster):
+    clips = {f"{n % 2}/{n}.wav": sound(tone(9000 + n, 1 + (n == 7))) for n in range(30)}
+    source = pack_members("clips.tar.gz", clips | {"0/30.flac": sound(tone(), 16000, "FLAC")})
+    book = Path(workbook("t.xlsx", [["id", "age"], *([n, 20 + n] for n in range(31))]))
+    join = pack_members("t.zip", {"t.xlsx": book.read_bytes()}), "stem=id"
+    options = {"splits": "train=0.7,test=0.3", "sample_rate": 8000, "chunk_bytes": 50_000}
+    run("published", *cluster.flags, "--join", *join, input=source, output="out", **options)
+    assert shard_bytes(open_dataset("out")) == shard_bytes(build(source, join=join, **options))
+
+
+def test_documents_lines_and_a_webdataset_go_through_a_function(cluster):
+    texts = {f"{n}.txt": f"This is document {n}, in which\nthere are two lines." for n in range(20)}
+    samples = {name: text for n in "ab" for name, text in [(f"{n}.txt", n), (f"{n}.cls", "1")]}
+    inputs = [{"path": pack_members("a.zip", texts)}, {"path": pack_members("c.tar", samples)}]
+    inputs.append({"path": write("b.txt", "one line\n\n" * 500), "layout": "lines"})
+    code = write("steps.py", "def step(row): return {'size': len(row['text'])}") + ":step"
+    config = write("c.yaml", json.dumps({"input": inputs, "transform": code, "chunk_bytes": 900}))
+    assert run("published", *cluster.flags, config=config, output="out")["written"] == 522
+    assert shard_bytes(open_dataset("out")) == shard_bytes(build(config=config))
 
 
 def test_a_refused_build_fails_the_job(cluster):

@@ -19,6 +19,7 @@ from pipelines import show, verify, versions
 from pipelines.commit import commit
 from schemas import open_dataset
 from schemas.storage import clients, locate
+from tests.archives import pack, pack_members
 from tests.cluster.store import AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN
 from tests.harness import (
     build,
@@ -35,6 +36,8 @@ from tests.harness import (
     until_commit,
     write,
 )
+from tests.sounds import sound, tone
+from tests.workbooks import workbook
 
 
 def upload(folder, url):
@@ -78,7 +81,35 @@ def parquet():
     return "/day=1"
 
 
-@pytest.mark.parametrize("make", [photos, tables, arrays, json_lines, parquet])
+def zipped():
+    tables()
+    pack("in", "a.zip")
+    os.rename("a.zip", "in/a.zip")
+    return "/a.zip/t/*.csv*"
+
+
+def tars():
+    for number, suffix in enumerate(["tar", "tar.gz"]):
+        members = {f"{n}.wav": sound(tone(pitch=n / 99)) for n in range(number, 20, 2)}
+        members |= {f"{n}.cls": str(n % 3) for n in range(number, 20, 2)}
+        pack_members(f"in/shard-{number}.{suffix}", members)
+    return ""
+
+
+def documents():
+    for n in range(20):
+        write(f"in/{n % 2}/{n}.txt", f"This is the text of document {n}.")
+    return ""
+
+
+def sheet():
+    workbook("in/t.xlsx", [["n"], *([n] for n in range(30))])
+    return "/t.xlsx"
+
+
+@pytest.mark.parametrize(
+    "make", [photos, tables, arrays, json_lines, parquet, zipped, tars, documents, sheet]
+)
 def test_a_store_gives_the_same_shards_as_a_disk(bucket, make):
     below = make()
     options = {

@@ -106,9 +106,9 @@ def test_an_output_inside_the_input_is_not_read():
     ("files", "inputs", "said"),
     [
         ([], "nope.csv", "There is no file or folder nope.csv"),
-        (["in/a.csv"], "in/*.jpg", "matches no table, image, array"),
-        (["in/a.txt"], "in", "such as in/a.txt"),
-        (["a.xlsx"], "a.xlsx", "workbook. Export it as CSV"),
+        (["in/a.csv"], "in/*.jpg", "matches no table, image, audio"),
+        (["in/a.dat"], "in", "such as in/a.dat"),
+        (["a.xlsb"], "a.xlsb", "Save it as .xlsx"),
         (["in/train.csv", "in/train/a.jpg", "in/train/b.jpg"], "in", "give only the table"),
         (["in/a.csv"], ["in", "in/a.csv"], "written twice"),
         (["in/train/a.csv", "in/test/a.csv", "in/extra/a.csv"], "in", "--split_input"),

@@ -4,8 +4,9 @@ import functools
 import re
 from dataclasses import dataclass
 
-from schemas.storage import Entry, locate
+from schemas.storage import Entry
 
+from ..core.archives import locate_input
 from ..core.errors import InvalidInput
 from ..core.limits import MAX_ANNOTATION_BYTES
 from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
@@ -51,7 +52,7 @@ class Roots:
 
     def file(self, path: str, size: int = 0) -> InputFile:
         return InputFile(
-            locate(path),
+            locate_input(path),
             self.relative(path),
             self.shown(path),
             size,
@@ -84,7 +85,7 @@ class DatasetFiles:
 
     def head(self, path: str, size: int = 4096) -> bytes:
         try:
-            return locate(path).read(0, size) if self.entries[path].size else b""
+            return locate_input(path).read(0, size) if self.entries[path].size else b""
         except (FileNotFoundError, PermissionError) as error:
             raise InvalidInput(
                 f"{self.roots.shown(path)} cannot be read: {error.strerror}."

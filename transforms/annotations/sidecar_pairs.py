@@ -8,8 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from schemas.storage import locate
-
+from ..core.archives import locate_input
 from ..core.errors import InvalidInput, Reject
 from ..core.limits import MAX_ANNOTATION_BYTES
 from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
@@ -100,7 +99,10 @@ def refuse_rivals(pairs: Sequence[Pair], roots: Roots) -> None:
 def content_of(path: str, roots: Roots) -> bytes | str:
     """Text if --encoding is given. Otherwise XML may name its own."""
     try:
-        data, encoding = locate(path).read(0, MAX_ANNOTATION_BYTES + 1), roots.settings.encoding
+        data, encoding = (
+            locate_input(path).read(0, MAX_ANNOTATION_BYTES + 1),
+            roots.settings.encoding,
+        )
         if len(data) > MAX_ANNOTATION_BYTES:
             message = (
                 f"it is larger than {MAX_ANNOTATION_BYTES >> 20} MiB. Cut the image into tiles."

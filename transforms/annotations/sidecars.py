@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from schemas.errors import escaped, quoted
-from schemas.storage import locate, overlapped
+from schemas.storage import overlapped
 
+from ..core.archives import locate_input
 from ..core.batch import Batch
 from ..core.errors import InvalidInput, Reject
 from ..core.findings import FindingType
@@ -64,10 +65,10 @@ class SidecarFiles:
 class Sidecars(AnnotatedSource):
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
         part: SidecarFiles = chunk.part
-        is_remote = locate(part.roots.places[0][0]).is_remote
+        is_remote = locate_input(part.roots.places[0][0]).is_remote
         if part.layout in ("voc", "yolo"):
             for path in (path for pair in part.pairs for path in pair.annotations):
-                locate(path).read_ahead()
+                locate_input(path).read_ahead()
         images = list(overlapped(lambda pair: _image(pair, part), part.pairs, is_remote))
         feature = "mask" if part.layout == "masks" else "objects"
         return batches_of(images, feature, part.classes, part.roots, chunk.sequence, context)  # type: ignore[arg-type]

@@ -20,13 +20,13 @@ DUPLICATES_DROPPED = FindingType("duplicates_dropped", "note")
 
 @check
 def copies(evidence: Evidence) -> Iterator[Finding]:
-    image, every = evidence.plan.image, evidence.measures.copies
+    image, every = evidence.plan.medium, evidence.measures.copies
     found = {code: pairs for code, pairs in every.items() if evidence.exceeds(code, pairs.records)}
-    noun = "image" if image else "record"
+    noun = evidence.plan.noun
     if pairs := found.get(DUPLICATE_ACROSS_SPLITS):
         remedy = "Drop the copies with --deduplicate, or remove them from one split."
         if evidence.settings.deduplicate:
-            remedy = "Their records differ, so none was dropped. Keep each image to one split."
+            remedy = f"Their records differ, so none was dropped. Keep each {noun} to one split."
         message = (
             f"{_are(pairs.groups, noun)} in more than one split, such as {_in_splits(pairs)}. A "
             f"model would be tested on what it was trained on. {remedy}"
@@ -42,7 +42,7 @@ def copies(evidence: Evidence) -> Iterator[Finding]:
     if pairs := found.get(CONFLICTING_LABELS):
         left, right = pairs.first[0]
         message = (
-            f"{_are(pairs.groups, 'image')} labelled in more than one way, such as "
+            f"{_are(pairs.groups, noun)} labelled in more than one way, such as "
             f"{quoted(left.text)} at {left.place} and {quoted(right.text)} at {right.place}. Keep "
             "the right label, and remove the other."
         )

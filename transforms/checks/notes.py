@@ -25,5 +25,6 @@ def noted(evidence: Evidence) -> Iterator[Finding]:
             some_files=f"{count_of(seen.count, 'file')}, such as {source}",
             some_objects=f"{count_of(seen.count, 'object')}, such as at {seen.place}",
             some_images=f"{count_of(seen.count, 'image')}, such as at {seen.place}",
+            some_clips=f"{count_of(seen.count, 'clip')}, such as at {seen.place}",
         )
         yield finding_type(feature, message, examples_of([seen]))

@@ -21,10 +21,10 @@ from .summary import Seen
 # What a source knows about a column. A `file` is a path from a template; `lists` are nested ones;
 # a `label` is a class folder, and a `target` is what takes its place; `row_names` are R's;
 # `class_ids` stand for the heading's categories; a `key` is a joined table's; `objects` and
-# `mask` are an image's annotations.
+# `mask` are an image's annotations; `text` is a document's.
 Role = Literal[
     "image", "file", "lists", "label", "target", "path", "unnamed", "row_names", "class_ids", "key",
-    "passthrough", "objects", "mask",
+    "passthrough", "objects", "mask", "audio", "text",
 ]  # fmt: skip
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from schemas.errors import escaped, inert
 
 RejectReason = Literal[
-    "bad_annotation",
+    "bad_annotation", "bad_audio", "bad_text", "unsupported_audio",
     "bad_array", "bad_image", "bad_json", "bad_name", "bad_split", "damaged_record", "image_size",
     "mask_size", "missing_file", "missing_key", "missing_target", "missing_value", "no_class",
     "not_allowed", "not_an_example", "not_unique", "nul_byte", "out_of_range", "pattern_mismatch",

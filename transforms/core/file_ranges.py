@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from schemas.storage import DiskLocation, InputChanged, Location
 
+from .archives import Archived, locate_input
 from .arrow import Array, allocate, binary, buffers, to_numpy, valid
 
 # A column of these has null for a value that is not in a file.
@@ -24,7 +25,9 @@ _LEAST_BYTES = 16 << 10  # under this, opening the file again costs more than tw
 
 
 def is_left_in(file: Location, size: int) -> bool:
-    return size >= _LEAST_BYTES and not file.is_remote
+    if size < _LEAST_BYTES or file.is_remote:
+        return False
+    return not (isinstance(file, Archived) and file.is_packed)
 
 
 def file_range(file: Location, stamp: str, start: int, size: int) -> dict[str, Any] | None:
@@ -77,7 +80,7 @@ def filled_in(stubs: pa.Array, gaps: Array, ranges: pa.Array) -> tuple[Array, Ar
 def _read(ranges: pa.Array, target: memoryview, places: Array) -> None:
     wanted = zip(*(part.to_pylist() for part in ranges.flatten()), places.tolist(), strict=True)
     for (path, stamp), own in itertools.groupby(wanted, lambda one: one[:2]):
-        file = DiskLocation(os.fsdecode(path))
+        file = locate_input(DiskLocation(os.fsdecode(path)))
         try:
             file.read_into((start, target[at : at + size]) for _, _, start, size, at in own)
         finally:  # also after an error, of which a change would be the true cause

@@ -13,8 +13,25 @@ MAX_OBJECTS = 100_000  # in one image
 MAX_KEYPOINTS = 1000  # of one object; a whole body has 133
 MAX_CLASS_ID = 100_000  # each id below the greatest has a place in the list of classes
 MAX_OUTLINE_PIXELS = 2_000_000  # along one object's polygons, each of which takes 60 bytes to draw
+MAX_MEMBERS = 5_000_000  # of one archive, whose list takes 1 kB for each; ImageNet has 1.4 million
+MAX_ARCHIVE_DEPTH = 2  # Kaggle puts archives into an archive
+MAX_SHEET_CELLS = 50_000_000  # from A1 to a sheet's last row and column; each takes 32 bytes
+MAX_SAMPLES = 1 << 28  # of a clip, in all channels: 50 minutes of a CD
+MAX_CHANNELS, MAX_SAMPLE_RATE = 64, 1_000_000
+MAX_SAMPLE_PARTS = 256  # different suffixes in a WebDataset
 # Past the first size, a file may unpack to this many times its own. gzip cannot reach 1,033.
 FREE_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 256 << 20, 500
+
+
+def most_unpacked(packed: int) -> int:
+    return max(FREE_UNPACKED_BYTES, packed * MAX_UNPACKED_RATIO)
+
+
+def unpacks_too_far(place: str) -> InvalidInput:
+    return InvalidInput(
+        f"{place} unpacks to over {MAX_UNPACKED_RATIO} times its size.\n"
+        "If that is right, unpack it first."
+    )
 
 
 def too_many_columns(place: str) -> InvalidInput:

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import schemas
 
-_LIBRARIES = ("shardsmith", "numpy", "pyarrow", "pillow", "simplejpeg", "imagecodecs")
+_LIBRARIES = (
+    *("shardsmith", "numpy", "pyarrow", "pillow", "simplejpeg", "imagecodecs"),
+    *("soundfile", "soxr", "python-calamine"),
+)
 
 
 @functools.cache

@@ -3,11 +3,13 @@
 import functools
 from typing import get_args
 
-from schemas.kinds import Image, Kind
+from schemas.kinds import Audio, Image, Kind
 
 # The suffixes of each kind whose values can be files, by its word in --type.
 FILE_TYPES = {kind.type_names[0]: kind.suffixes for kind in get_args(Kind) if kind.suffixes}
+READ_FROM_FILES = (*FILE_TYPES, "file")  # the types whose cells are paths
 IMAGE_SUFFIXES = frozenset(Image.suffixes)
+AUDIO_SUFFIXES = frozenset(Audio.suffixes)
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv"})
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}

@@ -7,3 +7,4 @@ PARTITION_ROWS = 1 << 20  # of hashes: about 50 MB, held a few times over while 
 STRATA_ROWS = 4 << 20  # of digests and their classes, sorted at once
 MERGED_RUNS = 512  # read side by side; with more, another pass costs less than the small reads
 JOINED_BYTES = 32 << 20  # of a join's partition, and of what it adds to one batch
+WHOLE_MEMBER_BYTES = 8 << 20  # of an archive; any read of a smaller one unpacks all of it

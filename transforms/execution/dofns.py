@@ -110,6 +110,7 @@ class Once(Call):
     """The function returns one result, which is the main output even if it is a summary."""
 
     def _outputs(self, arguments: list[Any]) -> Iterable[tuple[str, Any]]:
+        self._job.begin_task()
         return [("items", _Held.of(self._function(*arguments, self._job), self._job.version))]
 
 

@@ -23,6 +23,7 @@ def run_task(
     function: Callable[..., Iterable[Any]], arguments: Iterable[Any], job: Job
 ) -> Iterator[tuple[str, Any]]:
     """What the function yields, each with the name of the output that it goes to."""
+    job.begin_task()
     for result in function(*arguments, job):
         if isinstance(result, Partitioned):
             # A cluster exchanges rows by its GroupByKey. Locally they would all pass the driver.

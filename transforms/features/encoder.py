@@ -23,6 +23,7 @@ from ..parsing.paths import Read, fetch_file, is_remote, meanings
 from ..stats.columns import dtype_of
 
 T = TypeVar("T")
+_OF_A_FILE = ("image", "audio", "label", "path", "objects")
 _TEXT = (pa.string(), pa.large_string())
 
 # What an encoder must know of all records to settle its kind. The values add up.
@@ -71,7 +72,7 @@ class Intake:
     def _is_own_file(self, key: str) -> bool:
         """Whether the record is a file, and the column is that file, its class or its path."""
         roles = self.batch.heading.roles
-        return roles.get(key) in ("image", "label", "path", "objects") and "path" in roles.values()
+        return roles.get(key) in _OF_A_FILE and "path" in roles.values()
 
     def reject_where(self, rows: Mask, key: str, reject: Callable[[str], Reject]) -> None:
         """`reject` gets the cell, quoted."""

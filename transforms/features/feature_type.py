@@ -17,7 +17,7 @@ from schemas.kinds import Kind
 from ..core.findings import Finding
 from ..core.summary import Seen
 from ..media.cache import ImageCache
-from ..settings.features import ImageSettings
+from ..settings.features import AudioSettings, ImageSettings
 from ..stats.columns import ColumnTally
 from ..stats.measure import Measurer
 from .encoder import Encoder
@@ -70,6 +70,7 @@ class TypedColumn:
     options: ColumnOptions
     is_declared: bool
     images: ImageCache
+    audio: AudioSettings
 
 
 class FeatureType(abc.ABC):

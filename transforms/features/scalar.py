@@ -24,6 +24,7 @@ from ..stats.features import Frequencies
 from ..stats.measure import Measurer
 from .encoder import Encoder, Intake, Previous, Profile
 from .feature_type import ColumnOptions, FeatureType, InferredType, TypedColumn
+from .file_bytes import FileEncoder
 
 KEPT_AS_TEXT = FindingType("kept_as_text", "warning")
 PRECISION_LOST = FindingType(
@@ -83,10 +84,12 @@ class ScalarType(FeatureType):
     takes_lists = True
 
     def encoder(self, column: TypedColumn) -> Encoder:
+        if column.type.type == "file":
+            return FileEncoder(column.tally.name, (column.key,))
         return ScalarEncoder(column.tally.name, (column.key,), column.type.type, column.is_declared)
 
     def options_for(self, kind: Scalar, own: ColumnOptions, images: ImageSettings) -> ColumnOptions:
-        return ColumnOptions(kind.dtype)
+        return ColumnOptions("file" if (kind.dtype, own.type) == ("bytes", "file") else kind.dtype)
 
     def misfits(self, values: pa.Array, kind: Scalar) -> Mapping[int, str]:
         if not kind.num_classes:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from schemas.errors import quoted
+from schemas.kinds import Scalar
 
 from ..core.batch import Spelling
 from ..core.errors import InvalidInput, type_flag
 from ..core.findings import Finding, FindingType, Severity, count_of
-from ..core.suffixes import FILE_TYPES
+from ..core.suffixes import FILE_TYPES, READ_FROM_FILES
 from ..core.summary import Seen
 from ..features.encoder import Encoder
 from ..features.feature_type import ColumnOptions, InferredType, TypedColumn, type_named
@@ -49,9 +50,14 @@ def choose_encoder(
         found = _declared(column, kind, options, before)
     else:
         found = types.settle_type(column, before)
+        was = job.inherited.feature_of(key)
+        if column.dtypes and found.type == "audio" and isinstance(was, Scalar):
+            found = InferredType("string")  # typed text has no `before`
         if before is None and not options.needs_numbers:
             found = types.with_codes(column, found)
-    typed = TypedColumn(key, column, found, options, kind is not None, job.image_cache)
+    typed = TypedColumn(
+        key, column, found, options, kind is not None, job.image_cache, job.settings.audio
+    )
     chosen = _choice(typed, job)
     if typed.is_declared:
         return Chosen(chosen.encoder, chosen.findings + _paths_as_bytes(column, found, job))
@@ -88,8 +94,10 @@ def _by_role(column: ColumnTally, options: ColumnOptions) -> str | None:
         return "class"
     if "key" in column.roles and column.cells.paths:  # the record has that file already
         return "string"
-    if "path" in column.roles:  # also when a function passes it on
+    if column.roles & {"path", "text"}:  # also when a function passes it on
         return "string"
+    if "audio" in column.roles:
+        return "audio"
     if "file" in column.roles and (
         others := [t for t in column.cells.paths if FILE_TYPES[t] != FILE_TYPES["image"]]
     ):
@@ -135,8 +143,8 @@ def _can_become(came: InferredType, kind: str) -> bool:
     if came.type == "list":
         return type_named(kind).takes_lists
     if came.type == "bytes":
-        return kind in (*FILE_TYPES, "bytes", "string")
-    return kind != "list" and (came.type == "string" or kind not in FILE_TYPES)
+        return kind in (*READ_FROM_FILES, "bytes", "string")
+    return kind != "list" and (came.type == "string" or kind not in READ_FROM_FILES)
 
 
 def _is_numeric_label(column: TypedColumn, job: Job) -> bool:
@@ -162,8 +170,8 @@ def _paths_as_bytes(column: ColumnTally, found: InferredType, job: Job) -> tuple
     flag = type_flag(column.name)
     message = (
         f"It names files, such as {quoted(seen.text)} at {seen.place}, and only their names are "
-        f"stored. For their content, give {flag}image or {flag}array, or read them in a "
-        f"--transform. For their names, give {flag}string."
+        f"stored. For their bytes, give {flag}file; to decode them, {flag}image, audio or "
+        f"array. For their names, give {flag}string."
     )
     return (PATHS_AS_BYTES(column.name, message),)
 

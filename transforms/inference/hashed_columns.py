@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from schemas.errors import quoted
-from schemas.kinds import Image, Kind
+from schemas.kinds import Audio, Image, Kind
 from schemas.version.manifest import HashedAs, HashRule, HashUnit
 
 from ..features.encoder import Encoder
@@ -96,7 +96,7 @@ def _sorts(encoders: Iterable[Encoder]) -> Iterator[tuple[str, HashedAs]]:
 
 
 def _sort_of_kind(kind: Kind) -> HashedAs:
-    if isinstance(kind, Image):
+    if isinstance(kind, Image | Audio):
         return "image"
     return "content" if kind.suffixes else "cell"
 

@@ -13,6 +13,7 @@ from ..core.errors import InvalidInput
 from ..core.findings import Finding, FindingType
 from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..core.summary import Notes, Seen
+from ..features.audio import AudioEncoder
 from ..features.encoder import Encoder, value_of
 from ..features.image import ImageEncoder, ImageKeyEncoder, image_keys
 from ..features.label import LabelEncoder
@@ -149,7 +150,7 @@ def infer(census: Census, listed_account: Account, job: Job) -> InferredSchema:
     findings += check_decimal_marks(columns, everything, account, job)
     own_files = any("path" in column.roles for column in columns.values())
     others_files = len(census.sorts) > 1 or any(
-        e.reads_files and "image" not in columns[k].roles for k, e in encoders.items()
+        e.reads_files and not columns[k].roles & {"image", "audio"} for k, e in encoders.items()
     )
     new_types = {key: one.inheritable for key, one in chosen.items() if one.inheritable}
     declared = resolved.declared
@@ -279,6 +280,12 @@ def _finish(
         raise InvalidInput(
             "--resize, --image_encoding and --image_keys need images, and the input has none.\n"
             "If a column holds their paths or pixels, give --type COLUMN=image."
+        )
+    has_audio = job.loaded.code or any(isinstance(one, AudioEncoder) for one in named.values())
+    if (settings.sample_rate or settings.channels) and not has_audio:
+        raise InvalidInput(
+            "--sample_rate and --channels need audio, and the input has none.\n"
+            "If a column holds its paths or bytes, give --type COLUMN=audio."
         )
     flags = job.settings.annotations.model_dump(exclude_defaults=True)
     if flags and not any(isinstance(one, ObjectsEncoder | MaskEncoder) for one in named.values()):

@@ -40,6 +40,7 @@ class Inherited:
     decimal_comma: bool | None = None
     strata_sha256: str = ""
     source_ids_sha256: str = ""
+    sources: tuple[str, ...] | None = None  # as in the manifest
     is_lost: bool = False  # a later version than this one is damaged or gone
 
     @classmethod
@@ -88,6 +89,7 @@ class Inherited:
             decimal_comma=manifest.decimal_comma,
             strata_sha256=manifest.files.get(layout.STRATA, ""),
             source_ids_sha256=manifest.files.get(layout.SOURCE_IDS, ""),
+            sources=manifest.sources,
             is_lost=is_lost,
         )
 

@@ -10,6 +10,7 @@ from schemas.version import layout, log
 from schemas.version.layout import Layout
 from schemas.version.log import DamagedLog, LogEntry
 
+from ..core.archives import keep_copies_in, locate_input
 from ..core.errors import InvalidInput
 from ..core.staging import staged_file
 from ..media.cache import ImageCache
@@ -68,7 +69,7 @@ class Job:
         if loaded.schema:
             kinds = {feature.name: feature for feature in loaded.schema.features}
             inherited = replace(inherited, kinds=kinds)
-        return cls(
+        job = cls(
             settings=settings,
             layout=root,
             work=work,
@@ -79,6 +80,8 @@ class Job:
             inherited=inherited,
             loaded=loaded,
         )
+        job.begin_task()
+        return job
 
     @property
     def entry_number(self) -> int:
@@ -113,6 +116,14 @@ class Job:
 
     def locate(self, path: str) -> Location:
         return locate_from(self.folder, path)
+
+    def locate_input(self, path: str) -> Location:
+        """As `locate`, but the path may lead through archives."""
+        return locate_input(self.locate(path))
+
+    def begin_task(self) -> None:
+        """Call it in a thread before that works for this build."""
+        keep_copies_in(self.staging / "archives")
 
     def issued_classes(self, feature: str) -> tuple[str, ...]:
         return self.previous.classes.get(feature, ()) if self.previous else ()

@@ -17,7 +17,7 @@ from ..listing.folders import Tree
 from ..listing.input_files import InputFiles
 from ..listing.inputs import resolve_joined
 from ..settings.inputs import FileSettings
-from ..sources import SOURCES, Chunk
+from ..sources import SOURCES, WORKBOOKS, Chunk
 from ..stages.surveyed import Surveyed
 from ..stats.columns import ColumnTally
 from .keys import PATH_PARTS, PathPart
@@ -29,6 +29,7 @@ _CORES = 16  # up to so many partitions are made smaller, to share the work
 # Of the settings for all inputs, these also hold for a joined table. The others describe one
 # table, and so hold only if no input is a table of text.
 _SHARED = ("encoding", "null", "decimal", "date_order", "path_root")
+_OF_WORKBOOKS = ("sheet", "cells")  # these hold only if no input is one
 _NEVER = ("layout", "path_pattern", "path_template")
 
 
@@ -58,14 +59,18 @@ def list_table(census: Census, job: Job) -> Iterator[Chunk]:
     if not census.rows:
         return
     given, settings = job.settings.join[census.joins], job.settings
-    has_text = any(one.is_text and one.noun in census.sorts for one in SOURCES)
+    has_text = any(one.is_text and one.noun in census.sorts for one in (*SOURCES, WORKBOOKS))
     shared = (name for name in FileSettings.model_fields if name in _SHARED or not has_text)
-    inherited = set(shared) - given.model_fields_set - set(_NEVER)
+    inherited = set(shared) - set(_NEVER) - set(_OF_WORKBOOKS)
+    inherited |= set(() if WORKBOOKS.noun in census.sorts else _OF_WORKBOOKS)
+    inherited -= given.model_fields_set
     own = given.model_copy(update={name: getattr(settings, name) for name in inherited})
     one = replace(resolve_joined(job)[census.joins], settings=own)
     source = choose_source(contents_of(one, job))
     if not source.is_table:
-        raise InvalidInput(f"--join: {one.text} is no table.\nGive a CSV, JSON or Parquet file.")
+        raise InvalidInput(
+            f"--join: {one.text} is no table.\nGive a CSV, JSON, Parquet or workbook."
+        )
     assert one.file is not None
     file = InputFiles(one, Tree(), settings).of(one.file)._replace(file_cells=None, split=None)
     first = TABLE_ROWS + (census.joins << _JOIN_BITS)

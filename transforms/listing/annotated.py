@@ -16,6 +16,7 @@ from ..annotations.sets import TABLES, AnnotationSet, choose_set, find_sets
 from ..annotations.splits import SPLITS_FOUND, GivenSplit
 from ..annotations.voc import looks_like_voc
 from ..annotations.yolo import looks_like_yolo
+from ..core.archives import as_folder
 from ..core.errors import InvalidInput
 from ..core.findings import FindingType
 from ..core.hashing import file_fingerprint
@@ -27,7 +28,8 @@ from ..settings.inputs import ANNOTATED_LAYOUTS
 from ..sources import IMAGES, PARQUET, Chunk
 from ..sources.source import GROUP_BITS
 from ..stats.account import Account
-from .detect_layout import FILES_SKIPPED, Contents, is_clutter
+from .clutter import is_clutter
+from .detect_layout import FILES_SKIPPED, Contents
 from .folders import Tree
 from .input_files import InputFiles
 from .inputs import Input
@@ -50,7 +52,7 @@ class AnnotatedInput:
 def find_annotations(contents: Contents, job: Job, notes: Notes) -> AnnotatedInput | None:
     one, settings = contents.input, job.settings
     layout = one.settings.layout
-    if layout not in ANNOTATED_LAYOUTS and (layout or not _is_suspect(contents)):
+    if layout not in ANNOTATED_LAYOUTS and (layout or one.records or not _is_suspect(contents)):
         return None
     is_config = bool(one.file and suffix_of(one.file.path) in (".yaml", ".yml"))
     is_folder = not (one.file or one.pattern)
@@ -158,7 +160,7 @@ def _files(contents: Contents, job: Job, is_config: bool) -> DatasetFiles:
 def _roots(one: Input, has_images: bool, job: Job) -> Iterator[tuple[Location, str]]:
     """The folders to look for images in, each also as the user would type it."""
     if one.settings.path_root:
-        yield job.locate(one.settings.path_root), one.settings.path_root
+        yield as_folder(job.locate_input(one.settings.path_root)), one.settings.path_root
         return
     above = [one.root, one.root.parent, one.root.parent.parent]
     named = [any(map(ROLE_WORD.fullmatch, words_in(folder.name))) for folder in above[:2]]

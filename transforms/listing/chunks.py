@@ -5,51 +5,34 @@ and only the names of its folders are held.
 """
 
 import heapq
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from schemas.storage import Entry
+from schemas.storage import Entry, locate
 
+from ..core.archives import Archived, outermost_archive
 from ..core.findings import FindingType, count_of
 from ..core.hashing import file_fingerprint
 from ..core.summary import Notes, Seen, merge_into, note
 from ..job.job import Job
 from ..settings.splits import SPLIT_NAMES
-from ..sources import IMAGES, Chunk, InputFile, Source
+from ..sources import AUDIO, IMAGES, TEXTS, Chunk, InputFile, Source
 from ..sources.limit import first_of
 from ..sources.source import GROUP_BITS, SORT_BITS
 from ..stats.account import Account
-from .annotated import ANNOTATIONS_NOT_READ, annotated_chunks
-from .detect_layout import FILES_SKIPPED, is_clutter, is_stray_table
+from .annotated import AnnotatedInput, annotated_chunks
 from .huggingface import LargeMetadata
 from .input_files import InputFiles
 from .inputs import Input, resolve_joined
 from .lay_out import LaidOut, expected_splits, lay_out
+from .outer_fingerprint import outer_fingerprint
+from .skipped import note_left_out, why_skipped
 
-TABLE_SKIPPED = FindingType(
-    "table_skipped",
-    "warning",
-    "Skipped for its suffix, though it is named like a table: {some_files}. Rename or unpack it, "
-    "or move it away.",
-)
-OTHER_DATA_SKIPPED = FindingType(
-    "other_data_skipped",
-    "warning",
-    "Skipped, because an input has one sort of file: {some_files}. If a table names the other "
-    "files, give only the table as --input.",
-)
-ANNOTATIONS_SKIPPED = FindingType(
-    "annotations_skipped",
-    "warning",
-    "Skipped, though named like annotations: {some_files}. Export them as VOC, COCO, YOLO or a "
-    "table. If the images alone are meant, give --layout flat or classes.",
-)
 NO_CLASS_FOLDERS = FindingType(
     "no_class_folders",
     "warning",
-    "The images have no label. If the folders that you gave are classes, give the folder above "
+    "The files have no label. If the folders that you gave are classes, give the folder above "
     "them as --input.",
 )
 STALE_FILES_SKIPPED = FindingType(
@@ -82,6 +65,9 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     totals: Counter[str] = Counter()
     laid_out, annotated = lay_out(job, notes)
     inputs = [one.contents.input for one in laid_out]
+    every_input = [*inputs, *(one.input for one in annotated)]
+    outside = outer_fingerprint(job) if _lie_in_archives(every_input, annotated) else 0
+    totals["skipped"] = note_left_out(every_input, notes, job)
 
     def files(one: LaidOut) -> Iterator[InputFile]:
         contents, source, metadata = one.contents, one.source, one.contents.metadata
@@ -92,10 +78,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             shown = contents.input.shown(entry)
             if found is not source and entry.path not in metadata.files:
                 totals["skipped"] += 1
-                code = TABLE_SKIPPED if is_stray_table(entry.path, source) else FILES_SKIPPED
-                code = OTHER_DATA_SKIPPED if found else code
-                if not found and _is_unread_annotation(entry.path, one, notes, job):
-                    code = ANNOTATIONS_SKIPPED
+                code = why_skipped(entry.path, found, one, notes, job)
                 note(notes, code, Seen(1, totals["skipped"], shown))
                 continue
             if source.is_table and contents.spark_logs.is_stale(entry.path):
@@ -118,7 +101,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     counts, firsts, examples = Counter[Source](), dict[Source, str](), dict[str, str]()
 
     def merged(source: Source) -> Iterator[InputFile]:
-        streams = (files(one) for one in laid_out if one.source is source)
+        streams = (source.records(files(one)) for one in laid_out if one.source is source)
         for file in heapq.merge(*streams, key=lambda file: file.path):
             counts[source] += 1
             firsts.setdefault(source, file.source)
@@ -137,10 +120,12 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         yield from (replace(c, sequence=c.sequence + (number << SORT_BITS)) for c in chunks)
     large = [(one, *table) for one in laid_out for table in one.contents.metadata.large]
     for number, (one, file, table) in enumerate(large):
-        reader = LargeMetadata(table, one.contents.input, one.tree, bool(one.file_splits))
+        reader = LargeMetadata(
+            table, one.source, one.contents.input, one.tree, bool(one.file_splits)
+        )
         first = len(sources) << SORT_BITS >> GROUP_BITS
         yield from reader.chunks(file, first + number, job.sources)
-        firsts.setdefault(IMAGES, one.contents.examples[IMAGES])
+        firsts.setdefault(one.source, one.contents.examples[one.source])
     others = Account()
     for made in annotated_chunks(annotated, job) if annotated else ():
         if isinstance(made, Account):
@@ -149,8 +134,11 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             yield replace(made, sequence=made.sequence + (len(sources) + 1 << SORT_BITS))
     if annotated and job.settings.limit:
         notes[PARTIAL_DATASET, None] = Seen(job.settings.limit, 0, "")
-    counts[IMAGES] += sum(one.contents.metadata.large_rows for one in laid_out)
-    flat = sources == [IMAGES] and not any(one.tree.class_levels for one in laid_out)
+    for one in laid_out:
+        counts[one.source] += one.contents.metadata.large_rows
+    flat = sources in ([IMAGES], [AUDIO], [TEXTS]) and not any(
+        one.tree.class_levels for one in laid_out
+    )
     if flat and len({one.root for one in inputs if not one.split}) > 1 and not job.settings.join:
         notes[NO_CLASS_FOLDERS, None] = Seen(1, 0, inputs[0].text)
     by_name = (
@@ -175,12 +163,27 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         + job.loaded.fingerprint
         + sum(file_fingerprint(f"join {path}", one.size, one.stamp) for path, one in joined)
         + file_fingerprint(" ".join(sorted(splits)), 0, "")
-        + file_fingerprint(
-            " ".join(_bases([*inputs, *(one.input for one in annotated)], job)), 0, ""
-        ),
+        + file_fingerprint(" ".join(_bases(every_input, job)), 0, ""),
+        outer_fingerprint=outside,
+        sources=frozenset(source.noun for source in sources),
         splits=frozenset(splits),
         notes=notes,
     )
+
+
+def _lie_in_archives(inputs: list[Input], annotated: list[AnnotatedInput]) -> bool:
+    """Whether an archive is read, and `outer_fingerprint` covers every file that is."""
+    if not any(one.opens_archives or isinstance(one.root, Archived) for one in inputs):
+        return False
+    for one in annotated:
+        given = one.input
+        is_folder = not (given.file or given.pattern)
+        images = locate(one.chosen.files.roots.places[0][0])
+        archive = outermost_archive(images)
+        is_covered = archive and archive == outermost_archive(locate(given.root.path))
+        if not (is_covered or given.settings.path_root or (is_folder and images == given.root)):
+            return False
+    return True
 
 
 def _is_held_out(path: str, job: Job) -> bool:
@@ -195,11 +198,3 @@ def _bases(inputs: list[Input], job: Job) -> Iterator[str]:
     """The folders that paths in cells start from. The same words may mean others elsewhere."""
     for one in inputs:
         yield (job.locate(one.settings.path_root) if one.settings.path_root else one.root).path
-
-
-def _is_unread_annotation(path: str, one: LaidOut, notes: Notes, job: Job) -> bool:
-    """Whether the user may think that this file, which is skipped, gives the images' objects."""
-    is_settled = one.contents.input.settings.layout or job.inherited.is_plain or job.loaded.schema
-    if one.source is not IMAGES or is_settled or (ANNOTATIONS_NOT_READ, None) in notes:
-        return False
-    return bool(re.search(r"(?is)annotat.*\.(txt|xml)\Z", path)) and not is_clutter(path)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ _NUMBERED = re.compile(r"[0-9a-f]*[0-9][-0-9a-f]*")
 class FirstBytes:
     """Reads one file of each sort of name. Another that differs then fails in its source."""
 
-    root: Location
+    locate: Callable[[str], Location]
     takes_text: bool  # also for a name that no source claims
     _found: dict[tuple[str, str], Source | None] = field(default_factory=dict)
     _heads: dict[str, bytes] = field(default_factory=dict)
@@ -50,13 +51,13 @@ class FirstBytes:
     def parquet_names(self, entry: Entry) -> bytes:
         """The end of a Parquet file, whose footer has the names of its columns."""
         with contextlib.suppress(FileNotFoundError, PermissionError):
-            tail = (self.root / entry.path).read(max(0, entry.size - 4 * _HEAD_BYTES))
+            tail = self.locate(entry.path).read(max(0, entry.size - 4 * _HEAD_BYTES))
             return tail[-8 - int.from_bytes(tail[-8:-4], "little") :]
         return b""
 
     def _read(self, path: str) -> bytes:
         with contextlib.suppress(FileNotFoundError, PermissionError):  # its source will say so
-            head = (self.root / path).read(0, _HEAD_BYTES)
+            head = self.locate(path).read(0, _HEAD_BYTES)
             with contextlib.suppress(OSError):
                 compression = COMPRESSIONS.get(suffix_of(path))
                 stream = compression and pa.CompressedInputStream(pa.py_buffer(head), compression)

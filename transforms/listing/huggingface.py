@@ -1,4 +1,4 @@
-"""Joins a Hugging Face `metadata.csv` or `metadata.jsonl` to the images that it describes.
+"""Joins a Hugging Face `metadata.csv` or `metadata.jsonl` to the images or clips that it describes.
 
 A small table is held while the files are listed. Of a large one, List keeps only a hash of each
 path, to find the images that it leaves out. The workers then make a record of each row.
@@ -19,7 +19,7 @@ from ..core.batch import LITERAL, Batch
 from ..core.errors import Reject, place
 from ..core.summary import Notes
 from ..job.job import Job
-from ..sources import IMAGES, Chunk, InputFile, Source
+from ..sources import Chunk, InputFile, Source
 from ..sources.path_features import FileCells
 from ..sources.source import GROUP_BITS, MAX_GROUP_FILES, SourceContext
 from .folders import Tree
@@ -93,10 +93,16 @@ class Metadata:
 class LargeMetadata(Source):
     """Reads a table with its own source, and gives for each row the record of its image."""
 
-    noun = IMAGES.noun
+    noun = "table"
 
-    def __init__(self, table: Source, given: Input, tree: Tree, by_name: bool) -> None:
-        self._table, self._input, self._tree, self._by_name = table, given, tree, by_name
+    def __init__(
+        self, table: Source, media: Source, given: Input, tree: Tree, by_name: bool
+    ) -> None:
+        self._table, self._media, self._input = table, media, given
+        self._tree, self._by_name = tree, by_name
+
+    def noun_of(self, chunk: Chunk) -> str:
+        return self._media.noun
 
     def chunks(self, file: InputFile, number: int, context: SourceContext) -> list[Chunk]:
         """`number` tells the table from the build's other large ones."""
@@ -118,9 +124,9 @@ class LargeMetadata(Source):
             for start in range(0, len(batch), MAX_GROUP_FILES):
                 rows = _rows(batch.slice(start, start + MAX_GROUP_FILES), chunk.files[0])
                 files = [_with_row(file_of(Entry(path, 0, "")), row) for path, row in rows]
-                images = Chunk(IMAGES, files, batch.sequence + start, 0)
-                for made in IMAGES.read(images, context, notes):
-                    yield from IMAGES.complete(made, images, context)
+                images = Chunk(self._media, files, batch.sequence + start, 0)
+                for made in self._media.read(images, context, notes):
+                    yield from self._media.complete(made, images, context)
 
     def complete(self, batch: Batch, chunk: Chunk, context: SourceContext) -> Iterator[Batch]:
         yield batch

@@ -4,6 +4,7 @@ import functools
 
 from schemas.storage import Entry
 
+from ..core.archives import archive_stem
 from ..core.errors import InvalidInput
 from ..parsing.split_names import split_word
 from ..settings import Settings
@@ -16,14 +17,15 @@ from .inputs import Input
 _DEPTH = 32  # no deeper folder is a split or a class
 
 
-def folder_of(path: str) -> Folder:
+def folder_of(path: str, one: Input) -> Folder:
     """Returns the folders above a file, without Hive's, which are features."""
-    return _levels(path.rpartition("/")[0])
+    return _levels(path.rpartition("/")[0], one.opens_archives)
 
 
 @functools.lru_cache(maxsize=64)
-def _levels(folder: str) -> Folder:
+def _levels(folder: str, has_archives: bool) -> Folder:
     names = [name for name in folder.split("/") if name and not HIVE_FOLDER.fullmatch(name)]
+    names = list(map(archive_stem, names)) if has_archives else names
     return tuple(names[:_DEPTH])
 
 
@@ -64,7 +66,7 @@ class InputFiles:
         if pattern or not self._is_plain or "=" in path:
             cells = from_path(shown, printable(one.root.path), printable(path), pattern)
         return InputFile(
-            one.root / path,
+            one.locate(path),
             path,
             shown,
             entry.size,
@@ -79,7 +81,8 @@ class InputFiles:
 
     def _place(self, folder: str) -> tuple[str | None, str | None, bool]:
         """The folder's split and class, and whether its split has class folders."""
-        one, tree, levels = self._input, self._tree, _levels(folder)
+        one, tree = self._input, self._tree
+        levels = _levels(folder, one.opens_archives)
         own_split = tree.split_of(levels)
         is_named = one.split and not one.by_folder and not is_divided(one.split, self._settings)
         split = (

@@ -1,7 +1,10 @@
 """Settles, for all inputs together, the source of each and where its splits come from."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ..core.archives import archive_stem
 from ..core.errors import InvalidInput
 from ..core.findings import FindingType, some_of
 from ..core.summary import Notes, Seen
@@ -47,7 +50,8 @@ def _plain_files(inputs: list[Contents], job: Job, notes: Notes) -> list[LaidOut
     found, pooled = [], set[str]()
     for contents in inputs:
         one, source = contents.input, choose_source(contents)
-        tree = tree_of(contents, source)
+        with _keeping_records(one):
+            tree = tree_of(contents, source)
         is_exact = one.settings.layout or {name.lower() for name in tree.split_names} <= SPLIT_NAMES
         if job.settings.divides and not (is_exact or source.has_class_folders):
             pooled, tree = pooled | tree.splits, Tree()
@@ -75,6 +79,17 @@ def _plain_files(inputs: list[Contents], job: Job, notes: Notes) -> list[LaidOut
     return found
 
 
+@contextlib.contextmanager
+def _keeping_records(one: Input) -> Iterator[None]:
+    """A remedy that gives --layout for the folders must not undo what it says of the records."""
+    try:
+        yield
+    except InvalidInput as error:
+        if not one.records:
+            raise
+        raise InvalidInput(f"{error} Give both words, as in --layout {one.records}/flat.") from None
+
+
 def expected_splits(laid_out: list[LaidOut], job: Job) -> set[str]:
     """Those that the settings or the inputs' names call for."""
     settings = job.settings
@@ -92,7 +107,7 @@ def _with_own_splits(inputs: list[Input], job: Job) -> list[Input]:
     """`--input data/train data/test` names split folders as plainly as `--input data` does."""
     if any(one.split or one.settings.layout not in (None, *ANNOTATED_LAYOUTS) for one in inputs):
         return inputs
-    names = [one.file.path if one.file else one.root.name for one in inputs]
+    names = [one.file.path if one.file else archive_stem(one.root.name) for one in inputs]
     splits = [split_word(name).split for name in names]
     is_exact = {name.lower() for name in names} <= SPLIT_NAMES and not any(i.file for i in inputs)
     if len(set(splits)) < 2 or not are_splits(names) or (job.settings.divides and not is_exact):

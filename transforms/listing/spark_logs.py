@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import urllib.parse
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from schemas.storage import Entry, Location
@@ -20,11 +21,11 @@ class SparkLogs:
     streams: dict[str, set[str]] = field(default_factory=dict)  # names of files, by their folder
     removed: set[str] = field(default_factory=set)
 
-    def add(self, root: Location, entry: Entry) -> None:
+    def add(self, locate: Callable[[str], Location], entry: Entry) -> None:
         """Reads the file if it is such a log. One that does not parse says nothing."""
         if not (found := _LOG.fullmatch(entry.path)) or not 0 < entry.size <= MAX_ROW_BYTES:
             return
-        folder, text = found[1] or "", (root / entry.path).read()
+        folder, text = found[1] or "", locate(entry.path).read()
         with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
             if not found[2]:
                 self.removed.update(folder + name for name in json.loads(text)["removed"])

@@ -18,6 +18,7 @@ from schemas.fields import NUMBER_DTYPES
 from ..core.errors import Reject
 from ..core.limits import MAX_NESTING, check_record_size
 from .arrays import array_value
+from .clips import Clip
 
 _LOSSLESS_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
@@ -28,7 +29,7 @@ class Unstorable(TypeError):
 
 @dataclass(frozen=True)
 class Typed:
-    dtype: str  # or "bytes", "image" or "array"
+    dtype: str  # or "bytes", "image", "audio" or "array"
     value: Any
 
     def content(self) -> bytes:
@@ -96,6 +97,8 @@ def _value(value: Any) -> Any:
         return Typed("bytes", bytes(value))
     if isinstance(value, Image.Image):
         return Typed("image", _image_file(value))
+    if isinstance(value, Clip):
+        return Typed("audio", value.as_file())
     if isinstance(value, np.ndarray | np.generic) or hasattr(value, "__array__"):
         return _from_numpy(np.asarray(value))
     if isinstance(value, datetime.date):  # pandas' NaT is one, and differs from itself

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from schemas.errors import DatasetError, quoted
 from schemas.storage import DiskLocation, Entry, Location, locate
 
+from ..core.archives import locate_input
 from ..core.errors import Reject
 
 
@@ -69,12 +70,12 @@ def is_remote(cell: str, table: str) -> bool:
 def meanings(cell: str, table: str, folder: str) -> Iterator[Location]:
     """The files that a cell may name, relative to its `Batch.base`, with either kind of slash."""
     if cell.startswith("/") and not is_remote(cell, table) and "\\" not in cell:
-        yield DiskLocation(os.path.normpath(cell))  # as below, for a folder's million images
+        # As below, but quicker, for a folder's million images.
+        yield locate_input(DiskLocation(os.path.normpath(cell)))
         return
     for path in dict.fromkeys((cell, cell.replace("\\", "/"))):
         try:
-            yield locate_from(
-                folder, path if "://" in path else posixpath.join(posixpath.dirname(table), path)
-            )
+            whole = path if "://" in path else posixpath.join(posixpath.dirname(table), path)
+            yield locate_input(locate_from(folder, whole))
         except DatasetError:  # a web address, say
             return

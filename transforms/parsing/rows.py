@@ -21,6 +21,7 @@ from .arrays import ARRAY
 from .forms import marked
 from .objects import AsCell, Typed
 
+_MEDIA: tuple[Role, ...] = ("image", "audio")
 _MAX_CELLS, _MAX_BYTES = 4 << 20, 32 << 20  # of one batch; absent values count as cells too
 
 
@@ -68,7 +69,7 @@ class RecordBuffer:
             dtypes = {v.dtype for v in values if type(v) is Typed} if Typed in sorts else set()
             if sorts == {Typed} and len(dtypes) == 1:
                 columns[key] = _typed_column(values, *dtypes)
-                roles |= {key: "image"} if dtypes == {"image"} else {}
+                roles.update((key, role) for role in _MEDIA if role in dtypes)
                 continue
             if whole := sorted(dtypes - set(NUMBER_DTYPES)):
                 raise InvalidInput(

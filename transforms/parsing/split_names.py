@@ -42,7 +42,7 @@ GENERIC = frozenset(
 )
 _SUFFIXES = re.compile(
     r"(?i)(\.(csv|[tp]sv|tab|txt|dat|jsonl?|ndjson|parq\w*|pq|tfr\w*|records?|np[yz]|gz|bz2|zst"
-    r"|snappy|zstd))+\Z"
+    r"|snappy|zstd|xls[xm]?|ods|md|zip|tar|tgz))+\Z"
 )
 _HASH = re.compile(r"(?<![a-z])(?=[a-f]*[0-9])[0-9a-f]{8}[-0-9a-f]*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")

@@ -18,6 +18,7 @@ from ..settings import Settings
 from ..settings.inputs import BLANK
 from .arrays import ARRAY, rows_column
 from .class_labels import class_labels
+from .clips import AUDIO_START
 
 _types = pa.types
 _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -141,9 +142,9 @@ def flatten_table(
             flat.categories[key] = categories
         if _is_image(values.type):
             flat.columns[key] = pc.struct_field(values, "bytes").cast(pa.large_binary())
-            flat.roles[key] = "image"
+            flat.roles[key] = "audio" if _is_audio(values) else "image"
             absent = valid(values) & ~valid(flat.columns[key])
-            message = f"{quoted(name)} holds only a path. Save the table with its images' bytes."
+            message = f"{quoted(name)} holds only a path. Save the table with its files' bytes."
             _reject(flat, absent, Reject("missing_file", f"Column {message}"))
         elif (column := _column(name, values, flat)) is not None:
             flat.columns[key] = column
@@ -164,6 +165,13 @@ def _is_list(kind: pa.DataType) -> bool:
 def _is_image(kind: pa.DataType) -> bool:
     """Whether this is the struct that Hugging Face stores an image as."""
     return bool(_types.is_struct(kind)) and set(kind.names) == _IMAGE_FIELDS
+
+
+def _is_audio(structs: pa.Array) -> bool:
+    """Hugging Face stores a sound in the same way. The first few say which these are."""
+    starts = pc.binary_slice(pc.struct_field(structs, "bytes").cast("large_binary"), 0, 12)
+    found = [bool(AUDIO_START.match(start)) for start in starts.drop_null()[:16].to_pylist()]
+    return 2 * sum(found) > len(found)
 
 
 def _all_leaves(

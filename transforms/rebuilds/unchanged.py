@@ -20,7 +20,8 @@ from ..job.job import Job
 from ..job.outcome import Outcome
 from ..job.understood import Understood
 from ..listing.chunks import list_chunks
-from ..stats.account import Account
+from ..listing.outer_fingerprint import outer_fingerprint
+from ..stats.account import OUTER, Account
 from .baseline import find_baseline
 from .followed import is_as_it_was
 
@@ -43,7 +44,10 @@ def unchanged(job: Job) -> Outcome | None:
     manifest = documents.load(Manifest, folder / layout.MANIFEST)
     if (manifest.options, manifest.encoder) != (job.settings.recipe(), encoder_digest()):
         return None
-    (listed,) = deque(list_chunks(job), maxlen=1)
+    if manifest.fingerprint.startswith(OUTER):
+        listed: object = Account(outer_fingerprint=outer_fingerprint(job))
+    else:
+        (listed,) = deque(list_chunks(job), maxlen=1)
     assert isinstance(listed, Account)
     if listed.fingerprint_text != manifest.fingerprint:
         return None

@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from schemas.fields import NUMBER_DTYPES
 from schemas.kinds import Kind
 
+from ..core.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
 from .flag import (
     CODE,
     FEATURES,
@@ -108,7 +109,18 @@ class ImageSettings(Model):
     ] = "original"
 
 
-class Features(ImageSettings):
+class AudioSettings(Model):
+    sample_rate: Annotated[
+        Annotated[int, Field(ge=100, le=MAX_SAMPLE_RATE)] | None,
+        Flag(MEDIA, "resample every clip", "HZ"),
+    ] = None
+    channels: Annotated[
+        Annotated[int, Field(gt=0, le=MAX_CHANNELS)] | None,
+        Flag(MEDIA, "of every clip; 1 mixes them down", "N"),
+    ] = None
+
+
+class Features(AudioSettings, ImageSettings):
     target: Annotated[
         Names, Flag(FEATURES, "what the model predicts; text becomes a class", "COLUMN", "many")
     ] = ()
@@ -221,3 +233,7 @@ class Features(ImageSettings):
     def images(self) -> ImageSettings:
         own = {name: getattr(self, name) for name in ImageSettings.model_fields}
         return ImageSettings().model_copy(update=own)
+
+    @property
+    def audio(self) -> AudioSettings:
+        return AudioSettings(sample_rate=self.sample_rate, channels=self.channels)

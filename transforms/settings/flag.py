@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 MAIN, FEATURES, SPLITS = "input and output", "features", "splits"
 SHARDS, PATHS, CODE = "shards", "paths", "your own function"
-MEDIA, TABLES, RUN = "images and arrays", "tables, where detection cannot tell", "the run"
+MEDIA, TABLES, RUN = "images, audio and arrays", "tables, where detection cannot tell", "the run"
 REBUILDS, VALIDATION, OBJECTS = "rebuilds", "validation", "boxes and masks"
 GROUPS = (
     MAIN, FEATURES, SPLITS, SHARDS, MEDIA, OBJECTS, PATHS, CODE, TABLES, VALIDATION, REBUILDS, RUN

@@ -2,7 +2,7 @@
 
 import io
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -46,6 +46,12 @@ def _delimiter(text: str) -> str:
     return text
 
 
+def _cell_range(text: str) -> str:
+    if not CELL_RANGE.fullmatch(text := text.upper().replace("$", "")):
+        raise ValueError(f'"{text}" should look like A5:F15, or like A5:F for all rows from 5')
+    return text
+
+
 def _templates(value: Any) -> Any:
     """A template with no column before it has the key "", and serves every column of files."""
     if isinstance(value, dict):
@@ -67,11 +73,18 @@ def _pattern(text: str) -> str:
     return text
 
 
-AnnotatedLayout = Literal["voc", "coco", "yolo", "boxes", "masks"]
-ANNOTATED_LAYOUTS: tuple[str, ...] = get_args(AnnotatedLayout)
+ANNOTATED_LAYOUTS = ("voc", "coco", "yolo", "boxes", "masks")
+RECORD_LAYOUTS = ("text", "lines", "webdataset")  # each may come before a layout of folders
+_FOLDER_LAYOUTS = ("classes", "splits", "splits/classes", "flat")
+_BOTH = (f"{records}/{folders}" for records in RECORD_LAYOUTS for folders in _FOLDER_LAYOUTS)
+if TYPE_CHECKING:
+    Layout = str
+else:
+    Layout = Literal[(*_FOLDER_LAYOUTS, *ANNOTATED_LAYOUTS, *RECORD_LAYOUTS, *_BOTH)]
 MAX_JOINS = 8
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "spaces": "spaces", "\\s+": "spaces"}
 _ANSWERS = {"true": "yes", "false": "no"}
+CELL_RANGE = re.compile(r"([A-Z]{1,3})([1-9][0-9]*)?:([A-Z]{1,3})([1-9][0-9]*)?")
 BLANK = re.compile(r"\{([^{}]*)\}")
 
 
@@ -94,6 +107,14 @@ class CellSettings(Model):
     ] = None
     skip_lines: Annotated[
         NonNegativeInt | None, Flag(TABLES, "how many lines lie above the table", "N")
+    ] = None
+    sheet: Annotated[
+        Annotated[str, Field(min_length=1)] | None,
+        Flag(TABLES, "which of a workbook's sheets, by name or from 1", "NAME"),
+    ] = None
+    cells: Annotated[
+        Annotated[str, AfterValidator(_cell_range)] | None,
+        Flag(TABLES, "where the table lies on its sheet", "A5:F15"),
     ] = None
     orient: Annotated[
         Literal["columns", "index"] | None,
@@ -129,11 +150,12 @@ class FileSettings(CellSettings):
     """The settings that each input may have its own of."""
 
     layout: Annotated[
-        Literal["classes", "splits", "splits/classes", "flat"] | AnnotatedLayout | None,
+        Layout | None,
         Flag(
             PATHS,
-            "what an input's folders are: classes, splits, splits/classes or flat; or its "
-            "annotations: voc, coco, yolo, boxes or masks",
+            "what an input's folders are: classes, splits, splits/classes or flat; its "
+            "annotations: voc, coco, yolo, boxes or masks; or its records: text, lines or "
+            "webdataset",
             "NAME",
         ),
     ] = None

@@ -13,7 +13,7 @@ from schemas.errors import listed, quoted, suggestion
 
 from ..core.batch import Batch, Spelling, column_keys
 from ..core.errors import InvalidInput, Reject
-from ..core.suffixes import FILE_TYPES
+from ..core.suffixes import READ_FROM_FILES
 from ..parsing.forms import unmarked
 from ..settings.inputs import BLANK, FileSettings
 
@@ -115,7 +115,7 @@ def with_paths(batch: Batch, templates: dict[str, str], typed: dict[str, str]) -
     """Fills each template. One with no column serves those that `typed` says are files."""
     templates = dict(templates)
     if (common := templates.pop("", None)) is not None:
-        files = [name for name, kind in typed.items() if kind in FILE_TYPES]
+        files = [name for name, kind in typed.items() if kind in READ_FROM_FILES]
         files = [name for name in files if name.casefold() in batch.columns]
         if not files and "{}" in common and batch.columns:
             raise InvalidInput(

@@ -15,6 +15,7 @@ import pyarrow as pa
 from schemas.impostors import impostor
 from schemas.storage import InputChanged, Location
 
+from ..core.archives import Archived
 from ..core.batch import Batch, Heading, Role, column_keys, make_origins
 from ..core.errors import InvalidInput, Reject
 from ..core.findings import FindingType
@@ -57,6 +58,7 @@ class InputFile(NamedTuple):
     among_classes: bool = False  # other files of its split are in class folders
     settings: FileSettings = FileSettings()
     file_cells: FileCells | None = None
+    parts: tuple[str, ...] = ()  # the suffixes of its files, if it is a WebDataset's sample
 
 
 class _Packed(Sequence[InputFile]):
@@ -105,6 +107,12 @@ class Chunk:
         """The number that all parts of one file share."""
         return self.sequence >> GROUP_BITS
 
+    def prepare(self) -> None:
+        """Checks and unpacks the large members of zips, before workers read parts of them."""
+        for file in self.files if self.source.reads_files else ():
+            if isinstance(file.location, Archived):
+                file.location.prepare()
+
     def require_unchanged(self) -> None:
         """Raises if a file is no longer as it was listed, since its chunks may not fit together."""
         if self.source.reads_files and not (self.is_remote and self.part is None):
@@ -148,6 +156,10 @@ class Source(abc.ABC):
     def recognizes(self, head: bytes) -> bool:
         """Whether a file that starts with these bytes, once unpacked, is in this format."""
         return False
+
+    def records(self, files: Iterable[InputFile]) -> Iterable[InputFile]:
+        """One input's files, of which a format may take several as one."""
+        return files
 
     def cut(self, files: Iterable[InputFile], context: SourceContext) -> Iterator[Chunk]:
         """Chunks of similar cost, in the files' order."""

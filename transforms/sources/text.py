@@ -14,10 +14,11 @@ import pyarrow as pa
 from schemas.impostors import HEAD_BYTES
 from schemas.storage import Location
 
+from ..core.archives import Archived
 from ..core.batch import Batch
 from ..core.errors import InvalidInput
 from ..core.findings import FindingType
-from ..core.limits import FREE_UNPACKED_BYTES, MAX_ROW_BYTES, MAX_UNPACKED_RATIO, row_too_long
+from ..core.limits import MAX_ROW_BYTES, most_unpacked, row_too_long, unpacks_too_far
 from ..core.suffixes import COMPRESSIONS, suffix_of
 from ..core.summary import Notes
 from .source import Chunk, InputFile, Source, SourceContext, refuse_impostor
@@ -26,8 +27,8 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _BLOCK = 1 << 20
 # What a file is, by its first bytes, when its name says that it is a table.
 _SIGNATURES = {
-    b"PK\x03\x04": "a workbook or a zip archive. Export it as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Export it as CSV",
+    b"PK\x03\x04": "a workbook or a zip archive. End its name in .xlsx, .ods or .zip",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. End its name in .xls",
     b"%PDF-": "a PDF. Give the table that it was made from",
     b"SQLite format 3": "an SQLite database. Export the table as CSV",
     b"\x1f\x8b\x08": "compressed. End its name in .gz",
@@ -97,7 +98,8 @@ class TextSource(Source):
 
     def is_cut_late(self, file: InputFile) -> bool:
         """Whether `divide` cuts it, since it must first be read from its start."""
-        return _needs_copy(file)
+        place = file.location
+        return _needs_copy(file) or (isinstance(place, Archived) and place.needs_preparing)
 
     def text_of(self, chunk: Chunk, context: SourceContext) -> Text:
         """The whole of a file that is cut late, as UTF-8."""
@@ -208,7 +210,7 @@ def ranges_of(size: int, step: int) -> list[Range]:
 def text_blocks(file: InputFile, whole_lines: bool = False) -> Iterator[str]:
     """Unpacks and decodes a file, a block at a time."""
     compression, size = COMPRESSIONS.get(suffix_of(file.path)), 0
-    most = max(FREE_UNPACKED_BYTES, file.size * MAX_UNPACKED_RATIO)
+    most = most_unpacked(file.size)
     with reading(file), file.location.open() as raw:
         start = raw.read(HEAD_BYTES)
         refuse_impostor(start, file.source) if compression else _require_text(start, file)
@@ -218,10 +220,7 @@ def text_blocks(file: InputFile, whole_lines: bool = False) -> Iterator[str]:
         try:
             while block := text.read(_BLOCK):
                 if (size := size + len(block)) > most:
-                    raise InvalidInput(
-                        f"{file.source} unpacks to over {MAX_UNPACKED_RATIO} times its size.\n"
-                        "If that is right, unpack it first."
-                    )
+                    raise unpacks_too_far(file.source)
                 yield block + text.readline(MAX_ROW_BYTES) if whole_lines else block
         except OSError as error:
             if error.errno or not compression:  # the disk's fault, not the file's

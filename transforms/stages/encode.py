@@ -92,7 +92,7 @@ def _hash_tables(
 ) -> Iterator[Partitioned]:
     origin, total = (rows.file, rows.batch.sequence, rows.split), plan.account.written
     features = exact.compared(plan.encoders, rows.batch.heading, plan.rules)
-    hash_table = exact.hash_table(rows, hashes, features, plan.image, plan.labels)
+    hash_table = exact.hash_table(rows, hashes, features, plan.medium, plan.labels)
     yield Partitioned("contents", hash_table, by_key(hash_table, total), *origin)
     wanted = job.settings.severity.get(NEAR_DUPLICATE_ACROSS_SPLITS.code) != "off"
     if wanted and plan.image and plan.expected_records(rows.split or "") != total:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from schemas.storage import overlapped
 
-from ..core.arrow import spread
+from ..core.arrow import spread, valid
 from ..core.batch import Batch
 from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..core.summary import Notes, merge_into
@@ -28,6 +28,7 @@ _PROBES = 8  # files whose sizes stand for a column's, in sharing out the work
 
 def divide(chunk: Chunk, job: Job) -> list[Chunk]:
     try:
+        chunk.prepare()
         return chunk.source.divide(chunk, job.sources)
     except Exception:  # a change would be the true cause. With no error, `scan` looks for one
         chunk.require_unchanged()
@@ -75,11 +76,13 @@ def stage_batches(batches: Iterable[Batch], step: str, job: Job) -> Iterator[Sur
     """Each staged batch, and last a census of them all."""
     columns: dict[str, ColumnTally] = {}
     rows, splits, cased, with_objects = 0, set(), set[str](), []
+    named = {name.casefold() for name, kind in job.settings.type.items() if kind == "file"}
     for batch in _joined(batches, job.settings.chunk_bytes):
         whole, file_bytes, parsed = batch.filter(batch.accepted), {}, dict[str, pa.Array]()
         for index, (key, name) in enumerate(whole.heading.names.items() if len(whole) else ()):
             tally = tally_column(whole, key, index, parsed)
-            if tally.cells.paths and (sizes := _file_sizes(whole, key, job)):
+            is_file = name.casefold() in named and key in text_columns(whole)
+            if (tally.cells.paths or is_file) and (sizes := _file_sizes(whole, key, is_file, job)):
                 file_bytes[key] = sum(sizes) // len(sizes)
                 tally = replace(tally, files_found=1)
             merge_into(columns, {name: tally})
@@ -131,10 +134,12 @@ def _without_marks(batch: Batch) -> Batch:
     return replace(batch, columns=columns)
 
 
-def _file_sizes(batch: Batch, key: str, job: Job) -> list[int]:
+def _file_sizes(batch: Batch, key: str, any_name: bool, job: Job) -> list[int]:
     """The sizes of a few files that the column names. It is empty only if none exists."""
     cells = _without_marks(batch).columns[key]
-    rows = np.flatnonzero(classify_text(cells).where(Form.PATH)).tolist()
+    are_paths = valid(cells) if any_name else classify_text(cells).where(Form.PATH)
+    if not (rows := np.flatnonzero(are_paths).tolist()):
+        return []
     named = ((cells[row].as_py(), batch.base(row, key)) for row in rows)
     remote = is_remote(cells[rows[0]].as_py(), batch.base(rows[0], key))
     found = overlapped(lambda cell: find_file(*cell, job.folder), named, remote)

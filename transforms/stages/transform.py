@@ -15,7 +15,9 @@ from ..core.errors import InvalidInput, Reject, place
 from ..core.hashing import cell_digests, split_mix
 from ..core.suffixes import COMPRESSIONS, suffix_of
 from ..core.summary import Notes, merged
+from ..features.audio import AudioEncoder
 from ..features.encoder import Intake
+from ..features.file_bytes import FileEncoder
 from ..inference.census import Census
 from ..job.job import Job
 from ..job.outcome import stopped
@@ -37,6 +39,7 @@ from .transform_input import InputSchema, arguments, image_identities, read_inpu
 
 _TASK_BITS = 32  # an output's sequence number is its task's number, then its place there
 _STEP = 256  # rows that are Python objects at once
+_LOADED_STEP = 16  # the same, if each holds a whole file; an image is loaded only when touched
 _KEPT_ROLES: dict[Role, Role] = {
     "label": "target",
     "target": "target",
@@ -182,6 +185,8 @@ class _Caller:
     def _inputs(self, batches: Iterable[Batch]) -> Iterator[_Output]:
         inferred, settings = self._known.inferred, self._job.settings
         step = _STEP if any(encoder.reads_files for encoder in inferred.encoders) else _STEP * 32
+        if any(isinstance(one, AudioEncoder | FileEncoder) for one in inferred.encoders):
+            step = _LOADED_STEP
         for batch in (b.slice(at, at + step) for b in batches for at in range(0, len(b), step)):
             intake = Intake(batch, self._job.folder, batch.rejects(), self.notes, self.followed)
             rows, digests = arguments(intake, self._known), [0] * len(batch)
@@ -238,7 +243,7 @@ def _flat(record: Any, where: str) -> dict[str, Any] | Reject:
     except Unstorable as error:
         raise InvalidInput(
             f"In what the function returned for {where}, {error}.\nReturn numbers, text, bytes, "
-            "dates, lists of numbers or text, NumPy arrays or PIL images."
+            "dates, lists of numbers or text, NumPy arrays, PIL images or Clips."
         ) from None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core.findings import Finding
-from ..core.suffixes import FILE_TYPES
+from ..core.suffixes import READ_FROM_FILES
 from ..features.encoder import Encoder, Intake, by_need
 from ..features.feature_type import ColumnOptions
 from ..features.label import LabelEncoder
@@ -24,7 +24,7 @@ from ..stats.account import Account
 
 # These say what the input is. Any other --type is about what the function returns, unless it
 # returns no such column.
-_INPUT_TYPES = ("string", "bytes", *FILE_TYPES)
+_INPUT_TYPES = ("string", "bytes", *READ_FROM_FILES)
 
 
 @dataclass(frozen=True)

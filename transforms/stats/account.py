@@ -9,6 +9,8 @@ from ..core.summary import Notes, Seen, Summary
 from .objects import ObjectAccount
 from .origins import Origins
 
+OUTER = "outer "
+
 
 @dataclass(frozen=True)
 class Account(Summary):
@@ -19,6 +21,8 @@ class Account(Summary):
     rejects: dict[str, Seen] = field(default_factory=dict)  # by reason
     skipped: int = 0
     fingerprint: int = 0  # of the listed files
+    outer_fingerprint: int = 0  # stands for that, if some are in archives
+    sources: frozenset[str] = frozenset()  # by their nouns
     followed: int = 0  # files that were looked for because a record names them
     splits: frozenset[str] = frozenset()  # those that the inputs or settings call for
     notes: Notes = field(default_factory=dict)
@@ -32,6 +36,8 @@ class Account(Summary):
 
     @property
     def fingerprint_text(self) -> str:
+        if self.outer_fingerprint:
+            return f"{OUTER}{self.outer_fingerprint % 2**128:032x}"
         return f"{self.fingerprint % 2**128:032x}"
 
     @property

@@ -134,9 +134,9 @@ class Measurer:
 
     def scalars(self, values: pa.Array) -> None:
         if not pa.types.is_primitive(values.type):
-            self._each("length in bytes", np.diff(buffers(values)[0]))
+            self.each("length in bytes", np.diff(buffers(values)[0]))
         else:
-            self._each("value", numbers := to_numpy(values))
+            self.each("value", numbers := to_numpy(values))
             if self.moments["value"].non_finite:
                 self.mark("non_finite", ~np.isfinite(numbers))
         self._count(values, self.keys, self.picked)
@@ -144,10 +144,10 @@ class Measurer:
     def classes(self, values: pa.Array, kind: Kind) -> None:
         ids, owners = values, self.places
         if pa.types.is_nested(values.type):
-            self._each("length", lengths := to_numpy(pc.list_value_length(values)))
+            self.each("length", lengths := to_numpy(pc.list_value_length(values)))
             ids, owners = values.flatten(), np.repeat(self.places, lengths)
         elif isinstance(kind, Scalar):
-            self._each("value", to_numpy(values))
+            self.each("value", to_numpy(values))
         self.frequencies = Frequencies.of(ids, np.inf)
         rows, numbers = self.meter.rows, to_numpy(ids).astype(np.int64)
         order = np.argsort(rows.rows[owners])
@@ -164,7 +164,7 @@ class Measurer:
         drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
         if pa.types.is_primitive(items.type):
             self._items(to_numpy(items), lengths, *drawn)
-        self._each("length", lengths)
+        self.each("length", lengths)
         self._count(items, *drawn)
 
     def pack(self, values: pa.Array, columns: tuple[str, ...]) -> None:
@@ -172,7 +172,7 @@ class Measurer:
         drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
         self._items(items, lengths, *drawn)
         for name, column in zip(columns, items.reshape(len(values), -1).T, strict=True):
-            self._each(f"column {name}", np.ascontiguousarray(column))
+            self.each(f"column {name}", np.ascontiguousarray(column))
 
     def tensors(self, values: pa.Array, dtype: str) -> None:
         offsets, data = buffers(pc.struct_field(values, "data"))
@@ -181,25 +181,25 @@ class Measurer:
         drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
         self._items(items, lengths, *drawn)
         for axis, sizes in enumerate(shapes_of(values).T):
-            self._each(f"axis {axis}", sizes)
+            self.each(f"axis {axis}", sizes)
 
     def images(self, values: pa.Array, are_photos: bool) -> None:
         height, width, _ = shapes_of(values).T
         self.mark("first", np.arange(len(values)))
         if are_photos and has_field(values, "brightness"):
-            self._each("brightness", to_numpy(pc.struct_field(values, "brightness")))
+            self.each("brightness", to_numpy(pc.struct_field(values, "brightness")))
             self.mark("blank", to_numpy(pc.struct_field(values, "blank")))
-        self._each("height", height)
-        self._each("width", width)
+        self.each("height", height)
+        self.each("width", width)
         if self.meter.resized and has_field(values, "given"):
             height, width = to_numpy(pc.struct_field(values, "given").flatten()).reshape(-1, 2).T
-            self._each("height before resizing", height)
-            self._each("width before resizing", width)
-        self._each("aspect", width / height)
+            self.each("height before resizing", height)
+            self.each("width before resizing", width)
+        self.each("aspect", width / height)
         if has_field(values, "size"):  # its bytes may still be in their file
-            self._each("length in bytes", to_numpy(pc.struct_field(values, "size")))
+            self.each("length in bytes", to_numpy(pc.struct_field(values, "size")))
         else:
-            self._each("length in bytes", np.diff(buffers(pc.struct_field(values, "data"))[0]))
+            self.each("length in bytes", np.diff(buffers(pc.struct_field(values, "data"))[0]))
         self.frequencies = Frequencies.of(pc.struct_field(values, "format"))
         shapes = {"size": np.sqrt(height * width), "aspect": width / height} if are_photos else {}
         for name, figures in shapes.items():
@@ -213,7 +213,7 @@ class Measurer:
         self.moments[name] = Moments.of(numbers)
         self.samples[name] = Sample.of(keys, numbers[drawn], self.meter.limit)
 
-    def _each(self, name: str, numbers: Array) -> None:
+    def each(self, name: str, numbers: Array) -> None:
         """One number for each record."""
         self.moments[name] = moments = Moments.of(numbers)
         keys, picked, sampled = self.keys, self.picked, real(numbers[self.picked])

@@ -164,7 +164,7 @@ class Csv(TextSource):
                         file.location, dialect, dialect.start, len(data), dialect.line, 0
                     )
                     data = data[part.start :]
-                batch = _batch(data, part, file, sequence, context, notes)
+                batch = table_batch(data, part, file, sequence, context, notes)
             sequence += len(batch)
             yield batch
 
@@ -184,7 +184,7 @@ def _dialect_of(file: InputFile, text: Text, context: SourceContext) -> Dialect 
     return known[key]
 
 
-def _batch(
+def table_batch(
     data: bytes, part: Aligned, file: InputFile, sequence: int, context: SourceContext, notes: Notes
 ) -> Batch:
     dialect = part.dialect

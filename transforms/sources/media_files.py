@@ -1,11 +1,12 @@
-"""Folders of images. They become a table of paths, which the image encoder follows."""
+"""Folders of images or of audio. They become a table of paths, which an encoder follows."""
 
 from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 import pyarrow as pa
 
-from ..core.batch import Batch
-from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
+from ..core.batch import Batch, Role
+from ..core.suffixes import AUDIO_SUFFIXES, IMAGE_SUFFIXES, suffix_of
 from ..core.summary import Notes
 from .source import (
     Chunk,
@@ -19,13 +20,14 @@ from .source import (
 )
 
 
-class Images(Source):
-    noun = "image"
+class _MediaFiles(Source):
+    feature: ClassVar[Role]
+    suffixes: ClassVar[frozenset[str]]
     reads_files = False
     has_class_folders = True
 
     def claim(self, path: str, is_named: bool = False) -> Claim:
-        return Claim.sure_if(suffix_of(path) in IMAGE_SUFFIXES)
+        return Claim.sure_if(suffix_of(path) in self.suffixes)
 
     def groups(self, files: Iterable[InputFile], budget: int) -> Iterator[tuple[InputFile, ...]]:
         return super().groups(files, budget * 64)  # Admit shares out the real work
@@ -34,5 +36,14 @@ class Images(Source):
         sequence = chunk.sequence
         for files in same_folders(chunk.files):
             paths = pa.array([printable(file.location.path) for file in files], pa.string())
-            yield file_records(files, sequence, {"image": paths}, context, {}, {"image": "image"})
+            name = self.feature
+            yield file_records(files, sequence, {name: paths}, context, {}, {name: name})
             sequence += len(files)
+
+
+class Images(_MediaFiles):
+    noun, feature, suffixes = "image", "image", IMAGE_SUFFIXES
+
+
+class AudioFiles(_MediaFiles):
+    noun, feature, suffixes = "audio file", "audio", AUDIO_SUFFIXES

@@ -1,0 +1,169 @@
+"""A file or folder within an archive, as a Location that can only be read."""
+
+import errno
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NoReturn
+
+from schemas.errors import escaped
+from schemas.storage import Entry, Location, locate
+
+from ..errors import InvalidInput
+from ..limits import MAX_ARCHIVE_DEPTH
+from .archive import Archive, entry_of, is_large, opened
+from .index import Member, Sort
+from .names import AS_FOLDER, is_archive_name
+
+
+@dataclass(frozen=True)
+class Archived(Location):
+    """Its path starts with that of `archive`. With nothing after that, it is the top folder."""
+
+    archive: Location
+
+    def __truediv__(self, name: str) -> Any:
+        return type(self)(f"{self.path}/{name}".rstrip("/"), self.archive)
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.path, self.archive)
+
+    @property
+    def parent(self) -> Any:
+        if not self._inner:
+            return self.archive.parent
+        return type(self)(self.path.rpartition("/")[0], self.archive)
+
+    def stat(self) -> Entry | None:
+        archive = opened(self.archive)
+        member = archive.index.file(self._inner)
+        return member and archive.entry_of(member, self.name)
+
+    def fetch(self) -> tuple[bytes, Entry] | None:
+        archive = opened(self.archive)
+        member = archive.index.file(self._inner)
+        return member and (archive.read(member), archive.entry_of(member, self.name))
+
+    def open(self) -> BinaryIO:
+        archive, member = self._member()
+        return archive.open(member)
+
+    def read(self, start: int = 0, stop: int | None = None) -> bytes:
+        archive, member = self._member()
+        return archive.read(member, start, stop)
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether each read of it takes unpacking."""
+        member = opened(self.archive).index.file(self._inner)
+        return bool(member and member.method)
+
+    @property
+    def needs_preparing(self) -> bool:
+        archive = opened(self.archive)
+        member = archive.index.file(self._inner)
+        return bool(member and is_large(member) and not archive.is_tar)
+
+    def prepare(self) -> None:
+        """Call it on one worker before many read parts of the file."""
+        if self.needs_preparing:
+            archive, member = self._member()
+            archive.prepare(member)
+
+    def children(self) -> list[str]:
+        return sorted({one.path.partition("/")[0] for one in self.walk()})
+
+    def is_folder(self) -> bool:
+        return not self._inner or next(self._below(), None) is not None
+
+    def walk(
+        self, skip: Location | None = None, enter: Callable[[str], bool] | None = None
+    ) -> Iterator[Entry]:
+        archive, start = opened(self.archive), len(self._folder)
+        kept = (one for one in self._below() if one.sort in (Sort.FILE, Sort.FOLDER))
+        for one, after in itertools.pairwise(itertools.chain(kept, [None])):
+            assert one is not None
+            if one.sort == Sort.FILE:
+                yield archive.entry_of(one, one.path[start:])
+            elif one.path[start:] and not (after and after.path.startswith(one.path)):
+                yield Entry(one.path[start:], 0, "")
+
+    def left_out(self) -> Iterator[tuple[str, bool]]:
+        """The members below it that `walk` passes over, and whether each is a link."""
+        for one in self._below():
+            if one.sort in (Sort.LINK, Sort.REPLACED):
+                yield one.path[len(self._folder) :], one.sort == Sort.LINK
+
+    def writer(self, *, durable: bool = True) -> NoReturn:
+        raise OSError(errno.EROFS, "An archive cannot be changed", self.path)
+
+    def create(self, data: bytes) -> NoReturn:
+        self.writer()
+
+    def remove_files(self, paths: Iterable[str]) -> NoReturn:
+        self.writer()
+
+    def remove_tree(self) -> NoReturn:
+        self.writer()
+
+    @property
+    def _inner(self) -> str:
+        return self.path[len(self.archive.path) + 1 :]
+
+    @property
+    def _folder(self) -> str:
+        return self._inner and f"{self._inner}/"
+
+    def _below(self) -> Iterator[Member]:
+        return opened(self.archive).index.below(self._folder)
+
+    def _member(self) -> tuple[Archive, Member]:
+        archive = opened(self.archive)
+        if (member := archive.index.file(self._inner)) is None:
+            raise FileNotFoundError(errno.ENOENT, "No such member", self.path)
+        return archive, member
+
+
+class _OnStore(Archived):
+    is_remote = True
+
+
+def locate_input(path: str | Location) -> Location:
+    """As `locate`, but a path may lead through archives."""
+    found = locate(path) if isinstance(path, str) else path
+    for depth in itertools.count(1):
+        if (archive := _next_archive(found)) is None:
+            break
+        if depth > MAX_ARCHIVE_DEPTH:
+            raise InvalidInput(
+                f"{escaped(archive.path)} lies within {MAX_ARCHIVE_DEPTH} other archives.\nUnpack "
+                "the outer one."
+            )
+        found = _within(archive, found.path)
+    return found
+
+
+def as_folder(location: Location) -> Location:
+    """An archive's top folder; or the location itself, if that is no archive."""
+    is_archive = is_archive_name(location.path) and entry_of(location)
+    return _within(location, location.path) if is_archive else location
+
+
+def outermost_archive(location: Location) -> Location | None:
+    """The archive that is, or holds, what `locate` gave. None is opened to find it."""
+    return _next_archive(location / "-")
+
+
+def _next_archive(location: Location) -> Location | None:
+    """The first archive on the way to the location, within any that it is known to be in."""
+    known = len(location.archive.path) if isinstance(location, Archived) else 0
+    for found in AS_FOLDER.finditer(location.path, known):
+        path = location.path[: found.end()]
+        file = _within(location.archive, path) if isinstance(location, Archived) else locate(path)
+        if entry_of(file):
+            return file
+    return None
+
+
+def _within(archive: Location, path: str) -> Archived:
+    return (_OnStore if archive.is_remote else Archived)(path, archive)

@@ -1,0 +1,88 @@
+"""Decodes an audio file, and brings it to the stored form: 16 bits, at the rate that is asked."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+
+from schemas.impostors import HEAD_BYTES, impostor
+from schemas.wav import FULL_SCALE, Samples
+
+from ..core.errors import Reject
+from ..parsing.clips import check_clip
+from .audio_frames import damaged_clip, least_samples
+
+_FORMS = ("WAV", "WAVEX", "RF64", "FLAC", "MP3", "OGG")
+_DEEP = {
+    "PCM_24": "24-bit",
+    "PCM_32": "32-bit",
+    "FLOAT": "floating-point",
+    "DOUBLE": "floating-point",
+}
+_LOUDEST = 8  # times full scale; lossy formats overshoot a little, and other units by far
+_AT_THE_TOP = 0.999  # of full scale
+
+
+class Sound(NamedTuple):
+    samples: Samples  # int16
+    rate: int
+    form: str  # of the file, in lower case
+    lost_depth: str  # what it had, if 16 bits do not hold that
+    peak: float
+    clipped: float  # the share of samples in runs at full scale
+
+
+def read_sound(data: bytes, rate: int | None, channels: int | None) -> Sound:
+    """With `channels` at 1, they are averaged."""
+    samples, own_rate, form, subtype = _decoded(data, rate)
+    if not np.isfinite(peak := float(max(samples.max(), -samples.min()))) or peak > _LOUDEST:
+        raise Reject(
+            "unsupported_audio",
+            f"its samples reach {peak:g}, and should lie from -1 to 1. Scale them, or save them "
+            "as an array.",
+        )
+    is_deep = subtype in _DEEP and not np.array_equal(_rounded(samples), samples * FULL_SCALE)
+    clipped = 0.0
+    if peak >= _AT_THE_TOP:  # one sample at the top is only a clip that was normalised
+        top = np.abs(samples) >= _AT_THE_TOP
+        clipped = np.count_nonzero(top[2:] & top[1:-1] & top[:-2]) / samples.size
+    if channels == 1 != samples.shape[1]:
+        samples = samples.mean(axis=1, keepdims=True, dtype=np.float32)
+    if rate and rate != own_rate:
+        import soxr
+
+        if not len(samples := soxr.resample(samples, own_rate, rate)):
+            raise damaged_clip("it is shorter than one sample")
+    depth = _DEEP[subtype] if is_deep else ""
+    stored = _rounded(samples)
+    peak = max(int(stored.max()), -int(stored.min())) / FULL_SCALE
+    return Sound(stored, rate or own_rate, form.lower(), depth, peak, clipped)
+
+
+def _rounded(samples: Samples) -> Samples:
+    scaled = np.rint(samples * np.float32(FULL_SCALE))
+    whole: Samples = np.clip(scaled, -FULL_SCALE, FULL_SCALE - 1, out=scaled).astype(np.int16)
+    return whole
+
+
+def _decoded(data: bytes, new_rate: int | None) -> tuple[Samples, int, str, str]:
+    import soundfile
+
+    if found := impostor(data[:HEAD_BYTES]):
+        raise Reject("bad_audio", f"it is {found}.")
+    other = Reject("unsupported_audio", "it is no WAV, FLAC, MP3 or OGG file. Convert it to one.")
+    try:
+        with soundfile.SoundFile(io.BytesIO(data)) as file:
+            if file.format not in _FORMS:
+                raise other
+            least = least_samples(data, file.format, file.frames)
+            growth = max(1, (new_rate or 0) / file.samplerate)
+            check_clip(file.frames * growth, file.channels, file.samplerate)
+            samples = file.read(file.frames, "float32", always_2d=True)
+            found_as = file.samplerate, file.format, file.subtype
+    except soundfile.LibsndfileError as error:
+        is_unknown = error.code == 1 and data
+        raise (other if is_unknown else damaged_clip(error.error_string.rstrip("."))) from None
+    if not len(samples) or len(samples) < least:
+        raise damaged_clip(f"only {len(samples):,} of its samples can be read")
+    return samples, *found_as
