@@ -89,12 +89,12 @@ class DiskLocation(Location):
         except OSError as error:
             raise _explained(error, self.path) from None
 
-    def read_ahead(self) -> None:
+    def read_ahead(self, start: int = 0, size: int = 0) -> None:
         if sys.platform == "linux":
             with contextlib.suppress(OSError, ValueError):  # the read will say what is wrong
                 descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
                 try:
-                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+                    os.posix_fadvise(descriptor, start, size, os.POSIX_FADV_WILLNEED)
                 finally:
                     os.close(descriptor)
 

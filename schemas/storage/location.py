@@ -91,8 +91,8 @@ class Location(abc.ABC):
             file.seek(start)
             return file.read(-1 if stop is None else stop - start)
 
-    def read_ahead(self) -> None:  # noqa: B027
-        """Hints that the whole file will soon be read."""
+    def read_ahead(self, start: int = 0, size: int = 0) -> None:  # noqa: B027
+        """Hints that these bytes will soon be read; by default, all."""
 
     def read_into(self, ranges: Iterable[tuple[int, memoryview]]) -> None:
         """Fills each buffer with the bytes at its offset."""

@@ -31,6 +31,10 @@ def keep_copies_in(folder: Location) -> None:
     _COPIES.set(folder)
 
 
+def copies_folder() -> Location:
+    return _COPIES.get()
+
+
 def entry_of(file: Location) -> Entry | None:
     """`file.stat()`, which every member's read needs, with few requests to a store."""
     if not file.is_remote:

@@ -1,6 +1,7 @@
 """A file or folder within an archive, as a Location that can only be read."""
 
 import errno
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -40,8 +41,7 @@ class Archived(Location):
         return member and archive.entry_of(member, self.name)
 
     def fetch(self) -> tuple[bytes, Entry] | None:
-        archive = opened(self.archive)
-        member = archive.index.file(self._inner)
+        archive, member = self._first_seen
         return member and (archive.read(member), archive.entry_of(member, self.name))
 
     def open(self) -> BinaryIO:
@@ -52,11 +52,20 @@ class Archived(Location):
         archive, member = self._member()
         return archive.read(member, start, stop)
 
+    def read_ahead(self, start: int = 0, size: int = 0) -> None:
+        if not self.is_remote and (member := self._first_seen[1]):
+            self._first_seen[0].content.read_ahead(member.offset, member.stored_size + 1)
+
     @property
     def is_packed(self) -> bool:
         """Whether each read of it takes unpacking."""
-        member = opened(self.archive).index.file(self._inner)
-        return bool(member and member.method)
+        return bool((member := self._first_seen[1]) and member.method)
+
+    @functools.cached_property
+    def _first_seen(self) -> tuple[Archive, Member | None]:
+        """Spares a search. A read checks its bytes, and `stat` always asks anew."""
+        archive = opened(self.archive)
+        return archive, archive.index.file(self._inner)
 
     @property
     def needs_preparing(self) -> bool:
