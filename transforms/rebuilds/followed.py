@@ -11,11 +11,14 @@ from ..parsing.paths import visible_entry
 
 def stage_followed(files: Iterable[tuple[str, Entry | None]], target: Location) -> int:
     """Stages some lines of the list, and returns their number."""
-    lines, archives = [], set[Location]()
+    lines, archives, last = [], set[Location](), ""
     for path, entry in files:
         # An archive stands for its members, so that a rebuild need not open it.
+        if last and path.startswith(last):
+            continue
         if may_be_member(path) and (archive := outermost_archive(locate(path))):
             archives.add(archive)
+            last = f"{archive.path}/"
         else:
             lines.append(_line(path, entry))
     lines += sorted(_line(archive.path, archive.stat()) for archive in archives)

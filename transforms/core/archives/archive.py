@@ -23,7 +23,7 @@ from .names import is_tar_name
 
 _COPIES = contextvars.ContextVar[Location]("copies")
 _OPENING = threading.RLock()
-_FRESH_SECONDS = 5  # for which a store is not asked again if an archive has changed
+_FRESH_SECONDS = 5  # for which the storage is not asked again if an archive has changed
 
 
 def keep_copies_in(folder: Location) -> None:
@@ -36,9 +36,7 @@ def copies_folder() -> Location:
 
 
 def entry_of(file: Location) -> Entry | None:
-    """`file.stat()`, which every member's read needs, with few requests to a store."""
-    if not file.is_remote:
-        return file.stat()
+    """`file.stat()` as it was a moment ago, since every use of a member needs it."""
     return _recent_entry(file, _COPIES.get(None), time.monotonic() // _FRESH_SECONDS)
 
 
@@ -123,7 +121,9 @@ def is_large(member: Member) -> bool:
 
 
 def opened(file: Location) -> Archive:
-    if (entry := entry_of(file)) is None:
+    # A zip's checksums show a change. A tar on a disk could be changed in place.
+    is_exposed = not file.is_remote and is_tar_name(file.path[-8:])
+    if (entry := file.stat() if is_exposed else entry_of(file)) is None:
         raise InputChanged(file.path)
     with _OPENING:
         return _opened(file, entry, _COPIES.get())

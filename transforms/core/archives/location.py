@@ -168,7 +168,10 @@ def _next_archive(location: Location) -> Location | None:
     known = len(location.archive.path) if isinstance(location, Archived) else 0
     for found in AS_FOLDER.finditer(location.path, known):
         path = location.path[: found.end()]
-        file = _within(location.archive, path) if isinstance(location, Archived) else locate(path)
+        if isinstance(location, Archived):
+            file: Location = _within(location.archive, path)
+        else:
+            file = type(location)(path)
         if entry_of(file):
             return file
     return None
