@@ -6,17 +6,15 @@ shard. Whoever reads a range checks the file's stamp, so what is stored is what 
 
 import itertools
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from schemas.storage import DiskLocation, InputChanged, Location
 
-from .archives import Archived, copies_folder, locate_input
+from .archives import locate_input
 from .arrow import Array, allocate, binary, buffers, to_numpy, valid
 
 # A column of these has null for a value that is not in a file.
@@ -27,9 +25,8 @@ _LEAST_BYTES = 16 << 10  # under this, opening the file again costs more than tw
 
 
 def is_left_in(file: Location, size: int) -> bool:
-    if size < _LEAST_BYTES or file.is_remote:
-        return False
-    return not (isinstance(file, Archived) and file.is_packed)
+    """Also for a zip's member, since inflating it again is quicker than staging it."""
+    return size >= _LEAST_BYTES and not file.is_remote
 
 
 def file_range(file: Location, stamp: str, start: int, size: int) -> dict[str, Any] | None:
@@ -37,23 +34,6 @@ def file_range(file: Location, stamp: str, start: int, size: int) -> dict[str, A
     if not stamp or not is_left_in(file, size):
         return None
     return {"path": os.fsencode(file.path), "stamp": stamp, "start": start, "size": size}
-
-
-def is_set_aside(file: Location, size: int) -> bool:
-    """Whether bytes that were unpacked from a zip are better kept in a file than in their batch."""
-    return size >= _LEAST_BYTES and isinstance(file, Archived) and not copies_folder().is_remote
-
-
-def set_aside(values: Sequence[bytes], name: str) -> list[dict[str, Any]]:
-    """Stages them as one file. Its ranges need no stamp, since a second try writes the same."""
-    file, ranges, start = copies_folder() / xxhash.xxh3_128_hexdigest(name.encode()), [], 0
-    with file.writer(durable=False) as sink:
-        for size in map(sink.write, values):
-            ranges.append(
-                {"path": os.fsencode(file.path), "stamp": "", "start": start, "size": size}
-            )
-            start += size
-    return ranges
 
 
 def sizes_of(ranges: pa.Array) -> Array:
@@ -103,7 +83,7 @@ def _read(ranges: pa.Array, target: memoryview, places: Array) -> None:
         try:
             file.read_into((start, target[at : at + size]) for _, _, start, size, at in own)
         finally:  # also after an error, of which a change would be the true cause
-            if stamp and ((now := file.stat()) is None or now.stamp != stamp):
+            if (now := file.stat()) is None or now.stamp != stamp:
                 raise InputChanged(file.path)
 
 

@@ -9,7 +9,7 @@ import xxhash
 from schemas.storage import Entry, Location
 
 from ..core.errors import Reject
-from ..core.file_ranges import file_range, is_left_in, is_set_aside, set_aside
+from ..core.file_ranges import file_range, is_left_in
 from ..parsing.arrays import read_numbers, to_array
 from .cache import Cached, ImageCache
 from .perceptual_hash import Thumbnail, looks_of
@@ -38,7 +38,6 @@ class ImageLoader:
         self._known = {k: one for k, one in found if one.facts["ids_checked"] or not check_ids}
         self._new: dict[str, Cached] = {}
         self._unhashed: list[tuple[dict[str, Any], Thumbnail]] = []
-        self._unpacked: list[tuple[dict[str, Any], bytes]] = []  # each with its range to fill in
         for file in files:  # so that the disk works while we decode
             if file.path not in self._known:
                 file.read_ahead()
@@ -56,7 +55,7 @@ class ImageLoader:
         return _Fetched(file, entry, cached if is_current else None, data), entry
 
     def prepare(self, value: _Fetched | bytes | dict[str, Any]) -> Loaded:
-        """The facts lack the image's looks, and a range may be empty, until `finish`."""
+        """The facts lack the image's looks until `finish`."""
         if not isinstance(value, _Fetched):
             return self._decode(value)
         if (cached := value.cached) is None:
@@ -67,9 +66,7 @@ class ImageLoader:
         if cached.data is not None:
             return Loaded(cached.facts, cached.data)
         where = file_range(value.file, value.entry.stamp, 0, cached.facts["size"])
-        if not where and is_set_aside(value.file, len(value.data)):
-            self._unpacked.append((where := {}, value.data))
-        return Loaded(cached.facts, value.data if where is None else b"", where)
+        return Loaded(cached.facts, b"" if where else value.data, where)
 
     def finish(self, batch: str) -> None:
         """Hashes the thumbnails, which is quicker all at once, and stores the new entries."""
@@ -77,10 +74,6 @@ class ImageLoader:
         for (facts, _), own in zip(self._unhashed, looks, strict=True):
             facts.update(own)
         self._cache.add(self._new, batch)
-        if self._unpacked:
-            ranges, values = zip(*self._unpacked, strict=True)
-            for where, own in zip(ranges, set_aside(values, batch), strict=True):
-                where.update(own)
 
     def _decode(self, value: bytes | dict[str, Any]) -> Loaded:
         try:

@@ -1,6 +1,6 @@
 """Zip and tar archives as folders, so that `photos.zip/cat/1.jpg` is a path like any other."""
 
-from .archive import copies_folder, keep_copies_in
+from .archive import keep_copies_in
 from .location import Archived, as_folder, locate_input, outermost_archive
 from .names import archive_stem, is_archive_name, is_tar_name, may_be_member
 
@@ -8,7 +8,6 @@ __all__ = [
     "Archived",
     "archive_stem",
     "as_folder",
-    "copies_folder",
     "is_archive_name",
     "is_tar_name",
     "keep_copies_in",

@@ -31,10 +31,6 @@ def keep_copies_in(folder: Location) -> None:
     _COPIES.set(folder)
 
 
-def copies_folder() -> Location:
-    return _COPIES.get()
-
-
 def entry_of(file: Location) -> Entry | None:
     """`file.stat()` as it was a moment ago, since every use of a member needs it."""
     return _recent_entry(file, _COPIES.get(None), time.monotonic() // _FRESH_SECONDS)

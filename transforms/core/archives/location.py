@@ -1,7 +1,6 @@
 """A file or folder within an archive, as a Location that can only be read."""
 
 import errno
-import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -36,12 +35,11 @@ class Archived(Location):
         return type(self)(self.path.rpartition("/")[0], self.archive)
 
     def stat(self) -> Entry | None:
-        archive = opened(self.archive)
-        member = archive.index.file(self._inner)
+        archive, member = self._find()
         return member and archive.entry_of(member, self.name)
 
     def fetch(self) -> tuple[bytes, Entry] | None:
-        archive, member = self._first_seen
+        archive, member = self._find()
         return member and (archive.read(member), archive.entry_of(member, self.name))
 
     def open(self) -> BinaryIO:
@@ -53,24 +51,13 @@ class Archived(Location):
         return archive.read(member, start, stop)
 
     def read_ahead(self, start: int = 0, size: int = 0) -> None:
-        if not self.is_remote and (member := self._first_seen[1]):
-            self._first_seen[0].content.read_ahead(member.offset, member.stored_size + 1)
-
-    @property
-    def is_packed(self) -> bool:
-        """Whether each read of it takes unpacking."""
-        return bool((member := self._first_seen[1]) and member.method)
-
-    @functools.cached_property
-    def _first_seen(self) -> tuple[Archive, Member | None]:
-        """Spares a search. A read checks its bytes, and `stat` always asks anew."""
-        archive = opened(self.archive)
-        return archive, archive.index.file(self._inner)
+        archive, member = self._find()
+        if member:
+            archive.content.read_ahead(member.offset, member.stored_size + 1)
 
     @property
     def needs_preparing(self) -> bool:
-        archive = opened(self.archive)
-        member = archive.index.file(self._inner)
+        archive, member = self._find()
         return bool(member and is_large(member) and not archive.is_tar)
 
     def prepare(self) -> None:
@@ -126,9 +113,13 @@ class Archived(Location):
     def _below(self) -> Iterator[Member]:
         return opened(self.archive).index.below(self._folder)
 
-    def _member(self) -> tuple[Archive, Member]:
+    def _find(self) -> tuple[Archive, Member | None]:
         archive = opened(self.archive)
-        if (member := archive.index.file(self._inner)) is None:
+        return archive, archive.index.file(self._inner)
+
+    def _member(self) -> tuple[Archive, Member]:
+        archive, member = self._find()
+        if member is None:
             raise FileNotFoundError(errno.ENOENT, "No such member", self.path)
         return archive, member
 

@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, BinaryIO
 
+import deflate
+
 from schemas.errors import escaped, quoted
 from schemas.storage import Location
 
@@ -22,7 +24,10 @@ _USUAL_EXTRA = 128  # bytes; with more, a member takes a second read
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 _END_BYTES = 66 << 10  # hold the records that close a zip, and its comment
-_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error, EOFError, UnicodeError)
+_ERRORS = (
+    *(zipfile.BadZipFile, zlib.error, deflate.DeflateError, lzma.LZMAError),
+    *(struct.error, EOFError, UnicodeError, NotImplementedError, OSError),
+)
 
 
 def members(archive: Location, size: int) -> Iterator[Member]:
@@ -76,9 +81,11 @@ def read(archive: Location, member: Member) -> bytes:
             if (at := _header_size(block)) > guess:
                 block = archive.read(start, start + at + size)
             stored = memoryview(block)[at : at + size]
-            inflate = zlib.decompressobj(-zlib.MAX_WBITS).decompress
-            data = inflate(stored, member.size + 1) if member.method else bytes(stored)
-    if len(data) != member.size or zlib.crc32(data) != member.checksum:
+            is_packed = member.method and member.size
+            # libdeflate takes a quarter less time than zlib, for photos.
+            data = bytes(deflate.deflate_decompress(stored, member.size) if is_packed else stored)
+            data = data if member.size else b""
+    if len(data) != member.size or deflate.crc32(data) != member.checksum:
         raise damaged(archive, f"{quoted(member.path, 200)} fails its checksum")
     return data
 
@@ -110,7 +117,7 @@ def _header_size(block: bytes) -> int:
 def explained(archive: Location) -> Iterator[None]:
     try:
         yield
-    except (*_ERRORS, NotImplementedError, OSError) as error:
+    except _ERRORS as error:
         # zipfile calls a file damaged if the storage fails, and bz2 calls damage an OSError.
         for cause in (error, error.__context__):
             if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
