@@ -6,6 +6,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from wheel.wheelfile import WheelFile  # type: ignore[import-untyped]
 
+from transforms.core.provenance import installed
+
 _PACKAGES = ("pipelines", "schemas", "shardsmith", "transforms")
 _NOT_ON_WORKERS = ("tensorflow", "apache-beam")  # building needs no TensorFlow, and Beam is there
 _FORMAT = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -13,14 +15,15 @@ _FORMAT = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 def write_wheel(folder: Path) -> Path:
     """Writes the wheel. It pins the launcher's libraries, since shards' bytes depend on them."""
-    installed = importlib.metadata.distribution("shardsmith")
-    head = ["Metadata-Version: 2.1", "Name: shardsmith", f"Version: {installed.version}"]
-    for needed in map(Requirement, installed.requires or ()):
+    ours = importlib.metadata.distribution("shardsmith")
+    head = ["Metadata-Version: 2.1", "Name: shardsmith", f"Version: {ours.version}"]
+    for needed in map(Requirement, ours.requires or ()):
         wanted = not needed.marker or needed.marker.evaluate({"extra": "color16"})
         if wanted and needed.name not in _NOT_ON_WORKERS:
-            for found in importlib.metadata.distributions(name=needed.name):
-                head.append(f"Requires-Dist: {needed.name}=={found.version}")
-    path = folder / f"shardsmith-{installed.version}-py3-none-any.whl"
+            extras = f"[{','.join(sorted(needed.extras))}]" if needed.extras else ""
+            if found := installed(needed.name):
+                head.append(f"Requires-Dist: {needed.name}{extras}=={found.version}")
+    path = folder / f"shardsmith-{ours.version}-py3-none-any.whl"
     with WheelFile(path, "w") as wheel:
         for package in _PACKAGES:
             root = Path(__file__).parents[2] / package

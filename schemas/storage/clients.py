@@ -3,9 +3,11 @@
 A client holds secrets, so it is never pickled: each worker finds its own credentials.
 """
 
+import contextlib
 import datetime
 import functools
 import os
+import re
 import threading
 from typing import Any
 
@@ -21,20 +23,40 @@ RETRIES: Any = {
         "base": 2,
     },
 }
+READ_SECONDS = 60
 _LOCK = threading.Lock()
+_REGIONS: dict[str, str] = {}  # of the buckets that are not in the user's own
 
 
-def client(scheme: str, bucket: str) -> Any:
+def client(scheme: str, bucket: str, for_uploads: bool = False) -> Any:
     with _LOCK:
-        return _connect(scheme, bucket)
+        return _connect(
+            scheme, bucket, for_uploads, _REGIONS.get(bucket) if scheme == "s3" else None
+        )
+
+
+def find_region(bucket: str) -> None:
+    """After S3 has said that a bucket is elsewhere. It names the region to anyone who asks."""
+    import requests
+
+    config = _s3_config()
+    address = config.get("endpoint") or f"https://s3.{config['region']}.amazonaws.com"
+    with contextlib.suppress(requests.RequestException):
+        answer = requests.head(f"{address}/{bucket}", timeout=READ_SECONDS)
+        if re.fullmatch(r"[a-z0-9-]+", region := answer.headers.get("x-amz-bucket-region", "")):
+            _REGIONS[bucket] = region
 
 
 @functools.cache
-def _connect(scheme: str, bucket: str) -> Any:
-    config = _s3_config() if scheme == "s3" else _gcs_config()
+def _connect(scheme: str, bucket: str, for_uploads: bool, region: str | None) -> Any:
+    config = _s3_config(region) if scheme == "s3" else _gcs_config()
     endpoint = config.get("endpoint") or config.get("base_url") or ""
     # The default allows 30 s for a whole request, which a large object on a slow link exceeds.
-    options = {"allow_http": endpoint.startswith("http://"), "timeout": "1h", "read_timeout": "60s"}
+    options: dict[str, Any] = {"allow_http": endpoint.startswith("http://"), "timeout": "1h"}
+    if not for_uploads:  # this clock also runs while a body is being sent
+        options["read_timeout"] = f"{READ_SECONDS}s"
+    if scheme == "gs":  # or it unpacks what was stored as gzip, and gives no length and no range
+        options["default_headers"] = {"Accept-Encoding": "gzip"}
     store: Any = S3Store if scheme == "s3" else GCSStore
     return store(bucket, client_options=options, retry_config=RETRIES, **config)
 
@@ -43,17 +65,17 @@ def _anonymous(variable: str) -> bool:
     return os.environ.get(variable, "").lower() in ("1", "true")
 
 
-def _s3_config() -> dict[str, Any]:
+def _s3_config(region: str | None = None) -> dict[str, Any]:
     import boto3
     from botocore.exceptions import BotoCoreError
     from obstore.auth.boto3 import Boto3CredentialProvider
 
     try:
-        session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
+        session = boto3.Session(region_name=region or os.environ.get("AWS_REGION"))
         config: dict[str, Any] = {"region": session.region_name or "us-east-1"}
         keys = {"aws_access_key_id": "-", "aws_secret_access_key": "-"}  # it sends no request
         endpoint = session.client("s3", **keys).meta.endpoint_url
-        if not endpoint.endswith(".amazonaws.com"):
+        if not re.fullmatch(r"https://s3(\.[a-z0-9-]+)?\.amazonaws\.com", endpoint):
             config["endpoint"] = endpoint
         if _anonymous("AWS_SKIP_SIGNATURE"):
             return {**config, "skip_signature": True}
@@ -74,7 +96,9 @@ def _gcs_config() -> dict[str, Any]:
 
     config = {"base_url": url} if (url := os.environ.get("GOOGLE_BASE_URL")) else {}
     if _anonymous("GOOGLE_SKIP_SIGNATURE"):
-        return {**config, "skip_signature": True}
+        # For a delete obstore wants a token all the same, and would ask the metadata server.
+        no_token = {"token": "", "expires_at": None}
+        return {**config, "skip_signature": True, "credential_provider": lambda: no_token}
     try:
         credentials, _ = google.auth.default(["https://www.googleapis.com/auth/cloud-platform"])
     except google.auth.exceptions.DefaultCredentialsError:

@@ -54,6 +54,11 @@ class Location(abc.ABC):
     def parent(self) -> Self:
         return type(self)(self.path.rpartition("/")[0] or "/")
 
+    @property
+    def is_encoded(self) -> bool:
+        """Whether the store keeps it compressed: its size is then too small, and seeks are slow."""
+        return False
+
     @abc.abstractmethod
     def stat(self) -> Entry | None:
         """This file's size and stamp, or None if it is not a file.

@@ -1,23 +1,33 @@
 """Storage on GCS and S3."""
 
+import collections
 import contextlib
 import errno
+import gzip
 import io
 import itertools
 import re
 import tempfile
+import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO, TypeVar, cast
 
 import obstore
 from obstore import exceptions
 
-from .clients import RETRIES, client
+from .clients import RETRIES, client, find_region
 from .location import Entry, Location
+from .object_listing import PAGE, entry_of, every_object, level
+from .overlap import overlapped
 
 T = TypeVar("T")
 
-_PAGE = 1000
+_ANY = "\0"  # a name that only a wildcard matches
+_ENCODING = "Content-Encoding"
+_ELSEWHERE = re.compile("(?i)redirect|AuthorizationHeaderMalformed|IllegalLocationConstraint")
+_FREE_BYTES, _MOST_TIMES = 256 << 20, 500  # that an object may unpack to; as for any input
 _PART_BYTES = 32 << 20  # one request below this, and parts of this size above
 _FIRST_READ, _LARGEST_READ = 64 << 10, 16 << 20
 
@@ -26,26 +36,22 @@ class ObjectLocation(Location):
     is_remote = True
 
     def stat(self) -> Entry | None:
-        if "/" not in self.path.partition("://")[2]:  # a bucket
-            return None
-        try:
-            return _entry(self.name, self._ask(obstore.head))
-        except FileNotFoundError:
-            return None
+        return (self._head() or (None,))[0]
+
+    @property
+    def is_encoded(self) -> bool:
+        return (self._head() or (None, False))[1]
 
     def fetch(self) -> tuple[bytes, Entry] | None:
         try:
-            return self._get({})
+            data, entry, is_encoded = self._get({})
         except FileNotFoundError:
             return None
+        return _Decoded(io.BytesIO(data), len(data), self).read() if is_encoded else data, entry
 
     def children(self) -> list[str]:
-        def names(store: Any, key: str) -> list[str]:
-            found = obstore.list_with_delimiter(store, key or None)
-            paths = [*found["common_prefixes"], *(meta["path"] for meta in found["objects"])]
-            return sorted({path.rpartition("/")[2] for path in paths if path != key})
-
-        return self._ask(names)
+        folders, files = level(self._ask, "")
+        return sorted({*folders, *(one.path for one in files)})
 
     def is_folder(self) -> bool:
         return next(self.walk(), None) is not None
@@ -53,24 +59,42 @@ class ObjectLocation(Location):
     def walk(
         self, skip: Location | None = None, enter: Callable[[str], bool] | None = None
     ) -> Iterator[Entry]:
-        for one, after in itertools.pairwise(itertools.chain(self._objects(), [None])):
-            assert one is not None
-            # Consoles make an empty object for each folder, and obstore drops its last slash.
-            marker = not one.size and after and after.path.startswith(one.path + "/")
-            if one.path and not marker and not (self / one.path).path.startswith(f"{skip}/"):
-                yield one
+        found = self._entered("", enter) if enter else every_object(self._ask)
+        with contextlib.suppress(FileNotFoundError):
+            for one, after in itertools.pairwise(itertools.chain(found, [None])):
+                assert one is not None
+                # Consoles make an empty object for each folder, and obstore drops its last slash.
+                marker = not one.size and after and after.path.startswith(one.path + "/")
+                if one.path and not marker and not (self / one.path).path.startswith(f"{skip}/"):
+                    yield one
+
+    def _entered(self, folder: str, enter: Callable[[str], bool]) -> Iterator[Entry]:
+        """Lists level by level, down to where anything may be of interest."""
+        if enter(f"{folder}{_ANY}/{_ANY}/"):
+            own = every_object((self / folder.rstrip("/") if folder else self)._ask)
+            yield from (replace(one, path=folder + one.path) for one in own if one.path)
+            return
+        folders, files = level(self._ask, folder)
+        wanted = {f"{one}/": None for one in folders if enter(f"{one}/")}
+        names = sorted([*wanted, *(by_path := {one.path: one for one in files})])
+        below = overlapped(lambda one: list(self._entered(one, enter)), sorted(wanted), True)
+        for name in names:
+            yield from next(below) if name in wanted else [by_path[name]]
 
     def open(self) -> BinaryIO:
-        entry = self.stat()
-        if entry is None:
+        if (head := self._head()) is None:
             raise FileNotFoundError(errno.ENOENT, "No such object", self.path)
-        return cast(BinaryIO, io.BufferedReader(_Reader(self, entry.size)))
+        stored = io.BufferedReader(_Reader(self, head[0].size))
+        return cast(BinaryIO, _Decoded(stored, head[0].size, self) if head[1] else stored)
 
     def read(self, start: int = 0, stop: int | None = None) -> bytes:
         if stop is not None and stop <= start:
             return b""
         span: Any = {"offset": start} if stop is None else (start, stop)
-        return self._get({"range": span} if start or stop else {})[0]
+        data, _, is_encoded = self._get({"range": span} if start or stop else {})
+        if is_encoded and (start or stop):
+            return super().read(start, stop)
+        return _Decoded(io.BytesIO(data), len(data), self).read() if is_encoded else data
 
     @contextlib.contextmanager
     def writer(self, *, durable: bool = True) -> Iterator[BinaryIO]:
@@ -80,73 +104,74 @@ class ObjectLocation(Location):
 
         with tempfile.SpooledTemporaryFile(_PART_BYTES) as file:
             yield cast(BinaryIO, file)
-            self._ask(put)
+            self._ask(put, is_upload=True)
 
     def create(self, data: bytes) -> bool:
-        def put(store: Any, key: str) -> bool:
+        def put(store: Any, key: str) -> bool | None:
             try:
                 obstore.put(store, key, data, mode="create")
-            except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
-                return False
+            except (exceptions.AlreadyExistsError, exceptions.PreconditionError) as error:
+                # S3's 409 says that a rival write is under way, and it may yet fail.
+                return None if "409" in re.findall(r"code: (\d+)", str(error)) else False
             return True
 
-        return self._ask(put)
+        pause = RETRIES["backoff"]["init_backoff"].total_seconds()
+        for number in range(RETRIES["max_retries"] + 1):
+            if (created := self._ask(put, is_upload=True)) is not None:
+                return created
+            time.sleep(min(pause * 2**number, RETRIES["backoff"]["max_backoff"].total_seconds()))
+        raise OSError(errno.EIO, "The store keeps answering 409", self.path)
 
     def remove_files(self, paths: Iterable[str]) -> None:
-        def delete(store: Any, key: str) -> None:
-            obstore.delete(store, [f"{key}/{path}" for path in page])
+        """S3 deletes a page at once. GCS takes one at a time, and obstore would stop at a 404."""
 
-        rest = iter(paths)
-        while page := list(itertools.islice(rest, _PAGE)):
-            with contextlib.suppress(FileNotFoundError):  # another try is deleting them too
-                self._ask(delete)
+        def delete(page: list[str]) -> None:
+            with contextlib.suppress(FileNotFoundError):  # another try has deleted it
+                self._ask(lambda store, key: obstore.delete(store, [f"{key}/{p}" for p in page]))
+
+        rest, size = iter(paths), PAGE if self.path.startswith("s3:") else 1
+        pages = iter(lambda: list(itertools.islice(rest, size)), [])
+        collections.deque(overlapped(delete, pages, True), 0)
 
     def remove_tree(self) -> None:
         self.remove_files(entry.path for entry in self.walk())
 
-    def _get(self, options: Any) -> tuple[bytes, Entry]:
-        def get(store: Any, key: str) -> tuple[bytes, Entry]:
+    def _head(self) -> tuple[Entry, bool] | None:
+        if "/" not in self.path.partition("://")[2]:  # a bucket
+            return None
+        try:
+            return self._get({"head": True})[1:]
+        except FileNotFoundError:
+            return None
+
+    def _get(self, options: Any) -> tuple[bytes, Entry, bool]:
+        """The stored bytes, and whether gzip must be taken off them to give the file."""
+
+        def get(store: Any, key: str) -> tuple[bytes, Entry, bool]:
             result = obstore.get(store, key, options=options)
-            entry = _entry(self.name, result.meta)
-            return result.bytes().to_bytes(), entry
+            entry, encoding = entry_of(self.name, result.meta), result.attributes.get(_ENCODING)
+            is_encoded = encoding == "gzip" and not key.lower().endswith("gz")
+            return b"" if "head" in options else result.bytes().to_bytes(), entry, is_encoded
 
         return self._ask(get)
 
-    def _objects(self) -> Iterator[Entry]:
-        """Lists a page at a time, each after the last, so that a broken one can be retried."""
-
-        def page(store: Any, key: str) -> list[Entry]:
-            after = f"{key}/{last}".lstrip("/") if last else None
-            found = next(obstore.list(store, key or None, offset=after, chunk_size=_PAGE), [])
-            return [_entry(meta["path"][len(key) + bool(key) :], meta) for meta in found]
-
-        last = ""
-        with contextlib.suppress(FileNotFoundError):
-            while entries := [entry for entry in self._ask(page) if entry.path != last]:
-                yield from entries
-                if len(entries) < _PAGE - 1:
-                    return
-                last = entries[-1].path
-
-    def _ask(self, request: Callable[[Any, str], T]) -> T:
+    def _ask(self, request: Callable[[Any, str], T], is_upload: bool = False) -> T:
         """Calls `request(client, key)`, and turns its failure into an OSError."""
         scheme, _, rest = self.path.partition("://")
         bucket, _, key = rest.partition("/")
         if re.search(r"[\x00-\x1f\x7f]", key):
             raise FileNotFoundError(errno.ENOENT, "No such object", self.path)
-        store, tries = client(scheme, bucket), 0
-        while True:
+        for tries in itertools.count(1):
+            store = client(scheme, bucket, is_upload)
             try:
                 return request(store, key)
             except (exceptions.BaseError, FileNotFoundError, PermissionError) as error:
-                tries += 1  # obstore retries all else, but no listing or error that breaks off
-                if "response body" not in str(error) or tries > RETRIES["max_retries"]:
+                if scheme == "s3" and _ELSEWHERE.search(str(error)) and tries == 1:
+                    find_region(bucket)
+                # obstore retries all else, but no listing or error that breaks off.
+                elif "response body" not in str(error) or tries > RETRIES["max_retries"]:
                     raise _explained(error, self.path) from None
-
-
-def _entry(path: str, meta: Any) -> Entry:
-    modified = meta["last_modified"].timestamp()
-    return Entry(path, meta["size"], (meta["e_tag"] or str(int(modified))).strip('"'), modified)
+        raise AssertionError
 
 
 def _explained(error: Exception, path: str) -> OSError:
@@ -162,8 +187,10 @@ def _explained(error: Exception, path: str) -> OSError:
         return OSError(
             errno.EIO, f"Access denied ({answer}). Check your credentials and rights", path
         )
-    if "redirect" in str(error).lower():
+    if _ELSEWHERE.search(str(error)):
         return OSError(errno.EIO, "The bucket is in another region. Set AWS_REGION to it", path)
+    if not answer and re.search("(?i)timed? ?out", str(error)):
+        return OSError(errno.ETIMEDOUT, "The store did not answer in time. Check the link", path)
     if "empty path segment" in str(error) or "illegal" in str(error):
         return OSError(
             errno.EIO, "An object's name holds // or a control character. Rename it", path
@@ -194,9 +221,36 @@ class _Reader(io.RawIOBase):
         if not 0 <= at < len(self._block):
             ahead = min(len(self._block) * 4, _LARGEST_READ) if at == len(self._block) else 0
             stop = min(self._size, self._position + max(len(buffer), ahead, _FIRST_READ))
-            self._block = self._location.read(self._position, stop)
+            span = {"range": (self._position, stop)}
+            self._block = self._location._get(span)[0] if stop > self._position else b""
             at, self._start = 0, self._position
         data = memoryview(self._block)[at : at + len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+class _Decoded(gzip.GzipFile):
+    """An object with `Content-Encoding: gzip`, as `gcloud storage cp --gzip-local` makes."""
+
+    def __init__(self, stored: BinaryIO, size: int, location: Location) -> None:
+        super().__init__(fileobj=stored, mode="rb")
+        self._most, self._path = max(_FREE_BYTES, size * _MOST_TIMES), location.path
+
+    def read(self, size: int | None = -1) -> bytes:
+        left = self._most + 1 - self.tell()
+        try:
+            if size is not None and size >= 0:
+                data = super().read(min(size, left))
+            else:
+                data = b"".join(iter(lambda: self.read(_LARGEST_READ), b""))
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise OSError(errno.EIO, f"Its gzip is damaged ({error})", self._path) from None
+        if self.tell() > self._most:
+            raise OSError(
+                errno.EFBIG, f"It unpacks to over {_MOST_TIMES} times its size", self._path
+            )
+        return data
+
+    def read1(self, size: int = -1) -> bytes:
+        return self.read(size if size > 0 else _FIRST_READ)

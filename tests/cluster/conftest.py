@@ -48,6 +48,9 @@ def _server(tmp_path_factory):
             "CLOUDSDK_CONFIG": home / "none",
             "GOOGLE_APPLICATION_CREDENTIALS": home / "google.json",
             "GOOGLE_BASE_URL": server.url,
+            "STORAGE_EMULATOR_HOST": server.url,
+            "GCE_METADATA_HOST": server.url.removeprefix("http://"),
+            "GCE_METADATA_IP": server.url.removeprefix("http://"),
             "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",  # no JVM lives long enough to need more
         }.items():
             patch.setenv(name, str(value))

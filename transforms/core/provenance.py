@@ -25,8 +25,13 @@ def code_digest() -> str:
 
 @functools.cache
 def libraries() -> dict[str, str]:
-    found = (one for name in _LIBRARIES for one in importlib.metadata.distributions(name=name))
+    found = filter(None, map(installed, _LIBRARIES))
     return {one.name: one.version for one in found}
+
+
+def installed(name: str) -> importlib.metadata.Distribution | None:
+    """The copy that an import finds. Others may lie behind it on the path."""
+    return next(iter(importlib.metadata.distributions(name=name)), None)
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from dataclasses import replace
 from schemas.storage import Entry, locate
 
 from ..core.archives import Archived, outermost_archive
+from ..core.errors import InvalidInput
 from ..core.findings import FindingType, count_of
 from ..core.hashing import file_fingerprint
 from ..core.summary import Notes, Seen, merge_into, note
@@ -72,6 +73,13 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     def files(one: LaidOut) -> Iterator[InputFile]:
         contents, source, metadata = one.contents, one.source, one.contents.metadata
         input_file = InputFiles(contents.input, one.tree, job.settings, bool(one.file_splits)).of
+        root = contents.input.root.path
+        rivals = [
+            other
+            for other in inputs
+            if other.pattern and other is not contents.input
+            if other.root.path.startswith(root) or root.startswith(other.root.path)
+        ]
         for entry, found in contents.found(job):
             if entry.path.endswith("/"):
                 continue
@@ -87,6 +95,12 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
                 continue
             if "=" in entry.path and not contents.input.split and _is_held_out(entry.path, job):
                 note(notes, SPLIT_IN_FEATURE, Seen(1, 0, shown))
+            for other in rivals:
+                if other.covers(contents.input.root / entry.path):
+                    raise InvalidInput(
+                        f"{shown} is part of both {contents.input.text} and {other.text}, so its "
+                        "records would be written twice.\nGive inputs that do not overlap."
+                    )
             totals["fingerprint"] += file_fingerprint(shown, entry.size, entry.stamp)
             if entry.path in metadata.rows and found is source:
                 yield from metadata.described(input_file(entry))

@@ -76,7 +76,14 @@ class Input:
             return
         joined = self._joined(job)
         try:
-            for entry in self.root.walk(job.layout.root, self._may_hold_matches):
+            enter, last = self._may_hold_matches if self.pattern else None, ""
+            for entry in self.root.walk(job.layout.root, enter):
+                if entry.size and entry.path <= last:
+                    raise InvalidInput(
+                        f"The storage listed {self.shown(entry)} twice, or out of order.\nBuild "
+                        "again. If that does not help, copy the input to other storage."
+                    )
+                last = entry.path if entry.size else last
                 if entry.path not in joined and (not self.pattern or self._matches(entry.path)):
                     yield entry
         except PermissionError as error:
@@ -97,6 +104,14 @@ class Input:
         if self.file or not self.pattern:
             return bool(self.file)
         return fnmatch.fnmatchcase(posixpath.basename(path), self.pattern[-1])
+
+    def covers(self, file: Location) -> bool:
+        """Whether it has this file, which another input has."""
+        above = posixpath.join(self.root.path, "")
+        path = file.path.removeprefix(above)
+        if not file.path.startswith(above) or self.file:
+            return bool(self.file and path == self.file.path)
+        return self._matches(path) and not is_clutter(path)
 
     def _may_hold_matches(self, folder: str) -> bool:
         return matches(folder.rstrip("/").split("/"), self.pattern, or_below=True)

@@ -3,6 +3,7 @@
 import abc
 import codecs
 import contextlib
+import functools
 import io
 import itertools
 import re
@@ -104,14 +105,21 @@ class TextSource(Source):
     def text_of(self, chunk: Chunk, context: SourceContext) -> Text:
         """The whole of a file that is cut late, as UTF-8."""
         file, step = chunk.files[0], context.settings.chunk_bytes
-        if _needs_copy(file):
+        if _needs_copy(file) or _is_encoded(file.location, file.stamp):
             return _copied(chunk, context)
         return Text(file.location, file.size, file.source, ranges_of(file.size, step))
 
     def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
-        if chunk.part is None or not self.is_cut_late(chunk.files[0]):
+        if chunk.part is None:
             return [chunk]
-        text = self.text_of(chunk, context)
+        if self.is_cut_late(file := chunk.files[0]):
+            text = self.text_of(chunk, context)
+        elif not (file.location.is_remote and _is_encoded(file.location, file.stamp)):
+            return [chunk]
+        elif chunk.part.start:  # it was cut by its stored size, so the first range stands for all
+            return []
+        else:
+            text = _copied(chunk, context)
         parts = (replace(text, ranges=[one]) for one in text.ranges)
         return [replace(chunk, cost=text.size // len(text.ranges), part=part) for part in parts]
 
@@ -183,6 +191,11 @@ def _require_text(start: bytes, file: InputFile) -> None:
     for signature, sort in itertools.chain(_SIGNATURES.items(), *others):
         if start.startswith(signature):
             raise InvalidInput(f"Shardsmith cannot read {file.source} as text: it is {sort}.")
+
+
+@functools.lru_cache(maxsize=16)
+def _is_encoded(file: Location, stamp: str) -> bool:
+    return file.is_encoded
 
 
 def _needs_copy(file: InputFile) -> bool:
