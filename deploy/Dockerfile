@@ -27,7 +27,7 @@ ENV PATH=/opt/flink/pyflink/bin:$PATH
 FROM apache/beam_python3.11_sdk:$BEAM AS beam
 FROM gcr.io/dataflow-templates-base/python311-template-launcher-base AS template
 
-FROM shardsmith
+FROM shardsmith AS dataflow
 COPY --from=beam /opt/apache/beam /opt/apache/beam
 COPY --from=template /opt/google/dataflow/python_template_launcher /opt/google/dataflow/
 ENV FLEX_TEMPLATE_PYTHON_PY_FILE=/opt/shardsmith/deploy/dataflow/launcher.py

@@ -52,7 +52,10 @@ def commit(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
             if (outcome := recorded(job)) is None:
                 raise
     with contextlib.suppress(OSError):  # a prune deletes what is left
-        job.staging.remove_tree()
+        if outcome.exit_code or not job.clears_in_steps:
+            job.clear_staging()
+        elif not job.layout.root.is_remote:
+            job.near_output.remove_tree()
         if outcome.exit_code:
             job.layout.version(job.version).remove_tree()
     if outcome.exit_code:
@@ -115,7 +118,7 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
     dataset = Dataset(folder, manifest, schema)
     if isinstance(job.draft, DiskLocation):
         # In a folder of this try's own, so that `versions/` gets it whole and untouched.
-        own = DiskLocation((job.staging / f"version-{secrets.token_hex(8)}").path)
+        own = DiskLocation((job.near_output / f"version-{secrets.token_hex(8)}").path)
         job.draft.link_tree(own)
         _complete(own, dataset, verdict, job)
         own.move_to(folder)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from transforms.execution.graph import Flow, Items, from_files
+from transforms.execution.graph import Flow, Items, clear_after, from_files
+from transforms.stages import clear
 
 from .commit import commit
 
@@ -14,4 +15,7 @@ def add_build(flow: Flow, pipeline: Any) -> Items:
 
 def commit_stage(flow: Flow, verdict: Items, shards: Items) -> Items:
     """Publishes the version, or fails the job with the reason in `result.json`."""
-    return flow.once(verdict, commit, flow.all(shards))
+    outcome = flow.once(verdict, commit, flow.all(shards))
+    if flow.job.clears_in_steps:
+        clear_after(flow, outcome, clear.after_commit)
+    return outcome

@@ -18,7 +18,7 @@ from .commands.progress import Silent
 from .commit import tidy
 from .options import BuildOptions
 from .runners.beam_flags import beam_options, only_local_flags, peek
-from .runners.run import Run, RunFailed
+from .runners.run import Run, RunFailed, staging_in
 from .runners.stop import stop_build
 
 _RUNNERS = {"direct": "local", "flink": "flink", "dataflow": "dataflow"}
@@ -38,7 +38,9 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], progress: Silent | 
     assert options.output is not None
     try:
         local = module == "local"
-        job = Job.start(options, options.output, runner.scratch(options.output) if local else None)
+        work = staging_in(options.staging, options.output) if options.staging else None
+        work = work or (runner.scratch(options.output) if local else None)
+        job = Job.start(options, options.output, work)
         check_settings(job)
         outcome = _if_unchanged(job, beam_flags) if local else None
         if outcome is None:

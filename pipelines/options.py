@@ -30,6 +30,10 @@ class BuildOptions(Settings):
         Path | None,
         _run_flag(MAIN, "YAML with any of these settings, as defaults", "FILE"),
     ] = None
+    staging: Annotated[
+        Path | None,
+        _run_flag(RUN, "where files lie between steps (default: the output)", "DIR", is_path=True),
+    ] = None
     no_wait: Annotated[
         bool, _run_flag(RUN, "on a cluster, exit once the job is submitted", takes="nothing")
     ] = False

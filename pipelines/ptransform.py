@@ -16,6 +16,7 @@ from transforms.stages.gate import check_settings
 
 from .graph import commit_stage
 from .options import make_options, unknown_option
+from .runners.run import staging_in
 
 _NEED_ORDER = ("no_shuffle", "limit", "transform", "split_input", "join")
 
@@ -46,9 +47,9 @@ class BuildDataset(beam.PTransform):  # type: ignore[misc]
 
     def expand(self, records: Any) -> Any:
         assert self.options.output is not None
-        job = replace(
-            Job.start(self.options, self.options.output), cluster=Cluster(), ordered=False
-        )
+        output, staging = self.options.output, self.options.staging
+        job = Job.start(self.options, output, staging_in(staging, output) if staging else None)
+        job = replace(job, cluster=Cluster(), ordered=False)
         check_settings(job)
         flow = BeamFlow(job)
         chunks, listed = flow.stage("Spool", spool_stage, records)

@@ -47,6 +47,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
         return action
 
     add("list", "print the log")
+    add("status", "say if each of the last builds is running, is over or has died")
     add("path", "print the current version's folder")
     diff = add("diff", "compare two versions' records, schemas and statistics")
     diff.add_argument("before", nargs="?", metavar="A", help="default: the one current before")

@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING
 from .packages import load
 
 if TYPE_CHECKING:
-    from pipelines import BuildDataset, BuildError, Finding, InvalidInput, Outcome, build_dataset
+    from pipelines import (
+        BuildDataset,
+        BuildError,
+        Finding,
+        InvalidInput,
+        Outcome,
+        ReadDataset,
+        build_dataset,
+    )
     from schemas import DamagedFile, DamagedShard, Dataset, DatasetError, Schema, open_dataset
     from transforms import Clip, Reject
 
@@ -44,6 +52,7 @@ __all__ = [
     "Finding",
     "InvalidInput",
     "Outcome",
+    "ReadDataset",
     "Reject",
     "Schema",
     "__version__",

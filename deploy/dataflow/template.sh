@@ -14,6 +14,7 @@
 #          roles/iam.serviceAccountUser on the service account
 # Roles for the service account:
 #   roles/dataflow.worker, roles/viewer, roles/artifactregistry.reader,
+#   roles/storage.legacyBucketReader on BUCKET,
 #   roles/storage.objectAdmin on BUCKET and the output, roles/storage.objectViewer on the input
 set -euo pipefail
 
@@ -26,8 +27,9 @@ case ${1:-} in
 build)
     context=$(mktemp -d)
     trap 'rm -rf "$context"' EXIT
-    cp -r "$here"/../../{pipelines,schemas,transforms,deploy,pyproject.toml,README.md} "$here/../Dockerfile" "$context"
-    gcloud builds submit "$context" --project="$PROJECT" --tag="$image"
+    cp -r "$here"/../../{pipelines,schemas,shardsmith,transforms,deploy,pyproject.toml,README.md} "$here/../Dockerfile" "$context"
+    gcloud builds submit "$context" --project="$PROJECT" --config="$here/cloudbuild.yaml" \
+        --substitutions="_IMAGE=$image"
     gcloud dataflow flex-template build "$template" --project="$PROJECT" --image="$image" \
         --sdk-language=PYTHON --metadata-file="$here/metadata.json"
     ;;

@@ -7,5 +7,8 @@ restart-strategy.fixed-delay.delay: 3s
 heartbeat.interval: 2000
 heartbeat.timeout: 20000
 
+# A restart then runs every step again, so staged files can be deleted as soon as they are used.
+jobmanager.execution.failover-strategy: full
+
 # With Beam's jars in Flink's lib/, this lets Python workers live on from stage to stage.
 classloader.resolve-order: parent-first

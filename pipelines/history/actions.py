@@ -27,7 +27,7 @@ _SHOWN = 20
 
 def open_root(options: Namespace) -> Layout:
     layout = Layout(locate(options.dataset))
-    if options.action == "repair":
+    if options.action in ("repair", "status"):
         return layout
     only_failed = options.action == "prune" and layout.build_ids()
     if log.current_entry(layout) is None and not only_failed:
@@ -51,6 +51,17 @@ def _list(layout: Layout, options: Namespace) -> Result:
         line = f"{entry.number:4}  {entry.version}  {entry.created}  {entry.action:8}  {state:7}"
         lines.append(f"{line}  {size}".rstrip())
     return rows, lines
+
+
+def _status(layout: Layout, options: Namespace) -> Result:
+    from .status import statuses  # which loads the clients of the services
+
+    if not (found := statuses(layout)):
+        raise DatasetError(f"No build has left a trace at {options.dataset}. Give its --output.")
+    lines = (
+        f"{s.version}  {s.state:7}  {s.outcome or ''}  {s.detail}".split("\n")[0] for s in found
+    )
+    return list(map(dataclasses.asdict, found)), [line.rstrip() for line in lines]
 
 
 def _path(layout: Layout, options: Namespace) -> Result:
@@ -146,6 +157,7 @@ def _figure_line(change: dict[str, Any]) -> str:
 
 ACTIONS: dict[str, Callable[[Layout, Namespace], Result]] = {
     "list": _list,
+    "status": _status,
     "path": _path,
     "diff": _diff,
     "rollback": _rollback,

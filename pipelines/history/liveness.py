@@ -19,7 +19,16 @@ IDLE_SECONDS = 24 * 3600
 @contextlib.contextmanager
 def running(job: Job) -> Iterator[None]:
     """Marks a local build by a lock, which the system drops however the process ends."""
-    folder = job.work.build(job.version).path
+    with contextlib.ExitStack() as stack:
+        for layout in dict.fromkeys((job.work, job.layout)):
+            if not layout.root.is_remote:
+                stack.enter_context(_locked(layout, job.version))
+        yield
+
+
+@contextlib.contextmanager
+def _locked(layout: Layout, version: str) -> Iterator[None]:
+    folder = layout.build(version).path
     os.makedirs(folder, exist_ok=True)
     with open(f"{folder}/.lock", "wb") as file:
         try:
@@ -31,22 +40,29 @@ def running(job: Job) -> Iterator[None]:
         try:
             yield
         finally:
-            if not job.staging.is_folder():
+            if not layout.staging(version).is_folder():
                 with contextlib.suppress(OSError):
                     pathlib.Path(folder, "lock").unlink(missing_ok=True)
                     os.rmdir(folder)
 
 
-def is_over(layout: Layout, version: str) -> bool:
+def holds_lock(layout: Layout, version: str) -> bool | None:
+    """None if the build has no lock, or the disk has none."""
     if not layout.root.is_remote:
         try:
             with open((layout.build(version) / "lock").path, "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                return True
+                return False
         except BlockingIOError:
-            return False
-        except OSError:  # it has no lock, or the disk has none
+            return True
+        except OSError:
             pass
+    return None
+
+
+def is_over(layout: Layout, version: str) -> bool:
+    if (is_locked := holds_lock(layout, version)) is not None:
+        return not is_locked
     if layout.result(version).stat():
         return True
     limit = time.time() - IDLE_SECONDS
@@ -56,7 +72,12 @@ def is_over(layout: Layout, version: str) -> bool:
 
 def clear_abandoned(job: Job) -> None:
     """Deletes the staging of the last few builds, if they are over. `prune` looks at all."""
-    for version in job.work.build_ids()[-10:]:
-        staging = job.work.staging(version)
-        if version != job.version and staging.is_folder() and is_over(job.work, version):
-            staging.remove_tree()
+    for layout in dict.fromkeys((job.work, job.layout)):
+        for version in (
+            layout.build_ids()[-10:] if layout is job.work or not layout.root.is_remote else ()
+        ):
+            staging = layout.staging(version)
+            if version != job.version and staging.is_folder():
+                has_result = layout != job.layout and job.layout.result(version).stat()
+                if is_over(layout, version) or (has_result and not holds_lock(layout, version)):
+                    staging.remove_tree()

@@ -1,5 +1,6 @@
 """Runs a build with DataflowRunner: submits the job, and waits for it or leaves it."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,62 +9,52 @@ from transforms.core.errors import InvalidInput
 from transforms.job.outcome import Outcome, stopped
 
 from .beam_flags import beam_options, peek
+from .dataflow_service import DataflowJob, Google, refusal
+from .follow import follow
 from .quiet import quiet
-from .run import Run, RunFailed, cluster_failure
-from .stop import stop_build
+from .run import Run, RunFailed
 from .wheel import write_wheel
+
+POLL_SECONDS = 5.0
 
 
 def run(request: Run) -> Outcome | None:
     job, flags = request.job, request.flags
     with quiet():
         result = submit(request)
+    if not hasattr(result, "job_id"):
+        return stopped("checked", "The job translates for Dataflow. It was not submitted.", job)
+    if peek(flags, "template_location", ""):  # a Flex Template's launcher must exit now
         where = f"Its outcome will be in {job.layout.result(job.version)}"
-        if not hasattr(result, "job_id"):
-            return stopped("checked", "The job translates for Dataflow. It was not submitted.", job)
-        if peek(flags, "template_location", ""):  # a Flex Template's launcher must exit now
-            return stopped("submitted", f"The job is with the template's launcher. {where}", job)
-        if not request.wait:
-            return stopped("submitted", f"Submitted Dataflow job {result.job_id()}. {where}", job)
-        request.say(f"Waiting for Dataflow job {result.job_id()}")
-        try:
-            result.wait_until_finish()
-        except KeyboardInterrupt:
-            _cancel(request, result, "The launcher cancelled the job.")
-            raise
-        except Exception as error:  # Beam also raises when it loses contact with a running job
-            failure = cluster_failure(str(error))
-            return _cancel(request, result, str(failure), isinstance(failure, InvalidInput))
-    return None
-
-
-def _cancel(request: Run, result: Any, message: str, is_invalid: bool = False) -> Outcome:
-    """Keeps the job from publishing, and then cancels it if it still runs."""
-    outcome = stop_build(request.job, "invalid" if is_invalid else "failed", message)
-    try:
-        if outcome.exit_code and not result.is_in_terminal_state():
-            result.cancel()
-    except Exception:  # Beam's client raises many kinds
-        request.say(f"Dataflow job {result.job_id()} may still be running. Cancel it yourself.")
-    return outcome
+        return stopped("submitted", f"The job is with the template's launcher. {where}", job)
+    place = {name: peek(flags, name, "") for name in ("project", "region", "dataflow_endpoint")}
+    return follow(request, DataflowJob.of(result.job_id(), _google(request), **place), POLL_SECONDS)
 
 
 def submit(request: Run) -> Any:
     """Submits the job, and returns Beam's PipelineResult."""
-    job, flags = request.for_cluster(), request.flags
-    for path in (*job.settings.all_inputs, job.layout.root.path):
+    job, flags = request.for_cluster(frees_early=True), request.flags
+    has_image = bool(peek(flags, "sdk_container_image", ""))
+    for path in (*job.settings.all_inputs, job.layout.root.path, job.work.root.path):
         if "://" not in path:
             raise InvalidInput(
                 f"Dataflow's workers cannot see {path}. Copy it to gs://, and give that."
+            )
+        if path.startswith("s3://") and not has_image:
+            raise InvalidInput(
+                f"Dataflow's workers have no credentials for {path}.\nCopy it to gs://; or give "
+                "--sdk_container_image an image that has them, or that sets AWS_SKIP_SIGNATURE."
             )
     for name in ("project", "region"):
         if not peek(flags, name, ""):
             raise InvalidInput(f"Dataflow needs --{name}.")
     # Beam would make a bucket of its own for a location that is missing or malformed.
-    own = job.layout.build(job.version) / "dataflow"
+    own = job.work.build(job.version) / "dataflow"
     temporary = peek(flags, "temp_location", "") or peek(flags, "staging_location", own.path)
     if not temporary.startswith("gs://") or "/" not in temporary[5:].strip("/"):
         raise InvalidInput("Dataflow needs --temp_location gs://BUCKET/FOLDER.")
+    if not peek(flags, "dry_run", ""):
+        _check_buckets(request, peek(flags, "staging_location", temporary))
 
     import apache_beam as beam
 
@@ -72,10 +63,8 @@ def submit(request: Run) -> Any:
     from ..graph import add_build
 
     defaults = [f"--job_name=shardsmith-{job.version}", f"--temp_location={temporary}"]
-    # Each core has its own process; more threads than this would only hold more chunks in memory.
-    defaults.append("--number_of_worker_harness_threads=2")
     with tempfile.TemporaryDirectory() as folder:
-        if peek(flags, "sdk_container_image", ""):
+        if has_image:
             defaults.append("--sdk_location=container")
         else:
             defaults.append(f"--extra_package={write_wheel(Path(folder))}")
@@ -88,4 +77,21 @@ def submit(request: Run) -> Any:
         try:
             return pipeline.run()
         except Exception as error:
-            raise RunFailed(f"Dataflow did not take the job: {error}") from None
+            raise RunFailed(refusal(error)) from None
+
+
+def _google(request: Run) -> Google:
+    return Google(peek(request.flags, "impersonate_service_account", ""))
+
+
+def _check_buckets(request: Run, beams: str) -> None:
+    """Without access to its bucket, Beam would try again in silence for eight minutes."""
+    google, staging = _google(request), request.job.work.root.path
+    google.require_bucket(beams)
+    with contextlib.suppress(OSError):
+        facts = staging.startswith("gs://") and google.bucket(staging)
+        if facts and int(facts.get("softDeletePolicy", {}).get("retentionDurationSeconds", 0)):
+            request.say(
+                f"The bucket of {staging} has soft delete, so what the job stages is billed for "
+                "days after. Give --staging in a bucket without it."
+            )

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import hashlib
 import os
 import tempfile
 import threading
@@ -21,7 +20,7 @@ from ..commands.progress import Silent
 from ..history.liveness import running
 from .beam_flags import beam_options, peek, remember_views
 from .quiet import quiet
-from .run import Run, RunFailed
+from .run import Run, RunFailed, staging_in
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Beam loads whichever of these are installed, which takes a second. A local build needs none.
@@ -40,7 +39,7 @@ def scratch(output: str) -> Layout | None:
     os.makedirs(folder, 0o700, exist_ok=True)
     if os.lstat(folder).st_uid != os.getuid():
         raise InvalidInput(f"{folder} belongs to another user. Remove it, or set TMPDIR.")
-    return Layout(locate(folder) / hashlib.sha256(root.path.encode()).hexdigest()[:16])
+    return staging_in(folder, output)
 
 
 def run(request: Run) -> None:
@@ -49,6 +48,8 @@ def run(request: Run) -> None:
         raise InvalidInput("--direct_num_workers must be a count, or 0 for every usable core.")
     if not request.wait:
         raise InvalidInput("--no_wait needs a cluster to leave the job with. Leave it out.")
+    if job.staging.is_remote:
+        raise InvalidInput("A local build stages on a disk. Give --staging a folder on one.")
     progress = request.progress or Silent()
     with contextlib.ExitStack() as stack:
         stack.enter_context(running(job))
@@ -61,7 +62,7 @@ def run(request: Run) -> None:
             if isinstance(first, OSError) and first.errno in _FULL:
                 remedy = "as `shardsmith versions prune` does"
                 if job.work != job.layout:
-                    remedy = "or set TMPDIR, the temporary folder, to one that has some"
+                    remedy = "or give --staging, or set TMPDIR to, a folder that has some"
                 raise RunFailed(
                     f"{first.strerror}, under {job.work.root}.\nMake room, {remedy}, and run the "
                     "same command again."

@@ -1,9 +1,12 @@
 """What every runner is given, and how it reports a failure."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from schemas.storage import locate
+from schemas.version.layout import Layout
 from transforms.core.errors import InvalidInput
 from transforms.core.provenance import code_digest
 from transforms.execution.tasks import CLOSING, OPENING
@@ -24,8 +27,15 @@ class Run:
         if self.progress:
             terminal.say(line, aside=True)
 
-    def for_cluster(self, shared_paths: Sequence[str] = ()) -> Job:
-        return replace(self.job, cluster=Cluster(tuple(shared_paths), code_digest()))
+    def for_cluster(self, shared_paths: Sequence[str] = (), *, frees_early: bool) -> Job:
+        return replace(self.job, cluster=Cluster(tuple(shared_paths), code_digest(), frees_early))
+
+
+def staging_in(folder: str, output: str) -> Layout:
+    """Always one place for one output, so that its next build clears it. Hidden, so no input."""
+    return Layout(
+        locate(folder) / f".{hashlib.sha256(locate(output).path.encode()).hexdigest()[:16]}"
+    )
 
 
 class RunFailed(Exception):

@@ -8,10 +8,13 @@ from transforms.job.job import Job
 from transforms.job.outcome import Outcome, Status, stopped
 
 
-def stop_build(job: Job, status: Status, message: str, *, has_ended: bool = False) -> Outcome:
+def stop_build(
+    job: Job, status: Status, message: str, *, has_ended: bool = False, may_run: bool = False
+) -> Outcome:
     """Keeps the job from publishing, unless it has an outcome. Returns the one that stands.
 
-    `has_ended` says that no step is running or will run again, which only a local build knows.
+    `has_ended` says that no step is running or will run again. Until then, a job that `may_run`,
+    or that a service has taken, keeps its files and has no result.
     """
     if has_ended:
         _clear(job)  # first, since a full disk has no room for the result
@@ -29,6 +32,8 @@ def stop_build(job: Job, status: Status, message: str, *, has_ended: bool = Fals
         )
         return stopped("unknown", f"{message}\n{doubt}", job)
     with contextlib.suppress(OSError, DatasetError):
+        if not has_ended and (may_run or job.layout.job(job.version).stat()):
+            return outcome
         outcome = outcome.store(job)
     # Not before now: a commit that lost its staging halfway could publish part of a version.
     _clear(job, outcome)
@@ -37,6 +42,6 @@ def stop_build(job: Job, status: Status, message: str, *, has_ended: bool = Fals
 
 def _clear(job: Job, outcome: Outcome | None = None) -> None:
     with contextlib.suppress(OSError):  # the output may be the very thing that failed
-        job.staging.remove_tree()
+        job.clear_staging()
         if outcome and outcome.exit_code:
             job.layout.version(job.version).remove_tree()

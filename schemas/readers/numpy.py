@@ -50,7 +50,11 @@ class Records(Sequence[Record]):
         return list(map(self._decode, self._payloads.within(ranks)))
 
     def __iter__(self) -> Iterator[Record]:
-        return map(self._decode, self._payloads.within(range(len(self))))
+        return self.between(0, len(self))
+
+    def between(self, start: int, stop: int) -> Iterator[Record]:
+        """As a slice, but one record at a time."""
+        return map(self._decode, self._payloads.within(range(len(self))[start:stop]))
 
     def origin(self, position: SupportsIndex) -> Origin:
         """The input file and line that a record was made from."""

@@ -80,6 +80,9 @@ class Layout:
     def decision(self, version: str) -> Location:
         return self.build(version) / "decision.json"
 
+    def job(self, version: str) -> Location:
+        return self.build(version) / "job.json"
+
     def result(self, version: str) -> Location:
         return self.build(version) / "result.json"
 

@@ -1,4 +1,4 @@
-"""What can be checked of Dataflow with no account: nothing here submits a job."""
+"""What a Dataflow job holds, and how it is launched. Nothing here submits one."""
 
 import json
 import os
@@ -8,7 +8,9 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+import yaml
 from apache_beam.internal import pickler
 from apache_beam.options.pipeline_options import SetupOptions
 from apache_beam.portability.api import beam_runner_api_pb2
@@ -22,7 +24,7 @@ from schemas.storage import locate
 from tests.cluster.store import AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN
 from tests.harness import command, start, write
 from transforms.core.errors import InvalidInput
-from transforms.core.provenance import code_digest
+from transforms.core.provenance import code_digest, libraries
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DRY_RUN = [
@@ -54,7 +56,7 @@ def test_the_pipeline_holds_every_step_and_neither_files_nor_secrets(bucket_name
         for n in range(count):
             locate(f"gs://{bucket_name}/{folder}/{n}.csv").write(b"n\n1\n")
         job = translated(
-            f"gs://{bucket_name}/{folder}", f"s3://{bucket_name}/out", "--temp_location=gs://temp/x"
+            f"gs://{bucket_name}/{folder}", f"gs://{bucket_name}/out", "--temp_location=gs://temp/x"
         )
         sizes.append(job.proto_pipeline.ByteSize())
     assert abs(sizes[1] - sizes[0]) < sizes[0] / 100 and sizes[0] < 500_000
@@ -111,8 +113,21 @@ def test_the_staged_wheel_installs_and_is_the_same_code(tmp_path):
 def test_what_dataflow_cannot_use_is_refused_before_it_is_asked(bucket_name):
     with pytest.raises(InvalidInput, match=r"cannot see t\.csv"):
         translated("t.csv", f"gs://{bucket_name}/out")
+    on_s3 = f"s3://{bucket_name}/in", f"s3://{bucket_name}/out"
+    with pytest.raises(InvalidInput, match="no credentials for s3://"):
+        translated(*on_s3)
     with pytest.raises(InvalidInput, match="--temp_location"):
-        translated(f"s3://{bucket_name}/in", f"s3://{bucket_name}/out")
+        translated(*on_s3, "--sdk_container_image=example.invalid/shardsmith")
+
+
+def test_a_shadowed_package_is_not_pinned_or_named(tmp_path, monkeypatch):
+    write("old/numpy-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: numpy\nVersion: 1.0\n")
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path / "old")])
+    with zipfile.ZipFile(wheel := write_wheel(tmp_path)) as packed:
+        needs = packed.read(f"{wheel.name.partition('-py3')[0]}.dist-info/METADATA").decode()
+    assert (
+        re.findall(r"numpy==(.*)", needs) == [np.__version__] == [libraries.__wrapped__()["numpy"]]
+    )
 
 
 def test_the_flex_template_launches_with_its_own_parameters(bucket_name):
@@ -131,7 +146,10 @@ def test_the_flex_template_launches_with_its_own_parameters(bucket_name):
 
 
 def test_the_launch_script_passes_its_arguments_on_unchanged():
-    recorder = write("bin/gcloud", '#!/bin/sh\nprintf "%s\\n" "$@" >> calls\n')
+    recorder = write(
+        "bin/gcloud",
+        '#!/bin/sh\nprintf "%s\\n" "$@" >> calls\n[ $1 != builds ] || cp -r $3 context\n',
+    )
     os.chmod(recorder, 0o755)
     environment = {**os.environ, "PATH": f"{os.path.abspath('bin')}:{os.environ['PATH']}"}
     environment |= {"PROJECT": "p", "REGION": "r", "BUCKET": "b"}
@@ -141,4 +159,12 @@ def test_the_launch_script_passes_its_arguments_on_unchanged():
         )
     calls = Path("calls").read_text().splitlines()
     assert calls.count("flex-template") == 2
+    (config,) = (one.removeprefix("--config=") for one in calls if one.startswith("--config="))
+    (step,) = yaml.safe_load(Path(config).read_text())["steps"]
+    assert "--target=dataflow" in step["args"] and step["env"] == ["DOCKER_BUILDKIT=1"]
+    recipe = Path("context/Dockerfile").read_text()
+    copied = [
+        name for line in re.findall(r"(?m)^COPY (?!--)(.*) ", recipe) for name in line.split()
+    ]
+    assert " AS dataflow\n" in recipe and all(Path("context", name).exists() for name in copied)
     assert calls[-1].endswith(":latest~~input=gs://b/my photos~~splits=train=0.8,test=0.2")

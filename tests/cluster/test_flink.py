@@ -1,6 +1,5 @@
 """Builds on a real Flink, whose workers are processes that import the installed wheel."""
 
-import contextlib
 import json
 import os
 import re
@@ -9,7 +8,6 @@ import socket
 import subprocess
 import sys
 import sysconfig
-import time
 import venv
 from pathlib import Path
 
@@ -22,6 +20,7 @@ from schemas.storage import locate
 from tests import annotated
 from tests.archives import pack_members
 from tests.benchmarks import data as generated
+from tests.cluster.launching import ended, launched, run, until
 from tests.harness import build, command, image_bytes, noise, rejects, shard_bytes, write
 from tests.sounds import sound, tone
 from tests.workbooks import workbook
@@ -107,43 +106,6 @@ def photos():
     return "photos"
 
 
-@contextlib.contextmanager
-def launched(*flags, **options):
-    line = [sys.executable, "-m", "pipelines.build", "--json", *map(str, flags)]
-    line += [
-        f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()
-    ]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(line, start_new_session=True, **pipes) as launcher:
-        try:
-            yield launcher
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(launcher.pid, signal.SIGKILL)
-
-
-def ended(launcher, status):
-    printed, messages = launcher.communicate(timeout=300)
-    outcome = json.loads(printed)
-    assert outcome["status"] == status, messages
-    assert launcher.returncode == {"invalid": 2, "refused": 3}.get(status, 0)
-    assert "Traceback" not in messages and "WARNING" not in messages
-    return outcome
-
-
-def run(status, *flags, **options):
-    with launched(*flags, **options) as launcher:
-        return ended(launcher, status)
-
-
-def until(condition):
-    deadline = time.monotonic() + 200
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
-
-
 def job_server():
     jar = subprocess.check_output([sys.executable, SCRIPT, "install"], text=True).strip()
     return "--runner=FlinkRunner", f"--flink_job_server_jar={jar}"
@@ -184,7 +146,7 @@ def test_a_table_agrees_with_a_local_build_and_both_task_managers_encode(cluster
     assert shard_bytes(datasets[0]) == shard_bytes(datasets[1])
     assert rejects(datasets[0]) == rejects(datasets[1]) != []
     left = sorted(path.name for path in Path("out/builds").glob("*/*"))
-    assert left == ["decision.json", "result.json"]
+    assert left == ["decision.json", "job.json", "result.json"]
 
     def busy(step):
         return {

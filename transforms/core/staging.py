@@ -11,7 +11,12 @@ def staged_file(folder: Location, step: str, sequence: int) -> Location:
 
 
 def write_table(file: Location, table: pa.Table) -> None:
-    with file.writer(durable=False) as sink, pa.ipc.new_file(sink, table.schema) as writer:
+    """On a store it is compressed, since bytes there cost more than the time to pack them."""
+    packing = pa.ipc.IpcWriteOptions(compression="zstd" if file.is_remote else None)
+    with (
+        file.writer(durable=False) as sink,
+        pa.ipc.new_file(sink, table.schema, options=packing) as writer,
+    ):
         writer.write_table(table.combine_chunks())
 
 

@@ -16,7 +16,7 @@ from ..listing.chunks import list_chunks
 from ..rebuilds.unchanged import unchanged
 from ..shards import gather_local, gather_shuffled, merge_runs
 from ..shards.runs import SortedRun
-from ..stages import admit, decide, deduplicate, encode, gate, survey, transform
+from ..stages import admit, clear, decide, deduplicate, encode, gate, survey, transform
 from ..stages.surveyed import share_out
 
 Items = Any  # a collection of elements: on Beam, a PCollection
@@ -133,7 +133,9 @@ def admit_stage(flow: Flow, surveyed: Items, inferred: Items) -> tuple[Items, It
     """From staged batches to typed ones without their rejects, and profiles of the values."""
     shares = flow.each(surveyed, share_out, flow.one(inferred))
     admitted = _spread(flow, shares, admit.admit, flow.one(inferred), progress="Admit")
-    return admitted.items, flow.merge(admitted.summary)
+    profiles = flow.merge(admitted.summary)
+    _clear_early(flow, profiles, clear.after_admit)
+    return admitted.items, profiles
 
 
 def deduplicate_stage(
@@ -164,7 +166,9 @@ def encode_stage(flow: Flow, admitted: Items, plan: Items) -> tuple[Items, Items
 
 def gate_stage(flow: Flow, plan: Items, measures: Items) -> Items:
     """From the plan and the statistics to a verdict."""
-    return flow.once(plan, gate.gate, flow.one(measures))
+    verdict = flow.once(plan, gate.gate, flow.one(measures))
+    _clear_early(flow, verdict, clear.after_gate)
+    return verdict
 
 
 def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
@@ -178,10 +182,25 @@ def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
         shards = flow.each(verdict, _plan_gathers, *by_pass)
         return flow.work(shards, gather_local.assemble, progress="Assemble").items
     routes = flow.one(flow.once(verdict, _routes))
-    keyed = tuple[gather_shuffled.PartId, gather_shuffled.Piece]
-    pieces = flow.each(runs, gather_shuffled.cut_run, routes, hint=keyed)
-    parts = flow.each(flow.group(pieces, "by part"), gather_shuffled.sort_part, routes)
-    return flow.each(flow.group(parts, "by shard"), gather_shuffled.join_parts, routes)
+    keyed = tuple[gather_shuffled.BlockId, gather_shuffled.Piece]
+    cut = [flow.each(runs, cut_runs, routes, hint=keyed) for cut_runs in gather_shuffled.CUTS]
+    pieces = cut[0]
+    for level, more in enumerate(cut[1:]):
+        blocks = flow.group(pieces, f"by block {level + 1}")
+        pieces = flow.concat(more, flow.each(blocks, gather_shuffled.cut_block, routes, hint=keyed))
+    parts = flow.work(flow.group(pieces, "by part"), gather_shuffled.sort_part, routes)
+    _clear_early(flow, parts.summary, clear.after_sorting, is_merged=False)
+    return flow.each(flow.group(parts.items, "by shard"), gather_shuffled.join_parts, routes)
+
+
+def clear_after(flow: Flow, done: Items, doomed: Function) -> None:
+    """Once `done` has its one element, all workers delete the staged files that `doomed` gives."""
+    flow.each(flow.share(flow.each(done, doomed), "to delete"), clear.delete)
+
+
+def _clear_early(flow: Flow, done: Items, doomed: Function, is_merged: bool = True) -> None:
+    if flow.job.clears_in_steps and flow.job.cluster and flow.job.cluster.frees_early:
+        clear_after(flow, done if is_merged else flow.merge(done), doomed)
 
 
 def _cut(flow: Flow, chunks: Items, scanning: str, unpacking: str) -> Items:

@@ -27,13 +27,15 @@ class Cluster:
 
     shared_paths: tuple[str, ...] = ()
     code: str = ""  # the digest of Shardsmith's source
+    # A stage's files may go once the next is done, since the runner never repeats just one of them.
+    frees_early: bool = False
 
 
 @dataclass(frozen=True)
 class Job:
     settings: Settings
     layout: Layout
-    work: Layout  # whose builds/ holds the staging: the output, or a stand-in on this machine
+    work: Layout  # whose builds/ holds the staging: the output, --staging, or TMPDIR
     version: str
     folder: str  # what relative paths start from, since a worker has its own
     started: str
@@ -96,7 +98,22 @@ class Job:
     def draft(self) -> Location:
         """Where shards are written. An object store cannot move them later, as a disk can."""
         remote = self.layout.root.is_remote
-        return self.layout.version(self.version) if remote else self.staging / "draft"
+        return self.layout.version(self.version) if remote else self.near_output / "draft"
+
+    @property
+    def near_output(self) -> Location:
+        """Staging on the output's own disk, from where a folder can be moved into place."""
+        return self.layout.staging(self.version)
+
+    @property
+    def clears_in_steps(self) -> bool:
+        """Whether all workers delete the staging, after Commit."""
+        return self.cluster is not None and self.staging.is_remote
+
+    def clear_staging(self) -> None:
+        self.staging.remove_tree()
+        if self.work != self.layout and not self.layout.root.is_remote:
+            self.near_output.remove_tree()
 
     @property
     def reads_remotely(self) -> bool:

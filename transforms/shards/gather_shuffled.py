@@ -3,6 +3,9 @@
 On a cluster every part reading its slice of every run would cost runs x parts requests. Here
 each run is read once and cut into pieces, and each sorted part is staged until its shard is
 written. The bytes are the same as `gather_local` gives.
+
+A run that reaches thousands of parts would have a record or two for each. So it is cut for blocks
+of parts, which are cut again after a shuffle, and no piece is under 1/FAN_OUT of a run.
 """
 
 import itertools
@@ -11,11 +14,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from schemas.storage import Location
 
 from ..core import staging, work_sizes
 from ..core.arrow import Array, binary, buffers, single, to_numpy
+from ..core.summary import Summary
 from ..job.job import Job
 from .gather_local import ranked
 from .runs import SortedRun, whole_records
@@ -27,7 +32,8 @@ _ROW = np.dtype(
     [("key", "<u8"), ("sequence", "<u8"), ("line", "<i8"), ("source", "<i4"), ("record", "<u4")]
 )
 Piece = tuple[bytes, bytes, bytes]
-PartId = tuple[int, int]  # the shard's place among all shards, and the part's in it
+# How many parts its keys span; the first of them; and which of that many like blocks it is.
+BlockId = tuple[int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,37 +41,89 @@ class Routes:
     """Which parts want which keys."""
 
     shards: tuple[ShardPlan, ...]
-    by_split: dict[str, Array]  # a row for each part: its first and last key, and its id
+    parts: Array  # a row for each: its first and last key, its shard, and its place in that
+    by_split: dict[str, range]  # their rows
 
     @classmethod
     def of(cls, shards: Sequence[ShardPlan]) -> "Routes":
-        rows: dict[str, list[tuple[int, ...]]] = {}
+        rows, by_split = list[tuple[int, ...]](), dict[str, range]()
         for number, shard in enumerate(shards):
-            for place, part in enumerate(shard.parts):
-                rows.setdefault(shard.split, []).append(
-                    (part.first_key, part.last_key, number, place)
-                )
-        return cls(
-            tuple(shards), {split: np.array(some, np.uint64) for split, some in rows.items()}
-        )
+            first = by_split.get(shard.split, range(len(rows), 0)).start
+            rows += [(p.first_key, p.last_key, number, n) for n, p in enumerate(shard.parts)]
+            by_split[shard.split] = range(first, len(rows))
+        return cls(tuple(shards), np.array(rows, np.uint64).reshape(-1, 4), by_split)
+
+    def split_of(self, part: int) -> range:
+        return self.by_split[self.shards[self.parts[part, 2]].split]
 
 
-def cut_run(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[PartId, Piece]]:
-    if run.split not in routes.by_split:  # the build was refused
+@dataclass(frozen=True)
+class Sorted(Summary):
+    parts: int
+
+
+def cut_for_parts(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[BlockId, Piece]]:
+    return _cut_run(run, routes, 0)
+
+
+def cut_for_blocks(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[BlockId, Piece]]:
+    return _cut_run(run, routes, 1)
+
+
+def cut_for_wide_blocks(
+    run: SortedRun, routes: Routes, job: Job
+) -> Iterator[tuple[BlockId, Piece]]:
+    return _cut_run(run, routes, 2)
+
+
+CUTS = cut_for_wide_blocks, cut_for_blocks, cut_for_parts  # each takes its own share of the runs
+
+
+def _cut_run(run: SortedRun, routes: Routes, level: int) -> Iterator[tuple[BlockId, Piece]]:
+    if (own := routes.by_split.get(run.split)) is None:  # the build was refused
         return
-    table, parts = staging.read_table(run.file), routes.by_split[run.split]
+    ends = routes.parts[own.start : own.stop]
+    reached = np.searchsorted(ends[:, 0], np.uint64(run.last_key), side="right")
+    reached -= np.searchsorted(ends[:, 1], np.uint64(run.first_key))
+    if level != sum(reached > work_sizes.FAN_OUT**power for power in (1, 2)):
+        return
+    table = staging.read_table(run.file)
     names_at, names = buffers(single(table["source"]))
     records_at, records = buffers(whole_records(single(table["record"]), table))
     rows = np.empty(len(table), _ROW)
     rows["key"], rows["sequence"] = to_numpy(table["key"]), to_numpy(table["sequence"])
     rows["line"] = to_numpy(table["line"].fill_null(-1))
     rows["source"], rows["record"] = np.diff(names_at), np.diff(records_at)
-    starts = np.searchsorted(rows["key"], parts[:, 0])
-    stops = np.searchsorted(rows["key"], parts[:, 1], side="right")
+    spread = xxhash.xxh3_64_intdigest(rows[:1].tobytes())  # which picks among like blocks
+    yield from _pieces(rows, names, records, routes, own, work_sizes.FAN_OUT**level, spread)
+
+
+def cut_block(
+    group: tuple[BlockId, Iterable[Piece]], routes: Routes, job: Job
+) -> Iterator[tuple[BlockId, Piece]]:
+    """Sorts a block, and cuts it for the next level."""
+    (width, first, number), pieces = group
+    rows, names, records = _joined(pieces)
+    order = np.argsort(rows["key"])
+    own_names, own_records = (buffers(values.take(order))[1] for values in (names, records))
+    own = range(first, min(first + width, routes.split_of(first).stop))
+    width //= work_sizes.FAN_OUT
+    return _pieces(rows[order], own_names, own_records, routes, own, width, number)
+
+
+def _pieces(
+    rows: Array, names: Array, records: Array, routes: Routes, own: range, width: int, spread: int
+) -> Iterator[tuple[BlockId, Piece]]:
+    """Cuts sorted records for every `width` parts. Those have as many blocks, of a part's size."""
+    names_at, records_at = (_offsets(rows[name]) for name in ("source", "record"))
+    firsts = np.arange(own.start, own.stop, width)
+    lasts = np.minimum(firsts + width, own.stop) - 1
+    starts = np.searchsorted(rows["key"], routes.parts[firsts, 0])
+    stops = np.searchsorted(rows["key"], routes.parts[lasts, 1], side="right")
     sizes = records_at + names_at + np.arange(len(rows) + 1) * _ROW.itemsize
     breaks = np.flatnonzero(np.diff(sizes[:-1] // work_sizes.PIECE_BYTES)) + 1
-    for part in np.flatnonzero(starts < stops).tolist():
-        start, stop = int(starts[part]), int(stops[part])
+    for at in np.flatnonzero(starts < stops).tolist():
+        start, stop, first = int(starts[at]), int(stops[at]), int(firsts[at])
         inner = breaks[(breaks > start) & (breaks < stop)].tolist()
         for low, high in itertools.pairwise([start, *inner, stop]):
             piece = (
@@ -73,29 +131,36 @@ def cut_run(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[PartId, 
                 names[names_at[low] : names_at[high]].tobytes(),
                 records[records_at[low] : records_at[high]].tobytes(),
             )
-            yield (int(parts[part, 2]), int(parts[part, 3])), piece
+            yield (width, first, spread % (int(lasts[at]) + 1 - first)), piece
+
+
+def _joined(pieces: Iterable[Piece]) -> tuple[Array, pa.Array, pa.Array]:
+    """Their rows, their sources' names and their records."""
+    fixed, names, records = (b"".join(own) for own in zip(*pieces, strict=True))
+    rows = np.frombuffer(fixed, _ROW)
+    return rows, binary(_offsets(rows["source"]), names), binary(_offsets(rows["record"]), records)
 
 
 def sort_part(
-    group: tuple[PartId, Iterable[Piece]], routes: Routes, job: Job
-) -> list[tuple[int, tuple[int, Location]]]:
+    group: tuple[BlockId, Iterable[Piece]], routes: Routes, job: Job
+) -> list[tuple[int, tuple[int, Location]] | Sorted]:
     """Stages one sorted part, keyed by its shard."""
-    (shard, place), pieces = group
-    fixed, names, records = (b"".join(own) for own in zip(*pieces, strict=True))
-    rows = np.frombuffer(fixed, _ROW)
+    (_, part, _), pieces = group
+    shard, place = routes.parts[part, 2:].tolist()
+    rows, names, records = _joined(pieces)
     table = pa.table(
         {
             "key": rows["key"].copy(),
             "sequence": rows["sequence"].copy(),
             "line": pa.array(rows["line"].copy(), mask=rows["line"] < 0),
-            "source": _values(rows["source"], names).cast(pa.large_string()).cast(pa.string()),
-            "record": _values(rows["record"], records),
+            "source": names.cast(pa.large_string()).cast(pa.string()),
+            "record": records,
         }
     )
     file = job.staged("parts", shard << 32 | place)
     order = ranked(table, routes.shards[shard].parts[place])
     staging.write_table(file, table.select(["source", "line", "record"]).take(order))
-    return [(shard, (place, file))]
+    return [(shard, (place, file)), Sorted(1)]
 
 
 def join_parts(
@@ -107,5 +172,5 @@ def join_parts(
     return [write_shard(routes.shards[shard], parts, job)]
 
 
-def _values(lengths: Array, data: bytes) -> pa.Array:
-    return binary(np.append(0, np.cumsum(lengths, dtype=np.int64)), data)
+def _offsets(lengths: Array) -> Array:
+    return np.append(0, np.cumsum(lengths, dtype=np.int64))

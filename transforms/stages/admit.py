@@ -49,6 +49,7 @@ class Admission(Summary):
     optional: frozenset[str] = frozenset()
     digests: Hashes | None = None
     num_bytes: int = 0
+    reused: int = 0  # surveyed batches that stand for their admitted ones
 
 
 def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Admitted | Admission]:
@@ -61,6 +62,7 @@ def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Ad
         yield Admission(account)
         if len(typed) == len(whole) and _is_same(typed, given):  # as for arrays: spare a copy
             yield from _profiled(typed, surveyed.file, inferred, "admitted", job)
+            yield Admission(Account(), reused=1)
             return
         pending.append(typed)
         start, size = start + step, size + typed.nbytes

@@ -1,0 +1,56 @@
+"""Deletes a cluster's staged files from a store, with all workers, as soon as they are used."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..core import work_sizes
+from ..job.job import Job
+from .admit import Admission
+from .gate import Verdict
+
+_BEFORE_ADMIT = ("utf8", "unpacked", "inflated", "regrouped")
+_ADMITS_INPUT = ("surveyed", "shared", "transformed")  # and each join's
+
+
+@dataclass(frozen=True)
+class Doomed:
+    """Paths within the staging."""
+
+    paths: tuple[str, ...]
+
+
+def after_admit(admission: Admission, job: Job) -> Iterator[Doomed]:
+    joined = (f"joined-{number}" for number in range(len(job.settings.join)))
+    unread = () if admission.reused else (*_ADMITS_INPUT, *joined)
+    return _files((*_BEFORE_ADMIT, *unread), job)
+
+
+def after_gate(verdict: Verdict, job: Job) -> Iterator[Doomed]:
+    """The report takes its pictures from the admitted batches."""
+    has_pictures = any(field.resample for field in verdict.plan.schema.fields())
+    return _files(() if has_pictures else ("admitted", "contents"), job)
+
+
+def after_sorting(_: object, job: Job) -> Iterator[Doomed]:
+    return _files(["runs"], job)
+
+
+def after_commit(_: object, job: Job) -> Iterator[Doomed]:
+    return _files([""], job)
+
+
+def delete(doomed: Doomed, job: Job) -> list[None]:
+    with contextlib.suppress(OSError):  # the next build, or a prune, deletes what is left
+        job.staging.remove_files(doomed.paths)
+    return []
+
+
+def _files(folders: Sequence[str], job: Job) -> Iterator[Doomed]:
+    for folder in folders:
+        place, prefix = (job.staging / folder, f"{folder}/") if folder else (job.staging, "")
+        with contextlib.suppress(OSError):
+            paths = (prefix + entry.path for entry in place.walk())
+            while some := tuple(itertools.islice(paths, work_sizes.DELETED_AT_ONCE)):
+                yield Doomed(some)
