@@ -39,6 +39,8 @@ def launch(options: BuildOptions, beam_flags: Sequence[str], progress: Silent | 
     try:
         local = module == "local"
         work = staging_in(options.staging, options.output) if options.staging else None
+        if work and work.root.is_remote and local:
+            raise InvalidInput("A local build stages on a disk. Give --staging a folder on one.")
         work = work or (runner.scratch(options.output) if local else None)
         job = Job.start(options, options.output, work)
         check_settings(job)

@@ -48,8 +48,6 @@ def run(request: Run) -> None:
         raise InvalidInput("--direct_num_workers must be a count, or 0 for every usable core.")
     if not request.wait:
         raise InvalidInput("--no_wait needs a cluster to leave the job with. Leave it out.")
-    if job.staging.is_remote:
-        raise InvalidInput("A local build stages on a disk. Give --staging a folder on one.")
     progress = request.progress or Silent()
     with contextlib.ExitStack() as stack:
         stack.enter_context(running(job))

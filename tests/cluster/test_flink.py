@@ -12,18 +12,22 @@ import venv
 from pathlib import Path
 
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import requests
 
+from pipelines.runners import flink
 from schemas import open_dataset
 from schemas.storage import locate
 from tests import annotated
 from tests.archives import pack_members
 from tests.benchmarks import data as generated
 from tests.cluster.launching import ended, launched, run, until
-from tests.harness import build, command, image_bytes, noise, rejects, shard_bytes, write
+from tests.harness import build, column, command, image_bytes, noise, rejects, shard_bytes, write
 from tests.sounds import sound, tone
 from tests.workbooks import workbook
+from transforms.errors import InvalidInput
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "deploy/flink/cluster.py"
@@ -215,6 +219,65 @@ def test_documents_lines_and_a_webdataset_go_through_a_function(cluster):
     config = write("c.yaml", json.dumps({"input": inputs, "transform": code, "chunk_bytes": 900}))
     assert run("published", *cluster.flags, config=config, output="out")["written"] == 522
     assert shard_bytes(open_dataset("out")) == shard_bytes(build(config=config))
+
+
+def test_every_source_and_way_to_split_agrees_with_a_local_build(cluster):
+    rows = [{"n": n, "day": f"2026-01-{n % 28 + 1:02}"} for n in range(60)]
+    pq.write_table(pa.Table.from_pylist(rows[:30]), "a.parquet", row_group_size=10)
+    write("b.jsonl", "\n".join(map(json.dumps, rows[30:])))
+    options = {"input": ["a.parquet", "b.jsonl"], "split_at": {"day": {"test": "2026-01-20"}}}
+    for n in range(12):
+        write(f"d/{n}.png", image_bytes(noise(6, 6, seed=n)))
+        write(f"masks/{n}.png", image_bytes(noise(6, 6, 1, seed=n) % 3))
+    write(
+        "d/metadata.csv",
+        "file_name,mask,y\n" + "".join(f"{n}.png,../masks/{n}.png,{n % 2}\n" for n in range(12)),
+    )
+    described = {"input": "d", "type": {"mask": "mask"}, "folds": 3, "limit": 9, "target": "y"}
+    for number, given in enumerate([options, described]):
+        config = write("c.yaml", json.dumps(given | {"chunk_bytes": 500}))
+        run("published", *cluster.flags, config=config, output=f"out{number}")
+        expected = build(config=config, output=f"local{number}")
+        assert shard_bytes(open_dataset(f"out{number}")) == shard_bytes(expected)
+        assert len(expected.splits) == number + 2
+
+
+_OWN_PIPELINE = """
+import sys, apache_beam as beam, shardsmith
+from apache_beam.options.pipeline_options import PipelineOptions
+source, output, *flags = sys.argv[1:]
+with beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
+    records = pipeline | shardsmith.ReadDataset(source, features=["n"])
+    records | beam.Map(lambda one: {"twice": 2 * one["n"]}) | shardsmith.BuildDataset(output)
+"""
+
+
+def test_a_users_pipeline_reads_one_dataset_and_builds_another(cluster):
+    source = build(write("t.csv", "n,s\n" + "".join(f"{n},x\n" for n in range(50))), num_shards=3)
+    flags = "--flink_version=1.20", "--environment_type=PROCESS", "--environment_cache_millis=60000"
+    flags += "--parallelism=2", '--environment_config={"command": "shardsmith-worker"}'
+    line = [sys.executable, "-c", _OWN_PIPELINE, source.path, os.path.abspath("out")]
+    subprocess.run([*line, *cluster.flags, *flags], check=True, timeout=300, capture_output=True)
+    assert sorted(column(open_dataset("out"), "twice")) == list(range(0, 100, 2))
+
+
+def test_a_reused_name_finds_its_own_job_whose_status_is_true(cluster, table):
+    run("published", *cluster.flags, input=write("t.csv", "n\n1\n"), output="out", job_name="daily")
+    outcome = run(
+        "submitted", *cluster.flags, "--no_wait", input=table, output="out", job_name="daily"
+    )
+    own = json.loads(Path(outcome["path"], "job.json").read_text())["id"]
+    assert states("out") == [("over", "published"), ("running", None)]
+    requests.patch(f"{cluster.url}/jobs/{own}?mode=cancel", timeout=10)  # as from the console
+    until(lambda: cluster.get(f"jobs/{own}")["state"] == "CANCELED")
+    assert states("out") == [("over", "published"), ("died", None)]
+
+
+def test_another_version_of_flink_is_refused_by_name():
+    overview = {"slots-total": 1, "taskmanagers": 1, "flink-version": "2.1.0"}
+    with pytest.raises(InvalidInput, match=r"runs Flink 2\.1\.0, and Shardsmith runs on 1\.20"):
+        flink._cluster_defaults(overview, "")
+    assert "--flink_version=2.1" in flink._cluster_defaults(overview, "2.1")
 
 
 def test_a_refused_build_fails_the_job(cluster):

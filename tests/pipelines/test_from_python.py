@@ -146,3 +146,20 @@ def test_an_interrupted_call_does_not_go_on_to_publish():
     finally:
         signal.signal(signal.SIGINT, before)
     assert set(psutil.Process().children()) <= set(family) and not locate("out/log").children()
+
+
+@pytest.mark.parametrize("compression", ["none", "gzip"])
+def test_a_pipeline_reads_each_record_of_a_version_once(compression, monkeypatch):
+    import apache_beam as beam
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+    from apache_beam.testing.util import assert_that, equal_to
+
+    from pipelines import ReadDataset, read_ptransform
+    from tests import harness
+
+    monkeypatch.setattr(read_ptransform, "_RANGE_BYTES", 100)
+    source = harness.write("t.csv", "n\n" + "".join(f"{n}\n" for n in range(40)))
+    harness.build(source, "out", splits="train=0.5,test=0.5", num_shards=2, compression=compression)
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        numbers = pipeline | ReadDataset("out", "test+train") | beam.Map(lambda one: int(one["n"]))
+        assert_that(numbers, equal_to(range(40)))

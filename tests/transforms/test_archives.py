@@ -204,7 +204,7 @@ def test_a_changed_byte_in_a_member_is_refused(sort, whole, monkeypatch):
 def test_a_tar_with_a_damaged_header_or_a_second_tar_after_it_is_refused():
     data = Path(pack_members("a.tar", {"0.png": png(0), "1.png": png(1)})).read_bytes()
     assert "damaged" in invalid(write("b.tar", data.replace(b"1.png", b"2.png")))
-    assert "follows the last one" in invalid(write("c.tar", data + data))
+    assert "a second tar" in invalid(write("c.tar", data + data))
 
 
 def test_passwords_other_methods_and_web_pages_are_named():
@@ -304,7 +304,7 @@ def test_webdataset_shards_give_a_record_for_each_key_in_their_splits():
                 assert (
                     one["left"].tolist() == [n, n] and (one["image"] == noise(8, 8, seed=n)).all()
                 )
-        assert column(dataset, "path", "val") == ["val-000.tar/s3", "val-000.tar/s4"]
+        assert column(dataset, "path", "val") == ["val-000/s3", "val-000/s4"]
     assert build("d", limit=2).manifest.counts.written == 2
 
 
@@ -326,3 +326,25 @@ def test_dotted_names_and_class_folders_are_no_webdataset_unless_it_is_asked_for
     }
     assert list(build(pack_members("b.tar", captioned)).schema) == ["image", "label", "path"]
     assert list(build("b.tar", layout="webdataset").schema) == ["image", "text", "path"]
+
+
+def test_numbered_parts_are_no_classes_and_paths_are_those_of_the_unpacked_files():
+    for n in 1, 2:
+        pack_members(f"a/pets-00{n}.zip", {f"pets/{c}/{n}.png": png(n) for c in ("cat", "dog")})
+        pack_members(f"b/shard-00{n}.tar", {f"{n}.png": png(n)})
+    assert build("a").schema["label"].classes == ("cat", "dog")
+    assert "label" not in build("b").schema
+    pack_members("c/cat.zip", {"cat/1.png": png(1)})
+    pack_members("c/dog.zip", {"2.png": png(2)})
+    assert column(build("c", no_shuffle=True), "path") == ["cat/1.png", "dog/2.png"]
+    named = build(write("t.csv", "photo\n1.png\n"), path_root="c/cat.zip")
+    assert column(named, "photo") == [noise(8, 8, seed=1).tolist()]
+
+
+def test_a_webdataset_may_have_split_folders_and_captions_that_are_left_out_are_named():
+    def tar(name, folders):
+        files = {f"{one}/{n}.png": png(n) for one in folders for n in (0, 1)}
+        return pack_members(name, files | {path[:-3] + "txt": "words" for path in files})
+
+    assert column(build(tar("a.tar", ["train", "test"])), "text", "test") == ["words"] * 2
+    assert "parts_skipped" in findings(build(tar("b.tar", ["cat", "dog"])))

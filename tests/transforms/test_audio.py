@@ -259,3 +259,41 @@ def test_a_column_that_was_text_stays_text():
         for name in "t.csv", "t.parquet":
             assert column(build(name, f"out {name}"), "audio") == [cell]
     assert "need audio" in invalid(write("u.csv", "y\n1\n"), sample_rate=8000)
+
+
+def test_checksums_find_a_flipped_bit_and_a_lost_frame_and_a_stale_header_is_a_reject():
+    noise = np.random.default_rng(0).integers(-9000, 9000, 60000, np.int16)
+    ogg, flac, wav = (sound(noise, 16000, form) for form in ("OGG", "FLAC", "WAV"))
+    write("d/flipped.ogg", ogg[:-20] + bytes([ogg[-20] ^ 1]) + ogg[-19:])
+    start = flac.index(b"\xff\xf8")
+    second, third = (flac.index(flac[start : start + 4] + bytes([n])) for n in (1, 2))
+    write("d/hole.flac", flac[:second] + flac[third:])
+    write("d/stale.wav", wav[:40] + (2048).to_bytes(4, "little") + wav[44:])
+    write("d/tagged.wav", wav + b"LIST" + (600).to_bytes(4, "little") + bytes(600))
+    assert column(build("d", max_rejects=0.9), "path") == ["tagged.wav"]
+
+
+def test_files_that_state_no_length_are_read_whole():
+    rising = np.random.default_rng(0).normal(size=90000) * np.linspace(0.2, 0, 90000) ** 4 * 99
+    flac = sound(tone(70000), form="FLAC")
+    write("d/a.flac", flac[:21] + bytes([flac[21] & 0xF0]) + bytes(20) + flac[42:])
+    mp3 = sound(rising, 8000, "MP3", bitrate_mode="VARIABLE")
+    write("d/b.mp3", mp3[mp3.index(mp3[:2], 200) :])
+    first, second = (samples for samples, _ in stored(build("d", no_shuffle=True)))
+    assert first == tone(70000).tolist() and 90000 <= len(second) < 93000
+
+
+def test_deduplicate_drops_a_clips_copy_in_another_format_and_overloud_floats_are_clipped():
+    write("d/a.wav", sound(tone(20000)))
+    write("d/b.flac", sound(tone(20000), form="FLAC"))
+    write("d/c.wav", sound(tone(pitch=0.9) / 8000, subtype="FLOAT"))
+    write("d/testing_list.txt", "a.wav")
+    dataset = build("d", deduplicate=True, no_shuffle=True)
+    assert column(dataset, "path") == ["a.wav", "c.wav"]
+    assert {"clipped_clips", "split_lists_skipped"} <= findings(dataset).keys()
+
+
+def test_librispeechs_folders_name_splits():
+    for split in "train-clean-100", "test-clean", "test-other":
+        write(f"d/{split}/19/1.flac", sound(tone(), form="FLAC"))
+    assert list(build("d", layout="splits").splits) == ["train", "test_clean", "test_other"]

@@ -165,3 +165,13 @@ def test_type_file_stores_the_bytes_that_a_cell_names():
     assert column(sized, "n") == [6, 3, 0]
     ids = build(write("u.csv", "doc\na\n"), type="doc=file", path_template="docs/{}.pdf")
     assert column(ids, "doc") == [b"%PDF\0\xff"]
+
+
+def test_posts_with_no_suffix_ask_and_are_then_text():
+    for n in range(4):
+        write(
+            f"d/{'ab'[n % 2]}/5106{n}", "From: someone at some place\n\nI have one thing to say.\n"
+        )
+    write("d/a/notice.txt", "This document is a record too.")
+    assert "--layout text" in invalid("d/*/5*")
+    assert sorted(column(build("d", layout="text"), "label")) == [0, 0, 0, 1, 1]

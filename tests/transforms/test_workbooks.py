@@ -135,3 +135,24 @@ def test_a_formula_with_no_value_and_a_stray_far_cell_are_refused():
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save("b.xlsx")
     assert "1,048,576 rows and 16,384 columns" in invalid("b.xlsx")
+
+
+def test_the_ranges_that_messages_give_lose_no_row():
+    rows = [["Title"], ["name", "n"], *([f"r{n}", n] for n in range(120)), [], ["A note"]]
+    message = findings(build(workbook("a.xlsx", rows)))["notes_skipped"]["message"]
+    assert message.endswith("--cells A2:B.")
+    assert build("a.xlsx", cells="A2:B").manifest.counts.written == 121
+    assert "line 100" in findings(build("a.xlsx", cells="A2:B99"))["rows_beyond_cells"]["message"]
+    stacked = workbook("b.xlsx", [*rows[1:4], [], ["town", "size"], ["Rome", 3]])
+    assert "--cells A1:B4;" in invalid(stacked)
+    assert column(build(stacked, cells="A1:B4", no_shuffle=True), "n") == [0, 1]
+
+
+def test_errors_among_text_are_named_and_a_workbook_for_a_split_is_not_passed_over():
+    name = workbook("d/train.xlsx", [["a", "b"], [1, "#N/A"], [2, "x"]])
+    assert '"#N/A" at d/train.xlsx, line 2' in findings(build(name))["error_cells"]["message"]
+    assert column(build(name, null="#N/A", no_shuffle=True), "b") == [None, "x"]
+    write("d/test.csv", "a,b\n3,y\n")
+    assert "--split_input" in invalid("d")
+    dataset = build(split_input={"train": name, "test": "d/test.csv"})
+    assert column(dataset, "a", "test") == [3]

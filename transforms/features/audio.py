@@ -211,6 +211,7 @@ class AudioType(FeatureType):
         found = zip(*(pc.struct_field(values, f).to_pylist() for f in _FACTS), strict=True)
         return {
             row: Audio(kind.name, rate, channels, samples).describe()
+            + (", and needs --sample_rate" if rate != kind.sample_rate else "")
             for row, (rate, channels, samples) in enumerate(found)
             if rate != kind.sample_rate
             or channels not in (1, kind.channels)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from schemas.storage import Entry, locate
 
-from ..core.archives import Archived, outermost_archive
+from ..core.archives import Archived, outermost_archive, unpacked_path
 from ..core.errors import InvalidInput
 from ..core.findings import FindingType, count_of
 from ..core.hashing import file_fingerprint
@@ -115,7 +115,11 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     counts, firsts, examples = Counter[Source](), dict[Source, str](), dict[str, str]()
 
     def merged(source: Source) -> Iterator[InputFile]:
-        streams = (source.records(files(one)) for one in laid_out if one.source is source)
+        streams = (
+            _as_unpacked(one, source.records(files(one)))
+            for one in laid_out
+            if one.source is source
+        )
         for file in heapq.merge(*streams, key=lambda file: file.path):
             counts[source] += 1
             firsts.setdefault(source, file.source)
@@ -183,6 +187,12 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
         splits=frozenset(splits),
         notes=notes,
     )
+
+
+def _as_unpacked(one: LaidOut, files: Iterable[InputFile]) -> Iterable[InputFile]:
+    if not one.contents.input.opens_archives:
+        return files
+    return (file._replace(path=unpacked_path(file.path)) for file in files)
 
 
 def _lie_in_archives(inputs: list[Input], annotated: list[AnnotatedInput]) -> bool:

@@ -12,7 +12,7 @@ from ..annotations.sets import TABLES
 from ..core.archives import Archived, is_archive_name, is_tar_name
 from ..core.errors import InvalidInput
 from ..core.findings import FindingType, count_of
-from ..core.suffixes import content_suffix
+from ..core.suffixes import content_suffix, suffix_of
 from ..job.job import Job
 from ..parsing.split_names import FileWords
 from ..sources import (
@@ -38,7 +38,7 @@ from .inputs import Input
 from .sample_groups import SampleGroups
 from .spark_logs import SparkLogs
 from .table_formats import refuse_by_path, refuse_within
-from .text_or_table import text_or_table
+from .text_or_table import ask_if_prose, text_or_table
 
 FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
 
@@ -78,6 +78,7 @@ class Contents:
     has_mask_names: bool = False  # some image is named like `x_mask.png`
     taken: Source | None = None  # one of FALLBACKS, or another that was chosen for its files
     others: Counter[Source | None] = field(default_factory=Counter)  # by what could read them
+    unclaimed: list[Entry] = field(default_factory=list)  # the first few
     has_archives: bool = False
     groups: SampleGroups = field(default_factory=SampleGroups)  # of a tar's members
 
@@ -93,6 +94,8 @@ class Contents:
             self.examples[source] = self.input.shown(entry)
         if source is None and not (is_clutter(entry.path) or entry.path.endswith("/")):
             self.others[fallback_for(entry.path)] += 1
+            if entry.size and len(self.unclaimed) < _SAMPLES:
+                self.unclaimed.append(entry)
             self.has_archives |= is_archive_name(entry.path)
         if source:
             if source not in self.words:
@@ -121,7 +124,7 @@ class Contents:
     def _is_taken(self, path: str) -> bool:
         if self.taken is WEBDATASET:
             return "." in path.rpartition("/")[2] and not is_archive_name(path)
-        if self.input.records and self.input.names(path):
+        if self.input.records and (self.input.names(path) or not suffix_of(path)):
             return True
         return fallback_for(path) is (TEXTS if self.taken in (CSV, LINES) else self.taken)
 
@@ -212,8 +215,8 @@ def as_plain_files(contents: Contents, job: Job) -> Contents:
     others = f"It has {count}, such as {example}. " if example else ""
     raise InvalidInput(
         f"{one.text} matches no table, image, audio, text, array or TFRecord file. {others}\nCheck "
-        "the path. For files with another suffix, give a glob such as 'FOLDER/*.dat'; and if they "
-        "are no tables, --layout text."
+        "the path. For files with another suffix, give a glob such as 'FOLDER/**/*.dat'; and if "
+        "they are no tables, --layout text."
     )
 
 
@@ -236,6 +239,9 @@ def _by_its_files(contents: Contents, job: Job) -> Source | None:
         return text_or_table(
             one, heads_by_file, one.names(samples[0].path if samples else ""), before
         )
+    named = [entry for entry in contents.unclaimed if one.pattern and one.names(entry.path)]
+    if named and not contents.takes_guesses:
+        ask_if_prose(one, {one.shown(e): contents.first_bytes.head(e.path) for e in named}, before)
     return None
 
 

@@ -78,10 +78,12 @@ def find_splits(
 def _split_named(name: str, folder: str, words: Counter[str]) -> str:
     """The split's word, if no other folder has it; or else the whole name."""
     word = split_word(folder).split
-    word = folder.lower() if word in ("", SEVERAL) or words[word] > 1 else word
+    word = (
+        re.sub("[-. ]", "_", folder.lower()) if word in ("", SEVERAL) or words[word] > 1 else word
+    )
     if not re.fullmatch(SPLIT_NAME, word):
         raise InvalidInput(
-            f"{name} has the folder {listed([folder])}, which cannot name a split.\n"
+            f"{name} has the folder {listed([folder])}, which is no plain word for a split.\n"
             "Name each split, as in --split_input train PATH."
         )
     return word

@@ -4,7 +4,7 @@ import functools
 
 from schemas.storage import Entry
 
-from ..core.archives import archive_stem
+from ..core.archives import folder_name
 from ..core.errors import InvalidInput
 from ..parsing.split_names import split_word
 from ..settings import Settings
@@ -25,7 +25,7 @@ def folder_of(path: str, one: Input) -> Folder:
 @functools.lru_cache(maxsize=64)
 def _levels(folder: str, has_archives: bool) -> Folder:
     names = [name for name in folder.split("/") if name and not HIVE_FOLDER.fullmatch(name)]
-    names = list(map(archive_stem, names)) if has_archives else names
+    names = list(filter(None, map(folder_name, names))) if has_archives else names
     return tuple(names[:_DEPTH])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ..core.suffixes import TABLE_SUFFIXES, suffix_of
+from ..parsing.split_names import split_word
 from ..sources import WEBDATASET
 from ..sources.webdataset import key_and_part
 
@@ -22,7 +23,9 @@ class SampleGroups:
     grouped: int = 0  # those beside a file of their key and of another format
     samples: int = 0
     parts: set[str] = field(default_factory=set)
-    folders: set[str] = field(default_factory=set)  # within the tars; two are enough to know
+    folders: set[str] = field(
+        default_factory=set
+    )  # within the tars, but for splits; two are enough to know
     _key: str = ""
     _suffixes: list[str] = field(default_factory=list)
 
@@ -38,7 +41,8 @@ class SampleGroups:
         if len(self.parts) <= _MOST_PARTS:
             self.parts.add(part.lower())
         if len(self.folders) < 2:
-            self.folders.add(path[tar.end() if tar else 0 :].rpartition("/")[0])
+            names = path[tar.end() if tar else 0 :].split("/")[:-1]
+            self.folders.add("/".join(name for name in names if not split_word(name).split))
 
     def are_samples(self, before: Collection[str] | None) -> bool:
         """`before` are the previous version's sources. Class folders stand, unless `.cls` does."""

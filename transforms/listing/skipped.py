@@ -6,10 +6,13 @@ from collections.abc import Iterable
 from schemas.storage import Entry
 
 from ..core.archives import archive_stem, is_archive_name
+from ..core.errors import InvalidInput
 from ..core.findings import FindingType
 from ..core.summary import Notes, Seen, note
 from ..job.job import Job
+from ..parsing.split_names import split_word
 from ..sources import AUDIO, IMAGES, TEXTS, WORKBOOKS, Source, fallback_for
+from ..sources.source import printable
 from .annotated import ANNOTATIONS_NOT_READ
 from .clutter import is_clutter
 from .detect_layout import FILES_SKIPPED, is_stray_table
@@ -38,7 +41,8 @@ ARCHIVE_SKIPPED = FindingType(
     "archive_skipped",
     "warning",
     "Skipped, because archives are opened only if nothing else is data: {some_files}. To read "
-    "one, give it and the other data each as an --input. If not, move it away.",
+    "only them, give a glob such as 'FOLDER/*.tar'. To read both, give each archive and each of "
+    "the other folders or files as an --input.",
 )
 LINKS_SKIPPED = FindingType(
     "links_skipped",
@@ -51,6 +55,18 @@ MEMBERS_REPLACED = FindingType(
     "warning",
     "Skipped, because a later member of the archive has the same path: {some_files}. If both are "
     "meant, pack them under different names.",
+)
+PARTS_SKIPPED = FindingType(
+    "parts_skipped",
+    "warning",
+    "Skipped, though named like the file beside it: {some_files}. If the files of one name make "
+    "one record, give --layout webdataset; if not, --layout flat or classes.",
+)
+SPLIT_LISTS_SKIPPED = FindingType(
+    "split_lists_skipped",
+    "warning",
+    "Skipped, though named like a list of a split's files: {some_files}. To keep those splits, "
+    "make a table of paths and splits, and give --split_column.",
 )
 _MANY_TEXTS = 10  # fewer are notes on the data
 
@@ -71,7 +87,19 @@ def why_skipped(
         return FILES_SKIPPED if unpacked.stat() or unpacked.is_folder() else ARCHIVE_SKIPPED
     if is_stray_table(path, one.source):
         return TABLE_SKIPPED
-    other = fallback_for(path)
+    other, groups, given = fallback_for(path), contents.groups, contents.input
+    if groups.grouped * 2 > groups.files and not given.settings.layout:
+        return PARTS_SKIPPED
+    word = split_word(path.rpartition("/")[2])
+    if word.split and other is TEXTS and one.source is AUDIO and word.rest in ((), ("list",)):
+        return SPLIT_LISTS_SKIPPED
+    if word.split and not word.rest and other is WORKBOOKS and one.source.is_table:
+        is_open = not (given.split or given.settings.layout or job.inherited.folder)
+        if is_open and word not in contents.words[one.source].examples:
+            raise InvalidInput(
+                f"{given.text} has a workbook for a split, {printable(path)}, beside other tables."
+                "\nName each split's file, as in --split_input train PATH."
+            )
     are_many = contents.others[TEXTS] > max(_MANY_TEXTS, contents.counts[one.source])
     if other is AUDIO or (one.source.is_table if other is WORKBOOKS else other and are_many):
         return OTHER_DATA_SKIPPED

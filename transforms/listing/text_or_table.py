@@ -45,8 +45,19 @@ def text_or_table(
     if counts["table"] == len(looks):
         return table
     odd = next((path for path, look in looks.items() if look in ("table", "doubtful")), one.text)
-    raise InvalidInput(
-        f"{odd} could be text or a table.\nFor a record of each file, give --layout text; of each "
+    raise _question(odd)
+
+
+def ask_if_prose(one: Input, heads: Mapping[str, bytes], before: Collection[str] | None) -> None:
+    """For files of no known suffix that a glob has matched, and that would be read as tables."""
+    heads = {path: head for path, head in heads.items() if b"\0" not in head}
+    if heads and text_or_table(one, heads, True, before) is TEXTS:
+        raise _question(next(iter(heads)))
+
+
+def _question(path: str) -> InvalidInput:
+    return InvalidInput(
+        f"{path} could be text or a table.\nFor a record of each file, give --layout text; of each "
         "line, --layout lines. For a table, give --header yes or --header no."
     )
 

@@ -10,7 +10,7 @@ from schemas.wav import FULL_SCALE, Samples
 
 from ..core.errors import Reject
 from ..parsing.clips import check_clip
-from .audio_frames import damaged_clip, least_samples
+from .audio_frames import check_flac, checked, damaged_clip
 
 _FORMS = ("WAV", "WAVEX", "RF64", "FLAC", "MP3", "OGG")
 _DEEP = {
@@ -20,6 +20,8 @@ _DEEP = {
     "DOUBLE": "floating-point",
 }
 _LOUDEST = 8  # times full scale; lossy formats overshoot a little, and other units by far
+_UNKNOWN_FORMAT, _UNKNOWN_LENGTH = 1, 2**63 - 1  # as libsndfile says them
+_BLOCK = 1 << 16
 _AT_THE_TOP = 0.999  # of full scale
 
 
@@ -46,6 +48,8 @@ def read_sound(data: bytes, rate: int | None, channels: int | None) -> Sound:
     if peak >= _AT_THE_TOP:  # one sample at the top is only a clip that was normalised
         top = np.abs(samples) >= _AT_THE_TOP
         clipped = np.count_nonzero(top[2:] & top[1:-1] & top[:-2]) / samples.size
+    if peak > 1 and subtype in _DEEP:  # these are about to be
+        clipped = max(clipped, np.count_nonzero(np.abs(samples) > 1) / samples.size)
     if channels == 1 != samples.shape[1]:
         samples = samples.mean(axis=1, keepdims=True, dtype=np.float32)
     if rate and rate != own_rate:
@@ -68,21 +72,32 @@ def _rounded(samples: Samples) -> Samples:
 def _decoded(data: bytes, new_rate: int | None) -> tuple[Samples, int, str, str]:
     import soundfile
 
+    class Stream(soundfile.SoundFile):  # type: ignore[misc]
+        def seekable(self) -> bool:
+            return False  # or each read ends in a seek, which fails in a FLAC of unknown length
+
     if found := impostor(data[:HEAD_BYTES]):
         raise Reject("bad_audio", f"it is {found}.")
     other = Reject("unsupported_audio", "it is no WAV, FLAC, MP3 or OGG file. Convert it to one.")
+    data, least = checked(data)
     try:
-        with soundfile.SoundFile(io.BytesIO(data)) as file:
-            if file.format not in _FORMS:
+        with Stream(io.BytesIO(data)) as file:
+            if file.format not in _FORMS or (file.format != "MP3" and "MPEG" in file.subtype):
                 raise other
-            least = least_samples(data, file.format, file.frames)
-            growth = max(1, (new_rate or 0) / file.samplerate)
-            check_clip(file.frames * growth, file.channels, file.samplerate)
-            samples = file.read(file.frames, "float32", always_2d=True)
+            stated = file.frames if file.frames < _UNKNOWN_LENGTH else 0
+            growth, blocks, count = max(1, (new_rate or 0) / file.samplerate), [], 0
+            check_clip(stated * growth, file.channels, file.samplerate)
+            while len(block := file.read(stated + 1 if stated else _BLOCK, "float32", True)):
+                blocks.append(block)
+                check_clip((count := count + len(block)) * growth, file.channels, file.samplerate)
+                stated = 0
             found_as = file.samplerate, file.format, file.subtype
+            least = file.frames % _UNKNOWN_LENGTH if least is None else least
     except soundfile.LibsndfileError as error:
-        is_unknown = error.code == 1 and data
-        raise (other if is_unknown else damaged_clip(error.error_string.rstrip("."))) from None
-    if not len(samples) or len(samples) < least:
-        raise damaged_clip(f"only {len(samples):,} of its samples can be read")
+        if error.code == _UNKNOWN_FORMAT and data:
+            raise other from None
+        raise damaged_clip("it cannot be decoded") from None
+    if not count or count < least:
+        raise damaged_clip(f"only {count:,} of its samples can be read")
+    check_flac(data, samples := blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
     return samples, *found_as

@@ -1,6 +1,7 @@
 """Documents: a record for each file, or for each line."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -37,7 +38,7 @@ EMPTY_TEXT = FindingType(
 BLANK_LINES = FindingType("blank_lines", "note", "Blank lines are no records, as at {place}.")
 
 _SUFFIXES = (".txt", ".md")
-_LEGAL = ("license", "licence", "copying", "notice")  # which lie beside the documents
+_LEGAL = re.compile("(?i:licen[cs]e)|COPYING|NOTICE")  # which lie beside the documents
 _BOM = "\ufeff"
 
 
@@ -46,7 +47,7 @@ class Texts(Source):
     has_class_folders = True
 
     def claim(self, path: str, is_named: bool = False) -> Claim:
-        is_legal = path.rpartition("/")[2].partition(".")[0].lower() in _LEGAL
+        is_legal = _LEGAL.fullmatch(path.rpartition("/")[2].partition(".")[0])
         return Claim.sure_if(content_suffix(path) in _SUFFIXES and not is_legal)
 
     def read(self, chunk: Chunk, context: SourceContext, notes: Notes) -> Iterator[Batch]:
@@ -117,7 +118,7 @@ class _Range:
 
 
 class Lines(TextSource):
-    noun = "file of lines"
+    noun = "line file"
     is_table, has_class_folders = False, True
 
     def scan_text(self, chunk: Chunk, text: Text, context: SourceContext) -> Iterator[Chunk]:

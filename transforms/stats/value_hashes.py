@@ -71,7 +71,10 @@ def _hash_nested(values: pa.Array, seed: int, salt: np.uint64) -> Array:
     if pa.types.is_struct(values.type):
         if not seed and has_field(values, "digest"):
             return to_numpy(pc.struct_field(values, "digest"))
-        parts = (hash_values(part, seed) for part in values.flatten())
+        own = dict(zip(values.type.names, values.flatten(), strict=True))
+        # A clip is its stored samples, whichever file they came from.
+        own = {"data": own["data"]} if "origin" in own else own
+        parts = (hash_values(part, seed) for part in own.values())
         return mix(functools.reduce(chain, parts) + salt)
     lengths = to_numpy(pc.list_value_length(values)).astype(np.int64)
     ends = np.cumsum(lengths)

@@ -2,16 +2,25 @@
 
 from .archive import keep_copies_in
 from .location import Archived, as_folder, locate_input, outermost_archive
-from .names import archive_stem, is_archive_name, is_tar_name, may_be_member
+from .names import (
+    archive_stem,
+    folder_name,
+    is_archive_name,
+    is_tar_name,
+    may_be_member,
+    unpacked_path,
+)
 
 __all__ = [
     "Archived",
     "archive_stem",
     "as_folder",
+    "folder_name",
     "is_archive_name",
     "is_tar_name",
     "keep_copies_in",
     "locate_input",
     "may_be_member",
     "outermost_archive",
+    "unpacked_path",
 ]

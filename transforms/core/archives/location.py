@@ -13,7 +13,7 @@ from ..errors import InvalidInput
 from ..limits import MAX_ARCHIVE_DEPTH
 from .archive import Archive, entry_of, is_large, opened
 from .index import Member, Sort
-from .names import AS_FOLDER, is_archive_name
+from .names import AS_FOLDER, archive_stem, is_archive_name
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,10 @@ class Archived(Location):
 
     def left_out(self) -> Iterator[tuple[str, bool]]:
         """The members below it that `walk` passes over, and whether each is a link."""
+        start = len(self._folder)
         for one in self._below():
             if one.sort in (Sort.LINK, Sort.REPLACED):
-                yield one.path[len(self._folder) :], one.sort == Sort.LINK
+                yield one.path[start:], one.sort == Sort.LINK
 
     def writer(self, *, durable: bool = True) -> NoReturn:
         raise OSError(errno.EROFS, "An archive cannot be changed", self.path)
@@ -108,14 +109,22 @@ class Archived(Location):
 
     @property
     def _folder(self) -> str:
-        return self._inner and f"{self._inner}/"
+        if not self._inner:
+            return ""
+        is_there = next(opened(self.archive).index.below(f"{self._inner}/"), None)
+        return f"{self._inner if is_there else self._wrapped}/"
+
+    @property
+    def _wrapped(self) -> str:
+        """`photos.zip/1.jpg` also stands for `photos.zip/photos/1.jpg`."""
+        return f"{archive_stem(self.archive.name)}/{self._inner}"
 
     def _below(self) -> Iterator[Member]:
         return opened(self.archive).index.below(self._folder)
 
     def _find(self) -> tuple[Archive, Member | None]:
         archive = opened(self.archive)
-        return archive, archive.index.file(self._inner)
+        return archive, archive.index.file(self._inner) or archive.index.file(self._wrapped)
 
     def _member(self) -> tuple[Archive, Member]:
         archive, member = self._find()

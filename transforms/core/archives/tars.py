@@ -59,7 +59,7 @@ def members(content: Location, archive: Location) -> Iterator[Member]:
             raise damaged(archive, "it has no end")
         while rest:
             if rest.strip(b"\0"):
-                raise damaged(archive, "something that is no member follows the last one")
+                raise damaged(archive, "a damaged header, or a second tar, follows the last member")
             rest = file.read(_BLOCK)
 
 

@@ -5,6 +5,7 @@ workbook of XML is first searched for errors, and for cells that lie too far out
 """
 
 import contextlib
+import datetime
 import io
 import re
 import zipfile
@@ -16,6 +17,7 @@ from schemas.impostors import HEAD_BYTES
 
 from ...core import limits
 from ...core.errors import InvalidInput
+from ...core.suffixes import suffix_of
 from ..source import InputFile, refuse_impostor
 from ..text import reading
 
@@ -23,6 +25,7 @@ NOT_CALCULATED = "\ufdd0"  # stands for a formula that has no value. It is no ch
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _BLOCK, _OVERLAP = 4 << 20, 16 << 10  # a formula has at most 8,192 characters
+_DURATION = re.compile(r"(-?)PT([0-9]{1,9})H([0-9]{1,2})M([0-9]{1,2}(?:\.[0-9]+)?)S")
 _FILLED = re.compile(rb"""<(?:\w+:)?c\b[^>]*?\br=["']([A-Z]+)([0-9]+)["'][^>/]*>""")
 # What calamine would read as empty, and the same as text.
 _AS_TEXT = {
@@ -40,7 +43,7 @@ class Book:
     def __init__(self, file: InputFile) -> None:
         import python_calamine as calamine
 
-        self._source = file.source
+        self._source, self._is_ods = file.source, suffix_of(file.path) == ".ods"
         with reading(file):
             self._data = file.location.read()
         refuse_impostor(self._data[:HEAD_BYTES], file.source)
@@ -65,7 +68,7 @@ class Book:
             rows: Rows = sheet.to_python(False, most and most + (sheet.start or (0,))[0])
             if most is None and self._data.startswith(_OLE) and any("" in row for row in rows):
                 return _with_errors(rows, self._data, name)
-            return rows
+            return _with_durations(rows) if self._is_ods else rows
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -129,6 +132,20 @@ def _search(sheet: IO[bytes], source: str) -> bool:
             )
         found = found or any(pattern.search(block) for pattern in _AS_TEXT)
     return found
+
+
+def _with_durations(rows: Rows) -> Rows:
+    """calamine leaves a duration of a day or more as OpenDocument spells it."""
+    for row in rows:
+        for place, value in enumerate(row):
+            if isinstance(value, str) and (found := _DURATION.fullmatch(value)):
+                hours, minutes, seconds = (float(found[1] + part) for part in found.groups()[1:])
+                row[place] = datetime.timedelta(hours=hours, minutes=minutes, seconds=seconds)
+    return rows
+
+
+def column_letters(number: int) -> str:
+    return column_letters((number - 1) // 26) + chr(65 + (number - 1) % 26) if number else ""
 
 
 def _with_errors(rows: Rows, data: bytes, name: str) -> Rows:

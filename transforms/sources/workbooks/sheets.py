@@ -1,11 +1,13 @@
 """Finds a workbook's table: its sheet, its cells, and where the notes below it begin."""
 
+import itertools
 import re
 from typing import Any
 
 from schemas.errors import listed, quoted, suggestion
 
 from ...core.errors import InvalidInput
+from ...parsing.forms import is_missing_word
 from ...settings.inputs import CELL_RANGE
 from ..source import InputFile
 from .book import Book, Rows, column_number
@@ -97,3 +99,21 @@ def _is_unlike(text: str, column: list[Any]) -> bool:
     """Whether this text would be no value of its column."""
     words = [len(value.split()) for value in column if isinstance(value, str) and value]
     return not words or bool(_NOTE.match(text)) or len(text.split()) > 2 * max(words) + 1
+
+
+def second_header(rows: Rows, numbers: list[int]) -> int | None:
+    """Of these rows of records, one after an empty row that has words above the table's numbers."""
+    typed = (
+        [at for at, value in enumerate(rows[numbers[0]]) if not isinstance(value, str)]
+        if numbers
+        else []
+    )
+    for before, n in itertools.pairwise(numbers if typed else ()):
+        if n > before + 1 and all(isinstance(value, str) for value in rows[n]):
+            words = [rows[n][at] for at in typed if rows[n][at][:1].isalpha()]
+            if (
+                any(not is_missing_word(word) for word in words)
+                and rows[n] not in rows[: numbers[0]]
+            ):
+                return n
+    return None

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -21,8 +22,8 @@ from ..csv.dialect import SAMPLE_BYTES, Dialect, detect
 from ..csv.sample import SAMPLE_ROWS
 from ..csv.source import Aligned, table_batch
 from ..source import EMPTY_FILE, Chunk, Claim, InputFile, Source, SourceContext
-from .book import NOT_CALCULATED, Book, Rows
-from .sheets import choose_sheet, end_of_table, within
+from .book import NOT_CALCULATED, Book, Rows, column_letters
+from .sheets import choose_sheet, end_of_table, second_header, within
 
 SHEET_CHOSEN = FindingType(
     "sheet_chosen", "note", "In {some_files}, {detail}. For another sheet, give --sheet."
@@ -30,10 +31,22 @@ SHEET_CHOSEN = FindingType(
 NOTES_SKIPPED = FindingType(
     "notes_skipped",
     "warning",
-    "Rows below the table were skipped as notes, at {place}: {detail}. If they are records, say "
-    "where the table lies, as in --cells A1:F99.",
+    "Rows below the table were skipped as notes, at {place}: {detail}.",
+)
+ROWS_BEYOND_CELLS = FindingType(
+    "rows_beyond_cells",
+    "warning",
+    "The sheet goes on just below --cells, at {place}. To read to its end, leave out the last "
+    "row's number.",
+)
+ERROR_CELLS = FindingType(
+    "error_cells",
+    "warning",
+    "The sheet has errors in {cells}, such as {text} at {place}. Among text they are stored as "
+    "text. Correct them; or, to read them as missing, name them with --null.",
 )
 
+_ERRORS = frozenset({"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
 _BATCH_CELLS = 1 << 20
 _EXACT = 2**53
 
@@ -61,7 +74,11 @@ def _batches(
 ) -> Iterator[Batch]:
     book = Book(file)
     sheet = choose_sheet(book, file)
-    rows = within(book.rows(sheet), file.settings.cells) if sheet is not None else []
+    whole = book.rows(sheet) if sheet is not None else []
+    rows = within(whole, cells := file.settings.cells)
+    beyond = within(whole[len(rows) : len(rows) + 1], cells and re.sub("[0-9]", "", cells))
+    if beyond and all(map(_is_filled, beyond[0])):
+        note(notes, ROWS_BEYOND_CELLS, Seen(1, sequence, file.source, len(rows) + 1))
     if len(book.names) > 1 and sheet is not None and file.settings.sheet is None:
         others = listed([name for name in book.names if name != sheet])
         detail = f"the table is on the sheet {quoted(sheet)}, and none was taken from {others}"
@@ -74,17 +91,31 @@ def _batches(
         note(notes, EMPTY_FILE, Seen(1, sequence, file.source))
         return
     first, width = dialect.line - 1, len(dialect.names)
+    header = max((n for n in range(first) if any(map(_is_filled, rows[n]))), default=0)
+    span = f"A{header + 1}:{column_letters(width)}"
     end = len(rows) if file.settings.cells else end_of_table(rows, first)
     if below := [row for row in rows[end:] if any(value != "" for value in row)]:
         start = quoted(" ".join(_cell(value, decimal) for value in below[0] if value != ""))
-        detail = f"{count_of(len(below), 'row')}, from {start}"
+        remedy = f"If they are records, give --cells {span}"
+        detail = f"{count_of(len(below), 'row')}, from {start}. {remedy}"
         note(notes, NOTES_SKIPPED, Seen(1, sequence, file.source, end + 1, detail))
     numbers = [n for n in range(first, end) if any(map(_is_filled, rows[n]))]
+    if not cells and (other := second_header(rows, numbers)) is not None:
+        raise InvalidInput(
+            f"{place(file.source, other + 1)} starts a second table, by its look.\nFor the first, "
+            f"give --cells {span}{other}; for all rows as one, --cells {span}"
+        )
     step = max(1, _BATCH_CELLS // width)
     for position in range(0, max(1, len(numbers)), step):
         own = np.array(numbers[position : position + step], np.int64)
-        cells = [[_cell(value, decimal) for value in rows[n]] for n in own]
-        data = _as_csv([row if any(row[width:]) else row[:width] for row in cells])
+        texts = [[_cell(value, decimal) for value in rows[n]] for n in own]
+        errors = _ERRORS.difference(file.settings.null or ())
+        for n, row in zip(own.tolist(), texts, strict=True):
+            if found := [cell for cell in row if cell in errors]:
+                note(
+                    notes, ERROR_CELLS, Seen(len(found), sequence + n, file.source, n + 1, found[0])
+                )
+        data = _as_csv([row if any(row[width:]) else row[:width] for row in texts])
         if NOT_CALCULATED.encode() in data:
             row = next(n for n in own if NOT_CALCULATED in rows[n])
             raise InvalidInput(
@@ -96,7 +127,7 @@ def _batches(
         )
         batch = table_batch(data, part, file, sequence + position, context, notes)
         # A cell may span lines, and a record's line is to be its row.
-        starts = np.cumsum([0, *(sum(cell.count("\n") for cell in row) + 1 for row in cells)])
+        starts = np.cumsum([0, *(sum(cell.count("\n") for cell in row) + 1 for row in texts)])
         lines = own[np.searchsorted(starts, to_numpy(batch.origins["line"]))] + 1
         yield replace(batch, origins=batch.origins.set_column(1, "line", [lines]))
 
@@ -109,7 +140,8 @@ def _dialect(rows: Rows, file: InputFile, decimal: str) -> Dialect | None:
         size, filled = size + len(lines[-1]), filled + any(map(_is_filled, row))
         if filled > 2 * SAMPLE_ROWS or (size > SAMPLE_BYTES and filled > 16):
             break
-    return detect(b"".join(lines), True, file.source, file.settings)
+    # The CSV source takes an early NUL for UTF-16. In a record, it is still a reject.
+    return detect(b"".join(lines).replace(b"\0", b" "), True, file.source, file.settings)
 
 
 def _as_csv(rows: list[list[str]]) -> bytes:
