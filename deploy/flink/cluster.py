@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Starts or stops a Flink cluster on this machine: a JobManager and two TaskManagers on loopback.
+"""Starts or stops a Flink cluster on this machine: a JobManager and TaskManagers on loopback.
 
 Run it with the Python that has Shardsmith installed. The first start installs Flink and Beam's
 runner, for which it needs Java and Maven.
@@ -24,7 +24,6 @@ HOME = Path(
     os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "shardsmith", f"flink-{FLINK}"
 )
 DISTRIBUTION, JOB_SERVER = HOME / "pyflink", HOME / "job-server.jar"
-TASK_MANAGERS = 2
 
 
 def install() -> None:
@@ -54,7 +53,7 @@ def install() -> None:
         archive.writestr("META-INF/MANIFEST.MF", f"{manifest}Class-Path: {class_path}\n")
 
 
-def start(state: Path, port: int) -> None:
+def start(state: Path, port: int, managers: int) -> None:
     install()
     if running(state):
         sys.exit(f"A cluster is running from {state}. Stop it first.")
@@ -79,7 +78,7 @@ def start(state: Path, port: int) -> None:
         "FLINK_PID_DIR": str(state),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
-    for name in ("jobmanager", *(f"taskmanager-{n}" for n in range(TASK_MANAGERS))):
+    for name in ("jobmanager", *(f"taskmanager-{n}" for n in range(managers))):
         script = DISTRIBUTION / "bin" / f"{name.partition('-')[0]}.sh"
         with open(state / f"{name}.out", "wb") as log:
             process = subprocess.Popen(
@@ -94,8 +93,8 @@ def start(state: Path, port: int) -> None:
         (state / f"{name}.group").write_text(str(process.pid))
 
     deadline = time.monotonic() + 180
-    while task_managers(port) < TASK_MANAGERS:
-        if time.monotonic() > deadline or len(running(state)) <= TASK_MANAGERS:
+    while task_managers(port) < managers:
+        if time.monotonic() > deadline or len(running(state)) <= managers:
             stop(state)
             sys.exit(f"The cluster did not start. Its logs are in {state}.")
         time.sleep(0.5)
@@ -138,9 +137,10 @@ def main() -> None:
     parser.add_argument(
         "--state", type=Path, default=HOME / "cluster", help="a folder for its logs"
     )
+    parser.add_argument("--task_managers", type=int, default=2, help="of one slot (default 2)")
     options = parser.parse_args()
     if options.action == "start":
-        start(options.state.resolve(), options.port)
+        start(options.state.resolve(), options.port, options.task_managers)
     elif options.action == "stop":
         stop(options.state.resolve())
     else:

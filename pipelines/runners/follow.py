@@ -5,7 +5,7 @@ import shlex
 import time
 
 from transforms.core.errors import InvalidInput
-from transforms.job.outcome import Outcome, Status, stopped
+from transforms.job.outcome import Outcome, Status, recorded, stopped
 
 from .run import Run
 from .stop import stop_build
@@ -59,6 +59,9 @@ def _last_state(request: Run, remote: ClusterJob, pause: float) -> State:
                 return state
             lost_at = None
         except OSError as error:
+            with contextlib.suppress(OSError):
+                if recorded(request.job):
+                    return "finished"
             if lost_at is None:
                 request.say(f"No word of {remote.title} ({error}). Asking again.")
             if time.monotonic() - (lost_at := lost_at or time.monotonic()) > PATIENCE_SECONDS:

@@ -23,7 +23,7 @@ from schemas.storage import locate
 from tests import annotated
 from tests.archives import pack_members
 from tests.benchmarks import data as generated
-from tests.cluster.launching import ended, launched, run, until
+from tests.cluster.launching import ended, launched, run, states, until
 from tests.harness import build, column, command, image_bytes, noise, rejects, shard_bytes, write
 from tests.sounds import sound, tone
 from tests.workbooks import workbook

@@ -25,7 +25,7 @@ def test_a_local_build_is_running_while_it_holds_its_lock_and_has_then_died():
 
 def test_staging_may_lie_elsewhere_and_is_cleared():
     write("in/t.csv", "n\n1\n2\n")
-    code = "import glob\ndef step(row): return row | {'files': len(glob.glob('s/.*/*/*/*/surveyed/*'))}"
+    code = "from glob import glob\ndef step(r): return {'files': len(glob('s/.*/*/*/*/surv*/*'))}"
     flags = "--input", "in", "--transform", write("steps.py", code) + ":step"
     assert command("build", *flags, "--output", "out", "--staging", "s").returncode == 0
     assert [one["files"] for one in open_dataset("out").numpy()] == [1, 1]

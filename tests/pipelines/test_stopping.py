@@ -17,8 +17,9 @@ from pipelines import build, verify, versions
 from pipelines.child import build_in_child
 from pipelines.commands.progress import Silent
 from pipelines.commit import NotPublished, commit
-from pipelines.runners import dataflow, flink, local
+from pipelines.runners import dataflow, flink, follow, local
 from pipelines.runners.run import RunFailed
+from pipelines.runners.submitted import ClusterJob, Submitted
 from schemas import open_dataset
 from schemas.storage import DiskLocation
 from schemas.version import log
@@ -185,34 +186,55 @@ def test_a_launcher_that_cannot_stop_its_job_says_so(
     assert ("It is not known whether" in said) == (module is flink)
 
 
-@pytest.mark.parametrize("reachable", [True, False])
+class Unreachable(ClusterJob):
+    """A job whose service gives no answer, until it is asked to cancel if `obeys`."""
+
+    title, submitted = "Job 1", Submitted("flink", "http://127.0.0.1:1", "1", "its console")
+
+    def __init__(self, first_error, obeys=False):
+        self.errors, self.obeys, self.is_cancelled = [first_error], obeys, False
+
+    def state(self):
+        if self.errors or not self.obeys:
+            raise self.errors.pop() if self.errors else ConnectionError("offline")
+        return "cancelled" if self.is_cancelled else "running"
+
+    def cancel(self):
+        self.is_cancelled = True
+
+    def news(self):
+        return iter(())
+
+    def failure(self):
+        raise ConnectionError("offline")
+
+
+def follow_as_dataflow(monkeypatch, remote, publishes=False):
+    def runner(request):
+        ready = until_commit(request.job)
+        if publishes:
+            commit(*ready, request.job)
+        return follow.follow(request, remote, 0.01)
+
+    monkeypatch.setattr(follow, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(follow, "CANCEL_SECONDS", 0.5)
+    monkeypatch.setattr(dataflow, "run", runner)
+
+
 @pytest.mark.parametrize("publishes", [True, False])
-def test_dataflow_is_reported_truly_when_contact_is_lost(run, monkeypatch, publishes, reachable):
-    cancelled = []
-
-    class Result:
-        def __init__(self, request):
-            self.job = request.job
-
-        def job_id(self):
-            return "job-1"
-
-        def is_in_terminal_state(self):
-            return False
-
-        def wait_until_finish(self):
-            if publishes:
-                commit_until("link_latest", self.job, until_commit(self.job))
-            raise AssertionError("Job did not reach to a terminal state")
-
-        def cancel(self):
-            if not reachable:
-                raise ConnectionError
-            cancelled.append(recorded(self.job).status)
-
-    monkeypatch.setattr(dataflow, "submit", Result)
+def test_a_job_is_reported_truly_when_contact_is_lost(run, monkeypatch, publishes):
+    follow_as_dataflow(monkeypatch, Unreachable(ConnectionError("offline")), publishes)
     code, status, said = run("--runner=DataflowRunner")
-    assert (code, status) == ((0, "published") if publishes else (1, "failed"))
-    assert result() == status and os.path.exists("out/log") == publishes
-    assert cancelled == (["failed"] if reachable and not publishes else [])
-    assert ("may still be running" in said) == (not reachable and not publishes)
+    assert (code, status) == ((0, "published") if publishes else (1, "unknown"))
+    assert ("It may still run" in said) == (not publishes)
+    assert bool(list(Path("out").glob("builds/*/staging"))) == (not publishes)
+    assert bool(list(Path("out").glob("builds/*/decision.json"))) == publishes
+
+
+@pytest.mark.parametrize("obeys", [True, False])
+def test_ctrl_c_deletes_nothing_until_the_job_has_ended(run, monkeypatch, obeys):
+    follow_as_dataflow(monkeypatch, Unreachable(KeyboardInterrupt(), obeys))
+    code, _, said = run("--runner=DataflowRunner")
+    assert code == 130 and ("could not be cancelled" in said) == (not obeys)
+    left = {path.name for path in Path("out").glob("builds/*/*")}
+    assert left == {"decision.json", "job.json", "result.json" if obeys else "staging"}

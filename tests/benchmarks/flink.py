@@ -1,0 +1,69 @@
+"""`python -m tests.benchmarks.flink`: the local runner, beside one TaskManager and two."""
+
+import argparse
+import contextlib
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import requests
+
+from schemas import open_dataset
+
+from . import data
+from .bench import Bench, ratio, require
+
+_SCRIPT = Path(__file__).parents[2] / "deploy/flink/cluster.py"
+
+
+@contextlib.contextmanager
+def _cluster(state, managers):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    line = [sys.executable, _SCRIPT, "--state", state]
+    try:
+        start = [*line, "start", f"--port={port}", f"--task_managers={managers}"]
+        yield subprocess.check_output(start, text=True).split(), f"http://127.0.0.1:{port}/jobs"
+    finally:
+        subprocess.run([*line, "stop"], check=True)
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks.flink", description=__doc__)
+    parser.add_argument("cases", nargs="*", default=["table", "jpegs"], help="table, jpegs")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--steps", action="store_true", help="also print each step's seconds")
+    options = parser.parse_args()
+    for case in options.cases:
+        with tempfile.TemporaryDirectory() as folder:
+            _compare(Bench(Path(folder), options.repeats, options.scale, None), case, options.steps)
+
+
+def _compare(bench, case, shows_steps):
+    if case == "table":
+        source = data.table(bench.folder, bench.size(5_000_000))
+    else:
+        source = data.photos(bench.folder, bench.size(20_000), 500, 375)
+    local, running = bench.run(case, {"Local": bench.ours(source)})["Local"], {}
+    for managers in 1, 2:
+        with _cluster(bench.folder / f"flink-{managers}", managers) as (flags, url):
+            bench.run(case, {(name := f"Flink {managers}"): bench.ours(source, *flags)})
+            jobs = requests.get(f"{url}/overview", timeout=10).json()["jobs"]
+            running[managers] = statistics.median(job["duration"] / 1000 for job in jobs)
+            print(f"  Once the job has started: {running[managers]:.1f} s")
+            steps = requests.get(f"{url}/{jobs[0]['jid']}", timeout=10).json()["vertices"]
+        for step in sorted(steps, key=lambda one: one["start-time"]) if shows_steps else ():
+            begun = (step["start-time"] - jobs[0]["start-time"]) / 1000
+            print(f"  {begun:6.1f} {step['duration'] / 1000:6.1f} {step['name'][:110]}")
+        splits = (open_dataset(bench.output(one)).splits for one in ("Local", name))
+        require(next(splits) == next(splits), "bytes")
+    ratio("Two TaskManagers, as fast as one", running[1] / running[2])
+    ratio("Two TaskManagers, in the local time", running[2] / local)
+
+
+if __name__ == "__main__":
+    main()
