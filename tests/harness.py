@@ -21,6 +21,7 @@ from pipelines.commit import NotPublished
 from pipelines.graph import add_build
 from pipelines.history.liveness import running
 from pipelines.options import make_options
+from pipelines.runners.local import scratch
 from schemas import DatasetError, open_dataset
 from schemas.kinds.image import is_picture
 from schemas.storage import locate
@@ -61,7 +62,8 @@ def start(input=None, output=None, on_cluster=False, **options):
     output = output or f"out{next(_NUMBERS)}"
     options, unknown = make_options({"input": input, "output": output, **options})
     assert not unknown
-    job = replace(Job.start(options, options.output), cluster=Cluster() if on_cluster else None)
+    job = Job.start(options, options.output, None if on_cluster else scratch(options.output))
+    job = replace(job, cluster=Cluster() if on_cluster else None)
     check_settings(job)
     return job
 

@@ -10,5 +10,9 @@ heartbeat.timeout: 20000
 # A restart then runs every step again, so staged files can be deleted as soon as they are used.
 jobmanager.execution.failover-strategy: full
 
+# Each reader of a step's result takes this many network buffers. With the default of 512, a
+# TaskManager of the default size has room for seven, and a build with --join needs more.
+taskmanager.network.sort-shuffle.min-buffers: 64
+
 # With Beam's jars in Flink's lib/, this lets Python workers live on from stage to stage.
 classloader.resolve-order: parent-first

@@ -5,12 +5,14 @@ import json
 import os
 import shutil
 import sysconfig
+import tempfile
 import time
 from collections.abc import Iterator
 from typing import Any
 
 import loky
 
+from schemas.storage import locate
 from transforms.core.archives import outermost_archive
 from transforms.core.errors import InvalidInput
 from transforms.core.provenance import code_digest
@@ -21,7 +23,7 @@ from transforms.listing.inputs import resolve_inputs, resolve_joined
 from ..history.liveness import running
 from .beam_flags import beam_options, peek
 from .beam_names import JAVA_FLAGS
-from .flink_master import WORKER, FlinkJob, Master, explained
+from .flink_master import FEWER_BUFFERS, WORKER, FlinkJob, Master, explained
 from .flink_worker import CODE_EXPERIMENT
 from .follow import cancel, follow
 from .quiet import quiet
@@ -77,13 +79,26 @@ def run(request: Run) -> Outcome | None:
 
 def _run_embedded(job: Job, options: Any) -> Outcome | None:
     try:
-        with running(job), _started(job, options) as result:
+        with running(job), _embedded_settings(), _started(job, options) as result:
             while _state(result) not in _ENDED:
                 time.sleep(0.5)
             _raise_failure(result)
     except InvalidInput as error:
         return stop_build(job, "invalid", str(error))
     return None
+
+
+@contextlib.contextmanager
+def _embedded_settings() -> Iterator[None]:
+    """The job server inherits the variable. A user's own folder comes first."""
+    with tempfile.TemporaryDirectory() as folder:
+        locate(f"{folder}/config.yaml").write(FEWER_BUFFERS.encode(), durable=False)
+        try:
+            os.environ.setdefault("FLINK_CONF_DIR", folder)
+            yield
+        finally:
+            if os.environ["FLINK_CONF_DIR"] == folder:
+                del os.environ["FLINK_CONF_DIR"]
 
 
 def _submit(request: Run, job: Job, options: Any, master: Master, name: str) -> FlinkJob | Outcome:

@@ -16,6 +16,7 @@ from .run import cluster_failure
 from .submitted import REQUEST_SECONDS, ClusterJob, State, Submitted
 
 WORKER = "shardsmith-worker"
+FEWER_BUFFERS = "taskmanager.network.sort-shuffle.min-buffers: 64"
 _NO_WORKER = re.compile(r"Cannot run program|Process died with exit code|No module named")
 _ENDS: dict[str, State] = {"FINISHED": "finished", "FAILED": "failed", "CANCELED": "cancelled"}
 _NEWS_SECONDS = 5
@@ -98,6 +99,11 @@ def explained(text: str) -> Exception:
         return InvalidInput(
             "A TaskManager has another version of Shardsmith than the launcher.\n"
             "Install the same on both."
+        )
+    if "Insufficient number of network buffers" in text:
+        return InvalidInput(
+            "A TaskManager has too few network buffers for this job.\nPut this line in the "
+            f"cluster's config.yaml, and start it again: {FEWER_BUFFERS}"
         )
     if found := _NO_WORKER.search(text):
         said = text[found.start() :].splitlines()[0]

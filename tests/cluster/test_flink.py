@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 import requests
 
-from pipelines.runners import flink
+from pipelines.runners import flink, flink_master
 from schemas import open_dataset
 from schemas.storage import locate
 from tests import annotated
@@ -120,6 +120,9 @@ def test_the_embedded_cluster_gives_the_local_bytes(table, images):
     source, options = (photos(), {"resize": "16x16"}) if images else (table, TABLE)
     if not images:
         options = {**options, "stratify": "t1", "deduplicate": True}
+    else:  # a join's plan has many readers, and each takes network buffers
+        join = os.path.abspath(write("j.csv", "id,rating\n1,5\n")), "stem=id"
+        options = {"config": write("c.yaml", json.dumps({**options, "join": [join]}))}
     outcome = run("published", *job_server(), input=source, output="out", **options)
     assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(build(source, **options))
 
@@ -226,6 +229,7 @@ def test_every_source_and_way_to_split_agrees_with_a_local_build(cluster):
     pq.write_table(pa.Table.from_pylist(rows[:30]), "a.parquet", row_group_size=10)
     write("b.jsonl", "\n".join(map(json.dumps, rows[30:])))
     options = {"input": ["a.parquet", "b.jsonl"], "split_at": {"day": {"test": "2026-01-20"}}}
+    options["type"] = {"day": "timestamp"}
     for n in range(12):
         write(f"d/{n}.png", image_bytes(noise(6, 6, seed=n)))
         write(f"masks/{n}.png", image_bytes(noise(6, 6, 1, seed=n) % 3))
@@ -278,6 +282,11 @@ def test_another_version_of_flink_is_refused_by_name():
     with pytest.raises(InvalidInput, match=r"runs Flink 2\.1\.0, and Shardsmith runs on 1\.20"):
         flink._cluster_defaults(overview, "")
     assert "--flink_version=2.1" in flink._cluster_defaults(overview, "2.1")
+
+
+def test_too_few_network_buffers_are_named_with_the_setting_that_we_ship():
+    error = flink_master.explained("java.io.IOException: Insufficient number of network buffers")
+    assert str(error).split("again: ")[1] in (ROOT / "deploy/flink/settings.yaml").read_text()
 
 
 def test_a_refused_build_fails_the_job(cluster):

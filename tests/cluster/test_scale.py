@@ -37,6 +37,7 @@ def test_requests_and_elements_at_10_100_and_1000_chunks(bucket_name, store, mon
     sized = (work_sizes, "PART_BYTES"), (work_sizes, "PIECE_BYTES"), (sharding, "SHARD_BYTES")
     for module, name in sized:
         monkeypatch.setattr(module, name, getattr(module, name) * CHUNK // (8 << 20))
+    monkeypatch.setattr(work_sizes, "DELETED_AT_ONCE", 20)
     monkeypatch.setattr(measure, "SAMPLE_SIZE", 128)
     monkeypatch.setattr(measure, "LEAST_SAMPLE_SIZE", 64)
     sizes, figures = {}, {}

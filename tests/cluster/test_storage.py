@@ -165,6 +165,7 @@ def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(
         list(
             threads.map(lambda n: locate(f"{bucket}/in/{n:04}.csv").write(b"n\n%d\n" % n), numbers)
         )
+    assert locate(f"{bucket}/in/0000.csv").stat()
     store.reset()
     store.expect_at_once(5, after=1)  # List looks at the first bytes of one file
     monkeypatch.setattr(clients, "S3Store", None)  # the client is made once, so not again
