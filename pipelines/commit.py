@@ -5,6 +5,7 @@ It may run twice, even at once, so each action is either repeatable or condition
 
 import contextlib
 import hashlib
+import itertools
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from schemas.exports.files import describing_files
 from schemas.storage import DiskLocation, Location, overlapped
 from schemas.version import layout, log
 from schemas.version.integrity import is_whole
-from schemas.version.manifest import Manifest, Split
+from schemas.version.manifest import Kept, Manifest, Split
 from transforms.core.findings import Finding, FindingType
 from transforms.core.provenance import encoder_digest, libraries
 from transforms.features.source_id import SOURCE_ID
@@ -151,7 +152,8 @@ def _publish(verdict: Verdict, written: Sequence[Written], job: Job) -> Outcome:
 def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifest:
     account, splits = verdict.plan.account, {}
     for name, stats in verdict.splits():
-        shards = sorted((one.shard for one in written if one.split == name), key=lambda s: s.name)
+        own = (one.shard for one in written if one.shard and one.split == name)
+        shards = sorted(own, key=lambda shard: shard.name)
         incomplete = tuple(key for key, f in stats.features.items() if f.present < stats.records)
         splits[name] = Split(sum(shard.num_records for shard in shards), tuple(shards), incomplete)
     counts = replace(account.counts, written=sum(split.num_records for split in splits.values()))
@@ -183,7 +185,14 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         decimal_comma=inherited.decimal_comma or has_decimal_comma(account),
         objects=objects,
         sources=tuple(sorted(account.sources)),
+        kept=_kept(verdict, job),
     )
+
+
+def _kept(verdict: Verdict, job: Job) -> Kept | None:
+    if (groups := verdict.measures.groups) is None:
+        return None
+    return Kept(job.appended_to.appends + 1 if job.appended_to else 0, int(groups.high) + 1)
 
 
 def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> None:
@@ -195,8 +204,10 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
         described[layout.SOURCE_IDS] = ids.read()
     for name, content in described.items():
         (draft / name).write(content)
+    if (timeline := verdict.evidence.judgement.timeline).partitions:
+        (draft / layout.PARTITIONS).write(timeline.dump())
     _list_losses(draft, verdict, job)
-    _join_lines(["followed"], verdict.plan.account.followed, draft / layout.FOLLOWED, job)
+    _join_lines(["followed"], verdict.plan.account.followed, draft, layout.FOLLOWED, job)
     write_report(draft, verdict, dataset.manifest, job)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in described.items()}
     manifest = replace(dataset.manifest, files={**hashes, **dataset.manifest.files})
@@ -205,15 +216,15 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
 
 def _list_losses(folder: Location, verdict: Verdict, job: Job) -> None:
     account = verdict.plan.account
-    _join_lines(["rejects", "repeats"], account.counts.rejected, folder / layout.REJECTS, job)
+    _join_lines(["rejects", "repeats"], account.counts.rejected, folder, layout.REJECTS, job)
     if account.objects:
         steps = ["unseen-objects", "objects", "copied-objects"]
-        _join_lines(steps, account.objects.counts.dropped, folder / layout.DROPPED_OBJECTS, job)
+        _join_lines(steps, account.objects.counts.dropped, folder, layout.DROPPED_OBJECTS, job)
     if job.settings.deduplicate:
-        _join_lines(["duplicates"], account.origins.copies.count, folder / layout.DUPLICATES, job)
+        _join_lines(["duplicates"], account.origins.copies.count, folder, layout.DUPLICATES, job)
 
 
-def _join_lines(steps: Sequence[str], count: int, target: Location, job: Job) -> None:
+def _join_lines(steps: Sequence[str], count: int, folder: Location, name: str, job: Job) -> None:
     """Each step's staged files have names that sort in the input's order."""
     staged = job.staging
     files = (
@@ -223,9 +234,14 @@ def _join_lines(steps: Sequence[str], count: int, target: Location, job: Job) ->
         for entry in (staged / step).walk()
         if not entry.path.startswith(".")
     )
-    with target.writer() as sink:
-        for lines in overlapped(lambda file: file.read(), files if count else (), staged.is_remote):
+    parts = overlapped(lambda file: file.read(), files if count else (), staged.is_remote)
+    with (folder / name).writer() as sink, contextlib.ExitStack() as stack:
+        if job.appended_to:
+            earlier = stack.enter_context((job.appended_to.folder / name).open())
+            parts = itertools.chain(iter(lambda: earlier.read(1 << 20), b""), parts)
+        for lines in parts:
             sink.write(lines)
             count -= lines.count(b"\n")
-        if count:
+        # Each build that appends lists again the files that it looked for in vain.
+        if count > 0 or (count and name != layout.FOLLOWED):
             raise FileNotFoundError(f"{staged / steps[0]} does not hold every line.")

@@ -18,7 +18,7 @@ from .graph import commit_stage
 from .options import make_options, unknown_option
 from .runners.run import staging_in
 
-_NEED_ORDER = ("no_shuffle", "limit", "transform", "split_input", "join")
+_NEED_ORDER = ("no_shuffle", "limit", "transform", "split_input", "join", "append")
 
 
 class BuildDataset(beam.PTransform):  # type: ignore[misc]
@@ -49,7 +49,8 @@ class BuildDataset(beam.PTransform):  # type: ignore[misc]
         assert self.options.output is not None
         output, staging = self.options.output, self.options.staging
         job = Job.start(self.options, output, staging_in(staging, output) if staging else None)
-        job = replace(job, cluster=Cluster(), ordered=False)
+        inherited = replace(job.inherited, appends=0)  # no later build could append to this one
+        job = replace(job, cluster=Cluster(), ordered=False, inherited=inherited)
         check_settings(job)
         flow = BeamFlow(job)
         chunks, listed = flow.stage("Spool", spool_stage, records)

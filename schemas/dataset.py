@@ -187,7 +187,7 @@ class Dataset:
             ) from None
 
         spec = self.description()
-        selection = select(spec, split)
+        selection, stored = select(spec, split, shuffle), Payloads(self.folder, select(spec, split))
         share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
         view = view_of(
             spec,
@@ -206,7 +206,7 @@ class Dataset:
             stream = self.folder.is_remote or selection.compression == "gzip"
         return (torch.StreamedShare if stream else torch.IndexedShare)(
             Payloads(self.folder, selection),
-            torch.Decoder(view, transform, share.remainder == "pad", positions),
+            torch.Decoder(view, transform, share.remainder == "pad", positions, stored),
             share,
             batch_size=batch_size or 1,
             shuffle=shuffle,
@@ -254,7 +254,9 @@ class Dataset:
 
     def _describe(self, split: Split) -> dict[str, Any]:
         indexes = [layout.offsets_name(shard.name) for shard in split.shards]
+        pieces = [list(shard.pieces or [0]) for shard in split.shards]
         return {
+            **({"shard_pieces": pieces} if self.manifest.appends else {}),
             "shards": [shard.name for shard in split.shards],
             "shard_records": [shard.num_records for shard in split.shards],
             "indexes": [(name, self.manifest.files.get(name, "")) for name in indexes],

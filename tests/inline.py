@@ -17,6 +17,9 @@ class InlineFlow:
     def stage(self, name, stage, items, *known):
         return stage(self, items, *known)
 
+    def of(self, job):
+        return type(self)(job)
+
     def start(self, pipeline):
         return [b""]
 

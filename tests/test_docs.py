@@ -10,6 +10,7 @@ from typing import get_args
 
 import pytest
 
+from tests import nights
 from tests.annotated import voc
 from tests.harness import build, image_bytes, noise, write
 from transforms.core.errors import RejectReason
@@ -25,6 +26,7 @@ ROOT = Path(__file__).parents[1]
         "README.md",
         "docs/configuration.md",
         "docs/detection.md",
+        "docs/nightly.md",
         "docs/python.md",
         "docs/reading.md",
         "docs/rebuilds.md",
@@ -37,6 +39,8 @@ def test_the_examples_run(page):
     source = write("sales.csv", "zip,width,height,depth,sold\n" + rows)
     build(source, "out/sales", target="sold", splits="train=0.8,test=0.2")
     voc(root="cells")
+    for number in range(3):
+        write(f"sales/dt=2026-12-2{number}/part-0.csv", nights.HEADER + nights.rows(number))
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     blocks = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     examples = [(language, code) for language, code in blocks if "-m venv" not in code]

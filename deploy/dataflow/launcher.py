@@ -5,4 +5,6 @@ import sys
 from pipelines.build import main
 
 if __name__ == "__main__":
-    sys.exit(main([*sys.argv[1:], "--no_wait"]))
+    # A template's parameters all have values.
+    flags = ("--append" if flag == "--append=true" else flag for flag in sys.argv[1:])
+    sys.exit(main([*flags, "--no_wait"]))

@@ -6,5 +6,5 @@ from airflow.sdk import DAG
 with DAG("shardsmith", schedule="0 2 * * *", max_active_runs=1) as dag:
     BashOperator(
         task_id="build",
-        bash_command="shardsmith build --config /etc/shardsmith.yaml --keep 7 --json",
+        bash_command="shardsmith build --config /etc/shardsmith.yaml --append --keep 7 --json",
     )

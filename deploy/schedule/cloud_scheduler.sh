@@ -9,7 +9,7 @@ body=$(cat <<JSON
   "containerSpecGcsPath": "gs://$BUCKET/shardsmith/template.json",
   "environment": {"serviceAccountEmail": "$SERVICE_ACCOUNT"},
   "parameters": {"config": "gs://$BUCKET/shardsmith.yaml", "output": "gs://$BUCKET/dataset",
-                 "keep": "7", "sdk_container_image": "$image"}}}
+                 "append": "true", "keep": "7", "sdk_container_image": "$image"}}}
 JSON
 )
 

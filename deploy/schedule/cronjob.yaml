@@ -19,4 +19,4 @@ spec:
           containers:
             - name: build
               image: shardsmith
-              command: [shardsmith, build, --config, "gs://BUCKET/shardsmith.yaml", --keep, "7"]
+              command: [shardsmith, build, --config, "gs://BUCKET/shardsmith.yaml", --append, --keep, "7"]

@@ -24,6 +24,7 @@ def report_json(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
 
 def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str, Any]:
     account, schema, evidence = verdict.plan.account, verdict.plan.schema, verdict.evidence
+    judged = evidence.judgement
     reasons = sorted(account.rejects.items(), key=lambda item: (-item[1].count, item[0]))
     return {
         "format_version": FORMAT_VERSION,
@@ -33,6 +34,12 @@ def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str,
         "counts": account.counts,
         **({"objects": verdict.plan.object_counts} if account.objects else {}),
         "findings": list(verdict.findings),
+        # The places among those of the ones that the baseline had too.
+        "earlier_findings": tuple(
+            at
+            for at, one in enumerate(verdict.findings)
+            if evidence.baseline and evidence.baseline.had(one)
+        ),
         "accepted": verdict.accepted,
         "understood": understood(verdict, job),
         "rejects": [
@@ -63,6 +70,15 @@ def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str,
             }
             for name, stats in verdict.splits()
         },
+        "partitions": [
+            {
+                "name": one.name,
+                "records": one.records,
+                "new": one.name in judged.new,
+                "odd": bool(one.odd),
+            }
+            for one in judged.timeline.partitions
+        ],
         "features": [
             {
                 "name": feature.name,

@@ -19,7 +19,8 @@ from ..commands.summary import load_lines
 from . import sections
 from .panels import BEFORE
 from .text import clipped, ending, number_text, size_text
-from .thumbnails import thumbnails
+from .thumbnails import Wanted, earlier_thumbnails, thumbnails
+from .timelines import timelines
 
 MAX_BYTES = 4_900_000  # small enough to mail, and to keep in a notebook
 # At most so many of each are shown, and fewer if the page would be too large.
@@ -46,11 +47,13 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def render(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
+def render(
+    verdict: Verdict, manifest: Manifest | None, pictures: dict[Wanted, str], job: Job
+) -> bytes:
     script = _templates().get_template("filter.js").render()
     known = _contents(verdict, manifest, job)
     known |= {"script": script, "script_hash": _sha256(script)}
-    room, cards, pictures = dict(_ROOM), known.pop("cards"), known.pop("pictures")
+    room, cards = dict(_ROOM), known.pop("cards")
     while True:
         page = (
             _templates()
@@ -70,14 +73,23 @@ def render(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
         room = {what: int(most * min(0.9, MAX_BYTES / len(content))) for what, most in room.items()}
 
 
+def pictures_of(verdict: Verdict, job: Job) -> dict[Wanted, str]:
+    """The thumbnails that the page shows, the most telling first."""
+    image, copies = verdict.plan.image, sections.copies(verdict)
+    paired = [ref for pairs in copies.values() for pair in pairs.first for ref in pair]
+    wanted = [(image, ref) for ref in paired if image]
+    wanted += sections.odd_images(verdict)
+    wanted += (one for _, some in sections.gallery(verdict) for one in some)
+    made = thumbnails(wanted := wanted[: _ROOM["pictures"]], verdict.plan)
+    if job.appended_to and wanted:
+        made = earlier_thumbnails(wanted, job.appended_to.folder) | made
+    return {one: made[one] for one in wanted if made.get(one)}
+
+
 def _contents(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str, Any]:
     account, image, baseline = verdict.plan.account, verdict.plan.image, verdict.evidence.baseline
     gallery, copies = sections.gallery(verdict), sections.copies(verdict)
     odd = sections.odd_images(verdict)
-    paired = [ref for pairs in copies.values() for pair in pairs.first for ref in pair]
-    wanted = [(image, ref) for ref in paired if image]
-    wanted += [*odd, *(one for _, some in gallery for one in some)]
-    made = thumbnails(wanted := wanted[: _ROOM["pictures"]], verdict.plan)
     splits = {name: stats.records for name, stats in verdict.splits()}
     root = job.layout.root.path
     return {
@@ -100,7 +112,7 @@ def _contents(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str
         "gallery": gallery,
         "odd_images": odd,
         "copies": copies,
-        "pictures": {one: made[one] for one in wanted if made.get(one)},
+        "timelines": list(timelines(verdict)),
         "rejects": sorted(account.origins.rejects.items(), key=lambda x: (-x[1].count, x[0])),
         "shards": manifest.splits if manifest else {},
         "code": load_lines(root, splits) if manifest else None,

@@ -2,16 +2,21 @@
 
 import base64
 import io
+import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from schemas import documents
+from schemas.errors import DamagedFile
 from schemas.kinds import Mask, Objects
 from schemas.pixels import as_image, decode_stored
 from schemas.storage import Location, overlapped
+from schemas.version import layout
 from transforms.core.batch import Batch
 from transforms.parsing.arrays import to_array
 from transforms.plan import Plan
@@ -24,6 +29,11 @@ _DRAWN_SIDE = 256  # of one that shows annotations
 
 Wanted = tuple[str, RecordRef]  # a feature of a record
 Overlays = list[tuple[Objects | Mask, Any]]
+
+
+@dataclass(frozen=True)
+class _Kept:
+    pictures: dict[str, str]
 
 
 def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
@@ -44,6 +54,24 @@ def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, str]:
 
     made = overlapped(from_file, by_file, any(file.is_remote for file in by_file))
     return {one: address for some in made for one, address in some.items()}
+
+
+def earlier_thumbnails(wanted: Iterable[Wanted], version: Location) -> dict[Wanted, str]:
+    """Those that the version's own report showed. Its records are not staged again."""
+    try:
+        kept = documents.load(_Kept, version / layout.PICTURES).pictures
+    except DamagedFile:
+        return {}
+    return {one: kept[_key(one)] for one in wanted if _key(one) in kept}
+
+
+def keep_thumbnails(pictures: Mapping[Wanted, str], version: Location) -> None:
+    kept = _Kept({_key(one): address for one, address in pictures.items()})
+    (version / layout.PICTURES).write(documents.dump(kept))
+
+
+def _key(one: Wanted) -> str:
+    return json.dumps([one[0], one[1].source, one[1].line])
 
 
 def _address(value: dict[str, Any], overlays: Overlays) -> str:

@@ -3,9 +3,13 @@
 A record's rank is its place in those shards. Of n records and W workers, worker i owns the ranks
 `i*n//W` up to `(i+1)*n//W`, in every epoch. So workers never overlap, even if they disagree on the
 seed or the epoch. Dropping or padding then gives each the same number of steps.
+
+Shards that were appended night by night each hold one day. To shuffle those, ranks run through
+pieces of the shards, in a fixed order that spreads each shard evenly.
 """
 
 import bisect
+import dataclasses
 import hashlib
 import io
 import itertools
@@ -25,11 +29,12 @@ Remainder = Literal["keep", "drop", "pad"]
 
 # The dropped run takes this many places before it repeats. Each needs an offset from the index.
 _GAPS = 256
+_GOLDEN = 0.6180339887498949  # its multiples lie evenly between whole numbers
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The shards of one or several splits, in order."""
+    """The shards of one or several splits, in order; or, if it has `pieces`, pieces of them."""
 
     names: tuple[str, ...]
     shards: tuple[str, ...]
@@ -37,6 +42,8 @@ class Selection:
     indexes: tuple[tuple[str, str], ...]  # each shard's index file, and its SHA-256
     num_bytes: int
     compression: str
+    # Of each one's first record: its place in its shard, its offset, and its rank in stored order.
+    pieces: tuple[tuple[int, int, int], ...] = ()
 
     @property
     def num_records(self) -> int:
@@ -50,7 +57,20 @@ class Selection:
     def find(self, rank: int) -> tuple[int, int]:
         """Returns the shard that holds the record, and the record's place in it."""
         shard = bisect.bisect_right(self.bounds, rank) - 1
-        return shard, rank - self.bounds[shard]
+        return shard, rank - self.bounds[shard] + (self.pieces[shard][0] if self.pieces else 0)
+
+    def known_offset(self, rank: int) -> int | None:
+        """The record's offset, if that needs no index."""
+        shard, _ = self.find(rank)
+        if rank != self.bounds[shard]:
+            return None
+        return self.pieces[shard][1] if self.pieces else 0
+
+    def stored_rank(self, rank: int) -> int:
+        if not self.pieces:
+            return rank
+        shard, _ = self.find(rank)
+        return self.pieces[shard][2] + rank - self.bounds[shard]
 
     def places(self, shard: int, index: bytes) -> npt.NDArray[np.int64]:
         """Each record's offset and size, from the content of the shard's index."""
@@ -60,7 +80,7 @@ class Selection:
         return np.loadtxt(io.BytesIO(index), dtype=np.int64, ndmin=2)
 
 
-def select(spec: dict[str, Any], splits: Splits) -> Selection:
+def select(spec: dict[str, Any], splits: Splits, shuffle: bool = False) -> Selection:
     """Returns the shards of `splits`: a name, names joined by "+", or a list of names."""
     names = tuple(map(str.strip, splits.split("+")) if isinstance(splits, str) else splits)
     known = spec["splits"]
@@ -76,13 +96,34 @@ def select(spec: dict[str, Any], splits: Splits) -> Selection:
     def joined(key: str) -> tuple[Any, ...]:
         return tuple(item for name in names for item in known[name][key])
 
-    return Selection(
+    selection = Selection(
         names,
         joined("shards"),
         (0, *itertools.accumulate(joined("shard_records"))),
         joined("indexes"),
         sum(known[name]["num_bytes"] for name in names),
         spec["compression"],
+    )
+    is_appended = "shard_pieces" in known[names[0]]
+    return _mixed(selection, joined("shard_pieces")) if shuffle and is_appended else selection
+
+
+def _mixed(stored: Selection, offsets: Sequence[Sequence[int]]) -> Selection:
+    """`offsets` are those of each shard's pieces."""
+    found = []
+    for shard, own in enumerate(offsets):
+        first, records = stored.bounds[shard], stored.bounds[shard + 1] - stored.bounds[shard]
+        for number, offset in enumerate(own):
+            start, stop = (n * records // len(own) for n in (number, number + 1))
+            turn = (number + shard * _GOLDEN % 1) / len(own)
+            found.append((turn, shard, stop - start, (start, offset, first + start)))
+    _, shards, sizes, pieces = zip(*sorted(found), strict=True)
+    return dataclasses.replace(
+        stored,
+        shards=tuple(stored.shards[shard] for shard in shards),
+        bounds=(0, *itertools.accumulate(sizes)),
+        indexes=tuple(stored.indexes[shard] for shard in shards),
+        pieces=pieces,
     )
 
 

@@ -25,7 +25,7 @@ class Payloads:
 
     def __init__(self, folder: Location, selection: Selection) -> None:
         self.folder, self.selection = folder, selection
-        self._places: dict[int, npt.NDArray[np.int64]] = {}
+        self._places: dict[str, npt.NDArray[np.int64]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Payloads, (self.folder, self.selection)
@@ -40,15 +40,17 @@ class Payloads:
 
     def within(self, ranks: range) -> Iterator[bytes]:
         for shard, own in cut(self.selection.bounds, ranks):
-            place = own.start - self.selection.bounds[shard]
-            yield from self.run(shard, self._place(shard, place)[0] if place else 0, len(own))
+            if (offset := self.selection.known_offset(own.start)) is None:
+                offset, _ = self._place(*self.selection.find(own.start))
+            yield from self.run(shard, offset, len(own))
 
     def run(self, shard: int, offset: int, count: int) -> Iterator[bytes]:
         """`count` records from a byte offset. A gzip shard is decompressed from its start."""
         name, zipped = self.selection.shards[shard], self.selection.compression == "gzip"
         expected = count * self.selection.record_bytes + (offset if zipped else 0)
         ranges = _Ranges(self.folder / name, 0 if zipped else offset)
-        stream: Any = io.BufferedReader(ranges, min(max(expected // 8, _LEAST_READ), _LARGEST_READ))
+        step = expected * 9 // 8 if self.selection.pieces else expected // 8  # a piece is small
+        stream: Any = io.BufferedReader(ranges, min(max(step, _LEAST_READ), _LARGEST_READ))
         if zipped:
             stream = gzip.GzipFile(fileobj=stream)
             try:
@@ -66,13 +68,13 @@ class Payloads:
         return safely(self.folder, index.read_origins, self.folder, name, [place])[0]
 
     def _place(self, shard: int, place: int) -> tuple[int, int]:
-        if shard not in self._places:
+        if (name := self.selection.shards[shard]) not in self._places:
             file = self.folder / self.selection.indexes[shard][0]
             try:
-                self._places[shard] = self.selection.places(shard, _read(file))
+                self._places[name] = self.selection.places(shard, _read(file))
             except FileNotFoundError:
                 raise DamagedFile(file.path, "the file is missing") from None
-        offset, size = self._places[shard][place].tolist()
+        offset, size = self._places[name][place].tolist()
         return offset, size
 
 

@@ -39,7 +39,7 @@ def read(
     **options: Any,
 ) -> Any:
     """A tf.data.Dataset of decoded records. `options` are those of `view_of`."""
-    selection = select(spec, split)
+    selection = select(spec, split, shuffle)
     share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
     if shuffle and seed is None and worker is None and _in_cluster():
         seed = shared_seed()

@@ -62,6 +62,7 @@ def record_blocks(
         return tf.data.Dataset.from_tensors(tf.constant([], tf.string)).take(0).enumerate()
     spans = _span_planner(files, selection, share)
     to_the_end = share.size > 0 and share.stop in selection.bounds and not share.dropped
+    to_the_end &= not selection.pieces
     if shuffle and seed is None and share.dropped:
         seed = tf.random.uniform([], 0, 1 << 62, tf.int64)
 
@@ -111,7 +112,8 @@ def _span_planner(files: Files, selection: Selection, share: Share) -> Callable[
 
     def offset(rank: int) -> int:
         shard, place = selection.find(rank)
-        return int(places(shard)[place, 0]) if place else 0
+        known = selection.known_offset(rank)
+        return int(places(shard)[place, 0]) if known is None else known
 
     owned = range(share.start, max(share.stop, share.start + 1))  # an empty share pads with one
     parts = [

@@ -41,6 +41,7 @@ class Decoder:
     transform: Callable[[Record], Any] | None
     masks: bool
     positions: bool
+    stored: Payloads  # in the order that positions count in
 
     def __post_init__(self) -> None:
         if self.masks:
@@ -122,7 +123,10 @@ class _Epochs:
 
     def origin(self, position: SupportsIndex) -> Origin:
         """The input file and line of the record with this `_position`."""
-        return self._payloads.origin(rank_of(position, self._payloads.selection.num_records))
+        return self._decoder.stored.origin(rank_of(position, self._payloads.selection.num_records))
+
+    def _item(self, payload: bytes, rank: int, valid: bool) -> Any:
+        return self._decoder(payload, self._payloads.selection.stored_rank(rank), valid)
 
     def _agree_on_order(self) -> None:
         """Gives every rank one seed, since a DistributedSampler assumes a shared order."""
@@ -145,7 +149,7 @@ class IndexedShare(_Epochs, data.Dataset):  # type: ignore[misc]
         share, places = self._share, [rank_of(item, len(self)) for item in items]
         ranks = [self._rank(place) if place < share.size else share.start for place in places]
         payloads = overlapped(self._payloads.at, ranks, self._payloads.folder.is_remote)
-        return list(map(self._decoder, payloads, ranks, (place < share.size for place in places)))
+        return list(map(self._item, payloads, ranks, (place < share.size for place in places)))
 
     def _rank(self, place: int) -> int:
         epoch = int(self._epoch)
@@ -178,10 +182,10 @@ class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
             window = max(2, SHUFFLE_BYTES // (self._payloads.selection.record_bytes + _HELD_BYTES))
             found = _shuffled(found, window, random)
         for payload, rank in found:
-            yield self._decoder(payload, rank, True)
+            yield self._item(payload, rank, True)
         if padding := range(max(start, share.size), min(stop, len(self))):
             payload = self._payloads.at(share.start)
-            yield from (self._decoder(payload, share.start, False) for _ in padding)
+            yield from (self._item(payload, share.start, False) for _ in padding)
 
 
 def _padded(items: list[Any], view: View, name: str | None) -> Any:

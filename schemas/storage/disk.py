@@ -171,16 +171,21 @@ class DiskLocation(Location):
         if failures:
             raise failures[0]
 
+    def copy_to(self, target: Location) -> None:
+        if isinstance(target, DiskLocation):
+            os.makedirs(target.parent.path, exist_ok=True)
+            with contextlib.suppress(FileExistsError):  # another try has just linked it
+                if not target.stat() and not _if_supported(os.link, self.path, target.path):
+                    super().copy_to(target)
+        else:
+            super().copy_to(target)
+
     def link_tree(self, target: Location) -> None:
         """Gives the finished files below this folder a second name, or a copy, below `target`."""
         for entry in self.walk():
             if "/." in f"/{entry.path}" or entry.path.endswith("/"):  # unfinished, or no file
                 continue
-            own, other = self / entry.path, target / entry.path
-            os.makedirs(other.parent.path, exist_ok=True)
-            if not other.stat() and not _if_supported(os.link, own.path, other.path):
-                with own.open() as source, other.writer() as copy:
-                    shutil.copyfileobj(source, copy)
+            (self / entry.path).copy_to(target / entry.path)
         for folder, _, _ in os.walk(target.path):
             _sync(folder)
 

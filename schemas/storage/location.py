@@ -2,6 +2,7 @@
 
 import abc
 import io
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -114,6 +115,11 @@ class Location(abc.ABC):
     def write(self, data: bytes, *, durable: bool = True) -> None:
         with self.writer(durable=durable) as file:
             file.write(data)
+
+    def copy_to(self, target: "Location") -> None:
+        """Copies this file, which must never change, by the cheapest way that the storage has."""
+        with self.open() as source, target.writer() as copy:
+            shutil.copyfileobj(source, copy, 1 << 20)
 
     @abc.abstractmethod
     def create(self, data: bytes) -> bool:

@@ -29,6 +29,8 @@ _ENCODING = "Content-Encoding"
 _ELSEWHERE = re.compile("(?i)redirect|AuthorizationHeaderMalformed|IllegalLocationConstraint")
 _FREE_BYTES, _MOST_TIMES = 256 << 20, 500  # that an object may unpack to; as for any input
 _PART_BYTES = 32 << 20  # one request below this, and parts of this size above
+_LARGEST_COPY = 5 << 30  # that S3 makes in one request
+_NONE = Entry("", 0, "")
 _FIRST_READ, _LARGEST_READ = 64 << 10, 16 << 20
 
 
@@ -105,6 +107,15 @@ class ObjectLocation(Location):
         with tempfile.SpooledTemporaryFile(_PART_BYTES) as file:
             yield cast(BinaryIO, file)
             self._ask(put, is_upload=True)
+
+    def copy_to(self, target: Location) -> None:
+        """Within a bucket, the store copies it."""
+        *place, name = target.path.split("/", 3)
+        is_near = self.path.split("/", 3)[:3] == place
+        if is_near and (self.path.startswith("gs:") or (self.stat() or _NONE).size < _LARGEST_COPY):
+            self._ask(lambda store, key: obstore.copy(store, key, name), is_upload=True)
+        else:
+            super().copy_to(target)
 
     def create(self, data: bytes) -> bool:
         def put(store: Any, key: str) -> bool | None:

@@ -27,6 +27,10 @@ SOURCE_IDS = "index/source_ids.parquet"
 STATISTICS = "statistics.pb"
 FOLLOWED = "index/followed.jsonl"
 STRATA = "index/strata.parquet"
+PARTITIONS = "index/partitions.json"
+KEPT = "index/kept"  # a folder: what a build with --append leaves for the next
+HASHES = f"{KEPT}/hashes"
+PICTURES = f"{KEPT}/pictures.json"
 
 _VERSION = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{12}"
 ENTRY = r"[0-9]{8}\.json"

@@ -51,6 +51,9 @@ class Shard:
     num_records: int
     num_bytes: int  # of the file, so after compression
     sha256: str
+    # Where each of k equal pieces starts, if later versions may add shards beside this one.
+    # Of n records, piece j starts with the record j*n//k.
+    pieces: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,14 @@ class Cuts:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """Says that the version keeps the summaries that --append needs."""
+
+    appends: int  # since the last full build. If any, its shards are in order of arrival
+    groups: int  # of sequence numbers that its records took
+
+
+@dataclass(frozen=True)
 class Manifest:
     version: PlainName
     created: str
@@ -110,3 +121,8 @@ class Manifest:
     decimal_comma: bool | None = None  # whether some table was ever found to have it
     objects: ObjectCounts | None = None
     sources: tuple[str, ...] = ()  # what its files were read as, such as "table" or "text file"
+    kept: Kept | None = None
+
+    @property
+    def appends(self) -> int:
+        return self.kept.appends if self.kept else 0

@@ -1,7 +1,10 @@
 """Each benchmark: its input, its commands, its check of their outputs, and its ratios."""
 
+import itertools
 import shutil
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -196,6 +199,41 @@ def rebuild(bench):
     ratio("A rebuild's share of a cold build", seconds["1% changed"] / seconds["Cold"])
 
 
+def nightly(bench):
+    for count in 30, 365:
+        source, output = bench.folder / f"days-{count}", bench.folder / f"dataset-{count}"
+        numbers, rows = itertools.count(), bench.size(30_000)
+        for _ in range(count):
+            data.day(source, next(numbers), rows)
+        full = bench.ours(source, SPLITS)
+        append = [output if part is OUT else part for part in [*full, "--append"]]
+        seconds = bench.run(f"{count} days of {rows:,} rows", {"A full build": full})
+        shutil.rmtree(bench.output("A full build"))
+        replace(bench, repeats=1).run("The first with --append", {"Everything": append})
+        before = _disk(output)
+        seconds |= bench.run(
+            "One more day",
+            {"With --append": append},
+            lambda _, known=(source, numbers, rows): data.day(known[0], next(known[1]), known[2]),
+        )
+        manifest = open_dataset(output).manifest
+        require(manifest.counts.written == (count + bench.repeats) * rows, "count")
+        require(manifest.appends == bench.repeats, "number of appends")
+        print(
+            f"  Its share of a full build: {seconds['With --append'] / seconds['A full build']:.1%}"
+        )
+        print(
+            f"  More disk: {(_disk(output) / before - 1) / bench.repeats:.2%} of {before:,} bytes"
+        )
+
+
+def _disk(folder):
+    """A file with several names counts once."""
+    return sum(
+        {one.st_ino: one.st_blocks * 512 for one in map(Path.lstat, folder.rglob("*"))}.values()
+    )
+
+
 _SHAPES = {
     "5,000 columns": (data.wide, 4000, 1),
     "A unique text column": (data.unique_text, 1_000_000, 1),
@@ -225,6 +263,6 @@ def _shards(bench, name):
     return open_dataset(bench.output(name)).splits
 
 
-_TABLES = table, large_table, formats, tfrecords, join
+_TABLES = table, large_table, formats, tfrecords, join, nightly
 _IMAGES = jpegs, archives, tiny_images, resize, rebuild, boxes, large_coco
 CASES = {case.__name__: case for case in (*_TABLES, *_IMAGES, arrays, demo, shapes)}

@@ -1,5 +1,6 @@
 """Generates the benchmarks' inputs, the same on every run."""
 
+import datetime
 import gzip
 import io
 import json
@@ -115,6 +116,13 @@ def small_tables(folder, files, rows=100):
         for at in range(0, len(block), rows):
             _write(folder / f"{number}-{at}.csv", [block[at : at + rows]])
     return folder
+
+
+def day(folder, number, rows):
+    """A Hive folder with one day's rows."""
+    path = folder / f"dt={datetime.date(2025, 1, 1) + datetime.timedelta(number)}"
+    path.mkdir(parents=True)
+    return _write(path / "part.csv", [_block(rows, number * rows, np.random.default_rng(number))])
 
 
 def scene(chance, width, height):

@@ -108,6 +108,8 @@ class Store:
         region = self.regions.get(bucket, "us-east-1")
         if is_google:
             environ["HTTP_AUTHORIZATION"] = _FOR_MOTO
+            if source := environ.get("HTTP_X_GOOG_COPY_SOURCE"):
+                environ["HTTP_X_AMZ_COPY_SOURCE"] = source
             if environ.get("HTTP_X_GOOG_IF_GENERATION_MATCH") == "0":
                 environ["HTTP_IF_NONE_MATCH"] = "*"
             if (

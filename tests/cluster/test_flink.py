@@ -20,7 +20,7 @@ import requests
 from pipelines.runners import flink, flink_master
 from schemas import open_dataset
 from schemas.storage import locate
-from tests import annotated
+from tests import annotated, nights
 from tests.archives import pack_members
 from tests.benchmarks import data as generated
 from tests.cluster.launching import ended, launched, run, states, until
@@ -244,6 +244,17 @@ def test_every_source_and_way_to_split_agrees_with_a_local_build(cluster):
         expected = build(config=config, output=f"local{number}")
         assert shard_bytes(open_dataset(f"out{number}")) == shard_bytes(expected)
         assert len(expected.splits) == number + 2
+
+
+def test_a_night_is_appended_and_a_changed_day_builds_everything(cluster):
+    options = {"input": nights.days(3), "splits": "train=0.8,test=0.2"}
+    for output in "out", "local":
+        build(output=output, append=True, **options)
+    for number, appends in (3, 1), (0, 0):
+        nights.day(number, seed=1)
+        run("published", *cluster.flags, "--append", output="out", **options)
+        found, expected = open_dataset("out"), build(output="local", append=True, **options)
+        assert shard_bytes(found) == shard_bytes(expected) and found.manifest.appends == appends
 
 
 _OWN_PIPELINE = """

@@ -19,6 +19,7 @@ from pipelines import show, verify, versions
 from pipelines.commit import commit
 from schemas import open_dataset
 from schemas.storage import clients, locate
+from tests import nights
 from tests.archives import pack, pack_members
 from tests.cluster.store import AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN
 from tests.harness import (
@@ -172,7 +173,7 @@ def test_listings_are_paged_and_small_objects_read_at_once_by_one_client(
     monkeypatch.setattr(clients, "GCSStore", None)
     dataset = build(f"{bucket}/in", no_shuffle=True)
     assert [record["n"] for record in dataset.numpy()] == list(numbers)
-    assert any("start-after" in query for _, _, query in store.requests)
+    assert any("continuation-token" in query for _, _, query in store.requests)
     assert len(store.requests) < 1100 + 10 and store.overlapped
 
 
@@ -391,3 +392,25 @@ def test_a_lost_last_entry_on_a_store_is_noticed_and_repaired(bucket):
     assert versions.main(["prune", output, "--keep=1"]) == 2
     assert "versions repair" in invalid("t.csv", output=output, target="y")
     assert versions.main(["repair", output]) == 0 and open_dataset(output).path == last.path
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_an_append_has_the_store_copy_the_old_shards(bucket, store, on_cluster):
+    options = {"append": True, "splits": "train=0.8,test=0.2", "on_cluster": on_cluster}
+    for number in range(3):
+        path = nights.day(number)
+        locate(f"{bucket}/{path}").write(Path(path).read_bytes())
+        store.reset()
+        found = build(f"{bucket}/in", f"{bucket}/out", keep=1, **options)
+        read = {path for method, path, _ in store.requests if method == "GET"}
+        sent = [path for path, size in store.uploaded if size and path.endswith(".tfrecord")]
+        expected = build("in", "out", **options)
+        assert shard_bytes(found) == shard_bytes(expected) and len(sent) == 2
+    assert found.manifest.appends == 2 and not [path for path in read if ".tfrecord" in path]
+    assert len(locate(f"{bucket}/out/versions").children()) == 1
+    assert not [one for one in locate(f"{bucket}/out").walk() if "/staging/" in one.path]
+    ids = [
+        [int(x["id"]) for x in one.torch(shuffle=True, seed=1, stream=True)]
+        for one in (found, expected)
+    ]
+    assert ids[0] == ids[1]

@@ -217,6 +217,20 @@ def test_a_released_dataset_that_grows_keeps_its_splits(case):
         assert_kept(old, build(**options | {"splits": "test=0.25,val=0.25,train=0.5"}))
 
 
+def test_a_released_dataset_is_appended_to_after_one_full_build():
+    old, options = stored("renamed")
+    released.make_input(range(48))
+    full = build(**options, append=True)
+    assert "not_appended" in findings(full)
+    first = write("first.csv", Path(options["input"]).read_text())
+    build(**options | {"input": first}, append=True)
+    released.make_input(range(48, 70))
+    new = build(**options | {"input": [first, options["input"]]}, append=True)
+    assert new.manifest.appends == 1 and new.manifest.counts.written == 70
+    assert_kept(old, new)
+    assert new.schema.classes() == old.schema.classes()
+
+
 def test_a_released_dataset_keeps_its_ids_and_its_index_out():
     old, options = stored("index")
     numbers = [n for n in range(60) if n != 7]

@@ -1,16 +1,23 @@
 """Random nights of edits, builds and mishaps, against a model of who is in which split."""
 
 import csv
+import io
 import os
 import tempfile
+from dataclasses import replace
+from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from pipelines import versions
 from schemas import open_dataset
-from tests.harness import finish, start, until_commit, write
+from tests.harness import finish, start, write
+from tests.inline import InlineFlow
+from transforms.appending.conditions import earlier_version
+from transforms.execution.graph import from_files
+from transforms.job.job import Earlier
 
 LABELS = ["1.0", "2.0", "3.0"]
 SHARES = [{"train": 0.5, "val": 0.25, "test": 0.25}, {"train": 0.4, "val": 0.3, "test": 0.3}]
@@ -40,7 +47,7 @@ class Nights(RuleBasedStateMachine):
         self.sides, self.inputs, self.rules = {}, {}, {}  # by version: splits, rows and shares
         self.ids, self.full, self.current = {}, None, None
         self.add(40, LABELS)
-        self.build(None, None, False)
+        self.build(None, None, False, True)
 
     def teardown(self):
         os.chdir(getattr(self, "home", "."))
@@ -50,6 +57,7 @@ class Nights(RuleBasedStateMachine):
         for n in range(self.made, self.made + count):
             y = self.spelt(labels[n % len(labels)])
             self.rows.append({"": n, "n": n, "g": n % 17, "x": n / 8, "y": y, "z": -n})
+            self.rows[-1]["file"] = f"t/{self.made:04}.csv"
         self.made += count
 
     @precondition(lambda self: len(self.rows) > 30)
@@ -65,6 +73,7 @@ class Nights(RuleBasedStateMachine):
     @rule(random=st.randoms(use_true_random=True))
     def reorder(self, random):
         random.shuffle(self.rows)
+        self.rows.sort(key=lambda row: row["file"])
         random.shuffle(self.columns)
         self.shares = dict(random.sample(list(self.shares.items()), 3))
         self.style["hash"] = {flag: names[::-1] for flag, names in self.style["hash"].items()}
@@ -83,14 +92,17 @@ class Nights(RuleBasedStateMachine):
         return f"class {label}" if self.style["transform"] else label
 
     def job(self, **options):
-        with open("t.csv", "w", newline="") as file:
+        """Writes only the files that have changed, so that a build may append."""
+        for path in {*map(str, Path().glob("t/*")), *(row["file"] for row in self.rows)}:
             names = [""] * self.style["index"] + self.columns
-            table = csv.DictWriter(file, names, extrasaction="ignore")
+            table = csv.DictWriter(text := io.StringIO(), names, extrasaction="ignore")
             table.writeheader()
-            table.writerows(self.rows)
+            table.writerows(row for row in self.rows if row["file"] == path)
+            if not os.path.exists(path) or Path(path).read_bytes() != text.getvalue().encode():
+                write(path, text.getvalue())
         self.label = "label" if self.style["rename"] else "y"
         return start(
-            "t.csv",
+            "t",
             "out",
             splits=self.shares,
             folds=self.style["folds"],
@@ -108,10 +120,12 @@ class Nights(RuleBasedStateMachine):
         limit=st.sampled_from([None, None, None, 9]),
         keep=st.sampled_from([None, 1, 2]),
         on_cluster=st.booleans(),
+        append=st.booleans(),
     )
-    def build(self, limit, keep, on_cluster):
-        outcome = finish(self.job(limit=limit, keep=keep, on_cluster=on_cluster))
-        assert outcome.status == "published", outcome.message
+    def build(self, limit, keep, on_cluster, append):
+        outcome = finish(self.job(limit=limit, keep=keep, on_cluster=on_cluster, append=append))
+        assert outcome.status in ("published", "unchanged"), outcome.message
+        event(f"appended: {'appended' in {finding.code for finding in outcome.findings}}")
         dataset = open_dataset("out")
         records = [(split, one) for split in dataset.splits for one in dataset.numpy(split)]
         sides = {int(record["n"]): split for split, record in records}
@@ -134,9 +148,17 @@ class Nights(RuleBasedStateMachine):
             self.sides[version], self.rules[version] = sides, self.shares
             self.full, self.ids = version, ids
 
-    @rule(on_cluster=st.booleans())
-    def crash(self, on_cluster):
-        until_commit(self.job(on_cluster=on_cluster))
+    @rule(labels=st.sampled_from([LABELS, ["0.5"]]), keep=st.sampled_from([None, 1]))
+    def append_a_night(self, labels, keep):
+        self.add(7, labels)
+        self.build(None, keep, False, True)
+
+    @rule(on_cluster=st.booleans(), append=st.booleans())
+    def crash(self, on_cluster, append):
+        job = self.job(on_cluster=on_cluster, append=append)
+        if append and isinstance(earlier := earlier_version(job), Earlier):
+            job = replace(job, appended_to=earlier)
+        from_files(InlineFlow(job), None)
 
     @rule(at=ANY_ROW)
     def roll_back(self, at):

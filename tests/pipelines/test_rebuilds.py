@@ -1,5 +1,6 @@
 """The same call, into the same output, night after night."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -306,7 +307,30 @@ def test_a_crash_at_any_storage_operation_leaves_the_last_version_and_the_next_b
     assert survives > 100
 
 
-def test_every_file_is_synced_before_the_log_entry_is_made(monkeypatch):
+@pytest.mark.slow
+def test_a_crash_at_any_storage_operation_of_an_append_harms_no_shared_file():
+    write("in/a.csv", "n\n1\n2\n")
+    old = shard_bytes(build("in", "seed", append=True))
+    write("in/b.csv", "n\n3\n1\n")
+    expected = shard_bytes(build("in", shutil.copytree("seed", "whole", True), append=True))
+    assert len(expected) == 2
+    for survives in itertools.count():
+        output, calls, dead = shutil.copytree("seed", f"o{survives}", True), itertools.count(), []
+        with pytest.MonkeyPatch.context() as patch, contextlib.suppress(Crash):
+            for name in OPERATIONS:
+                patch.setattr(os, name, crashing(getattr(os, name), calls, survives, dead))
+            finish(start("in", output, append=True, keep=1))
+        assert shard_bytes(open_dataset(output)) in (old, expected) and verify.main([output]) == 0
+        finish(start("in", output, append=True, keep=1))
+        assert shard_bytes(open_dataset(output)) == expected and verify.main([output]) == 0
+        shutil.rmtree(output)
+        if not dead:
+            break
+    assert survives > 100
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_every_file_is_synced_before_the_log_entry_is_made(monkeypatch, append):
     synced, real_sync, real_create = set(), os.fsync, DiskLocation.create
     monkeypatch.setattr(os, "fsync", lambda fd: synced.add(os.fstat(fd).st_ino) or real_sync(fd))
 
@@ -320,7 +344,9 @@ def test_every_file_is_synced_before_the_log_entry_is_made(monkeypatch):
         return real_create(file, data)
 
     monkeypatch.setattr(DiskLocation, "create", create)
-    assert status(photos()) == "published"
+    build(photos(), "out", append=append)
+    write("in/a/new.jpg", photo(99))
+    assert ("appended" in findings(build("in", "out", append=append))) == append
 
 
 def tables():

@@ -8,7 +8,7 @@ from schemas.errors import quoted
 from ..core.errors import place
 from ..core.findings import Finding, FindingType, Severity, count_of, examples_of
 from ..settings import Settings
-from ..shards.sharding import shard_count
+from ..shards.sharding import SHARD_BYTES, shard_count
 from ..stats.examples import EXAMPLES, Examples
 from .evidence import Evidence, check
 
@@ -18,6 +18,7 @@ SOURCE_REJECTED = FindingType("source_rejected", "error", threshold=0.5)
 TOO_FEW_RECORDS = FindingType("too_few_records", "error")
 EMPTY_SPLIT = FindingType("empty_split", "error")
 FEWER_SHARDS = FindingType("fewer_shards", "note")
+SMALL_SHARDS = FindingType("small_shards", "warning", threshold=400, is_about_change=True)
 
 
 @check
@@ -117,6 +118,9 @@ def empty_splits(evidence: Evidence) -> Iterator[Finding]:
 
 @check
 def shard_counts(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.shards:
+        yield from _small_shards(evidence)
+        return
     for split, stats in sorted(evidence.measures.splits.items()):
         wanted = evidence.settings.shards_of(split) or evidence.settings.train_workers
         count = shard_count(
@@ -128,6 +132,16 @@ def shard_counts(evidence: Evidence) -> Iterator[Finding]:
                 "has no more records and no shard may be empty."
             )
             yield FEWER_SHARDS(None, message)
+
+
+def _small_shards(evidence: Evidence) -> Iterator[Finding]:
+    split, (count, size) = max(evidence.shards.items(), key=lambda item: item[1][0])
+    if count >= evidence.settings.threshold_of(SMALL_SHARDS) and size < count * SHARD_BYTES / 4:
+        message = (
+            f'The split "{split}" has grown to over {count:,} shards, of {size / count / 1e6:.2g} '
+            "MB on average, and each costs a request or a seek. Build once without --append."
+        )
+        yield SMALL_SHARDS(None, message)
 
 
 def _chosen_share(settings: Settings) -> float | None:

@@ -40,12 +40,12 @@ class ShiftTest:
         yield from self._missing(ours, theirs)
         if min(ours.count, theirs.count) < _FEW or not type_of(kind).is_quantity:
             return
-        if _is_serial(ours) and _is_serial(theirs):
+        if is_serial(ours) and is_serial(theirs):
             return
         yield from self._shares(ours, theirs)
         for name, left in ours.measures.items():
             right = theirs.measures.get(name)
-            if right and right.min is not None and left.count and _tells(kind, name, left, right):
+            if right and right.min is not None and left.count and tells(kind, name, left, right):
                 yield from self._numbers(name, left, right, ours.count, theirs.count)
 
     def _noise(self, ours: int, theirs: int) -> float:
@@ -90,7 +90,7 @@ class ShiftTest:
 
         The items of one list or array are not independent, so each record counts as one draw.
         """
-        what = "" if name == "value" else f" of {_title(name)}"
+        what = "" if name == "value" else f" of {measure_title(name)}"
         n, m = (
             min(side.count or most, most) for side, most in zip((left, right), records, strict=True)
         )
@@ -107,11 +107,11 @@ class ShiftTest:
             )
             if size > max(self.threshold, noise + 0.01):  # percentiles are that coarse
                 end = "high" if ours[worst] < theirs[worst] else "low"
-                middles = [_number(side[50]) for side in points]
+                middles = [number_text(side[50]) for side in points]
                 if middles[0] == middles[1] or not 0.25 < (ours + theirs)[worst] / 2 < 0.75:
                     shown = percent(ours[worst]), percent(theirs[worst])
                     yield Difference(
-                        size, f"The share{what} up to {_number(at[worst])}", *shown, end
+                        size, f"The share{what} up to {number_text(at[worst])}", *shown, end
                     )
                 else:
                     yield Difference(size, f"The median{what}", middles[0], middles[1], end)
@@ -128,17 +128,19 @@ class ShiftTest:
         size = gap / (gap + _DEVIATIONS * (min(spreads) or max(spreads))) if gap else 0
         if size > self.threshold and gap > t * max(welch, pooled):
             end = "high" if left.mean > right.mean else "low"
-            yield Difference(size, f"The mean{what}", _number(left.mean), _number(right.mean), end)
+            yield Difference(
+                size, f"The mean{what}", number_text(left.mean), number_text(right.mean), end
+            )
 
 
-def _tells(kind: Kind, name: str, left: Measure, right: Measure) -> bool:
+def tells(kind: Kind, name: str, *sides: Measure) -> bool:
     """Whether a change in this measure is a change in the feature."""
     if name == "length in bytes":
-        return not is_picture(kind) and max(left.mean or 0, right.mean or 0) > _DOCUMENT
+        return not is_picture(kind) and max(one.mean or 0 for one in sides) > _DOCUMENT
     return not (name == "value" and has_classes(kind))
 
 
-def _is_serial(figures: Figures) -> bool:
+def is_serial(figures: Figures) -> bool:
     """Whether these are row numbers or the like, which grow as time does."""
     value = figures.measures.get("value")
     if (
@@ -159,10 +161,10 @@ def _share_of_each(figures: Figures) -> tuple[dict[object, float], float]:
     return shares, 0 if whole else min(shares.values())
 
 
-def _title(name: str) -> str:
+def measure_title(name: str) -> str:
     column = name.removeprefix("column ")
     return f"the {name}" if column == name else f"the column {quoted(column)}"
 
 
-def _number(value: float) -> str:
+def number_text(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -43,8 +43,7 @@ def copies(evidence: Evidence) -> Iterator[Finding]:
         left, right = pairs.first[0]
         message = (
             f"{_are(pairs.groups, noun)} labelled in more than one way, such as "
-            f"{quoted(left.text)} at {left.place} and {quoted(right.text)} at {right.place}. Keep "
-            "the right label, and remove the other."
+            f"{_labelled(left)} and {_labelled(right)}. Keep the right label, and remove the other."
         )
         label = evidence.plan.labels[0]
         yield CONFLICTING_LABELS(label, message, _examples(pairs))
@@ -65,6 +64,11 @@ def copies(evidence: Evidence) -> Iterator[Finding]:
 
 def _are(count: int, noun: str) -> str:
     return f"{count_of(count, noun)} {'is' if count == 1 else 'are'}"
+
+
+def _labelled(ref: RecordRef) -> str:
+    """The label of a record that an earlier build wrote is not at hand."""
+    return f"{quoted(ref.text) if ref.text else 'that'} at {ref.place}"
 
 
 def _in_splits(pairs: Pairs) -> str:

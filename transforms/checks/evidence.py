@@ -1,14 +1,17 @@
 """All that is known of a build when it is judged."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from schemas.kinds import Kind
 
 from ..core.findings import Finding, FindingType
-from ..core.summary import Summary
+from ..core.summary import Span, Summary
 from ..duplicates.pairs import Pairs
+from ..partitions.judge import Judgement
 from ..plan import Plan
 from ..rebuilds.baseline import Baseline
 from ..settings import Settings
@@ -17,6 +20,7 @@ from ..stats.examples import Examples, RecordRef
 from ..stats.features import FeatureStats
 from ..stats.figures import Figures
 from ..stats.histogram import Histogram
+from ..stats.partitions import PartitionSums
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,14 @@ class Measures(Summary):
     splits: dict[str, SplitStats] = field(default_factory=dict)
     copies: dict[FindingType, Pairs] = field(default_factory=dict)
     comparison: Comparison = field(default_factory=Comparison)
+    partitions: dict[str, PartitionSums] = field(default_factory=dict)
+    groups: Span | None = None  # of the records' sequence numbers
+
+    def lasting(self) -> "Measures":
+        """Without what only serves to plan this build's shards."""
+        nothing = Histogram(np.zeros(0, np.uint64), np.zeros(0, int), np.zeros(0, int))
+        splits = {name: replace(one, histogram=nothing) for name, one in self.splits.items()}
+        return replace(self, splits=splits, comparison=Comparison())
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,8 @@ class Evidence:
     figures: dict[str, dict[str, Figures]]  # by feature and split, the training split first
     baseline: Baseline | None
     settings: Settings
+    shards: dict[str, tuple[int, int]] = field(default_factory=dict)  # the earlier ones, and bytes
+    judgement: Judgement = field(default_factory=Judgement)  # of the input's partitions
 
     @property
     def records(self) -> int:

@@ -80,7 +80,7 @@ def volume(evidence: Evidence) -> Iterator[Finding]:
         severity: Severity = "error" if lost >= limit else "warning"
         message = f"{said}: {percent(lost)} fewer. Check that no input is missing or cut short."
         yield VOLUME_CHANGE(None, message, severity=severity)
-    elif now >= before * _NOTABLE_GROWTH:
+    elif now - _of_new_periods(evidence) >= before * _NOTABLE_GROWTH:
         message = f"{said}: {now / before:,.1f} times as many. Check that no input is there twice."
         yield VOLUME_CHANGE(None, message, severity="warning")
     elif baseline.records.keys() >= evidence.measures.splits.keys():
@@ -92,6 +92,14 @@ def volume(evidence: Evidence) -> Iterator[Finding]:
                     f"had {had:,}. Check that none of its input is missing."
                 )
                 yield VOLUME_CHANGE(None, message, severity="warning")
+
+
+def _of_new_periods(evidence: Evidence) -> int:
+    """These records are judged day by day, and so explain any growth."""
+    judged = evidence.judgement
+    dated = [one for one in judged.timeline.partitions if one.period]
+    new = [one.records for one in dated if one.name in judged.new]
+    return sum(new) if len(new) < len(dated) else 0
 
 
 def _breaking(old: Kind, new: Kind | None) -> tuple[str, str] | None:

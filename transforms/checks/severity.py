@@ -8,7 +8,7 @@ from schemas.errors import suggestion
 from ..core.errors import InvalidInput
 from ..core.findings import FINDING_TYPES, Finding
 from ..settings import Settings
-from .counts import TOO_MANY_REJECTS
+from .counts import SMALL_SHARDS, TOO_MANY_REJECTS
 
 # These are the doctor's. A build makes neither, and has always let a setting name them.
 _UNUSED_CODES = ("sorted_by_class", "mixed_types")
@@ -42,7 +42,8 @@ def settle(
             continue
         if (level := settings.severity.get(code, finding.severity)) == "off":
             continue
-        level = "error" if level == "warning" and settings.strict else level
+        if level == "warning" and settings.strict and code != SMALL_SHARDS.code:  # not of the data
+            level = "error"
         if level == "error" and code in settings.accept:
             level, message = "warning", f"{message} It was accepted with --accept."
             accepted.add(code)

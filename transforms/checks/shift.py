@@ -17,7 +17,7 @@ DRIFT = FindingType("drift", "warning", threshold=0.1, is_about_change=True)
 @check
 def skew(evidence: Evidence) -> Iterator[Finding]:
     test = _shift_test(evidence, SKEW)
-    for kind, splits in _steady(evidence):
+    for kind, splits in steady(evidence):
         main, *others = splits
         is_target = kind.name in evidence.plan.schema.targets
         pairs = {split: splits[main] for split in others if splits[split].count or not is_target}
@@ -42,7 +42,7 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
         )
         yield DRIFT_UNCHECKED(None, message)
     kinds = {kind.name: kind.kind for kind in baseline.schema.features}
-    for kind, splits in _steady(evidence):
+    for kind, splits in steady(evidence):
         before = baseline.figures.get(kind.name, {}) if kinds.get(kind.name) == kind.kind else {}
         is_target = kind.name in evidence.plan.schema.targets
         pairs = {
@@ -60,7 +60,7 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
             yield DRIFT(kind.name, message, _examples(evidence, kind, *found))
 
 
-def _steady(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:
+def steady(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:
     """The features that are judged, less any that the splits are named or cut by."""
     rules = evidence.plan.rules
     columns = (rules.naming,), rules.ordering and rules.ordering.columns

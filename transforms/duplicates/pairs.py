@@ -28,6 +28,11 @@ class Pairs:
         first = tuple(sorted(self.first + other.first)[:PAIRS])
         return Pairs(self.groups + other.groups, self.records + other.records, first)
 
+    def beyond(self, earlier: "Pairs") -> "Pairs":
+        """What the new records add, if `earlier` is from the same search without them."""
+        first = tuple(pair for pair in self.first if any(ref.file for ref in pair))
+        return Pairs(self.groups - earlier.groups, self.records - earlier.records, first)
+
     @classmethod
     def of(
         cls, partition: Partition, table: pa.Table, left: Array, right: Array, records: int
@@ -39,6 +44,11 @@ class Pairs:
 
         def ref(at: int) -> RecordRef:
             block, row = partition.blocks[table["block"][at].as_py()], table["row"][at].as_py()
+            if (
+                block.batch is None and "source" in table.column_names
+            ):  # it is in an earlier version's shards
+                origin = table["source"][at].as_py(), table["line"][at].as_py()
+                return RecordRef(0, *origin, block.split)
             return RecordRef(int(sequences[at]), "", split=block.split, file=block.batch, row=row)
 
         first = np.lexsort((sequences[right], sequences[left]))[:PAIRS]

@@ -4,15 +4,16 @@ It is written against `Flow`, which `ptransforms.py` implements on Beam. Only de
 files, and summaries, pass between stages.
 """
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
+from ..appending import conditions, new_files, summaries, transfer
 from ..duplicates.partitions import Block, Partition, PartitionId
 from ..inference.infer import infer as infer_schema
 from ..job.job import Job
 from ..joins import attach, match
 from ..joins.plan import list_table, plan_join
-from ..listing.chunks import list_chunks
 from ..rebuilds.unchanged import unchanged
 from ..shards import gather_local, gather_shuffled, merge_runs
 from ..shards.runs import SortedRun
@@ -30,6 +31,9 @@ class Flow(Protocol):
 
     def stage(self, name: str, stage: Function, items: Items, *known: Items) -> Any:
         """Adds `stage(flow, items, *known)` under a name."""
+
+    def of(self, job: Job) -> "Flow":
+        """The same pipeline, for stages that are told otherwise."""
 
     def start(self, pipeline: Any) -> Items:
         """One element."""
@@ -65,30 +69,38 @@ class Flow(Protocol):
 def to_shards(flow: Flow, surveyed: Items, census: Items, listed: Items) -> tuple[Items, Items]:
     """Everything between Survey and Commit. Gives the verdict, and the written shards."""
     inferred = flow.stage("Infer", infer_stage, census, listed)
+    surveyed = _while_appending(flow, surveyed, inferred)
     admitted, profiles = flow.stage("Admit", admit_stage, surveyed, inferred)
     if flow.job.settings.compares_records:
         known = profiles, inferred
         admitted, profiles = flow.stage("Deduplicate", deduplicate_stage, admitted, *known)
+    profiles = _carried(flow, inferred, profiles, "admission")
     plan = flow.stage("Decide", decide_stage, profiles, inferred)
+    admitted = _while_appending(flow, admitted, plan)
     runs, measures = flow.stage("Encode", encode_stage, admitted, plan)
     verdict = flow.stage("Gate", gate_stage, plan, measures)
-    return verdict, flow.stage("Assemble", assemble_stage, verdict, runs)
+    written = flow.stage("Assemble", assemble_stage, verdict, runs)
+    if flow.job.keeps_summaries:
+        written = flow.stage("Keep", keep_stage, verdict, written)
+    return verdict, written
 
 
-def from_files(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
-    """The whole graph but Commit, for input in files."""
-    chunks, listed = flow.stage("List", list_stage, pipeline)
+def from_files(flow: Flow, pipeline: Any, *after: Items) -> tuple[Items, Items]:
+    """The whole graph but Commit, for input in files. It waits until `after` are complete."""
+    chunks, listed = flow.stage("List", list_stage, pipeline, *after)
     surveyed, census = flow.stage("Survey", survey_stage, chunks)
+    census = _carried(flow, listed, census, "census")
     for number in range(1, len(flow.job.settings.join) + 1):
-        surveyed, census = flow.stage(f"Join {number}", join_stage, surveyed, census)
+        stage = functools.partial(join_stage, name=f"join-{number}")
+        surveyed, census = flow.stage(f"Join {number}", stage, surveyed, census)
     if flow.job.loaded.code:
         surveyed, census = flow.stage("Transform", transform_stage, surveyed, census)
     return to_shards(flow, surveyed, census, listed)
 
 
-def list_stage(flow: Flow, pipeline: Any) -> tuple[Items, Items]:
+def list_stage(flow: Flow, pipeline: Any, *after: Items) -> tuple[Items, Items]:
     """From a pipeline to chunks cut at record boundaries, and an account of the files."""
-    listed = flow.work(flow.start(pipeline), _list_unless_unchanged)
+    listed = flow.work(flow.start(pipeline), _list_unless_unchanged, *map(flow.all, after))
     return _cut(flow, listed.items, "List", "List (unpack)"), listed.summary
 
 
@@ -98,7 +110,9 @@ def survey_stage(flow: Flow, chunks: Items) -> tuple[Items, Items]:
     return surveyed.items, flow.merge(surveyed.summary)
 
 
-def join_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items]:
+def join_stage(
+    flow: Flow, surveyed: Items, census: Items, name: str = "join"
+) -> tuple[Items, Items]:
     """From staged batches and their census to the same with the next joined table's columns."""
     chunks = _cut(flow, flow.each(census, list_table), "Join (list)", "Join (unpack)")
     read = _spread(flow, chunks, survey.survey, progress="Join (read)")
@@ -109,7 +123,7 @@ def join_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items
     matched = _by_partition(flow, sent, match.match, plan, progress="Join (match)")
     joined = _by_partition(flow, matched, attach.attach, plan, progress="Join (add)")
     use = flow.merge(sent.summary, matched.summary)
-    found = flow.merge(joined.summary)
+    found = _carried(flow, census, flow.merge(joined.summary), name)
     census = flow.once(census, attach.joined_census, plan, table, flow.one(use), flow.one(found))
     batches = flow.concat(joined.items, flow.each(surveyed, attach.pass_on, plan))
     # Flink cannot fuse a Flatten that is both a main input and a side input of later steps.
@@ -119,14 +133,16 @@ def join_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items
 def transform_stage(flow: Flow, surveyed: Items, census: Items) -> tuple[Items, Items]:
     """From staged batches and their census to those of the records that the user's code makes."""
     schema = flow.once(census, transform.infer_input, flow.all(surveyed))
+    schema = _if_read_alike(flow, schema, "input-types")
     tasks = flow.each(schema, transform.plan_tasks, flow.all(surveyed))
     made = _spread(flow, tasks, transform.transform, flow.one(schema), progress="Transform")
-    return made.items, flow.merge(made.summary)
+    results = _carried(flow, schema, flow.merge(made.summary), "results")
+    return made.items, flow.once(schema, transform.census_of_results, flow.one(results))
 
 
 def infer_stage(flow: Flow, census: Items, listed: Items) -> Items:
     """From the census to an encoder for each feature."""
-    return flow.once(census, infer_schema, flow.one(listed))
+    return _if_read_alike(flow, flow.once(census, infer_schema, flow.one(listed)), "types")
 
 
 def admit_stage(flow: Flow, surveyed: Items, inferred: Items) -> tuple[Items, Items]:
@@ -154,7 +170,8 @@ def deduplicate_stage(
 
 def decide_stage(flow: Flow, profiles: Items, inferred: Items) -> Items:
     """From the profiles to a plan: the schema and the cut points."""
-    return flow.once(profiles, decide.decide, flow.one(inferred))
+    plan = flow.once(profiles, decide.decide, flow.one(inferred))
+    return flow.each(plan, conditions.if_stored_alike) if flow.job.appended_to else plan
 
 
 def encode_stage(flow: Flow, admitted: Items, plan: Items) -> tuple[Items, Items]:
@@ -166,6 +183,8 @@ def encode_stage(flow: Flow, admitted: Items, plan: Items) -> tuple[Items, Items
 
 def gate_stage(flow: Flow, plan: Items, measures: Items) -> Items:
     """From the plan and the statistics to a verdict."""
+    if flow.job.appended_to:  # the search for copies may have met a damaged file
+        plan = flow.each(plan, _unless_declined, flow.one(measures))
     verdict = flow.once(plan, gate.gate, flow.one(measures))
     _clear_early(flow, verdict, clear.after_gate)
     return verdict
@@ -193,6 +212,14 @@ def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
     return flow.each(flow.group(parts.items, "by shard"), gather_shuffled.join_parts, routes)
 
 
+def keep_stage(flow: Flow, verdict: Items, written: Items) -> Items:
+    """Adds to the written shards the earlier version's, and what the next build will need."""
+    # The written ones pass through. As a side input, a Flatten can stall Beam's local runner.
+    transfers = flow.each(verdict, _plan_transfers, flow.all(written))
+    shared = transfers if flow.job.cluster is None else flow.share(transfers, "to keep")
+    return flow.each(shared, transfer.transfer)
+
+
 def clear_after(flow: Flow, done: Items, doomed: Function) -> None:
     """Once `done` has its one element, all workers delete the staged files that `doomed` gives."""
     flow.each(flow.share(flow.each(done, doomed), "to delete"), clear.delete)
@@ -201,6 +228,30 @@ def clear_after(flow: Flow, done: Items, doomed: Function) -> None:
 def _clear_early(flow: Flow, done: Items, doomed: Function, is_merged: bool = True) -> None:
     if flow.job.clears_in_steps and flow.job.cluster and flow.job.cluster.frees_early:
         clear_after(flow, done if is_merged else flow.merge(done), doomed)
+
+
+def _carried(flow: Flow, going_on: Items, summary: Items, name: str) -> Items:
+    """With --append, the summary of the earlier records and the new ones together."""
+    if not flow.job.keeps_summaries:
+        return summary
+    return flow.once(going_on, summaries.carry, flow.one(summary), name)
+
+
+def _if_read_alike(flow: Flow, known: Items, name: str) -> Items:
+    return flow.each(known, conditions.if_read_alike, name) if flow.job.keeps_summaries else known
+
+
+def _while_appending(flow: Flow, items: Items, known: Items) -> Items:
+    """No items, if the step that gives `known` has declined to append."""
+    return flow.each(items, conditions.if_any, flow.one(known)) if flow.job.appended_to else items
+
+
+def _unless_declined(plan: Any, _: object, job: Job) -> Iterable[Any]:
+    return conditions.unless_declined(plan, job)
+
+
+def _plan_transfers(verdict: gate.Verdict, written: Iterable[Any], job: Job) -> Iterable[Any]:
+    return transfer.plan_transfers(list(written), job) if verdict.status == "published" else ()
 
 
 def _cut(flow: Flow, chunks: Items, scanning: str, unpacking: str) -> Items:
@@ -239,9 +290,12 @@ def _routes(verdict: gate.Verdict, job: Job) -> gather_shuffled.Routes:
     return gather_shuffled.Routes.of(gate.shards_to_write(verdict, job))
 
 
-def _list_unless_unchanged(_: object, job: Job) -> Iterable[Any]:
+def _list_unless_unchanged(_: object, *known: Any) -> Iterable[Any]:
     """With no chunk, no later stage has anything to do. A local launcher has asked already."""
-    if job.cluster and (outcome := unchanged(job)):
+    *after, job = known
+    if after and not job.declined():
+        return ()
+    if job.cluster and not after and (outcome := unchanged(job)):
         outcome.record(job)
         return ()
-    return list_chunks(job)
+    return new_files.list_new_chunks(job) if job.appended_to else new_files.list_all_chunks(job)

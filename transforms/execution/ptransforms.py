@@ -45,6 +45,9 @@ class BeamFlow:
         transform.function = stage
         return items | name >> transform
 
+    def of(self, job: Job) -> "BeamFlow":
+        return BeamFlow(job)
+
     def start(self, pipeline: Any) -> Items:
         return pipeline | beam.Impulse()
 

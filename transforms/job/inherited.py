@@ -41,6 +41,7 @@ class Inherited:
     strata_sha256: str = ""
     source_ids_sha256: str = ""
     sources: tuple[str, ...] | None = None  # as in the manifest
+    appends: int = 0
     is_lost: bool = False  # a later version than this one is damaged or gone
 
     @classmethod
@@ -90,6 +91,7 @@ class Inherited:
             strata_sha256=manifest.files.get(layout.STRATA, ""),
             source_ids_sha256=manifest.files.get(layout.SOURCE_IDS, ""),
             sources=manifest.sources,
+            appends=manifest.appends,
             is_lost=is_lost,
         )
 

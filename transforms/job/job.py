@@ -32,6 +32,16 @@ class Cluster:
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """The version that a build appends to."""
+
+    folder: Location
+    records: int
+    appends: int
+    groups: int  # of sequence numbers; those of the new records come after
+
+
+@dataclass(frozen=True)
 class Job:
     settings: Settings
     layout: Layout
@@ -44,6 +54,7 @@ class Job:
     loaded: LoadedFiles
     cluster: Cluster | None = None  # only `execution` asks
     ordered: bool = True  # False for a PCollection, whose features then go by name
+    appended_to: Earlier | None = None  # only for the stages that try to append
 
     @classmethod
     def start(cls, settings: Settings, output: str, work: Layout | None = None) -> "Job":
@@ -92,7 +103,31 @@ class Job:
 
     @property
     def staging(self) -> Location:
+        """The stages that try to append have their own, since a full build may follow them."""
+        return self.all_staging / "appending" if self.appended_to else self.all_staging
+
+    @property
+    def all_staging(self) -> Location:
         return self.work.staging(self.version)
+
+    @property
+    def keeps_summaries(self) -> bool:
+        """A build that compacts keeps them too, so that the next can append again."""
+        return bool(self.settings.append or self.inherited.appends) and not self.settings.limit
+
+    @property
+    def arrivals_mark(self) -> Location:
+        """It exists if some new file comes before an earlier one in the input's order."""
+        return self.staging / "out-of-order"
+
+    def decline(self, reason: str) -> None:
+        """Gives up appending. `reason` ends a sentence."""
+        if not self.declined():
+            (self.all_staging / "declined").write(reason.encode(), durable=False)
+
+    def declined(self) -> str:
+        found = (self.all_staging / "declined").fetch()
+        return found[0].decode() if found else ""
 
     @property
     def draft(self) -> Location:
@@ -111,7 +146,7 @@ class Job:
         return self.cluster is not None and self.staging.is_remote
 
     def clear_staging(self) -> None:
-        self.staging.remove_tree()
+        self.all_staging.remove_tree()
         if self.work != self.layout and not self.layout.root.is_remote:
             self.near_output.remove_tree()
 
@@ -140,7 +175,7 @@ class Job:
 
     def begin_task(self) -> None:
         """Call it in a thread before that works for this build."""
-        keep_copies_in(self.staging / "archives")
+        keep_copies_in(self.all_staging / "archives")
 
     def issued_classes(self, feature: str) -> tuple[str, ...]:
         return self.previous.classes.get(feature, ()) if self.previous else ()

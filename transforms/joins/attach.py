@@ -175,7 +175,7 @@ def _findings(plan: JoinPlan, use: TableUse, found: Partners, job: Job) -> Itera
             f"at {seen.place}, so its columns are missing there. Add the rows, or give --fill."
         )
         yield NO_PARTNER(None, message, examples_of([seen]))
-    if (seen := use.unused) and not job.settings.limit:
+    if (seen := use.unused) and not (job.settings.limit or job.appended_to):
         message = (
             f"No record used {count_of(seen.count, 'row')} of {table}, such as the key "
             f"{quoted(seen.text)} at {seen.place}. If some should have, look for missing records."

@@ -26,6 +26,7 @@ from .annotated import AnnotatedInput, annotated_chunks
 from .huggingface import LargeMetadata
 from .input_files import InputFiles
 from .inputs import Input, resolve_joined
+from .inventory import Inventory
 from .lay_out import LaidOut, expected_splits, lay_out
 from .outer_fingerprint import outer_fingerprint
 from .skipped import note_left_out, why_skipped
@@ -60,7 +61,7 @@ NOT_IN_METADATA = FindingType(
 )
 
 
-def list_chunks(job: Job) -> Iterator[Chunk | Account]:
+def list_chunks(job: Job, inventory: Inventory | None = None) -> Iterator[Chunk | Account]:
     """The chunks in the input's order, and last an account of what was found."""
     notes: Notes = {}
     totals: Counter[str] = Counter()
@@ -128,15 +129,18 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
             yield file
 
     sources = list(dict.fromkeys(one.source for one in laid_out))
+    large = [(one, *table) for one in laid_out for table in one.contents.metadata.large]
+    if inventory:
+        inventory.begin(sources, inputs, is_complete=not annotated and not large)
     for number, source in enumerate(sources):
+        wanted = inventory.to_read(merged(source)) if inventory else merged(source)
         if limit := job.settings.limit:
             notes[PARTIAL_DATASET, None] = Seen(limit, 0, "")
             share = (limit + len(sources) - 1 - number) // len(sources)
-            chunks: Iterable[Chunk] = [first_of(source, merged(source), share)]
+            chunks: Iterable[Chunk] = [first_of(source, wanted, share)]
         else:
-            chunks = source.cut(merged(source), job.sources)
+            chunks = source.cut(wanted, job.sources)
         yield from (replace(c, sequence=c.sequence + (number << SORT_BITS)) for c in chunks)
-    large = [(one, *table) for one in laid_out for table in one.contents.metadata.large]
     for number, (one, file, table) in enumerate(large):
         reader = LargeMetadata(
             table, one.source, one.contents.input, one.tree, bool(one.file_splits)
@@ -171,6 +175,7 @@ def list_chunks(job: Job) -> Iterator[Chunk | Account]:
     described = any(one.contents.metadata.files for one in laid_out)
     splits = expected_splits(laid_out, job)
     joined = [(one.text, one.file) for one in resolve_joined(job) if one.file]
+    others += inventory.finish() if inventory else Account()
     yield replace(others, files="") + Account(
         files=", and ".join(filter(None, [*found, others.files]))
         + (", with a table of metadata" if described else ""),

@@ -11,6 +11,7 @@ from schemas.version import layout, log
 from schemas.version.manifest import Manifest
 
 from ..core.errors import InvalidInput
+from ..core.findings import FINDING_TYPES, Finding
 from ..job.job import Job
 from ..stats.figures import Figures
 
@@ -22,6 +23,14 @@ class Baseline:
     schema: Schema
     records: dict[str, int]  # by split
     figures: dict[str, dict[str, Figures]] = field(default_factory=dict)  # by feature and split
+    folder: Location | None = None
+    topics: frozenset[tuple[str, str | None]] = frozenset()  # each finding's code and feature
+
+    def had(self, finding: Finding) -> bool:
+        """Whether it had this finding too. One about a change is always new."""
+        known = FINDING_TYPES.get(finding.code)
+        is_lasting = not (known and known.is_about_change)
+        return is_lasting and (finding.code, finding.feature) in self.topics
 
     def counterpart(self, split: str) -> str:
         """The split of the same name; or else the largest, as for a test set that is made later."""
@@ -36,7 +45,8 @@ class _Feature:
 
 @dataclass(frozen=True)
 class _Report:
-    features: tuple[_Feature, ...]
+    features: tuple[_Feature, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
 def find_baseline(job: Job) -> Location | None:
@@ -74,13 +84,15 @@ def read_baseline(job: Job) -> Baseline | None:
             raise
         return None  # only --force comes this far
     try:
-        features = documents.load(_Report, folder / layout.REPORT_JSON).features
+        report = documents.load(_Report, folder / layout.REPORT_JSON)
     except DamagedFile:
-        features = ()  # a finding says so
+        report = _Report()  # a finding says so
     return Baseline(
         "the baseline" if job.settings.baseline else "the previous version",
         manifest.version,
         schema,
         {name: split.num_records for name, split in manifest.splits.items()},
-        {feature.name: feature.splits for feature in features},
+        {feature.name: feature.splits for feature in report.features},
+        folder,
+        frozenset((one.code, one.feature) for one in report.findings),
     )

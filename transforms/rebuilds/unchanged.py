@@ -44,6 +44,8 @@ def unchanged(job: Job) -> Outcome | None:
     manifest = documents.load(Manifest, folder / layout.MANIFEST)
     if (manifest.options, manifest.encoder) != (job.settings.recipe(), encoder_digest()):
         return None
+    if manifest.appends and not job.settings.append:  # it is to be compacted
+        return None
     if manifest.fingerprint.startswith(OUTER):
         listed: object = Account(outer_fingerprint=outer_fingerprint(job))
     else:

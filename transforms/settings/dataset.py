@@ -32,6 +32,15 @@ class Settings(Validation, Splitting, AnnotationSettings, Features, Inputs):
             affects_output=False,
         ),
     ] = False
+    append: Annotated[
+        bool,
+        Flag(
+            REBUILDS,
+            "read only the new files, and keep the shards of the current version",
+            takes="nothing",
+            affects_output=False,
+        ),
+    ] = False
     keep: Annotated[
         PositiveInt | None,
         Flag(REBUILDS, "then prune all but the last N versions", "N", affects_output=False),

@@ -13,6 +13,8 @@ from ..settings import Settings
 from ..stats.histogram import Histogram
 
 SHARD_BYTES = 128 << 20  # large enough to stream well, and small enough to share among readers
+_ZIPPED_BYTES = 8 << 20  # with --append. A gzip shard is read from its start, so it is one piece
+_PIECE_BYTES, _FEWEST_PIECES, _MOST_PIECES = 1 << 20, 4, 64  # a reader's window holds hundreds
 _LAST_KEY = 2**64 - 1
 
 
@@ -32,6 +34,7 @@ class ShardPlan:
     name: str
     parts: tuple[Part, ...]
     cost: int
+    pieces: int = 0  # whose starts the manifest gives
 
 
 def shard_count(split: str, records: int, num_bytes: int, settings: Settings) -> int:
@@ -44,12 +47,20 @@ def shard_count(split: str, records: int, num_bytes: int, settings: Settings) ->
     return min(wanted, records)
 
 
-def plan_shards(split: str, histogram: Histogram, settings: Settings) -> list[ShardPlan]:
-    """Of n records and S shards, shard i holds ranks `i*n//S` up to `(i+1)*n//S`."""
+def plan_shards(
+    split: str, histogram: Histogram, settings: Settings, earlier: int | None = None
+) -> list[ShardPlan]:
+    """Of n records and S shards, shard i holds ranks `i*n//S` up to `(i+1)*n//S`.
+
+    `earlier` is None unless later builds may append. It is how many shards come before these.
+    """
     ranks = np.append(0, np.cumsum(histogram.counts))  # of each bucket's first record
     sizes = np.cumsum(histogram.sizes)
     records, num_bytes = int(ranks[-1]), int(sizes[-1])
-    count = shard_count(split, records, num_bytes, settings)
+    count, pieces = shard_count(split, records, num_bytes, settings), 0
+    if earlier is not None:
+        count, pieces = _for_appending(count, records, num_bytes, earlier, settings)
+    before = earlier or 0
     breaks = ranks[np.flatnonzero(np.diff(sizes // work_sizes.PART_BYTES)) + 1]
     shards = []
     for index in range(count):
@@ -62,6 +73,20 @@ def plan_shards(split: str, histogram: Histogram, settings: Settings) -> list[Sh
             parts.append(
                 Part(int(histogram.keys[first]), last_key, low - int(ranks[first]), high - low)
             )
-        name = layout.shard_name(split, index, count, settings.compression)
-        shards.append(ShardPlan(split, name, tuple(parts), num_bytes // count))
+        name = layout.shard_name(split, before + index, before + count, settings.compression)
+        own_pieces = min(pieces, stop - start)
+        shards.append(ShardPlan(split, name, tuple(parts), num_bytes // count, own_pieces))
     return shards
+
+
+def _for_appending(
+    count: int, records: int, num_bytes: int, earlier: int, settings: Settings
+) -> tuple[int, int]:
+    """How many shards, and how many pieces of each. A shuffle mixes the pieces of all shards."""
+    is_zipped = settings.compression == "gzip"
+    by_size = min(records, math.ceil(num_bytes / (_ZIPPED_BYTES if is_zipped else SHARD_BYTES)))
+    count = by_size if earlier else max(count, by_size if is_zipped else 0)
+    pieces = num_bytes // count // _PIECE_BYTES
+    if is_zipped and pieces:
+        return count, 1
+    return count, min(max(pieces, _FEWEST_PIECES), _MOST_PIECES) if earlier else _MOST_PIECES

@@ -35,7 +35,7 @@ Write = Callable[[memoryview], None]
 @dataclass(frozen=True)
 class Written:
     split: str
-    shard: Shard
+    shard: Shard | None  # None for files that belong to no shard
     index: dict[str, str]  # the SHA-256 of each of its index files
 
 
@@ -69,6 +69,8 @@ def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written
     offsets, origins = io.BytesIO(), io.BytesIO()
     lines = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
     position = records = 0
+    total, starts = sum(part.take for part in plan.parts), list[int]()
+    firsts = np.arange(plan.pieces) * total // max(1, plan.pieces)
     with (
         (job.draft / plan.name).writer() as file,
         pq.ParquetWriter(origins, _ORIGINS, use_dictionary=["source"]) as origin_writer,
@@ -79,6 +81,8 @@ def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written
                 sizes = np.concatenate([_write_checked(piece, write) for piece in pieces])
                 places = pa.table({"offset": np.cumsum(sizes) - sizes + position, "size": sizes})
                 pyarrow.csv.write_csv(places, offsets, lines)
+                own = firsts[(firsts >= records) & (firsts < records + len(sizes))] - records
+                starts += places["offset"].take(own).to_pylist()
                 origin_writer.write_table(own_origins)
                 position, records = position + int(sizes.sum()), records + len(sizes)
         sink.finish()
@@ -86,7 +90,8 @@ def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written
     for name, content in (layout.offsets_name, offsets), (layout.origins_name, origins):
         (job.draft / name(plan.name)).write(content.getvalue())
         index[name(plan.name)] = hashlib.sha256(content.getbuffer()).hexdigest()
-    return Written(plan.split, Shard(plan.name, records, sink.size, sink.digest.hexdigest()), index)
+    shard = Shard(plan.name, records, sink.size, sink.digest.hexdigest(), tuple(starts))
+    return Written(plan.split, shard, index)
 
 
 def _write_checked(records: pa.Array, write: Write) -> Array:

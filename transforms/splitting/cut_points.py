@@ -121,11 +121,8 @@ def _cut(hashes: Hashes, before: Cuts | None, inferred: InferredSchema, job: Job
             doubt = "The previous version does not say which class placed each record"
         strata = settle_strata(hashes.hash_tables, previous, job)
         classes = _class_points(shares, strata.counts, before.classes if before else {})
-        cuts, by_class, overrides = (
-            replace(cuts, classes=classes),
-            {**strata.counts},
-            strata.overrides,
-        )
+        cuts, overrides = replace(cuts, classes=classes), strata.overrides
+        by_class = {} if job.appended_to else {**strata.counts}  # it counted only the new records
     sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
     cause = _why_sizes_differ([one for one in by_class.values() if one], inferred, bool(before))
     findings = _size_off(shares, np.sum(sizes, axis=0), cause, bool(before)) if sizes else ()

@@ -53,8 +53,9 @@ def settle_strata(
     """`hash_tables` count the records by digest and class. The choices are staged for Commit."""
     counts: dict[str, DigestCounts] = {}
     overrides = [_STORED.empty_table()]
+    own = job.staging / ("new-strata" if job.appended_to and previous else layout.STRATA)
     with (
-        (job.staging / layout.STRATA).writer(durable=False) as sink,
+        own.writer(durable=False) as sink,
         pq.ParquetWriter(sink, _STORED, use_dictionary=["stratum"]) as writer,
         previous.open() if previous else contextlib.nullcontext() as stream,
     ):
@@ -68,7 +69,7 @@ def settle_strata(
             )
             sizes = np.add.reduceat(to_numpy(totals["count_all_sum"]), starts)
             commonest = single(totals["stratum"]).take(starts)
-            chosen = overridden(commonest, digests, stored.up_to(digests[-1]))
+            chosen = overridden(commonest, digests, stored.up_to(digests[-1], digests))
             table = pa.table({"digest": digests, "stratum": chosen}, _STORED)
             writer.write_table(table)
             overrides.append(
@@ -81,10 +82,27 @@ def settle_strata(
                 raise InvalidInput(
                     f"--stratify found over {_MAX_STRATA:,} classes. Name another column."
                 )
+    if job.appended_to and previous:
+        _unite(previous, own, job.staging / layout.STRATA)
     if not sum(map(len, overrides)):
         return Strata(counts, None)
     staging.write_table(file := job.staged("mixed", 0), pa.concat_tables(overrides))
     return Strata(counts, file)
+
+
+def _unite(earlier: Location, new: Location, target: Location) -> None:
+    """Merges two files of choices, which agree on any digest that both have."""
+    with (
+        target.writer(durable=False) as sink,
+        pq.ParquetWriter(sink, _STORED, use_dictionary=["stratum"]) as writer,
+        earlier.open() as old,
+        new.open() as added,
+    ):
+        more = _Stored(added)
+        for batch in pq.ParquetFile(old).iter_batches():
+            both = pa.concat_tables([pa.table(batch), more.up_to(batch["digest"][-1].as_py())])
+            writer.write_table(both.take(np.unique(to_numpy(both["digest"]), return_index=True)[1]))
+        writer.write_table(more.up_to(np.uint64(2**64 - 1)))
 
 
 def overridden(strata: pa.Array, digests: Array, overrides: pa.Table) -> pa.Array:
@@ -103,15 +121,20 @@ class _Stored:
         self._batches = pq.ParquetFile(stream).iter_batches() if stream else iter(())
         self._ahead = _STORED.empty_table()
 
-    def up_to(self, digest: np.uint64) -> pa.Table:
-        """The choices after those of the last call, up to this digest."""
+    def up_to(self, digest: np.uint64, wanted: Array | None = None) -> pa.Table:
+        """The choices after those of the last call, up to this digest; at least those `wanted`."""
         parts = [self._ahead]
         while not len(parts[-1]) or parts[-1]["digest"][-1].as_py() <= int(digest):
             if (batch := next(self._batches, None)) is None:
                 break
+            if wanted is not None:
+                known = to_numpy(parts[-1]["digest"])
+                parts[-1] = parts[-1].filter(
+                    wanted.take(wanted.searchsorted(known), mode="clip") == known
+                )
             parts.append(pa.table(batch))
         table = pa.concat_tables(parts)
-        end = np.searchsorted(to_numpy(table["digest"]), digest, side="right")
+        end = np.searchsorted(to_numpy(table["digest"]), np.uint64(digest), side="right")
         self._ahead = table[end:]
         return table[:end]
 

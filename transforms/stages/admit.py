@@ -51,6 +51,11 @@ class Admission(Summary):
     num_bytes: int = 0
     reused: int = 0  # surveyed batches that stand for their admitted ones
 
+    def lasting(self) -> "Admission":
+        """Without what is about this build's staged files."""
+        digests = replace(self.digests, hash_tables=()) if self.digests else None
+        return replace(self, digests=digests, num_bytes=0, reused=0)
+
 
 def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Admitted | Admission]:
     whole = Batch.read(surveyed.file)

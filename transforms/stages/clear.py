@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from schemas.storage import Location
 
 from ..core import work_sizes
 from ..job.job import Job
@@ -16,8 +18,9 @@ _ADMITS_INPUT = ("surveyed", "shared", "transformed")  # and each join's
 
 @dataclass(frozen=True)
 class Doomed:
-    """Paths within the staging."""
+    """Some paths within a staging."""
 
+    staging: Location
     paths: tuple[str, ...]
 
 
@@ -38,12 +41,12 @@ def after_sorting(_: object, job: Job) -> Iterator[Doomed]:
 
 
 def after_commit(_: object, job: Job) -> Iterator[Doomed]:
-    return _files([""], job)
+    return _files([""], replace(job, appended_to=None))
 
 
 def delete(doomed: Doomed, job: Job) -> list[None]:
     with contextlib.suppress(OSError):  # the next build, or a prune, deletes what is left
-        job.staging.remove_files(doomed.paths)
+        doomed.staging.remove_files(doomed.paths)
     return []
 
 
@@ -53,4 +56,4 @@ def _files(folders: Sequence[str], job: Job) -> Iterator[Doomed]:
         with contextlib.suppress(OSError):
             paths = (prefix + entry.path for entry in place.walk())
             while some := tuple(itertools.islice(paths, work_sizes.DELETED_AT_ONCE)):
-                yield Doomed(some)
+                yield Doomed(job.staging, some)

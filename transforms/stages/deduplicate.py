@@ -18,6 +18,7 @@ from ..core.arrow import Array, to_numpy, valid
 from ..core.batch import Batch
 from ..core.errors import Reject, place
 from ..core.summary import Seen
+from ..duplicates import earlier
 from ..duplicates.exact import compared, joined
 from ..duplicates.partitions import Block, Partition, Partitioned, by_key
 from ..features.objects import ObjectsEncoder
@@ -50,6 +51,8 @@ def claim(
         columns = {name: hashes[name][first] for name in ("key", "check")}
         columns |= {"count": counts, "row": rows[first], "yields": yields[rows[first]]}
         columns |= {"line": origins["line"]}
+        if job.keeps_summaries:  # which of the earlier claims came first
+            columns["order"] = to_numpy(batch.origins["sequence"])[rows[first]]
         tables.append(pa.table({**columns, "source": origins["source"].cast(pa.string())}))
     table = pa.concat_tables(tables)
     numbers = by_key(table, before.account.written * len(tables))
@@ -68,13 +71,23 @@ def settle(partition: Partition, job: Job) -> Iterator[Block | Partitioned]:
     if partition.id[0] == "settled":
         yield from partition.blocks
         return
+    earlier.keep(partition, job)
+    old = earlier.matching(partition, job).blocks
+    partition = Partition(partition.id, old + partition.blocks)
     table = partition.table().combine_chunks()
     keys, checks, blocks = (to_numpy(table[name]) for name in ("key", "check", "block"))
-    order = np.lexsort((blocks, to_numpy(table["yields"]), checks, keys))
+    places = to_numpy(table["order"]) if old else blocks
+    order = np.lexsort((places, to_numpy(table["yields"]), checks, keys))
     first = first_of_each(keys[order]) | first_of_each(checks[order])
     groups = np.cumsum(first) - 1
     twice = np.bincount(groups, to_numpy(table["count"])[order])[groups] > 1
     claims, winners = order[twice], order[first][groups][twice]
+    is_new = blocks[claims] >= len(old)
+    if (blocks[winners[~is_new]] >= len(old)).any():
+        job.decline("a new record takes the place of an earlier one that it repeats")
+    elif (blocks[winners[is_new]] < len(old)).any() and job.arrivals_mark.stat():
+        job.decline("a new record repeats an earlier one, and may come before it in the input")
+    claims, winners = claims[is_new], winners[is_new]
     own_row = np.where(claims == winners, to_numpy(table["row"])[claims], -1)
     settled = table.select(["key", "check", "source", "line"]).take(winners)
     batches = np.array([block.sequence for block in partition.blocks], np.uint64)[blocks[claims]]

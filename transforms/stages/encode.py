@@ -11,7 +11,8 @@ from ..checks.evidence import Measures, SplitStats
 from ..core import file_ranges, staging
 from ..core.arrow import Array, to_numpy
 from ..core.batch import Batch
-from ..duplicates import exact, near
+from ..core.summary import Span
+from ..duplicates import earlier, exact, near
 from ..duplicates.pairs import NEAR_DUPLICATE_ACROSS_SPLITS
 from ..duplicates.partitions import Partition, Partitioned, by_key
 from ..features.encoder import as_one
@@ -19,11 +20,13 @@ from ..features.feature_type import type_of
 from ..job.job import Job
 from ..plan import Plan
 from ..shards.runs import SortedRun, record_columns
+from ..sources.source import GROUP_BITS, SORT_BITS
 from ..splitting import assign
 from ..splitting.moves import compare_places
 from ..stats.examples import RowSelection
 from ..stats.histogram import Histogram, bucket_of
 from ..stats.measure import Meter, Sampling
+from ..stats.partitions import PartitionMeter
 from .admit import Admitted
 
 
@@ -31,6 +34,9 @@ def encode(
     admitted: Admitted, plan: Plan, job: Job
 ) -> Iterator[SortedRun | Partitioned | Measures]:
     batch, unread = _read(admitted, plan)
+    if job.keeps_summaries:
+        group = (batch.origins["sequence"][-1].as_py() & (1 << SORT_BITS) - 1) >> GROUP_BITS
+        yield Measures(groups=Span(group, group))
     for split, rows in assign.rows_by_split(batch, plan.division):
         shuffled = job.settings.shuffles(split)
         keys = to_numpy(batch.origins["shuffle" if shuffled else "sequence"])
@@ -39,7 +45,10 @@ def encode(
         encoded, features, hashes, ranges = {}, {}, {}, batch.ranges_in_use()
         stored: list[tuple[Field, pa.Array]] = []
         sampling = Sampling.of(plan.expected_records(split), plan.schema.features)
-        meter = Meter(own, sampling, job.settings.resize is not None, plan.image is not None)
+        partitioning = plan.account.partitioning
+        by_partition = PartitionMeter(own, partitioning, plan.schema) if partitioning else None
+        is_resized = job.settings.resize is not None
+        meter = Meter(own, sampling, is_resized, plan.image is not None, by_partition)
         for encoder, kind in zip(plan.encoders, plan.schema.features, strict=True):
             given = _take(batch.columns[kind.name], rows)
             fields = encoder.encode(given, kind)
@@ -66,6 +75,8 @@ def encode(
         buckets = bucket_of(keys, plan.bucket_shift) if shuffled else np.full(len(rows), keys[0])
         histogram = Histogram.of(buckets, np.ones(len(rows), int), sizes)
         yield Measures({split: SplitStats(len(rows), histogram, features)})
+        if by_partition:
+            yield Measures(partitions=by_partition.result())
         if places := plan.division.places:
             yield Measures(comparison=compare_places(places, origins, split))
 
@@ -84,22 +95,37 @@ def _read(admitted: Admitted, plan: Plan) -> tuple[Batch, str | None]:
 def compare(partition: Partition, job: Job) -> list[Measures]:
     """Searches one partition of the hashes that `encode` made for copies."""
     search = near.search if partition.id[0] == "looks" else exact.search
-    return [Measures(copies=search(partition))]
+    earlier.keep(partition, job)
+    if not (old := earlier.matching(partition, job)).blocks:
+        return [Measures(copies=search(partition))]
+    before, now = search(old), search(Partition(old.id, old.blocks + partition.blocks))
+    return [Measures(copies={code: now[code].beyond(before[code]) for code in now})]
 
 
 def _hash_tables(
     rows: RowSelection, values: dict[str, pa.Array], hashes: dict[str, Array], plan: Plan, job: Job
 ) -> Iterator[Partitioned]:
     origin, total = (rows.file, rows.batch.sequence, rows.split), plan.account.written
+    total -= job.appended_to.records if job.appended_to else 0
     features = exact.compared(plan.encoders, rows.batch.heading, plan.rules)
     hash_table = exact.hash_table(rows, hashes, features, plan.medium, plan.labels)
+    hash_table = _with_origins(hash_table, rows.batch) if job.keeps_summaries else hash_table
     yield Partitioned("contents", hash_table, by_key(hash_table, total), *origin)
     wanted = job.settings.severity.get(NEAR_DUPLICATE_ACROSS_SPLITS.code) != "off"
-    if wanted and plan.image and plan.expected_records(rows.split or "") != total:
+    is_alone = plan.expected_records(rows.split or "") == total and not job.keeps_summaries
+    if wanted and plan.image and not is_alone:
         images = values[plan.image]
         if images.type.get_field_index("coarse_hash") >= 0:
             looks = near.hash_table(rows, images, hashes[plan.image])
+            looks = _with_origins(looks, rows.batch) if job.keeps_summaries else looks
             yield Partitioned("looks", looks, by_key(looks, total * near.BANDS), *origin)
+
+
+def _with_origins(table: pa.Table, batch: Batch) -> pa.Table:
+    """A later build cannot look them up in the staged batch."""
+    origins = batch.origins.select(["source", "line"]).take(table["row"])
+    table = table.append_column("source", origins["source"].cast(pa.string()))
+    return table.append_column("line", origins["line"])
 
 
 def _take(values: pa.Array, rows: Array) -> pa.Array:

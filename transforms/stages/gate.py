@@ -4,18 +4,29 @@ from dataclasses import dataclass, replace
 
 from schemas.storage import Location, overlapped
 
+from ..appending.summaries import carry
+from ..appending.transfer import earlier_shards
 from ..checks import severity
+from ..checks.distance import is_serial, tells
 from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats
+from ..checks.partitions import PARTITION_DRIFT
+from ..checks.shift import steady
 from ..core.batch import Batch
 from ..core.findings import Finding, FindingType
 from ..duplicates.pairs import Pairs
+from ..features.feature_type import type_of
 from ..job.job import Job
+from ..listing.inventory import listed_partitions
+from ..partitions.figures import timeline_of
+from ..partitions.judge import Judgement, judge
 from ..plan import Plan
 from ..rebuilds.baseline import find_baseline, read_baseline
+from ..rebuilds.timeline import read_timeline
 from ..shards.sharding import ShardPlan, plan_shards
 from ..stats.examples import RecordRef, RowSelection
 from ..stats.features import FeatureStats
 from ..stats.figures import figures_of
+from ..stats.partitions import MOST_VALUES
 
 
 @dataclass(frozen=True)
@@ -57,16 +68,22 @@ def check_settings(job: Job) -> None:
 def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
     """Runs every check. `measures` is None if every record was rejected."""
     measures = measures or Measures()
+    measures = replace(measures, copies=_named(measures.copies, plan))
+    if job.keeps_summaries:
+        measures = carry(plan, measures, "measures", job)
     splits = dict(sorted(measures.splits.items(), key=lambda item: (item[0] != "train", item[0])))
-    measures = replace(measures, splits=splits, copies=_named(measures.copies, plan))
+    measures = replace(measures, splits=splits)
     baseline, figures = read_baseline(job), {}
     for kind in plan.schema.features:
         stats = {name: (split.records, split.features[kind.name]) for name, split in splits.items()}
         before = baseline.figures.get(kind.name, {}) if baseline else {}
         figures[kind.name] = figures_of(kind, stats, before)
-    evidence = Evidence(plan, measures, figures, baseline, job.settings)
+    earlier = {k: (len(v), sum(x.num_bytes for x in v)) for k, v in earlier_shards(job).items()}
+    evidence = Evidence(plan, measures, figures, baseline, job.settings, earlier)
+    evidence = replace(evidence, judgement=_judge_partitions(evidence, job))
     findings = [*plan.account.findings, *(one for check in CHECKS for one in check(evidence))]
     lighter = Measures({name: _without_samples(x) for name, x in splits.items()}, measures.copies)
+    lighter = replace(lighter, groups=measures.groups)
     return Verdict(
         replace(evidence, measures=lighter), *severity.settle(findings, job.settings, bool(splits))
     )
@@ -74,11 +91,35 @@ def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
 
 def shards_to_write(verdict: Verdict, job: Job) -> list[ShardPlan]:
     splits = verdict.measures.splits if verdict.status == "published" else {}
+    earlier = {split: count for split, (count, _) in verdict.evidence.shards.items()}
     return [
         shard
         for split, stats in sorted(splits.items())
-        for shard in plan_shards(split, stats.histogram, job.settings)
+        if len(stats.histogram.keys)  # it has new records
+        for shard in plan_shards(
+            split,
+            stats.histogram,
+            job.settings,
+            earlier.get(split, 0) if job.keeps_summaries else None,
+        )
     ]
+
+
+def _judge_partitions(evidence: Evidence, job: Job) -> Judgement:
+    partitioning, sums = evidence.plan.account.partitioning, evidence.measures.partitions
+    if partitioning is None or not sums.keys() <= (listed := listed_partitions(job)).keys():
+        return Judgement()  # records that name other sources than their files cannot be placed
+    with_numbers, with_values = set(), {}
+    for kind, splits in steady(evidence):
+        main = max(splits.values(), key=lambda figures: figures.count)
+        if type_of(kind).is_quantity and not is_serial(main):
+            with_numbers |= {(kind.name, n) for n, m in main.measures.items() if tells(kind, n, m)}
+        counts = [one.frequencies.counts for one in evidence.stats(kind.name) if one.frequencies]
+        if None not in counts and len({x for some in counts for x in some or ()}) <= MOST_VALUES:
+            with_values[kind.name] = kind
+    now = timeline_of(partitioning, listed, sums, with_numbers, with_values)
+    before = read_timeline(evidence.baseline.folder if evidence.baseline else None)
+    return judge(now, before, job.settings.threshold_of(PARTITION_DRIFT))
 
 
 def _without_samples(split: SplitStats) -> SplitStats:
@@ -102,6 +143,6 @@ def _named(found: dict[FindingType, Pairs], plan: Plan) -> dict[FindingType, Pai
     remote = any(file.is_remote for file in files)
     full = {k: v for some in overlapped(look_up, files, remote) for k, v in some.items()}
     return {
-        code: replace(pairs, first=tuple((full[left], full[right]) for left, right in pairs.first))
+        code: replace(pairs, first=tuple((full.get(x, x), full.get(y, y)) for x, y in pairs.first))
         for code, pairs in found.items()
     }

@@ -108,12 +108,18 @@ def plan_tasks(known: InputSchema, surveyed: Iterable[Surveyed], job: Job) -> It
 def transform(task: Task, known: InputSchema, job: Job) -> Iterator[Surveyed | Census]:
     run = _Caller(_loaded(job), known, job)
     outputs = run.on(task.pieces)
-    yield from stage_batches(_batches(outputs, task.number << _TASK_BITS), "transformed", job)
+    first = (task.number << _TASK_BITS) + (
+        job.appended_to.groups << GROUP_BITS if job.appended_to else 0
+    )
+    yield from stage_batches(_batches(outputs, first), "transformed", job)
     followed = stage_followed(run.followed, job.staged("followed", 1 << 63 | task.number))
     account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=run.notes)
     yield Census(replace(account, objects=run.objects))
-    if not task.number:
-        yield Census(known.inferred.account, given=known.given)
+
+
+def census_of_results(known: InputSchema, made: Census | None, job: Job) -> Census:
+    total: Census = merged(made, Census(known.inferred.account, given=known.given))
+    return total
 
 
 def _loaded(job: Job) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from schemas.version.manifest import Counts
 
 from ..core.findings import Finding
+from ..core.partition_names import Partitioning
 from ..core.summary import Notes, Seen, Summary
 from .objects import ObjectAccount
 from .origins import Origins
@@ -33,6 +34,7 @@ class Account(Summary):
     files: str = ""
     in_split_folder: str = ""
     in_class_folder: str = ""
+    partitioning: Partitioning | None = None  # if the input is judged by partition
 
     @property
     def fingerprint_text(self) -> str:

@@ -15,6 +15,7 @@ from ..core.arrow import Array, buffers, to_numpy, valid
 from ..parsing.arrays import shapes_of
 from .examples import Examples, RowSelection
 from .features import Extreme, FeatureStats, Firsts, Frequencies, Moments, looks_few, real
+from .partitions import PartitionMeter
 from .sketches import Distinct, Sample, sample_items
 from .value_hashes import has_field, hash_values, mix
 
@@ -48,12 +49,23 @@ def has_classes(kind: Kind) -> bool:
     return counted or isinstance(kind, Classed)
 
 
+def has_shares(kind: Kind) -> bool:
+    """Whether its values are names, and not amounts."""
+    return has_classes(kind) or (isinstance(kind, Scalar) and kind.dtype in ("string", "bool"))
+
+
 class Meter:
     """Measures the features of some records, all of one split."""
 
     def __init__(
-        self, rows: RowSelection, sampling: Sampling, resized: bool, pictured: bool
+        self,
+        rows: RowSelection,
+        sampling: Sampling,
+        resized: bool,
+        pictured: bool,
+        by_partition: PartitionMeter | None = None,
     ) -> None:
+        self.by_partition = by_partition
         self.rows, self.limit, self.resized, self.pictured = rows, sampling.limit, resized, pictured
         self.keys = (mix(rows.origin("shuffle")) >> np.uint64(11)) * 2.0**-53
         self.sampled = self.keys < sampling.rate
@@ -76,14 +88,23 @@ class Meter:
             notable["missing"] = self.rows.examples(~present, 3)
             places, values = np.flatnonzero(present), values.drop_null()
             picked = np.flatnonzero(self.sampled[places])
+        if self.by_partition:
+            self.by_partition.present(kind.name, places)
         if not len(values):
             return FeatureStats(0, notable=notable), hashes
         is_first_there = places is self.places or present[self.earliest]
         first = self.rows.ref(self.earliest if is_first_there else self.earliest_of(places))
         notable["present"] = Examples(len(places), (first,), 1)
-        found = Measurer(self, places, picked, notable, known)
+        found = Measurer(self, kind.name, places, picked, notable, known)
         how(found, values, kind)
         counts, telling = found.frequencies and found.frequencies.counts, hashes
+        if (
+            counts
+            and self.by_partition
+            and has_shares(kind)
+            and not pa.types.is_nested(values.type)
+        ):
+            self.by_partition.values(kind.name, values, counts, places)
         if counts and len(values) > _MANY and not pa.types.is_nested(values.type):
             telling = hash_values(pa.array(list(counts), values.type))
         stats = FeatureStats(
@@ -119,6 +140,7 @@ class Measurer:
     """One feature's statistics as they are gathered. None of the values is null."""
 
     meter: Meter
+    feature: str
     places: Array  # of the values, among the meter's rows
     picked: Array  # the values that are sampled
     notable: dict[Any, Examples]
@@ -212,11 +234,15 @@ class Measurer:
         keys, drawn = sample_items(self.meter.keys[self.places], lengths, self.meter.limit)
         self.moments[name] = Moments.of(numbers)
         self.samples[name] = Sample.of(keys, numbers[drawn], self.meter.limit)
+        if by_partition := self.meter.by_partition:
+            by_partition.items(self.feature, name, numbers, lengths, self.places)
 
     def each(self, name: str, numbers: Array) -> None:
         """One number for each record."""
         self.moments[name] = moments = Moments.of(numbers)
         keys, picked, sampled = self.keys, self.picked, real(numbers[self.picked])
+        if by_partition := self.meter.by_partition:
+            by_partition.numbers(self.feature, name, real(numbers), self.places)
         if moments.non_finite:
             finite = np.isfinite(sampled)
             keys, picked, sampled = keys[finite], picked[finite], sampled[finite]
@@ -232,6 +258,8 @@ class Measurer:
         self.moments["value"] = moments = Moments.of(items)
         sampled = real(items[drawn])
         self.samples["value"] = Sample.of(keys, sampled, self.meter.limit)
+        if by_partition := self.meter.by_partition:
+            by_partition.items(self.feature, "value", real(items), lengths, self.places)
         if moments.non_finite:
             with np.errstate(invalid="ignore"):
                 odd = np.flatnonzero(~np.isfinite(items))

@@ -1,0 +1,262 @@
+"""The gate judges each new partition of the input on its own."""
+
+import csv
+import datetime
+import json
+import os
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from tests import nights
+from tests.harness import build, findings, finish, image_bytes, noise, refused, report, start, write
+from tests.nights import HEADER, day, days, folder
+from transforms.core.partition_names import Partitioning
+from transforms.listing import inventory
+
+OURS = {"partition_drift", "partition_volume", "source_vanished", "date_gap"}
+OPTIONS = {"target": "sold", "strict": True, "severity": {"constant_feature": "off"}}
+
+
+def said(outcome, severities=("error", "warning")):
+    found = (one for one in outcome.findings if one.code in OURS and one.severity in severities)
+    return {(one.code, one.feature): one.message for one in found}
+
+
+def night(**options):
+    return finish(start("in", "out", **{"target": "sold", **options}))
+
+
+def spoil(fault, last):
+    """Adds the last day, and returns the finding and the partition that it must name."""
+    day(last, size=60, scale=100 if fault == "amounts" else 1)
+    if fault == "header":
+        write(f"{folder(last)}/part.csv", HEADER)
+    if fault == "vanished":
+        shutil.rmtree(folder(last - 9))
+        return ("source_vanished", None), folder(last - 9)
+    return ("partition_drift", "amount") if fault == "amounts" else (
+        "partition_volume",
+        None,
+    ), folder(last)
+
+
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize("count", [30, pytest.param(1000, marks=pytest.mark.slow)])
+def test_one_bad_day_is_refused_by_name(count, append):
+    build(days(count - 1, size=60), "out", append=append, **OPTIONS)
+    for fault in "header", "amounts", "vanished":
+        topic, name = spoil(fault, count - 1)
+        found = said(refused("in", "out", append=append, **OPTIONS))
+        assert list(found) == [topic] and name in found[topic]
+    day(count - 10, size=60)  # the remedy
+    build("in", "out", append=append, **OPTIONS)
+
+
+@pytest.mark.parametrize("fault", ["header", "amounts", "vanished"])
+def test_a_first_build_finds_them_too(fault):
+    days(29, size=60)
+    topic, name = spoil(fault, 29)
+    topic = ("date_gap", None) if fault == "vanished" else topic
+    found = said(refused("in", **OPTIONS))
+    assert list(found) == [topic] and name.partition("=")[2] in found[topic]
+
+
+@pytest.mark.parametrize(
+    ("change", "topic", "words"),
+    [
+        ({"size": 200}, ("partition_volume", None), "4 other Tuesdays had"),
+        ({"size": 1000}, ("partition_volume", None), "4 other Tuesdays had"),
+        ({"gaps": 0.6}, ("partition_drift", "note"), "the share missing is"),
+        ({"sold": 0}, ("partition_drift", "sold"), 'the share of "'),
+        ({"shops": "abbb"}, ("partition_drift", "shop"), 'the share of "c" is 0%'),
+        ({"scale": 0}, ("partition_drift", "amount"), "the share of zeros is 100%"),
+        ({"scale": -1}, ("partition_drift", "amount"), "the mean is -"),
+        ({"scale": 2.2}, ("partition_drift", "amount"), "the typical size is 7"),
+    ],
+)
+def test_volume_missing_values_classes_and_drift(change, topic, words):
+    build(days(29, size=500), "out", **OPTIONS)
+    day(29, **{"size": 500, **change})
+    found = said(night())
+    assert list(found) == [topic] and words in found[topic] and folder(29) in found[topic]
+
+
+def test_a_rolling_window_copied_files_and_a_moved_input_are_no_faults():
+    build(days(20), "out", **OPTIONS)
+    shutil.rmtree(folder(0))
+    day(20)
+    assert not said(night())
+    shutil.copytree("in", "elsewhere", copy_function=shutil.copy)
+    dataset = build("elsewhere", "out", **OPTIONS)
+    assert not any(one["new"] for one in report(dataset)["partitions"])
+
+
+def test_a_day_that_is_emptied_or_loses_a_file_is_named_and_one_that_is_compacted_is_not():
+    days(10)
+    day(4, "more.csv", size=20, seed=1)
+    build("in", "out", target="sold")
+    write(f"{folder(4)}/part.csv", HEADER + nights.rows(4) + nights.rows(4, size=20, seed=1))
+    os.unlink(f"{folder(4)}/more.csv")
+    day(7, "more.csv", size=20, seed=1)
+    assert not said(night())
+    os.unlink(f"{folder(7)}/more.csv")
+    assert "in 1 of its 2 files" in said(night())["source_vanished", None]
+    write(f"{folder(2)}/part.csv", HEADER)
+    assert said(night()).keys() == {("source_vanished", None)}
+
+
+def test_the_newest_day_may_not_vanish_and_a_gap_is_told_once():
+    build(days(12), "out", **OPTIONS)
+    shutil.rmtree(folder(11))
+    assert list(said(night())) == [("source_vanished", None)]
+    day(14)
+    assert "nothing for 2025-01-17 to 2025-01-19" in said(night())["date_gap", None]
+    day(15)
+    assert not said(night())
+
+
+def test_weekends_with_no_files_or_no_rows_are_usual():
+    for number in range(40):
+        if number % 7 < 5:
+            day(number)
+        elif number % 7 == 5:
+            write(f"{folder(number)}/part.csv", HEADER)
+    assert not said(night())
+    day(43)
+    assert "nothing for 2025-02-15 to 2025-02-17" in said(night())["date_gap", None]
+
+
+def test_an_accepted_day_hides_no_later_fault_and_a_new_level_is_told_once():
+    build(days(20), "out", **OPTIONS)
+    levels = []
+    for number, scale in enumerate([100, 1, 1, 100, *[100] * 8], 20):
+        day(number, scale=scale)
+        found = [one for one in night().findings if one.code == "partition_drift"]
+        levels += [one.severity for one in found] or [None]
+    assert levels == ["warning", None, None, "warning", *["note"] * 6, None, None]
+
+
+def test_a_file_with_no_date_is_judged_beside_the_others():
+    for number, name in enumerate("abc"):
+        write(f"in/{name}.csv", HEADER + nights.rows(number))
+    assert not said(night())
+    write("in/d.csv", HEADER + nights.rows(3, scale=100))
+    os.rename("in/a.csv", "in/renamed.csv")
+    os.unlink("in/b.csv")
+    found = said(night())
+    assert found["partition_drift", "amount"].startswith("In in/d.csv, the typical size")
+    assert found["source_vanished", None].startswith("in/b.csv is gone") and len(found) == 2
+    assert "more" not in found["source_vanished", None]
+
+
+def test_files_that_are_all_written_anew_under_other_names_have_not_vanished():
+    for run in range(2):
+        shutil.rmtree("in", ignore_errors=True)
+        for part in range(3):
+            write(f"in/part-{part}-{'xy'[run]}.csv", HEADER + nights.rows(part, seed=run))
+        assert not said(night())
+
+
+def test_columns_that_describe_the_day_are_not_compared():
+    for number in range(40):
+        date = nights.FIRST + datetime.timedelta(number)
+        rows = "".join(f"{date:%B},{date.month},{date.day},{date:%A},{n % 7}\n" for n in range(99))
+        write(f"{folder(number)}/part.csv", "name,month,day,weekday,x\n" + rows)
+    assert not said(night(target="x"))
+
+
+def test_a_day_of_dark_images_is_found():
+    for number in range(9):
+        for n in range(12):
+            pixels = noise(40, 40, seed=number * 100 + n) // (8 if number == 8 else 1)
+            write(f"{folder(number)}/{n}.png", image_bytes(pixels))
+    assert "of the brightness" in said(night(target=[]))["partition_drift", "image"]
+
+
+def test_the_figures_do_not_depend_on_the_chunks_or_the_runner():
+    days(12)
+    one, other = build("in"), build("in", chunk_bytes=1500, on_cluster=True)
+    stored = [Path(x.path, "index/partitions.json").read_text() for x in (one, other)]
+    assert stored[0] == stored[1] and len(json.loads(stored[0])["partitions"]) == 12
+
+
+def test_past_the_limit_the_partitions_are_not_judged(monkeypatch):
+    monkeypatch.setattr(inventory, "MOST_DATED", 5)
+    dataset = build(days(6))
+    assert report(dataset)["partitions"] == [] and "partitions_unchecked" in findings(dataset)
+
+
+def test_the_report_tells_new_findings_from_earlier_ones():
+    build(days(20, gaps=0.9), "out")
+    day(20, gaps=0.9, scale=100)
+    dataset = build("in", "out")
+    found = report(dataset)
+    assert [found["findings"][at]["code"] for at in found["earlier_findings"]].count(
+        "mostly_missing"
+    )
+    page = Path(dataset.path, "report.html").read_text()
+    assert '<span class="flag">new</span> <code>partition_drift' in page
+    assert "<small>as in the previous version</small> <code>mostly_missing" in page
+    assert [one["name"] for one in found["partitions"] if one["odd"]] == [folder(20)]
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "period"),
+    [
+        ("dt=2026-12-24/part-20261225.csv", "dt=2026-12-24", "2026-12-24"),
+        ("eu/2026/12/24/a/b.csv", "eu/2026/12/24", "2026-12-24"),
+        ("year=2026/month=1/day=5/a.csv", "year=2026/month=1/day=5", "2026-01-05"),
+        ("YEAR=2026/MONTH=01/a.csv", "YEAR=2026/MONTH=01", "2026-01"),
+        ("ds=20261224/hour=07/a.csv", "ds=20261224/hour=07", "2026-12-24 07:00"),
+        ("sales_2026_12_24.csv.gz", "sales_2026_12_24", "2026-12-24"),
+        ("sales-20261224T0300.csv", "sales-20261224", "2026-12-24"),
+        ("trips_2026-12.parquet", "trips_2026-12", "2026-12"),
+        ("2026-1-5/a.csv", "2026-1-5", "2026-01-05"),
+        ("24-12-2026/a.csv", "24-12-2026/a.csv", "None"),
+        ("part-a20261224b.csv", "part-a20261224b.csv", "None"),
+        ("2026-02-31/a.csv", "2026-02-31/a.csv", "None"),
+    ],
+)
+def test_dates_in_paths(path, name, period):
+    found = Partitioning("2020-01-01/", by_file=True).of(f"2020-01-01/{path}")
+    assert (found.name, str(found.period)) == (f"2020-01-01/{name}", period)
+
+
+@pytest.mark.slow
+def test_a_year_with_a_weekly_rhythm_and_growth_raises_at_most_two_alarms():
+    """A first build judges each day by those before it, as a year of nights would."""
+    for seed, size in enumerate([20, 200, 2000]):
+        dataset = build(days(365, size=size, seed=seed), target="sold")
+        assert sum(one["odd"] for one in report(dataset)["partitions"]) <= 2
+        assert "date_gap" not in findings(dataset)
+
+
+def odd_days(path, date_of):
+    with open(path, newline="") as file:
+        header, *rows = csv.reader(file)
+    groups = defaultdict(list)
+    for row in rows:
+        groups[date_of(row)].append(row)
+    for date in filter(None, groups):
+        with open(write(f"in/dt={date}/part.csv", ""), "w", newline="") as file:
+            csv.writer(file).writerows([header, *groups[date]])
+    dataset = build("in")
+    assert "date_gap" not in findings(dataset)
+    return [one["name"][-10:] for one in report(dataset)["partitions"] if one["odd"]]
+
+
+@pytest.mark.slow
+def test_a_market_s_holidays_pass_and_a_mistyped_price_does_not(data):
+    found = odd_days(data / "tables/vix_daily.csv", lambda row: row[0][:4] == "2004" and row[0])
+    assert "2004-11-08" in found and len(found) <= 3  # it opens at 2.58, and its low is over 13
+
+
+@pytest.mark.slow
+def test_a_dozen_taxi_trips_a_day_raise_no_alarm(data):
+    def date_of(row):
+        return datetime.datetime.fromtimestamp(int(row[5]), datetime.UTC).date()
+
+    assert odd_days(data / "tables/chicago_taxi.csv", date_of) == []

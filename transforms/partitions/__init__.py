@@ -1,0 +1,1 @@
+"""Judges each new partition of the input on its own, and looks for those that are lost."""

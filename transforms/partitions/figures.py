@@ -1,0 +1,41 @@
+"""Joins what List and Encode found of each partition."""
+
+from collections.abc import Container, Mapping
+
+from schemas.kinds import Kind
+
+from ..core.partition_names import Partitioning
+from ..listing.inventory import ListedPartition
+from ..rebuilds.timeline import InputPartition, Numbers, Spread, Timeline
+from ..stats.figures import class_name
+from ..stats.partitions import PRESENT, PartitionSums
+
+
+def timeline_of(
+    partitioning: Partitioning,
+    listed: Mapping[str, ListedPartition],
+    sums: Mapping[str, PartitionSums],
+    with_numbers: Container[tuple[str, str]],
+    with_values: Mapping[str, Kind],
+) -> Timeline:
+    """The last two are the measures that say something, and the features whose shares do."""
+    partitions = []
+    for name, one in listed.items():
+        own = sums.get(name) or PartitionSums(0)
+        missing, numbers = {}, dict[str, dict[str, Numbers]]()
+        for (feature, measure), totals in sorted(own.sums.items()):
+            if measure == PRESENT:
+                missing[feature] = round(1 - float(totals[1] / totals[0]), 6)
+            elif (feature, measure) in with_numbers and (values := Spread.of(totals[:3])):
+                numbers.setdefault(feature, {})[measure] = Numbers(values, Spread.of(totals[3:]))
+        shares = {
+            feature: {
+                str(class_name(with_values[feature], value)): count
+                for value, count in sorted(counts.items())
+            }
+            for feature, counts in sorted(own.values.items())
+            if feature in with_values
+        }
+        listing = name, one.series, one.period, one.files, f"{one.fingerprint % 2**64:016x}"
+        partitions.append(InputPartition(*listing, own.records, missing, numbers, shares))
+    return Timeline(partitioning.base, tuple(partitions))

@@ -1,0 +1,196 @@
+"""Tells whether a partition lies outside the range of its peers, by more than they vary."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..core.arrow import Array
+from ..rebuilds.timeline import InputPartition
+
+WEEK = 7  # with fewer peers, a weekend may not have been seen, so only gross changes count
+_FEW = 5  # numbers, whose mean says little
+# The least change that matters, with a week of peers and with fewer. A share is measured as
+# 2 asin(sqrt(share)), by which 0% to 3% is as far as 50% to 67%.
+_FLOORS = {"share": (0.35, 0.7), "size": (math.log(1.5), math.log(3)), "mean": (0.5, 1.0)}
+_LEAST_MOVE = 0.05  # of a mean's own size, so that a clock or a counter may go on
+_BEYOND_A_CALENDAR = math.log(40)  # from the 31st to the 1st is less
+
+Sort = Literal["records", "missing", "zeros", "value", "size", "mean"]
+
+
+class Statistic(NamedTuple):
+    sort: Sort
+    feature: str = ""
+    detail: str = ""  # the measure, or the value whose share it is
+
+    @property
+    def key(self) -> str:
+        return json.dumps(self, ensure_ascii=False)
+
+
+RECORDS = Statistic("records")
+
+
+@dataclass(frozen=True)
+class Oddity:
+    """The three figures are plain: counts, shares, means or geometric means."""
+
+    statistic: Statistic
+    found: float
+    low: float
+    high: float
+    peers: int
+    distance: float  # signed, on the scale that it is judged on
+    excess: float  # in margins
+    is_by_phase: bool = False  # the peers are those of its weekday
+
+
+class Table:
+    """The statistics of some partitions, a row for each."""
+
+    def __init__(self, partitions: Sequence[InputPartition], deviations: float) -> None:
+        self._partitions, self._deviations = partitions, deviations
+        known: dict[str, set[str]] = {}
+        for one in partitions:
+            for feature, counts in one.values.items():
+                known.setdefault(feature, set()).update(counts)
+        rows = [dict(_statistics(one, known)) for one in partitions]
+        self._statistics = sorted({statistic for row in rows for statistic in row})
+        self._columns = {one.key: column for column, one in enumerate(self._statistics)}
+        nothing = math.nan, math.nan, math.nan
+        cells = np.array([[row.get(one, nothing) for one in self._statistics] for row in rows])
+        cells = cells.reshape(len(rows), len(self._statistics), 3)
+        self._values, self._spreads, self._counts = cells.transpose(2, 0, 1)
+        self._usual = self._values.copy()
+        sorts = np.array([one.sort for one in self._statistics], str)
+        self._is_mean, self._is_size = sorts == "mean", sorts == "size"
+        self._is_level = sorts != "missing"
+        floors = [_FLOORS.get(one.sort, _FLOORS["share"]) for one in self._statistics]
+        self._floors = np.array(floors).reshape(-1, 2).T
+        self._is_uniform = np.array(
+            [[_is_uniform(one, statistic) for statistic in self._statistics] for one in partitions],
+            bool,
+        ).reshape(self._values.shape)
+        self._odd_in_size = [False] * len(partitions)
+        for row, one in enumerate(partitions):
+            self.set_aside(row, list(one.odd))
+
+    def set_aside(self, row: int, keys: Sequence[str]) -> None:
+        """In these statistics, the row is no one's peer."""
+        self._usual[row, [self._columns[key] for key in keys if key in self._columns]] = np.nan
+        self._odd_in_size[row] |= RECORDS.key in keys
+
+    def odd_values(self, row: int, peers: Sequence[int], least: int) -> Iterator[Oddity]:
+        """It judges a statistic if at least `least` of the peers have it."""
+        if not peers:
+            return
+        usual = self._usual[peers]
+        value, count, there = self._values[row], self._counts[row], ~np.isnan(usual)
+        counts, found = np.where(there, self._counts[peers], 0), there.sum(axis=0)
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            low, high = np.nanmin(usual, axis=0), np.nanmax(usual, axis=0)
+            spread = np.sqrt(np.nansum(counts * self._spreads[peers] ** 2, axis=0) / counts.sum(0))
+            noise = np.maximum(spread, self._spreads[row]) * np.sqrt(1 / count + 1 / counts.sum(0))
+            floor = np.where(found >= WEEK, *self._floors)
+            size = np.maximum(np.abs(low), np.abs(high))
+            has_singles = counts.max(axis=0) <= 1
+            of_mean = np.maximum(floor * np.where(has_singles, size, spread), _LEAST_MOVE * size)
+            margin = np.maximum(np.where(self._is_mean, of_mean, floor), high - low) / 5
+            margin = np.maximum(margin, noise) * self._deviations
+            distance = value - np.clip(value, low, high)
+            excess = np.abs(distance) / margin
+        # A column such as the weekday or the region describes the partition, and not its records.
+        describes = (self._is_uniform[peers] | ~there).all(axis=0) & self._is_uniform[row]
+        describes &= ~(self._is_size & (np.abs(distance) > _BEYOND_A_CALENDAR))
+        is_told = ~self._is_mean | has_singles | (count >= _FEW)
+        is_told &= ~(describes & self._is_level & ~has_singles)
+        for column in np.flatnonzero((excess > 1) & (found >= least) & is_told).tolist():
+            statistic = self._statistics[column]
+            if statistic.sort in ("size", "mean") and self._counts_up(statistic, peers):
+                continue
+            plain = (_plain(statistic, x[column]) for x in (value, low, high))
+            figures = int(found[column]), float(distance[column]), float(excess[column])
+            yield Oddity(statistic, next(plain), next(plain), next(plain), *figures)
+
+    def _counts_up(self, statistic: Statistic, peers: Sequence[int]) -> bool:
+        """Whether each peer's values lie above those of the one before, as ids and clocks do."""
+        rows, column = sorted(peers), self._columns[statistic._replace(sort="mean").key]
+        means, spreads = self._values[rows, column], self._spreads[rows, column]
+        means, spreads = means[~np.isnan(means)], spreads[~np.isnan(means)]
+        rises = np.diff(means) > spreads[1:] + spreads[:-1]
+        return len(rises) > 1 and bool(rises.mean() >= 0.9)
+
+    def odd_size(self, row: int, peers: Sequence[int], least: int) -> Oddity | None:
+        """Judges the number of records; that of a day by the same weekday, once there are three."""
+        own = self._partitions[row]
+        others = [self._partitions[at] for at in peers if not self._odd_in_size[at]]
+        others = [one for one in others if one.records]
+        if len(others) < (least if own.period else 3):
+            return None
+        sizes, is_alike = np.log([one.records for one in others]), np.ones(len(others), bool)
+        factor, wobble = 2.0 if own.period and len(others) >= WEEK else 10, 0.0
+        numbers = np.array([one.period.number for one in others if one.period])
+        for cycle in own.period.cycles if own.period else ():
+            assert own.period is not None
+            if (same := numbers % cycle == own.period.number % cycle).sum() >= 3:
+                is_alike, factor, wobble = same, 1.5, _std_within(sizes, numbers % cycle)
+                break
+        low, high = sizes[is_alike].min(), sizes[is_alike].max()
+        nearest = float(np.clip(size := math.log(own.records), low, high))
+        margin = max(math.log(factor), 4 * wobble if wobble else high - low) * self._deviations / 5
+        by_chance = 2 * abs(math.sqrt(own.records) - math.exp(nearest / 2)) < self._deviations
+        if by_chance or abs(size - nearest) <= margin:
+            return None
+        usual = round(math.exp(low)), round(math.exp(high)), int(is_alike.sum())
+        excess = abs(size - nearest) / max(margin, 1e-9)
+        return Oddity(RECORDS, own.records, *usual, size - nearest, excess, not is_alike.all())
+
+
+def _statistics(
+    one: InputPartition, known: dict[str, set[str]]
+) -> Iterator[tuple[Statistic, tuple[float, float, float]]]:
+    """Each with its value, the spread of what it is the mean of, and the number of those."""
+    for feature, share in one.missing.items():
+        yield Statistic("missing", feature), (_angle(share), 1, one.records)
+    for feature, counts in one.values.items():
+        total = sum(counts.values())
+        for value in known[feature] if total else ():
+            yield (
+                Statistic("value", feature, value),
+                (_angle(counts.get(value, 0) / total), 1, total),
+            )
+    for feature, measures in one.numbers.items():
+        for measure, (values, sizes) in measures.items():
+            zeros = 1 - (sizes.total if sizes else 0) / values.total
+            yield Statistic("zeros", feature, measure), (_angle(zeros), 1, values.total)
+            yield Statistic("mean", feature, measure), (values.mean, values.std, values.total)
+            if sizes:
+                yield Statistic("size", feature, measure), (sizes.mean, sizes.std, sizes.total)
+
+
+def _is_uniform(one: InputPartition, statistic: Statistic) -> bool:
+    if statistic.sort == "value":
+        return len(one.values.get(statistic.feature, ())) == 1
+    numbers = one.numbers.get(statistic.feature, {}).get(statistic.detail)
+    return numbers is not None and not numbers.values.std
+
+
+def _angle(share: float) -> float:
+    return 2 * math.asin(math.sqrt(share))
+
+
+def _plain(statistic: Statistic, value: float) -> float:
+    if statistic.sort in ("mean", "size"):
+        return math.exp(value) if statistic.sort == "size" else float(value)
+    return round(math.sin(value / 2) ** 2, 9)
+
+
+def _std_within(values: Array, groups: Array) -> float:
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    apart = values - (np.bincount(groups, values) / sizes)[groups]
+    return math.sqrt(apart @ apart / (len(values) - len(sizes)))
