@@ -19,7 +19,6 @@ from pipelines import show, verify, versions
 from pipelines.commit import commit
 from schemas import open_dataset
 from schemas.storage import clients, locate
-from tests import nights
 from tests.archives import pack, pack_members
 from tests.cluster.store import AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN
 from tests.harness import (
@@ -37,6 +36,7 @@ from tests.harness import (
     until_commit,
     write,
 )
+from tests.nights import day
 from tests.sounds import sound, tone
 from tests.workbooks import workbook
 
@@ -398,7 +398,7 @@ def test_a_lost_last_entry_on_a_store_is_noticed_and_repaired(bucket):
 def test_an_append_has_the_store_copy_the_old_shards(bucket, store, on_cluster):
     options = {"append": True, "splits": "train=0.8,test=0.2", "on_cluster": on_cluster}
     for number in range(3):
-        path = nights.day(number)
+        path = day(number)
         locate(f"{bucket}/{path}").write(Path(path).read_bytes())
         store.reset()
         found = build(f"{bucket}/in", f"{bucket}/out", keep=1, **options)

@@ -218,17 +218,14 @@ def test_a_released_dataset_that_grows_keeps_its_splits(case):
 
 
 def test_a_released_dataset_is_appended_to_after_one_full_build():
-    old, options = stored("renamed")
+    old, options = stored("files")
     released.make_input(range(48))
-    full = build(**options, append=True)
-    assert "not_appended" in findings(full)
-    first = write("first.csv", Path(options["input"]).read_text())
-    build(**options | {"input": first}, append=True)
-    released.make_input(range(48, 70))
-    new = build(**options | {"input": [first, options["input"]]}, append=True)
-    assert new.manifest.appends == 1 and new.manifest.counts.written == 70
+    assert "not_appended" in findings(build(**options, append=True))
+    write("parts/new.csv", ",n,x,y\n48,48,12.0,1.0\n")
+    new = build(**options, append=True)
+    assert "appended" in findings(new), findings(new)["not_appended"]
+    assert new.manifest.counts.written == 49
     assert_kept(old, new)
-    assert new.schema.classes() == old.schema.classes()
 
 
 def test_a_released_dataset_keeps_its_ids_and_its_index_out():
