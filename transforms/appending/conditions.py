@@ -21,6 +21,7 @@ from schemas.version.manifest import Manifest
 
 from ..core.findings import Finding
 from ..core.provenance import encoder_digest
+from ..inference.decimal_marks import has_decimal_comma
 from ..inference.infer import InferredSchema
 from ..job.job import Earlier, Job
 from ..media.cache import ImageCache
@@ -92,7 +93,9 @@ def if_stored_alike(plan: Plan, job: Job) -> Iterator[Plan]:
         if not _holds(new, old):
             now = "optional" if new.describe() == old.describe() else new.describe()
             job.decline(f"{quoted(old.name)} was {old.describe()}, and is now {now}")
-    if plan.division.doubt or any(x.code == SPLITS_CHANGED.code for x in plan.division.findings):
+    if has_decimal_comma(plan.account) and not job.inherited.decimal_comma:
+        job.decline("a new file has decimal commas, and no earlier one showed them")
+    if any(one.code == SPLITS_CHANGED.code for one in plan.division.findings):
         job.decline("records may have moved between splits")
     yield from unless_declined(plan, job)
 

@@ -86,7 +86,7 @@ def settle_cuts(hashes: Hashes | None, inferred: InferredSchema, job: Job) -> Di
     division = _cut(hashes, before, inferred, job) if job.settings.shares else Division()
     if change:
         return replace(division, findings=(moves.moved(change), *division.findings), doubt="")
-    doubt = doubt or division.doubt
+    doubt = "" if job.appended_to else doubt or division.doubt  # its earlier records stay put
     return replace(division, doubt=doubt, places=moves.stage_places(job) if doubt else None)
 
 
