@@ -8,6 +8,7 @@ import sys
 _COMMANDS = {
     "build": "build a dataset from tables, images or arrays",
     "show": "print a dataset's splits, schema and first records",
+    "view": "look at a dataset's records, or at any TFRecord files, in a browser",
     "verify": "check every checksum, and say where any damage is",
     "versions": "list, compare, roll back and prune a dataset's versions",
     "doctor": "say what any TFRecord files hold, and why they will not read",

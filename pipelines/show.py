@@ -17,14 +17,21 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
     parser = argparse.ArgumentParser(program, description="Prints what a dataset holds.")
     parser.add_argument("dataset", help="a dataset's root, or a version's folder")
     parser.add_argument("--split", help="whose records to print (default: the first)")
-    parser.add_argument("--records", type=int, default=3, metavar="N", help="how many (default 3)")
+    parser.add_argument("--records", type=int, metavar="N", help="how many (default 3; 24 to save)")
+    parser.add_argument("--save", metavar="FILE.png", help="draw the records into a picture")
     parser.add_argument("--json", action="store_true", help="print the manifest and schema as JSON")
     options = parser.parse_args(arguments)
     from schemas import DamagedShard, DatasetError, documents, open_dataset
 
     try:
         dataset = open_dataset(options.dataset)
-        if options.json:
+        split = options.split or next(iter(dataset.splits))
+        if options.save:
+            _save(
+                dataset.show(split, 24 if options.records is None else options.records),
+                options.save,
+            )
+        elif options.json:
             parts = {"manifest": dataset.manifest, "schema": dataset.schema}
             print(
                 json.dumps(
@@ -32,12 +39,24 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
                 )
             )
         else:
-            split = options.split or next(iter(dataset.splits))
-            say(*_overview(dataset), *_records(dataset, split, options.records))
+            count = 3 if options.records is None else options.records
+            say(*_overview(dataset), *_records(dataset, split, count))
     except (DatasetError, OSError) as error:
         damaged = isinstance(error, DamagedShard | FileNotFoundError)
         return failed(error, 3 if damaged else None)
     return 0
+
+
+def _save(grid: Any, path: str) -> None:
+    from schemas import DatasetError
+
+    try:
+        grid.save(path)
+    except (ValueError, KeyError, FileNotFoundError) as error:
+        raise DatasetError(
+            f"--save: {error}. Give a name such as grid.png, in a folder that exists."
+        ) from None
+    say(f"Saved {path}")
 
 
 def _overview(dataset: "Dataset") -> Iterator[str]:

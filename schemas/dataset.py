@@ -11,7 +11,7 @@ from .kinds import Objects, Vector
 from .readers.forks import safely
 from .readers.names import keras_names
 from .readers.numpy import Records
-from .readers.partition import Remainder, Splits, select, share_of
+from .readers.partition import Remainder, Splits, select, share_of, whole_number
 from .readers.payloads import Payloads
 from .readers.view import Names, Supervised, view_of
 from .schema import Schema
@@ -212,6 +212,29 @@ class Dataset:
             shuffle=shuffle,
             seed=seed,
             epoch=epoch,
+        )
+
+    def show(
+        self, split: Splits | None = None, count: int = 24, *, start: int = 0, columns: int = 6
+    ) -> Any:
+        """A PIL image of some records, with their labels, boxes and masks. A notebook shows it."""
+        from .drawing.grid import MOST_RECORDS, draw_grid
+
+        selection = select(self.description(), split or next(iter(self.splits)))
+        first, count = (
+            whole_number("start", start, 0),
+            whole_number("The number of records", count, 1),
+        )
+        if count > MOST_RECORDS or first >= selection.num_records:
+            raise DatasetError(
+                f"A grid holds up to {MOST_RECORDS:,} of the {selection.num_records:,} records. "
+                "Lower the number, or the start."
+            )
+        payloads = Payloads(self.folder, selection).within(
+            range(selection.num_records)[first:][:count]
+        )
+        return draw_grid(
+            enumerate(payloads, first), self.schema, whole_number("columns", columns, 1)
         )
 
     def steps_per_epoch(

@@ -14,7 +14,7 @@ import typing
 
 PACKAGES = "pipelines", "schemas", "schemas.kinds", "shardsmith", "transforms"
 MODULES = "transforms.steps", "transforms.errors", "transforms.findings", "transforms.outcome"
-COMMANDS = ("build",), ("show",), ("verify",), ("doctor",), ("versions",)
+COMMANDS = ("build",), ("show",), ("verify",), ("doctor",), ("versions",), ("view",)
 ACTIONS = "list", "path", "diff", "rollback", "prune"
 
 

@@ -10,6 +10,7 @@ from transforms.job.job import Job
 from transforms.stages.gate import Verdict
 from transforms.stats.examples import RecordRef
 
+from .checklist import checklist
 from .understood import understood
 
 
@@ -40,6 +41,7 @@ def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str,
             for at, one in enumerate(verdict.findings)
             if evidence.baseline and evidence.baseline.had(one)
         ),
+        "checks": checklist(verdict),
         "accepted": verdict.accepted,
         "understood": understood(verdict, job),
         "rejects": [

@@ -1,25 +1,20 @@
 """Renders the report as one HTML file that makes no request."""
 
-import base64
-import functools
-import hashlib
 import itertools
 from collections import Counter
 from typing import Any
 
-import jinja2
-
 from schemas.version.manifest import Manifest
 from transforms.core.errors import place
-from transforms.core.findings import count_of, percent
 from transforms.job.job import Job
 from transforms.stages.gate import Verdict
 
 from ..commands.summary import load_lines
 from . import sections
+from .checklist import checklist
 from .panels import BEFORE
-from .text import clipped, ending, number_text, size_text
-from .thumbnails import Wanted, earlier_thumbnails, thumbnails
+from .templates import environment, hash_of
+from .thumbnails import Thumbnail, Wanted, earlier_thumbnails, thumbnails
 from .timelines import timelines
 
 MAX_BYTES = 4_900_000  # small enough to mail, and to keep in a notebook
@@ -27,36 +22,16 @@ MAX_BYTES = 4_900_000  # small enough to mail, and to keep in a notebook
 _ROOM = {"findings": 600, "cards": 1000, "classes": 10_000, "pictures": 320, "splits": 100}
 
 
-@functools.cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number=number_text,
-        size=size_text,
-        percent=percent,
-        count_of=count_of,
-        clipped=clipped,
-        ending=ending,
-    )
-    return environment
-
-
 def render(
-    verdict: Verdict, manifest: Manifest | None, pictures: dict[Wanted, str], job: Job
+    verdict: Verdict, manifest: Manifest | None, pictures: dict[Wanted, Thumbnail], job: Job
 ) -> bytes:
-    script = _templates().get_template("filter.js").render()
+    script = environment(__package__).get_template("page.js").render()
     known = _contents(verdict, manifest, job)
-    known |= {"script": script, "script_hash": _sha256(script)}
+    known |= {"script": script, "script_hash": hash_of(script)}
     room, cards = dict(_ROOM), known.pop("cards")
     while True:
         page = (
-            _templates()
+            environment(__package__)
             .get_template("page.html")
             .render(
                 known,
@@ -73,7 +48,7 @@ def render(
         room = {what: int(most * min(0.9, MAX_BYTES / len(content))) for what, most in room.items()}
 
 
-def pictures_of(verdict: Verdict, job: Job) -> dict[Wanted, str]:
+def pictures_of(verdict: Verdict, job: Job) -> dict[Wanted, Thumbnail]:
     """The thumbnails that the page shows, the most telling first."""
     image, copies = verdict.plan.image, sections.copies(verdict)
     paired = [ref for pairs in copies.values() for pair in pairs.first for ref in pair]
@@ -112,13 +87,11 @@ def _contents(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str
         "gallery": gallery,
         "odd_images": odd,
         "copies": copies,
+        "checks": checklist(verdict),
+        "gaps": sections.gaps(verdict),
         "timelines": list(timelines(verdict)),
         "rejects": sorted(account.origins.rejects.items(), key=lambda x: (-x[1].count, x[0])),
         "shards": manifest.splits if manifest else {},
         "code": load_lines(root, splits) if manifest else None,
         "place": place,
     }
-
-
-def _sha256(text: str) -> str:
-    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

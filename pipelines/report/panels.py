@@ -1,6 +1,5 @@
 """Lays a feature's figures out as small charts, with the splits and the baseline overlaid."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,13 +10,13 @@ from schemas.kinds import Kind, Objects
 from schemas.kinds.image import is_picture
 from transforms.core.findings import percent
 from transforms.features.feature_type import type_of
-from transforms.stats.figures import Figures, Measure
+from transforms.stats.figures import LEADING, Figures, Measure
 from transforms.stats.measure import has_classes
 
-from .text import number_text, size_text
+from .text import number_text, short_number, size_text
 
 BEFORE = "previous version"  # the baseline's series; no split's name has a space
-_VALUES_SHOWN = 7
+_CARD_LETTERS = 28
 _BYTES = "length in bytes"
 
 Series = Mapping[str, Figures]
@@ -34,6 +33,12 @@ class Panel:
     bars: list[tuple[str, list[tuple[float, str]]]] = field(default_factory=list)
     facts: tuple[str, ...] = ()
     sampled: bool = False
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the figures leave a card no room for the splits' names beside them."""
+        columns = zip(self.columns, *self.rows.values(), strict=True)
+        return sum(max(map(len, column)) for column in columns) > _CARD_LETTERS
 
 
 def panels_of(kind: Kind, series: Series, is_identifier: bool) -> Iterator[Panel]:
@@ -73,7 +78,7 @@ def _has_few_values(kind: Kind, splits: list[Figures]) -> bool:
     if has_classes(kind) and kind.kind != "scalar":
         return True
     if any("value" in one.measures for one in splits):
-        return 0 < max(len(one.top) for one in splits) <= _VALUES_SHOWN and not any(
+        return 0 < max(len(one.top) for one in splits) <= LEADING and not any(
             "top" in one.approximate for one in splits
         )
     return any(one.top and one.top[0].count > 1 for one in splits)
@@ -92,7 +97,7 @@ def _writer(kind: Kind, name: str) -> Callable[[Any], str]:
             return ""
         if name == _BYTES and is_picture(kind):
             return size_text(value)
-        return type_of(kind).figure_text(kind, name, value) or number_text(value, digits=4)
+        return type_of(kind).figure_text(kind, name, value) or short_number(value)
 
     return write
 
@@ -107,19 +112,18 @@ def _distinct(figures: Figures) -> str:
 
 def _values(series: Series, facts: tuple[str, ...], with_bars: bool) -> Panel:
     shares = [
-        {one.value: one.count / (x.counted or x.count) for one in x.top} for x in series.values()
+        {one.value: one.count / (x.counted or x.count or 1) for one in (*x.top, *x.leading)}
+        for x in series.values()
     ]
-    totals: Counter[Any] = Counter()
-    for figures in series.values() if with_bars else ():
-        totals.update({one.value: one.count for one in figures.top})
-    values = [value for value, _ in totals.most_common(_VALUES_SHOWN)]
+    values = [one.value for one in next(iter(series.values())).leading] if with_bars else []
     values = values if any(isinstance(value, str) for value in values) else sorted(values)
-    most = max((some.get(value, 0) for some in shares for value in values), default=1)
+    most = max((some.get(value, 0) for some in shares for value in values), default=1) or 1
+    # Only the baseline may lack a count: it kept those of its own commonest values.
     absent = ["0%" if sum(some.values()) > 0.999999 or not some else "rare" for some in shares]
     return Panel(
         "",
         ("count", "missing", "distinct"),
-        {name: (number_text(x.count), _missing(x), _distinct(x)) for name, x in series.items()},
+        {name: (short_number(x.count), _missing(x), _distinct(x)) for name, x in series.items()},
         bars=[
             (
                 str(value),

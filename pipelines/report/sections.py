@@ -27,7 +27,7 @@ from .thumbnails import Wanted
 SPLITS_SHOWN = 6  # each has a colour of its own
 _TARGETS_SHOWN = 12  # with a table of classes; the others still have their charts
 _DRAWN = 3  # images of each class, if they are larger so as to show their annotations
-_COPIES = {
+COPY_TITLES = {
     DUPLICATE_ACROSS_SPLITS: "The same in two splits",
     NEAR_DUPLICATE_ACROSS_SPLITS: "Alike in two splits",
     CONFLICTING_LABELS: "One image, two labels",
@@ -80,6 +80,14 @@ def cards(verdict: Verdict) -> Iterator[Card]:
         panels = panels_of(kind, series_of(verdict, kind), role == "identifier")
         for number, panel in enumerate(panels):
             yield Card(kind, role, [] if number else flags[kind.name], panel)
+
+
+def gaps(verdict: Verdict) -> list[tuple[str, int, float]]:
+    """The features that some records lack, with how many do; the emptiest first."""
+    figures = verdict.evidence.figures.items()
+    missing = [(name, sum(one.missing for one in splits.values())) for name, splits in figures]
+    total = verdict.evidence.records
+    return [(name, n, n / total) for name, n in sorted(missing, key=lambda x: -x[1]) if n]
 
 
 def class_tables(verdict: Verdict, room: int) -> Iterator[ClassTable]:
@@ -143,7 +151,9 @@ def odd_images(verdict: Verdict) -> list[tuple[str, RecordRef]]:
 def copies(verdict: Verdict) -> dict[str, Pairs]:
     """By title, those that have a finding."""
     codes = {finding.code for finding in verdict.findings}
-    return {title: verdict.measures.copies[c] for c, title in _COPIES.items() if c.code in codes}
+    return {
+        title: verdict.measures.copies[c] for c, title in COPY_TITLES.items() if c.code in codes
+    }
 
 
 def _class_targets(verdict: Verdict) -> list[Kind]:

@@ -17,6 +17,16 @@ def number_text(value: float | None, digits: int = 5) -> str:
     return f"{value:,.{digits}g}"
 
 
+def short_number(value: float) -> str:
+    """In at most seven characters, and a sign."""
+    for power, letter in (6, "M"), (9, "B"), (12, "T"):
+        if 0.99995 * 10**power <= abs(value) < 999.95 * 10**power:
+            return f"{value / 10**power:.4g}{letter}"
+    if abs(value) >= 1e6 or 0 < abs(value) < 0.01:
+        return f"{value:.3g}".replace("e+", "e").replace("e-0", "e-")
+    return number_text(value, digits=4)
+
+
 def clipped(value: object, limit: int = 100) -> str:
     """Keeps both ends, since paths differ at the one and sentences at the other."""
     text = str(value)

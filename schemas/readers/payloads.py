@@ -38,18 +38,23 @@ class Payloads:
         name = self.selection.shards[shard]
         return _record(io.BytesIO(_read(self.folder / name, offset, offset + size)), name, offset)
 
-    def within(self, ranks: range) -> Iterator[bytes]:
+    def within(self, ranks: range, needed: int | None = None) -> Iterator[bytes]:
+        """`needed` says that the caller may well stop after so many, so it reads ahead less."""
         for shard, own in cut(self.selection.bounds, ranks):
             if (offset := self.selection.known_offset(own.start)) is None:
                 offset, _ = self._place(*self.selection.find(own.start))
-            yield from self.run(shard, offset, len(own))
+            yield from self.run(shard, offset, len(own), needed)
 
-    def run(self, shard: int, offset: int, count: int) -> Iterator[bytes]:
+    def run(
+        self, shard: int, offset: int, count: int, needed: int | None = None
+    ) -> Iterator[bytes]:
         """`count` records from a byte offset. A gzip shard is decompressed from its start."""
         name, zipped = self.selection.shards[shard], self.selection.compression == "gzip"
-        expected = count * self.selection.record_bytes + (offset if zipped else 0)
+        expected = min(count, needed or count) * self.selection.record_bytes + (
+            offset if zipped else 0
+        )
         ranges = _Ranges(self.folder / name, 0 if zipped else offset)
-        step = expected * 9 // 8 if self.selection.pieces else expected // 8  # a piece is small
+        step = expected * 9 // 8 if self.selection.pieces or needed else expected // 8
         stream: Any = io.BufferedReader(ranges, min(max(step, _LEAST_READ), _LARGEST_READ))
         if zipped:
             stream = gzip.GzipFile(fileobj=stream)

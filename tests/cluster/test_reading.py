@@ -5,9 +5,11 @@ import multiprocessing
 import pytest
 from torch.utils.data import DataLoader
 
+from pipelines.viewer.app import make_app
+from pipelines.viewer.library import Library
 from schemas import DamagedShard, open_dataset
 from schemas.storage import locate
-from tests.harness import contents, table
+from tests.harness import build, contents, table, write
 from tests.schemas.made import assert_same, make
 
 
@@ -65,3 +67,13 @@ def test_a_shard_that_ends_early_is_damage(bucket):
     shard.write(shard.read()[:-5])
     with pytest.raises(DamagedShard, match="ends inside"):
         list(dataset.numpy())
+
+
+def test_the_viewer_reads_a_store_by_ranges(bucket, store):
+    rows = "".join(f"{n},{'x' * 100}\n" for n in range(5000))
+    dataset = build(write("t.csv", "n,s\n" + rows), f"{bucket}/out", no_shuffle=True)
+    for path in f"{bucket}/out", f"{dataset.path}/*.tfrecord":
+        pages = make_app(Library([path])).test_client()
+        store.reset()
+        assert ">4099<" in pages.get("/?start=4000").text and len(store.requests) < 12
+        assert ">4321<" in pages.get("/record?n=4321").text

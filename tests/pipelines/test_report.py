@@ -5,24 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from pipelines.report import page as report_page
-from tests.harness import build, finish, image_bytes, noise, refused, start, table, write
+from tests import annotated, nights
+from tests.browser import ODD, chromium, cut_off
+from tests.harness import build, finish, image_bytes, noise, refused, report, start, table, write
 
 pytestmark = pytest.mark.slow
-
-ODD = "</script><img src=x onerror=alert(1)>{{7*7}}"
-_OFFLINE = "--disable-background-networking", "--disable-component-update", "--disable-sync"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--no-first-run", *_OFFLINE]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -31,7 +26,7 @@ def visit(browser):
     page, troubles, files = browser.new_page(), [], []
     for event in "console", "pageerror", "dialog":
         page.on(event, troubles.append)
-    page.on("request", lambda one: one.url in files or troubles.append(one))
+    page.on("request", lambda one: one.url.partition("#")[0] in files or troubles.append(one))
 
     def visit(path):
         files.append(Path(path).resolve().as_uri())
@@ -64,6 +59,7 @@ def test_the_verdict_comes_first_and_then_every_section(visit):
     assert page.inner_text("h1") == "out was published, with 2 warnings"
     sections = page.eval_on_selector_all("h2", "all => all.map(one => one.id)")
     assert sections == [
+        "checks",
         "inputs",
         "classes",
         "features",
@@ -118,7 +114,11 @@ def test_a_users_text_stays_text(visit):
         write(f"in/{name}/\"'{name}{copy}.png", image_bytes(noise(4, 4)))
     write("in/b/0.png", image_bytes(noise(4, 4, seed=1)))
     page = visit(page_of(build("in")))
-    assert page.locator(".strip img").first.get_attribute("title") == f"in/{name}/\"'{name}1.png"
+    assert (
+        page.locator(".picture")
+        .first.get_attribute("aria-label")
+        .startswith(f"in/{name}/\"'{name}1.png,")
+    )
     assert page.locator("img[onerror], img:not([src^='data:'])").count() == 0
 
 
@@ -147,15 +147,15 @@ def test_500_features_and_10000_classes_can_be_searched(visit):
     header = ",".join(f"c{n}" for n in range(500))
     wide = page_of(table("\n".join([header, *map(",".join, cells)])))
     page = visit(wide)
-    page.fill("input", "C49")
+    page.fill("#search", "C49")
     assert page.locator(".panel:not([hidden])").count() == 11 and not overflows(page)
 
     long = page_of(table("n,y\n" + "".join(f"{n},class {n}\n" for n in range(10_000)), target="y"))
     page = visit(long)
     assert page.locator("#classes1 tr").count() == 10_000
-    page.fill("input", "class 7777")
+    page.fill("h2 input", "class 7777")
     assert page.locator("#classes1 tr:not([hidden])").inner_text().split() == ["class", "7777", "1"]
-    assert page.evaluate("document.body.scrollHeight") < 2000
+    assert page.evaluate("document.body.scrollHeight") < 2400
     assert max(wide.stat().st_size, long.stat().st_size) < 2e6
 
 
@@ -166,3 +166,84 @@ def test_a_page_that_would_be_too_large_shows_less_and_says_so(monkeypatch):
     page = page_of(table("\n".join([",".join(names), *rows]), target=names[-1], header="yes"))
     assert page.stat().st_size <= 100_000
     assert "report.json has those that do not fit" in page.read_text()
+
+
+def test_it_says_what_was_checked_and_what_was_not(visit):
+    for n in range(12):
+        write(f"in/{'ab'[n % 2]}/{n}.png", image_bytes(noise(40, 40, seed=n)))
+    near = "Images that look alike in two splits"
+    lists = visit(page_of(build("in"))).locator(".checks ul").all_inner_texts()
+    assert f"{near} (there is one split)" in lists[1] and "Blank, tiny" in lists[0]
+    options = {"splits": "train=0.5,test=0.5", "severity": {"image_outlier": "off"}}
+    lists = visit(page_of(build("in", **options))).locator(".checks ul").all_inner_texts()
+    assert near in lists[0] and "thin images (turned off with --severity)" in lists[1]
+
+
+def test_a_picture_opens_by_keyboard_with_its_file_row_and_split(visit):
+    write("pictures/cat.png", image_bytes(noise(300, 300)))
+    page = visit(page_of(table("file,y\npictures/cat.png,a\n", target="y")))
+    small = page.locator(".picture").bounding_box()["width"]
+    page.focus("nav >> text=Images")
+    page.keyboard.press("Enter")
+    assert page.url.endswith("#images")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    said = "pictures/cat.png, named at t.csv, line 2, in the split train"
+    assert page.inner_text("dialog p") == said
+    assert page.locator("dialog img").bounding_box()["width"] > 2 * small
+    page.keyboard.press("Escape")
+    assert page.evaluate("document.activeElement.className") == "picture"
+    page.go_back()
+    assert page.url.endswith("report.html")
+    page.click(".copy")
+    assert page.inner_text(".copy") == "Copied"
+    assert "open_dataset" in page.evaluate("getSelection().toString()")
+
+
+def test_titanic_shows_true_counts_headings_and_gaps(visit, data):
+    dataset = build(data / "tables/titanic_train.csv", target="Survived", splits="train=.8,test=.2")
+    page = visit(page_of(dataset))
+    rows = page.locator(".panel", has_text="Ticket").locator(".bars tr").all_inner_texts()
+    assert rows[0].split() == ["value", "train", "test"] and "rare" not in "".join(rows)
+    assert {row.split("\t")[0] for row in rows[1:4]} == {"1601", "347082", "CA. 2343"}
+    assert "Age 177 (20%)" in page.inner_text(".gaps") and not cut_off(page)
+    assert {"code": "target_leak", "result": "passed"}.items() <= next(
+        one for one in report(dataset)["checks"] if one["code"] == "target_leak"
+    ).items()
+
+
+def test_search_finds_a_removed_feature_and_a_code_and_says_when_nothing_matches(visit):
+    table("n,gone\n1,2\n", output="out")
+    page = visit(refused(write("t.csv", "n\n1\n"), "out").report)
+    for text in "GONE", "schema_change":
+        page.fill("#search", text)
+        assert page.locator(".finding:visible").count() == 1
+        assert page.locator(".panel:visible").count() == 0
+    assert page.inner_text(".finding p code") == "--accept schema_change"
+    page.fill("#search", "nonesuch")
+    assert page.inner_text("#matches") == "No feature or finding matches that."
+    page.click("nav >> text=Inputs")
+    assert page.locator(".panel:visible").count() == 1
+
+
+def test_nothing_is_cut_off_on_a_desktop_or_a_phone(visit):
+    long = "a_very_long_name/" * 5
+    rows = "".join(
+        f"{n * 7**21 % 10**18},{-n * 1.234567e14},{n}e-9,{long}{n % 30},"
+        f"2026-01-{n % 28 + 1:02} 12:30:45\n"
+        for n in range(300)
+    )
+    source = write(f"{long}t.csv", f"big,wide,tiny,{long}y,when\n{rows}" + "ragged\n" * 200)
+    options = {"target": f"{long}y", "splits": "train=0.5,validation=0.25,test=0.25"}
+    pages = [
+        refused(source, **options).report,
+        page_of(build(source, "out", max_rejects=1, **options)),
+    ]
+    pages.append(finish(start(source, "out", max_rejects=1, check=True, **options)).report)
+    pages.append(page_of(build(annotated.voc())))
+    nights.days(30)
+    nights.day(31, scale=100)
+    pages.append(page_of(build("in")))
+    for path in pages:
+        assert cut_off(visit(path)) == []
+    assert "light-dark" not in Path(path).read_text()

@@ -198,8 +198,8 @@ def test_the_report_tells_new_findings_from_earlier_ones():
         "mostly_missing"
     )
     page = Path(dataset.path, "report.html").read_text()
-    assert '<span class="flag">new</span> <code>partition_drift' in page
-    assert "<small>as in the previous version</small> <code>mostly_missing" in page
+    assert '<span class="flag">new</span></span> <code>partition_drift' in page
+    assert "<small>as in the previous version</small></span> <code>mostly_missing" in page
     assert [one["name"] for one in found["partitions"] if one["odd"]] == [folder(20)]
 
 

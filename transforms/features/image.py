@@ -37,6 +37,7 @@ from .tensor import covering, profile_shapes
 FACTS = ("height", "width", "format")  # that --image_keys stores
 # `size` is that of the stored bytes, which may be left in their file. `given` is the height and
 # width of the upright input. `white` and `orientation` are as in Picture, and the rest its looks.
+# `cell` names its file, if a table's row does.
 IMAGE = pa.struct(
     [
         *ARRAY,
@@ -44,6 +45,7 @@ IMAGE = pa.struct(
         *(("brightness", pa.float32()), ("blank", pa.bool_())),
         *(("coarse_hash", pa.uint64()), ("fine_hash", pa.uint64())),
         *(("white", pa.int64()), ("orientation", pa.int8()), ("size", pa.int64())),
+        ("cell", pa.string()),
     ]
 )
 
@@ -76,7 +78,15 @@ class ImageEncoder(PictureEncoder):
         loaded = intake.load(self.columns[0], make, loader.fetch)
         loader.finish(f"{intake.batch.sequence} {self.name}")
         intake.ranges[self.name] = pa.array(ranges, file_ranges.FILE_RANGE)
-        return pa.array([one and {**one.facts, "data": one.data} for one in loaded], IMAGE)
+        cells, role = (
+            intake.column(self.columns[0]),
+            intake.batch.heading.roles.get(self.columns[0]),
+        )
+        are_paths = role != "image" and cells.type in (pa.string(), pa.large_string())
+        pairs = zip(loaded, cells.to_pylist() if are_paths else [None] * len(loaded), strict=True)
+        return pa.array(
+            [x and {**x.facts, "data": x.data, "cell": cell} for x, cell in pairs], IMAGE
+        )
 
     def profile(self, values: pa.Array, batch: Batch) -> Profile:
         return profile_shapes(values, batch)

@@ -9,6 +9,7 @@ from ..appending.transfer import earlier_shards
 from ..checks import severity
 from ..checks.distance import is_serial, tells
 from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats
+from ..checks.giveaways import is_checked
 from ..checks.partitions import PARTITION_DRIFT
 from ..checks.shift import steady
 from ..core.batch import Batch
@@ -34,6 +35,7 @@ class Verdict:
     evidence: Evidence
     findings: tuple[Finding, ...]
     accepted: tuple[str, ...] = ()  # the codes that would be errors but for --accept
+    has_sought_leaks: bool = False  # whether some feature could be compared with a target
 
     @property
     def plan(self) -> Plan:
@@ -85,7 +87,9 @@ def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
     lighter = Measures({name: _without_samples(x) for name, x in splits.items()}, measures.copies)
     lighter = replace(lighter, groups=measures.groups)
     return Verdict(
-        replace(evidence, measures=lighter), *severity.settle(findings, job.settings, bool(splits))
+        replace(evidence, measures=lighter),
+        *severity.settle(findings, job.settings, bool(splits)),
+        is_checked(evidence),
     )
 
 

@@ -3,6 +3,7 @@
 They are also what a later build reads back from `report.json` to compare itself with.
 """
 
+import heapq
 import itertools
 import math
 from collections import Counter
@@ -18,6 +19,7 @@ from ..core.arrow import Array
 from .features import FeatureStats, Moments
 from .measure import has_classes
 
+LEADING = 7
 _TOP_VALUES = 40
 _BINS = 24
 _PERCENT = np.linspace(0, 1, 101)
@@ -62,6 +64,8 @@ class Figures:
     sampled: int = 0  # and how many of them were looked at
     repeats: bool = False  # whether any of those was seen twice
     approximate: tuple[str, ...] = ()  # the figures that are estimates
+    # Its counts of the values that are commonest in all splits together, which `top` may lack.
+    leading: tuple[Common, ...] = ()
 
 
 def figures_of(
@@ -84,13 +88,23 @@ def figures_of(
         )
         for name in {name for stats in every for name in stats.moments}
     }
-    found = {}
+    found, counts = {}, {split: _counts(stats) for split, (_, stats) in splits.items()}
+    totals: Counter[Any] = Counter()
+    for own, counted, sampled in counts.values():
+        totals.update(
+            {
+                value: n * counted / sampled
+                for value, n in own.items()
+                if n > 4 or sampled == counted
+            }
+        )
+    leading = heapq.nsmallest(LEADING, totals, key=lambda value: (-totals[value], value))
     for split, (records, stats) in splits.items():
         measures = {
             name: _measure(moments, ordered[split][name], edges[name])
             for name, moments in stats.moments.items()
         }
-        top, counted, sampled, repeats = _top(kind, stats)
+        top, counted, sampled, repeats = _top(kind, *counts[split])
         distinct, exact = (stats.distinct.count, stats.distinct.exact) if stats.distinct else (0, 1)
         if has_classes(kind) and not isinstance(kind, LabelList | Objects):
             distinct, exact = len(top), True
@@ -107,6 +121,13 @@ def figures_of(
             sampled=sampled,
             repeats=repeats,
             approximate=tuple(name for name, is_estimate in estimates.items() if is_estimate),
+            leading=tuple(
+                Common(
+                    class_name(kind, value),
+                    round(counts[split][0].get(value, 0) * counted / max(1, sampled)),
+                )
+                for value in leading
+            ),
         )
     return found
 
@@ -119,9 +140,10 @@ def _finite_in_order(values: Array) -> Array:
     return np.sort(values[np.isfinite(values)] if values.dtype.kind == "f" else values)
 
 
-def _top(kind: Kind, stats: FeatureStats) -> tuple[tuple[Common, ...], int, int, bool]:
+def _counts(stats: FeatureStats) -> tuple[dict[Any, int], int, int]:
+    """How often each value was seen; how many values there are, and how many were looked at."""
     if stats.frequencies is None:
-        return (), 0, 0, False
+        return {}, 0, 0
     counts = stats.frequencies.counts
     if counts is not None:
         counted = sampled = sum(counts.values())
@@ -130,6 +152,12 @@ def _top(kind: Kind, stats: FeatureStats) -> tuple[tuple[Common, ...], int, int,
         lengths = stats.moments.get("length")
         counted = round(lengths.mean * lengths.count) if lengths else stats.present
         counts, sampled = Counter(stats.common.values.tolist()), len(stats.common.values)
+    return counts, counted, sampled
+
+
+def _top(
+    kind: Kind, counts: dict[Any, int], counted: int, sampled: int
+) -> tuple[tuple[Common, ...], int, int, bool]:
     repeats = len(counts) < sampled
     if sampled < counted:  # a value that was drawn only a few times may have no more than those
         counts = {value: round(n * counted / sampled) for value, n in counts.items() if n > 4}

@@ -172,6 +172,8 @@ class Measurer:
             self.each("value", to_numpy(values))
         self.frequencies = Frequencies.of(ids, np.inf)
         rows, numbers = self.meter.rows, to_numpy(ids).astype(np.int64)
+        if ids is values:
+            self.common = Sample.of(self.keys, numbers[self.picked], self.meter.limit)
         order = np.argsort(rows.rows[owners])
         found, first = np.unique(numbers[order], return_index=True)
         origins = rows.batch.origins.take(rows.rows[owners[order[first]]])

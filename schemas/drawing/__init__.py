@@ -1,0 +1,1 @@
+"""Records as pictures, for the report, the viewer and `Dataset.show`."""

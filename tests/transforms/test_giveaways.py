@@ -1,0 +1,61 @@
+"""A column that gives the target away is found, and an id is no such column."""
+
+import numpy as np
+import pytest
+
+from tests.harness import build, report, table
+
+
+def leaks(dataset):
+    return {
+        x["feature"]: x["message"]
+        for x in report(dataset)["findings"]
+        if x["code"] == "target_leak"
+    }
+
+
+def built(target, count=200, **columns):
+    random = np.random.default_rng(0)
+    y = target(np.arange(count), random)
+    cells = {"y": y, **{name: make(np.arange(count), y, random) for name, make in columns.items()}}
+    rows = (",".join(map(str, row)) for row in zip(*cells.values(), strict=True))
+    return "\n".join([",".join(cells), *rows]) + "\n"
+
+
+@pytest.mark.parametrize("count", [200, 50_000])
+@pytest.mark.parametrize("options", [{}, {"splits": "train=0.7,test=0.3"}, {"type": "y=class"}])
+def test_classes(count, options):
+    text = built(
+        lambda n, _: (n >= len(n) * 0.6).astype(int),  # sorted by class, as many tables are
+        count,
+        alive=lambda n, y, _: np.where(y, "yes", "no"),
+        score=lambda n, y, _: y * 0.5,
+        boat=lambda n, y, _: np.where(y, n.astype(str), ""),
+        row=lambda n, y, _: n,
+        name=lambda n, y, _: np.char.add("person ", n.astype(str)),
+        family=lambda n, y, _: n // 10,
+        telling=lambda n, y, random: y ^ (random.random(len(n)) < 0.05),
+    )
+    found = leaks(table(text, target="y", **options))
+    assert found.keys() == {"alive", "score", "boat"} and "Whether it is missing" in found["boat"]
+    assert "--type alive=drop" in found["alive"]
+    assert "alive" not in leaks(table(text, target="y", **options | {"type": "alive=drop"}))
+
+
+def test_numbers_and_packed_columns():
+    text = built(
+        lambda n, random: (n + random.random(len(n)) + 1).round(3),
+        row=lambda n, y, _: n,
+        logarithm=lambda n, y, _: np.log(y),
+        near=lambda n, y, random: y + random.normal(0, 5, len(n)),
+    )
+    assert leaks(table(text, target="y")).keys() == {"logarithm"}
+    assert '"logarithm"' in leaks(table(text, target="y", pack={"x": ["near", "logarithm"]}))["x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("iris.csv", "column_5"), ("penguins.csv", "species"), ("winequality-red.csv", "quality")],
+)
+def test_easy_datasets_have_none(data, name, target):
+    assert not leaks(build(data / "tables" / name, target=target))
