@@ -29,7 +29,7 @@ def main(
     from .commands.progress import for_stderr
     from .commands.summary import short
 
-    remedy = "Restore those files from a copy, or build the dataset again."
+    remedy = "Restore those files from a copy, or build the dataset again with --force."
     try:
         with for_stderr() as progress:
             folder, damage = check_version(options.dataset, progress)

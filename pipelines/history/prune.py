@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from schemas import DamagedFile, Manifest, documents
+from schemas import DamagedFile, DatasetError, Manifest, documents
 from schemas.storage import Location
 from schemas.version import layout as names
 from schemas.version import log
@@ -70,8 +70,13 @@ def plan_prune(
     paths = (one.path if one.is_remote else os.path.realpath(one.path) for one in in_use)
     read = {name for path in paths for name in path.split("/")}
     needed = dict.fromkeys(read.intersection(stored), "this command reads it")
-    if logged.intersection(stored) - kept - needed.keys():
-        needed.update(_fallback_versions(layout, ends, just_built))
+    if doomed := logged.intersection(stored) - kept - needed.keys():
+        trusted = just_built if just_built and _is_as_sound(layout, just_built, doomed) else None
+        needed.update(_fallback_versions(layout, ends, trusted))
+        if just_built and "damaged" in needed.get(just_built, ""):
+            raise DatasetError(
+                "the new version has a damaged shard from an earlier one. Build with --force"
+            )
 
     for version in stored:
         if version in kept or not (version in logged or _is_stale(layout, version, limit)):
@@ -205,6 +210,19 @@ def _fallback_versions(
         elif not found_whole:
             found_whole = True
             yield version, "it is the last whole version"
+
+
+def _is_as_sound(layout: Layout, new: str, doomed: Iterable[str]) -> bool:
+    """Whether each of its shards was just written, or is shared with all that are to go."""
+
+    def sums(manifest: Manifest | None) -> set[str]:
+        splits = manifest.splits.values() if manifest else ()
+        return {shard.sha256 for split in splits for shard in split.shards}
+
+    manifest = read_manifest(layout.version(new))
+    own = sums(manifest)
+    is_written = manifest is not None and not manifest.appends
+    return is_written or all(sums(read_manifest(layout.version(x))) <= own for x in doomed)
 
 
 def read_manifest(folder: Location) -> Manifest | None:

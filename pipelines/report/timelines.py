@@ -17,6 +17,7 @@ from .text import number_text
 _SERIES, _FEATURES, _LISTED = 6, 3, 12  # at most so many are shown
 _WIDEST = 4000  # periods; a series that spans more is drawn without its gaps
 _FEWEST_FILES = 4  # with no dates; fewer make no chart
+_OF_ALL = ("records", "repeat")  # the statistics of no one feature
 _WORDS = {"note": "earlier", "s0": "new or changed", "error": "odd or missing"}
 
 
@@ -83,7 +84,7 @@ def _timeline(own: Sequence[InputPartition], judged: Judgement) -> Timeline:
 
     charts = [chart("Records", RECORDS.feature, {one.name: one.records for one in own}, marks)]
     odd = (_statistic(key) for one in reversed(own) for key in one.odd)
-    telling = {one.feature: one for one in reversed(list(odd)) if one != RECORDS}
+    telling = {one.feature: one for one in reversed(list(odd)) if one.sort not in _OF_ALL}
     for statistic in list(telling.values())[-_FEATURES:]:
         title, heights = _series(statistic, own)
         charts += [chart(title, statistic.feature, heights, [])] if heights else []
@@ -123,6 +124,9 @@ def _label(one: InputPartition) -> str:
 
 
 def _oddness(one: InputPartition) -> str:
-    features = dict.fromkeys(_statistic(key).feature for key in one.odd if key != RECORDS.key)
+    features = dict.fromkeys(
+        _statistic(key).feature for key in one.odd if _statistic(key).sort not in _OF_ALL
+    )
     said = [f"has {count_of(one.records, 'record')}"] if RECORDS.key in one.odd else []
+    said += ["repeats another"] if Statistic("repeat").key in one.odd else []
     return "; ".join([*said, *([f"is odd in {', '.join(features)}"] if features else [])])

@@ -139,8 +139,8 @@ def test_a_build_without_the_flag_compacts_and_the_next_appends_again():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda: day(1, seed=1), f"{folder(1)}/part.csv changed or went"),
-        (lambda: shutil.rmtree(folder(0)), f"{folder(0)}/part.csv changed or went"),
+        (lambda: day(1, seed=1), f"{folder(1)}/part.csv changed, went"),
+        (lambda: shutil.rmtree(folder(0)), f"{folder(0)}/part.csv changed, went"),
         (lambda: write(f"{folder(9)}/a.csv", HEADER + "1,2,0.5,a,,no\n"), '"units" is read other'),
         (lambda: write(f"{folder(9)}/a.csv", HEADER + "1,2,,a,,no\n"), "is now optional"),
         (lambda: write(f"{folder(9)}/a.csv", f"z,{HEADER}1,1,2,1,a,,no\n"), '"z" is new'),
@@ -347,4 +347,26 @@ def test_the_command_appends_on_beam_and_falls_back():
     said = [command("build", *flags) for number in (0, 1, 0) if day(number)]
     assert [one.returncode for one in said] == [0, 0, 0]
     text = [" ".join((one.stdout + one.stderr).split()) for one in said]
-    assert "no version yet" in text[0] and "one new file" in text[1] and "or went" in text[2]
+    assert "no version yet" in text[0] and "one new file" in text[1] and "changed, went" in text[2]
+
+
+def test_a_new_first_file_with_its_columns_in_another_order_builds_everything():
+    code = write("f.py", "def f(row): return {'v': list(row.values())}") + ":f"
+    write("in/b.csv", "p,q\n1,2\n")
+    build("in", "out", append=True, transform=code)
+    write("in/c.csv", "q,p\n4,3\n")
+    appended(transform=code)
+    write("in/a.csv", "q,p\n6,5\n")
+    assert "another order or case" in why_not(transform=code)
+
+
+def test_rot_in_a_shared_shard_costs_no_whole_version():
+    first = build(days(2), "out", append=True)
+    shard = next(Path(build(days(1, 2), "out", append=True, force=True).path).glob("train-*"))
+    times = shard.stat()
+    shard.write_bytes(shard.read_bytes()[::-1])
+    os.utime(shard, ns=(times.st_atime_ns, times.st_mtime_ns))
+    outcome = finish(start(days(1, 3), "out", append=True, keep=1))
+    assert "damaged shard" in outcome.findings[-1].message and os.path.exists(first.path)
+    build("in", "out", append=True, force=True, keep=1)
+    assert call("verify", "out").returncode == 0 and len(os.listdir("out/versions")) == 1

@@ -8,6 +8,7 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests import nights
@@ -260,3 +261,68 @@ def test_a_dozen_taxi_trips_a_day_raise_no_alarm(data):
         return datetime.datetime.fromtimestamp(int(row[5]), datetime.UTC).date()
 
     assert odd_days(data / "tables/chicago_taxi.csv", date_of) == []
+
+
+@pytest.mark.parametrize("later", [1, 24, 39, 13_000])
+def test_a_gap_of_any_length_is_told_whole(later):
+    build(days(21), "out", target="sold")
+    write(f"{folder(21 + later)}/part.csv", HEADER + nights.rows(21 + later % 7))
+    first, last = (folder(n)[-10:] for n in (21, 20 + later))
+    span = first if later == 1 else f"{first} to {last}"
+    assert f"nothing for {span}," in said(night())["date_gap", None]
+
+
+def test_a_series_that_falls_behind_the_others_is_told_once():
+    told = []
+    for number in range(14):
+        for region in ["eu", "us"][: 1 + (number < 8)]:
+            write(
+                f"in/{region}/{folder(number)[3:]}/a.csv",
+                HEADER + nights.rows(number, seed=ord(region[0])),
+            )
+        told += [(number, message[:31]) for message in said(night()).values()] if number > 5 else []
+    assert told == [(11, "in/us/dt=… has nothing for 2025")]
+
+
+def test_a_repeated_day_a_stuck_number_wrong_signs_and_a_late_file():
+    def amounts(change):
+        cells = [row.split(",") for row in nights.rows(21).splitlines()]
+        rows = (",".join([x[0], change(n, x[1]), *x[2:]]) + "\n" for n, x in enumerate(cells))
+        write(f"{folder(21)}/part.csv", HEADER + "".join(rows))
+        return said(refused("in", "out", **OPTIONS))["partition_drift", "amount"]
+
+    build(days(21), "out", **OPTIONS)
+    assert "every value is 45." in amounts(lambda n, x: "45.0")
+    assert "the share below zero is 10%" in amounts(lambda n, x: x if n % 10 else f"-{x}")
+    shutil.copy(f"{folder(17)}/part.csv", f"{folder(21)}/part.csv")
+    found = said(refused("in", "out", **OPTIONS))
+    assert f"the very figures of {folder(17)}" in found["partition_volume", None]
+    day(21)
+    day(3, "late.csv", size=15, seed=1, scale=100)
+    found = said(refused("in", "out", **OPTIONS))
+    assert found["partition_drift", "amount"].startswith(f"In the new files of {folder(3)}")
+
+
+def test_a_temperature_may_pass_through_zero():
+    random = np.random.default_rng(0)
+    for number in range(90):
+        values = random.normal(14 - number / 4 + random.normal(0, 1.5), 1.5, 200).round(2)
+        write(f"{folder(number)}/part.csv", "t\n" + "\n".join(map(str, values)))
+    assert not said(night(target=[]))
+
+
+def test_the_dates_own_columns_are_not_judged_from_the_first_night_on():
+    for number in range(23, 29):
+        date = nights.FIRST + datetime.timedelta(number)
+        path = f"in/year={date.year}/month={date.month}/day={date.day}/a.csv"
+        write(path, HEADER + nights.rows(number % 3, seed=number))
+        build("in", "out", target="sold", strict=True, key="id", splits="train=1")
+
+
+def test_a_days_folder_above_class_folders_is_no_class():
+    for number, name in enumerate(["cat", "dog"] * 2):
+        write(f"in/2026-01-0{1 + number // 2}/{name}/a.png", image_bytes(noise(4, 4, seed=number)))
+        write(f"flat/2026-01-0{1 + number // 2}/{name}.png", image_bytes(noise(4, 4, seed=number)))
+    assert build("in").schema.classes() == {"label": ("cat", "dog")}
+    for source, options in ("in", {"layout": "classes"}), ("flat", {}):
+        assert build(source, **options).schema["label"].classes == ("2026-01-01", "2026-01-02")

@@ -130,7 +130,7 @@ class _Files(Inventory):
                 if len(names := batch["source"].filter(np.isin(to_numpy(batch["state"]), gone))):
                     break
         more = f", and {count_of(len(gone) - 1, 'other file')}," if len(gone) > 1 else ""
-        return f"{escaped(names[0].as_py())}{more} changed or went"
+        return f"{escaped(names[0].as_py())}{more} changed, went, or has another label or split"
 
     def describe(self) -> str:
         new = f"{count_of(self._new, 'new file')}, such as {escaped(self._first_new)}"

@@ -53,6 +53,9 @@ class Evidence:
     baseline: Baseline | None
     settings: Settings
     shards: dict[str, tuple[int, int]] = field(default_factory=dict)  # the earlier ones, and bytes
+    calendar: frozenset[str] = (
+        frozenset()
+    )  # the features that are a partition's date, or part of it
     judgement: Judgement = field(default_factory=Judgement)  # of the input's partitions
 
     @property
@@ -62,7 +65,7 @@ class Evidence:
     def judged(self) -> Iterator[tuple[Kind, dict[str, Figures]]]:
         """The features that a model would see or predict."""
         schema = self.plan.schema
-        passed_over = set(schema.identifiers) - set(schema.targets)
+        passed_over = {*schema.identifiers, *self.calendar} - set(schema.targets)
         for kind in schema.features if self.measures.splits else ():
             if kind.name not in passed_over:
                 yield kind, self.figures[kind.name]

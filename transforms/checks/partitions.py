@@ -7,7 +7,6 @@ from schemas.errors import quoted
 
 from ..core.findings import Example, Finding, FindingType, Severity, count_of, percent
 from ..partitions.judge import Odd
-from ..partitions.peers import RECORDS
 from ..rebuilds.timeline import InputPartition
 from ..stats.examples import EXAMPLES
 from .distance import measure_title, number_text
@@ -18,7 +17,16 @@ PARTITION_VOLUME = FindingType("partition_volume", "warning", is_about_change=Tr
 SOURCE_VANISHED = FindingType("source_vanished", "warning", is_about_change=True)
 DATE_GAP = FindingType("date_gap", "warning", is_about_change=True)
 
-_TELLING = ("missing", "size", "value", "zeros", "mean")  # the first that is odd says it best
+_TELLING = (
+    "missing",
+    "stuck",
+    "size",
+    "added",
+    "value",
+    "zeros",
+    "mean",
+    "negative",
+)  # the first that is odd says it best
 
 
 @check
@@ -26,7 +34,9 @@ def odd_partitions(evidence: Evidence) -> Iterator[Finding]:
     by_topic: dict[tuple[str | None, bool], list[Odd]] = defaultdict(list)
     for one in evidence.judgement.odd:
         statistic = one.oddity.statistic
-        by_topic[None if statistic == RECORDS else statistic.feature, one.goes_on].append(one)
+        by_topic[
+            None if statistic.sort in ("records", "repeat") else statistic.feature, one.goes_on
+        ].append(one)
     for (feature, goes_on), found in by_topic.items():
         worst = max(found, key=lambda one: one.oddity.excess).partition
         own = (one for one in found if one.partition is worst)
@@ -64,7 +74,7 @@ def lost_partitions(evidence: Evidence) -> Iterator[Finding]:
         span = f"{run[0]}" if len(run) == 1 else f"{run[0]} to {run[-1]}"
         more = f" There {'is' if len(gaps) == 2 else 'are'} {count_of(len(gaps) - 1, 'other gap')}."
         message = (
-            f"{series}… has nothing for {span}, and has earlier and later {run[0].unit}s."
+            f"{series}… has nothing for {span}, and the input has earlier and later {run[0].unit}s."
             f"{more if len(gaps) > 1 else ''} Find the missing files, if there are any."
         )
         yield DATE_GAP(None, message)
@@ -81,12 +91,22 @@ def _said(odd: Odd) -> str:
     if found.is_by_phase and own.period:
         noun = own.period.weekday if noun == "day" else f"like {noun}"
     peers = count_of(found.peers, f"other {noun}")
-    text = percent if sort in ("missing", "zeros", "value") else number_text
+    text = percent if sort in ("missing", "zeros", "negative", "value") else number_text
     usual = " to ".join(dict.fromkeys(map(text, (found.low, found.high))))
     if sort == "records":
         return f"{own.name} has {count_of(own.records, 'record')}, and {peers} had {usual}."
     of = "" if detail == "value" else f" of {measure_title(detail)}"
+    if sort == "repeat":
+        return f"{own.name} has the very figures of {found.other}, so it seems to be a copy."
+    if sort == "stuck":
+        return f"In {own.name}, every value{of} is {text(found.found)}. In {peers} they vary."
+    if sort == "added":
+        return (
+            f"In the new files of {own.name}, the typical size{of} is {text(found.found)}. In its "
+            f"earlier ones it is {usual}."
+        )
     what = {
+        "negative": f"the share below zero{of}",
         "missing": "the share missing",
         "zeros": f"the share of zeros{of}",
         "value": f"the share of {quoted(detail)}",

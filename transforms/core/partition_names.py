@@ -69,6 +69,12 @@ class Partitioning:
         return (_dated(source, start) or PartitionName(source)) if self.by_file else None
 
 
+def is_day(folder: str) -> bool:
+    """Whether a folder's name is just a date."""
+    found = _dated(f"{folder}/", 0)
+    return bool(found and found.name == folder and not found.series)
+
+
 @functools.lru_cache(maxsize=64)
 def _dated(path: str, start: int) -> PartitionName | None:
     for pattern in _DATES:

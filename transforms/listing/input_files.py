@@ -1,11 +1,13 @@
 """What a file's place in the input says of it: its split, its class and more features."""
 
 import functools
+import itertools
 
 from schemas.storage import Entry
 
 from ..core.archives import folder_name
 from ..core.errors import InvalidInput
+from ..core.partition_names import is_day
 from ..parsing.split_names import split_word
 from ..settings import Settings
 from ..sources import InputFile
@@ -18,14 +20,16 @@ _DEPTH = 32  # no deeper folder is a split or a class
 
 
 def folder_of(path: str, one: Input) -> Folder:
-    """Returns the folders above a file, without Hive's, which are features."""
-    return _levels(path.rpartition("/")[0], one.opens_archives)
+    """The folders above a file, less Hive's, which are features, and days above classes."""
+    return _levels(path.rpartition("/")[0], one.opens_archives, not one.settings.layout)
 
 
 @functools.lru_cache(maxsize=64)
-def _levels(folder: str, has_archives: bool) -> Folder:
+def _levels(folder: str, has_archives: bool, skips_days: bool) -> Folder:
     names = [name for name in folder.split("/") if name and not HIVE_FOLDER.fullmatch(name)]
     names = list(filter(None, map(folder_name, names))) if has_archives else names
+    if skips_days and len(names) > 1:
+        names = [*itertools.filterfalse(is_day, names[:-1]), names[-1]]
     return tuple(names[:_DEPTH])
 
 
@@ -82,7 +86,7 @@ class InputFiles:
     def _place(self, folder: str) -> tuple[str | None, str | None, bool]:
         """The folder's split and class, and whether its split has class folders."""
         one, tree = self._input, self._tree
-        levels = _levels(folder, one.opens_archives)
+        levels = _levels(folder, one.opens_archives, not one.settings.layout)
         own_split = tree.split_of(levels)
         is_named = one.split and not one.by_folder and not is_divided(one.split, self._settings)
         split = (

@@ -63,7 +63,7 @@ class Inventory:
         """Stages the partitions for the gate. A lone one needs no judging, unless more may come."""
         job, count = self._job, len(self.partitions)
         had_some = job.inherited.folder and (job.inherited.folder / layout.PARTITIONS).stat()
-        is_wanted = count > 1 or job.keeps_summaries or had_some
+        is_wanted = count > min(1, self._undated) or job.keeps_summaries or had_some
         if self._is_too_many or (had_some and count and not self._partitioning):
             message = (
                 f"The input has over {MOST_DATED:,} dated partitions, or {MOST_UNDATED:,} tables "

@@ -52,6 +52,15 @@ def gaps(present: Sequence[Period], accounted: Collection[int]) -> Iterator[list
             yield left
 
 
+def fallen_behind(present: Sequence[Period], latest: int, latest_before: int) -> list[Period]:
+    """The periods that a series lacks at its end, on the night that it falls behind the others."""
+    numbers = sorted({one.number for one in present})
+    patience = max([_HABIT, *(later - one for one, later in itertools.pairwise(numbers[-30:]))])
+    if not latest_before - numbers[-1] <= patience < latest - numbers[-1] < _LONGEST:
+        return []
+    return [Period(present[0].unit, number) for number in range(numbers[-1] + 1, latest + 1)]
+
+
 def unusual_runs(marked: Collection[int], periods: Sequence[Period]) -> list[list[int]]:
     """The runs of marked periods, less weekends and what else happens all the time."""
     first = min(periods).number
@@ -60,8 +69,10 @@ def unusual_runs(marked: Collection[int], periods: Sequence[Period]) -> list[lis
     is_due = np.ones(len(is_marked), bool)
     for cycle in periods[0].cycles:
         phases = np.arange(len(is_marked)) % cycle
-        times = np.bincount(phases, is_marked)
-        is_due &= ~((times > 1) & (2 * times > np.bincount(phases)))[phases]
+        turns = np.arange(len(is_marked)) // cycle
+        counted = (np.bincount(turns, ~is_marked) > 0)[turns]  # a week with nothing shows no habit
+        times = np.bincount(phases, is_marked & counted)
+        is_due &= ~((times > 1) & (2 * times > np.bincount(phases, counted)))[phases]
     if periods[0].unit == "day":  # a first weekend is no gap either
         is_weekend = (np.arange(len(is_marked)) + first - 1) % 7 >= 5
         is_due &= ~(is_weekend & is_marked[is_weekend].all())

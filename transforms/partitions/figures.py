@@ -27,7 +27,9 @@ def timeline_of(
             if measure == PRESENT:
                 missing[feature] = round(1 - float(totals[1] / totals[0]), 6)
             elif (feature, measure) in with_numbers and (values := Spread.of(totals[:3])):
-                numbers.setdefault(feature, {})[measure] = Numbers(values, Spread.of(totals[3:]))
+                numbers.setdefault(feature, {})[measure] = Numbers(
+                    values, Spread.of(totals[3:6]), round(float(totals[6]) / values.total, 6)
+                )
         shares = {
             feature: {
                 str(class_name(with_values[feature], value)): count

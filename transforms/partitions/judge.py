@@ -10,8 +10,10 @@ from ..core.partition_names import Period
 from ..rebuilds.timeline import InputPartition, Timeline
 from . import absences
 from .peers import RECORDS, WEEK, Oddity, Table
+from .signs import odd_additions, repetition, stuck_values
 
 T = TypeVar("T")
+_Groups = Mapping[tuple[str, str], list[InputPartition]]
 
 _PEERS = {
     "hour": 4 * 168,
@@ -49,6 +51,7 @@ def judge(now: Timeline, before: Timeline, deviations: float) -> Judgement:
         _judge_group(groups.get(key, []), old.get(key, []), deviations)
         for key in sorted({*groups, *(() if is_other_input else old)})
     ]
+    judged.append(Judgement(gaps=tuple(_stalled(groups, old))))
     return Judgement(
         Timeline(now.base, _joined(one.timeline.partitions for one in judged)),
         frozenset(_joined(one.new for one in judged)),
@@ -57,6 +60,18 @@ def judge(now: Timeline, before: Timeline, deviations: float) -> Judgement:
         _joined(one.lost for one in judged),
         _joined(one.gaps for one in judged),
     )
+
+
+def _stalled(now: _Groups, before: _Groups) -> Iterator[tuple[str, tuple[Period, ...]]]:
+    def latest(groups: _Groups, unit: str) -> int:
+        ends = (own[-1].period for key, own in groups.items() if key[1] == unit)
+        return max(end.number for end in ends if end)
+
+    for (series, unit), own in now.items():
+        if unit and (series, unit) in before:
+            periods = [one.period for one in own if one.period]
+            if run := absences.fallen_behind(periods, latest(now, unit), latest(before, unit)):
+                yield series, tuple(run)
 
 
 def _judge_group(
@@ -79,9 +94,14 @@ def _judge_group(
     shrunk = {one.name for one, _ in lost}
     past = [one for one in before if one.name not in same]
     odd = list(_odd(now, past, {one.name for one in fresh}, bool(before), deviations))
+    for one in fresh:
+        if one.name in was:
+            odd += (
+                Odd(one, oddity, False) for oddity in odd_additions(one, was[one.name], deviations)
+            )
     marks: dict[str, dict[str, float]] = defaultdict(dict)
-    for one in odd:
-        marks[one.partition.name][one.oddity.statistic.key] = round(one.oddity.distance, 4)
+    for found in odd:
+        marks[found.partition.name][found.oddity.statistic.key] = round(found.oddity.distance, 4)
     empty = [one for one in _unusually_empty(now) if one.name not in same | shrunk]
     marks |= {one.name: {RECORDS.key: 0} for one in empty}
     now = [replace(one, odd=marks[one.name]) if one.name in marks else one for one in now]
@@ -121,7 +141,9 @@ def _odd(
         if not has_baseline:  # the first few have only later ones to go by
             peers += waiting[turn + 1 :][: max(0, 2 * WEEK - len(peers))]
         size = table.odd_size(at, peers, least) if own.records else None
-        for oddity in (*filter(None, [size]), *table.odd_values(at, peers, least)):
+        others = [rows[other][0] for other in peers]
+        plain = *repetition(own, others), *stuck_values(own, others)
+        for oddity in (*filter(None, [size]), *table.odd_values(at, peers, least), *plain):
             key, earlier = oddity.statistic.key, range(max(0, at - WEEK), at)
             alike = [n for n in earlier if 0.5 < marks[n].get(key, 0) / oddity.distance < 2]
             if own.period and len(alike) == WEEK:  # after a week, it is the new level
@@ -161,7 +183,7 @@ def _place(row: tuple[InputPartition, bool]) -> tuple[int, str, bool]:
 
 def _grouped(
     partitions: Iterable[InputPartition],
-) -> Mapping[tuple[str, str], list[InputPartition]]:
+) -> _Groups:
     groups = defaultdict(list)
     for one in sorted(partitions, key=lambda one: _place((one, False))):
         groups[one.group].append(one)

@@ -20,7 +20,9 @@ _FLOORS = {"share": (0.35, 0.7), "size": (math.log(1.5), math.log(3)), "mean": (
 _LEAST_MOVE = 0.05  # of a mean's own size, so that a clock or a counter may go on
 _BEYOND_A_CALENDAR = math.log(40)  # from the 31st to the 1st is less
 
-Sort = Literal["records", "missing", "zeros", "value", "size", "mean"]
+Sort = Literal[
+    "records", "missing", "zeros", "negative", "value", "size", "mean", "repeat", "stuck", "added"
+]
 
 
 class Statistic(NamedTuple):
@@ -34,6 +36,7 @@ class Statistic(NamedTuple):
 
 
 RECORDS = Statistic("records")
+_SIZE_AND_SIGN: tuple[Sort, Sort] = "size", "negative"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Oddity:
     distance: float  # signed, on the scale that it is judged on
     excess: float  # in margins
     is_by_phase: bool = False  # the peers are those of its weekday
+    other: str = ""  # the partition that it repeats
 
 
 class Table:
@@ -113,9 +117,29 @@ class Table:
             statistic = self._statistics[column]
             if statistic.sort in ("size", "mean") and self._counts_up(statistic, peers):
                 continue
+            if statistic.sort in ("size", "negative") and self._crosses_zero(
+                statistic, row, peers, distance
+            ):
+                continue
             plain = (_plain(statistic, x[column]) for x in (value, low, high))
             figures = int(found[column]), float(distance[column]), float(excess[column])
             yield Oddity(statistic, next(plain), next(plain), next(plain), *figures)
+
+    def _crosses_zero(
+        self, statistic: Statistic, row: int, peers: Sequence[int], distances: Array
+    ) -> bool:
+        """Whether the values may just have moved near zero, as temperatures do.
+
+        Sizes and signs then both change. A wrong sign leaves the size, and a wrong unit the sign.
+        """
+        size, sign = (self._columns.get(statistic._replace(sort=x).key) for x in _SIZE_AND_SIGN)
+        if size is None or sign is None or not np.nanmax(self._values[[row, *peers], sign]):
+            return False
+        return bool(
+            distances[size] < -0.1
+            if statistic.sort == "negative"
+            else abs(distances[size]) < math.log(10)
+        )
 
     def _counts_up(self, statistic: Statistic, peers: Sequence[int]) -> bool:
         """Whether each peer's values lie above those of the one before, as ids and clocks do."""
@@ -165,9 +189,10 @@ def _statistics(
                 (_angle(counts.get(value, 0) / total), 1, total),
             )
     for feature, measures in one.numbers.items():
-        for measure, (values, sizes) in measures.items():
+        for measure, (values, sizes, negative) in measures.items():
             zeros = 1 - (sizes.total if sizes else 0) / values.total
             yield Statistic("zeros", feature, measure), (_angle(zeros), 1, values.total)
+            yield Statistic("negative", feature, measure), (_angle(negative), 1, values.total)
             yield Statistic("mean", feature, measure), (values.mean, values.std, values.total)
             if sizes:
                 yield Statistic("size", feature, measure), (sizes.mean, sizes.std, sizes.total)

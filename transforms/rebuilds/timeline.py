@@ -34,6 +34,7 @@ class Spread(NamedTuple):
 class Numbers(NamedTuple):
     values: Spread
     sizes: Spread | None  # of the logarithms of those that are not zero
+    negative: float = 0  # the share
 
 
 @dataclass(frozen=True)

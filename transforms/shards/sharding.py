@@ -13,7 +13,7 @@ from ..settings import Settings
 from ..stats.histogram import Histogram
 
 SHARD_BYTES = 128 << 20  # large enough to stream well, and small enough to share among readers
-_ZIPPED_BYTES = 8 << 20  # with --append. A gzip shard is read from its start, so it is one piece
+_ZIPPED_BYTES = 8 << 20  # with --append. Each piece of a gzip shard is read from its start
 _PIECE_BYTES, _FEWEST_PIECES, _MOST_PIECES = 1 << 20, 4, 64  # a reader's window holds hundreds
 _LAST_KEY = 2**64 - 1
 
@@ -85,8 +85,9 @@ def _for_appending(
     """How many shards, and how many pieces of each. A shuffle mixes the pieces of all shards."""
     is_zipped = settings.compression == "gzip"
     by_size = min(records, math.ceil(num_bytes / (_ZIPPED_BYTES if is_zipped else SHARD_BYTES)))
-    count = by_size if earlier else max(count, by_size if is_zipped else 0)
-    pieces = num_bytes // count // _PIECE_BYTES
-    if is_zipped and pieces:
-        return count, 1
+    if is_zipped and not earlier:  # many shards stand in for pieces
+        count = max(count, by_size, min(records, _MOST_PIECES, num_bytes * 16 // _PIECE_BYTES))
+        return count, 1 if count >= _MOST_PIECES else _MOST_PIECES // count
+    count = by_size if earlier else count
+    pieces = 0 if is_zipped else num_bytes // count // _PIECE_BYTES
     return count, min(max(pieces, _FEWEST_PIECES), _MOST_PIECES) if earlier else _MOST_PIECES

@@ -7,27 +7,19 @@ from schemas.storage import Location, overlapped
 from ..appending.summaries import carry
 from ..appending.transfer import earlier_shards
 from ..checks import severity
-from ..checks.distance import is_serial, tells
 from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats
 from ..checks.giveaways import is_checked
-from ..checks.partitions import PARTITION_DRIFT
-from ..checks.shift import steady
+from ..checks.partition_evidence import with_partitions
 from ..core.batch import Batch
 from ..core.findings import Finding, FindingType
 from ..duplicates.pairs import Pairs
-from ..features.feature_type import type_of
 from ..job.job import Job
-from ..listing.inventory import listed_partitions
-from ..partitions.figures import timeline_of
-from ..partitions.judge import Judgement, judge
 from ..plan import Plan
 from ..rebuilds.baseline import find_baseline, read_baseline
-from ..rebuilds.timeline import read_timeline
 from ..shards.sharding import ShardPlan, plan_shards
 from ..stats.examples import RecordRef, RowSelection
 from ..stats.features import FeatureStats
 from ..stats.figures import figures_of
-from ..stats.partitions import MOST_VALUES
 
 
 @dataclass(frozen=True)
@@ -82,7 +74,8 @@ def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
         figures[kind.name] = figures_of(kind, stats, before)
     earlier = {k: (len(v), sum(x.num_bytes for x in v)) for k, v in earlier_shards(job).items()}
     evidence = Evidence(plan, measures, figures, baseline, job.settings, earlier)
-    evidence = replace(evidence, judgement=_judge_partitions(evidence, job))
+    if plan.account.partitioning:
+        evidence = with_partitions(evidence, plan.account.partitioning, job)
     findings = [*plan.account.findings, *(one for check in CHECKS for one in check(evidence))]
     lighter = Measures({name: _without_samples(x) for name, x in splits.items()}, measures.copies)
     lighter = replace(lighter, groups=measures.groups)
@@ -107,23 +100,6 @@ def shards_to_write(verdict: Verdict, job: Job) -> list[ShardPlan]:
             earlier.get(split, 0) if job.keeps_summaries else None,
         )
     ]
-
-
-def _judge_partitions(evidence: Evidence, job: Job) -> Judgement:
-    partitioning, sums = evidence.plan.account.partitioning, evidence.measures.partitions
-    if partitioning is None or not sums.keys() <= (listed := listed_partitions(job)).keys():
-        return Judgement()  # records that name other sources than their files cannot be placed
-    with_numbers, with_values = set(), {}
-    for kind, splits in steady(evidence):
-        main = max(splits.values(), key=lambda figures: figures.count)
-        if type_of(kind).is_quantity and not is_serial(main):
-            with_numbers |= {(kind.name, n) for n, m in main.measures.items() if tells(kind, n, m)}
-        counts = [one.frequencies.counts for one in evidence.stats(kind.name) if one.frequencies]
-        if None not in counts and len({x for some in counts for x in some or ()}) <= MOST_VALUES:
-            with_values[kind.name] = kind
-    now = timeline_of(partitioning, listed, sums, with_numbers, with_values)
-    before = read_timeline(evidence.baseline.folder if evidence.baseline else None)
-    return judge(now, before, job.settings.threshold_of(PARTITION_DRIFT))
 
 
 def _without_samples(split: SplitStats) -> SplitStats:

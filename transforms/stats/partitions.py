@@ -27,7 +27,8 @@ PRESENT = "present"
 class PartitionSums(Summary):
     records: int
     # By feature and measure. Under PRESENT: the records, and those with a value. Otherwise the
-    # count, sum and sum of squares: of the numbers, and of the logarithms of their sizes.
+    # count, sum and sum of squares: of the numbers, and of the logarithms of their sizes; and
+    # last, how many are negative.
     sums: dict[tuple[str, str], Array] = field(default_factory=dict)
     values: dict[str, dict[Any, int]] = field(default_factory=dict)  # by feature
 
@@ -63,6 +64,7 @@ class PartitionMeter:
             finite = np.isfinite(numbers)
             sums = self._moments(numbers, places, finite)
             sums += self._moments(sizes, places, finite & (numbers != 0))
+        sums.append(self._total(places[finite & (numbers < 0)]))
         self._sums[feature, measure] = np.stack(sums, axis=1)
 
     def items(
