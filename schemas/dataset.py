@@ -225,11 +225,10 @@ class Dataset:
             whole_number("start", start, 0),
             whole_number("The number of records", count, 1),
         )
-        if count > MOST_RECORDS or first >= selection.num_records:
-            raise DatasetError(
-                f"A grid holds up to {MOST_RECORDS:,} of the {selection.num_records:,} records. "
-                "Lower the number, or the start."
-            )
+        if count > MOST_RECORDS:
+            raise DatasetError(f"A grid holds up to {MOST_RECORDS:,} records. Ask for fewer.")
+        if first >= selection.num_records:
+            raise DatasetError(f"There are only {selection.num_records:,} records. Lower start.")
         payloads = Payloads(self.folder, selection).within(
             range(selection.num_records)[first:][:count]
         )

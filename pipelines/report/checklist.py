@@ -8,6 +8,8 @@ from schemas.kinds import Audio
 from transforms.stages.gate import Verdict
 from transforms.stats.measure import has_classes
 
+_ALSO = {"non_finite": ("missing_in_pack",)}  # which says it in its place
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -22,7 +24,9 @@ def checklist(verdict: Verdict) -> list[Checked]:
     found, settings = {one.code for one in verdict.findings}, verdict.evidence.settings
     listed = []
     for code, what, reason in _checks(verdict):
-        if code in found or (code == "records_rejected" and verdict.plan.account.rejects):
+        if not found.isdisjoint([code, *_ALSO.get(code, ())]) or (
+            code == "records_rejected" and verdict.plan.account.rejects
+        ):
             listed.append(Checked(code, what, "found"))
         elif settings.severity.get(code) == "off":
             listed.append(Checked(code, what, "off", "turned off with --severity"))
@@ -66,15 +70,18 @@ def _checks(verdict: Verdict) -> Iterator[tuple[str, str, str]]:
     )
     if not plan.medium or not unfit:
         yield "target_leak", "A column that gives the target away", untargeted or unfit
-    yield "skew", "Features that differ between splits", alone
+    sizes = sorted(one.records for one in verdict.measures.splits.values())
+    small = "the other splits have under 5 records" if len(sizes) > 1 and sizes[-2] < 5 else ""
+    yield "skew", "Features that differ between splits", alone or small
     if not schema.objects():
         yield "class_imbalance", "Very rare classes", classless
     yield "class_missing_from_split", "Classes that a split lacks", classless or alone
     if schema.classes():
         yield "similar_labels", "Classes that differ only in spelling", ""
+    packs = ", packed columns aside" if schema.packs() else ""
     few = "" if evidence.records >= 10 else "there are under 10 records"
-    yield "constant_feature", "Features with one value", few
-    yield "mostly_missing", "Features that are mostly missing", ""
+    yield "constant_feature", f"Features with one value{packs}", few
+    yield "mostly_missing", f"Features that are mostly missing{packs}", ""
     if any("float" in field.dtype for field in schema.fields()):
         yield "non_finite", "NaN and infinity", ""
     yield "schema_change", "Changes of the schema", first

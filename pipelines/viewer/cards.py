@@ -36,7 +36,9 @@ def cards_of(some: Iterable[Numbered], records: Records, as_pictures: bool) -> l
             return Card(number, cells=_clipped(records.cells(payload, COLUMNS), _CELL))
         glance = records.glance(payload)
         picture, problem = _drawn(glance, SIDE)
-        return Card(number, clipped(glance.label, _CELL), picture, problem=problem)
+        return Card(
+            number, clipped(glance.label, _CELL), picture, problem=problem or glance.problem
+        )
 
     return [card(*one) for one in some]
 
@@ -58,7 +60,12 @@ def details_of(payload: bytes | Fault, records: Records) -> dict[str, Any]:
         views.insert(0, (f"{views[0][0]}, with its annotations", glance))
     pictures = [(title, *_drawn(one, _LARGE_SIDE)) for title, one in views]
     cells = _clipped(records.cells(payload), _LONG_CELL)
-    return {"pictures": pictures, "cells": cells, "objects": glance.objects, "problem": ""}
+    return {
+        "pictures": pictures,
+        "cells": cells,
+        "objects": glance.objects,
+        "problem": glance.problem,
+    }
 
 
 def _drawn(glance: Glance, side: int) -> tuple[str, str]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from schemas import DatasetError, foreign
 from schemas.drawing.glance import Glance, objects_text
-from schemas.drawing.pictures import Stored, is_like_a_picture, objects_in
+from schemas.drawing.pictures import Stored, is_like_a_picture, objects_in, trouble_with_objects
 from schemas.dtypes import numpy_dtype
 from schemas.errors import quoted
 from schemas.example import TensorProto, parse_foreign
@@ -98,7 +98,10 @@ class ForeignRecords(Records):
             for number, _ in rest:
                 mark = self._mark_before(number)
                 place = mark.place + number - mark.number
-                if part in self._files[mark.file].name and wanted in (None, place):
+                if filters.is_source(self._files[mark.file].name, part, wanted) and wanted in (
+                    None,
+                    place,
+                ):
                     found.append(number)
                 if len(found) == most or time.monotonic() > deadline:
                     return Step(found, number + 1, self._share)
@@ -116,32 +119,30 @@ class ForeignRecords(Records):
                 and (found := self._picture(key, values[0], stored)) is not None
             ):
                 (masks if _MASK.search(key) else pictures)[key] = found
-        objects = objects_in(stored)
+        objects, problem = objects_in(stored), trouble_with_objects(stored)
         labels = (_text(stored[key]) for key in sorted(stored, reverse=True) if _LABEL.search(key))
-        return Glance(
-            objects_text(objects) if objects else ", ".join(labels), pictures, masks, objects
-        )
+        label = objects_text(objects) if objects else ", ".join(labels)
+        return Glance(label, pictures, masks, [] if problem else objects, problem)
 
     def cells(self, payload: bytes, most: int | None = None) -> dict[str, Cell]:
         if (message := parse_foreign(payload)) is None:
             return {"": Cell(_bytes_text(payload), "not an Example")}
         stored, lists = message.context.feature, message.feature_lists.feature_list
-        cells = {}
+        cells, items = {}, filters.FEW_ITEMS if most else filters.ALL_ITEMS
         for key in [*dict.fromkeys([*self.features, *sorted(stored), *sorted(lists)])][:most]:
-            if key in stored and not len(filters.values_of(stored[key])):
-                cells[key] = Cell("empty", is_missing=True)
-            elif key in stored:
-                kind = (stored[key].WhichOneof("kind") or "empty").removesuffix("_list")
-                what = f"{kind} [{len(filters.values_of(stored[key]))}]"
-                cells[key] = Cell(
-                    _text(stored[key]), what, self.sound(payload, key, stored) is not None
-                )
-            elif key in lists:
+            parts = []
+            if key in stored and (count := len(filters.values_of(stored[key]))):
+                kind = stored[key].WhichOneof("kind").removesuffix("_list")
+                parts.append((_text(stored[key], items), f"{kind} [{count}]"))
+            if key in lists:
                 steps = lists[key].feature
-                text = "; ".join(map(_text, steps[:16])) + ("; …" if len(steps) > 16 else "")
-                cells[key] = Cell(text, f"{len(steps):,} steps")
+                text = "; ".join(map(_text, steps[:items])) + ("; …" if len(steps) > items else "")
+                parts.append((text, f"{len(steps):,} steps"))
+            if parts:
+                text, what = (" | ".join(own) for own in zip(*parts, strict=True))
+                cells[key] = Cell(text, what, self.sound(payload, key, stored) is not None)
             else:
-                cells[key] = Cell("missing", is_missing=True)
+                cells[key] = Cell("empty" if key in stored else "missing", is_missing=True)
         return cells
 
     def sound(self, payload: bytes, feature: str, stored: Any = None) -> bytes | None:
@@ -151,21 +152,20 @@ class ForeignRecords(Records):
         return bytes(values[0]) if values and _is_wav(values[0]) else None
 
     def matcher(self, feature: str, text: str) -> Callable[[Any], bool]:
-        if not text:
-            return lambda stored: (
-                feature not in stored or not len(filters.values_of(stored[feature]))
-            )
-        has_text, passes = filters.text_test(text), None
+        has_text, has_number = filters.text_test(text), None
         with contextlib.suppress(DatasetError):  # then no number passes
-            passes = filters.comparison(text, filters.number_of, "a number")
+            has_number = filters.number_test(text)
 
-        def matches(stored: Any) -> bool:
-            values = filters.values_of(stored[feature]) if feature in stored else ()
-            return (
-                bool(passes and passes(values))
-                if isinstance(values, np.ndarray)
-                else has_text(values)
-            )
+        def passes(values: Any) -> bool:
+            is_number = isinstance(values, np.ndarray)
+            return bool(has_number and has_number(values)) if is_number else has_text(values)
+
+        def matches(message: Any) -> bool:
+            stored, lists = message.context.feature, message.feature_lists.feature_list
+            own = [stored[feature]] if feature in stored else []
+            own += lists[feature].feature if feature in lists else []
+            each = [values for values in map(filters.values_of, own) if len(values)]
+            return any(map(passes, each)) if text else not each
 
         return matches
 
@@ -181,7 +181,7 @@ class ForeignRecords(Records):
             elif content.sort == "tensor" and content.dtype != "string":
                 values = TensorProto.FromString(data).tensor_content
                 pixels = np.frombuffer(values, numpy_dtype(content.dtype)).reshape(content.shape)
-            elif content.sort == "npy" and content.decodes:
+            elif content.sort == "npy":
                 pixels = np.load(io.BytesIO(data), allow_pickle=False)
             else:
                 return None
@@ -210,10 +210,10 @@ def _is_wav(data: bytes) -> bool:
     return data.startswith(b"RIFF") and data[8:12] == b"WAVE"
 
 
-def _text(feature: Any) -> str:
+def _text(feature: Any, items: int = filters.FEW_ITEMS) -> str:
     values = filters.values_of(feature)
-    shown = map(str if isinstance(values, np.ndarray) else _bytes_text, values[:16])
-    return ", ".join(shown) + (", …" if len(values) > 16 else "")
+    shown = map(str if isinstance(values, np.ndarray) else _bytes_text, values[:items])
+    return ", ".join(shown) + (", …" if len(values) > items else "")
 
 
 def _bytes_text(data: bytes) -> str:

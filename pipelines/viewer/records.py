@@ -93,7 +93,7 @@ class Records(abc.ABC):
 
     @abc.abstractmethod
     def matcher(self, feature: str, text: str) -> Callable[[Any], bool]:
-        """Tells from an Example's features whether it passes. Raises DatasetError."""
+        """Tells from a parsed record whether it passes. Raises DatasetError."""
 
     def choices(self) -> dict[str, list[str]]:
         """The classes of each feature that has some."""

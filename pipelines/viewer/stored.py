@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from schemas import Dataset, DatasetError
+from schemas import DamagedShard, Dataset, DatasetError
 from schemas.drawing.glance import Glance, glance_at, objects_text, plain_text
 from schemas.drawing.pictures import is_like_a_picture, objects_in
 from schemas.dtypes import numpy_dtype
 from schemas.errors import quoted, suggestion
 from schemas.example import Example
+from schemas.foreign import Fault
 from schemas.kinds import Audio, Classed, Image, Kind, Mask, Objects, Tensor, Timestamp
 from schemas.readers.partition import select
 from schemas.readers.payloads import Payloads
@@ -44,23 +45,29 @@ class StoredRecords(Records):
         self.has_pictures = any(map(_may_be_drawn, dataset.schema.features))
 
     def open(self, start: int, needed: int | None) -> Iterator[Numbered]:
-        return enumerate(
-            self._payloads().within(range(start, self._selection.num_records), needed), start
-        )
+        payloads, stop = self._payloads(), self._selection.num_records
+        while start < stop:
+            try:
+                for payload in payloads.within(range(start, stop), needed):
+                    yield start, payload
+                    start += 1
+            except DamagedShard as error:  # the index says where the next one starts
+                yield start, Fault(error.problem, 0)
+                start += 1
 
     def pick(self, numbers: list[int]) -> Iterator[Numbered]:
         payloads = self._payloads()
-        if self._selection.compression == "none":
-            return ((number, payloads.at(number)) for number in numbers)
-        by_shard = itertools.groupby(numbers, lambda number: self._selection.find(number)[0])
-        return (
-            (number, payload)
-            for own in ({*run} for _, run in by_shard)
-            for number, payload in enumerate(
-                payloads.within(range(min(own), max(own) + 1)), min(own)
-            )
-            if number in own
-        )
+        for _, run in itertools.groupby(numbers, lambda number: self._selection.find(number)[0]):
+            own = list(run)
+            if self._selection.compression != "none":
+                between = itertools.islice(self.open(own[0], None), own[-1] - own[0] + 1)
+                yield from (one for one in between if one[0] in own)
+                continue
+            for number in own:
+                try:
+                    yield number, payloads.at(number)
+                except DamagedShard as error:
+                    yield number, Fault(error.problem, 0)
 
     def share_before(self, number: int) -> float:
         return number / self._selection.num_records
@@ -73,7 +80,8 @@ class StoredRecords(Records):
         (part, line), found = filters.source_and_line(text), list[int]()
         for first, origins in self.origins(start):
             sources = origins["source"].combine_chunks()
-            fits = pc.match_substring(sources.dictionary, part).take(sources.indices)
+            names = sources.dictionary.to_pylist()
+            fits = pa.array([filters.is_source(x, part, line) for x in names]).take(sources.indices)
             fits = fits if line is None else pc.and_(fits, pc.equal(origins["line"], line))
             numbers = first + np.flatnonzero(fits.fill_null(False))
             found += numbers[numbers >= start][: most - len(found)].tolist()
@@ -97,7 +105,7 @@ class StoredRecords(Records):
 
     def cells(self, payload: bytes, most: int | None = None) -> dict[str, Cell]:
         message, cells = Example.FromString(payload), {}
-        stored = message.features.feature
+        stored, items = message.features.feature, filters.FEW_ITEMS if most else filters.ALL_ITEMS
         for kind in self._schema.features[:most]:
             own, what = kind.fields()[0], kind.describe()
             if isinstance(kind, Objects):
@@ -111,7 +119,7 @@ class StoredRecords(Records):
                 alone = Example()  # or a wide record would be parsed once for each feature
                 for key in own.keys:
                     alone.features.feature[key].CopyFrom(stored[key])
-                cells[kind.name] = Cell(plain_text(kind, alone.SerializeToString()), what)
+                cells[kind.name] = Cell(plain_text(kind, alone.SerializeToString(), items), what)
         for column, (pack, at) in self._packed.items() if most is None else ():
             if (own := self._schema[pack].fields()[0]).key in stored:
                 value = _numbers(stored[own.key], own.codec, own.dtype)[at]
@@ -134,17 +142,21 @@ class StoredRecords(Records):
             raise DatasetError(f"No feature {quoted(feature)}.{suggestion(feature, self.features)}")
         name, at = self._packed.get(feature, (feature, slice(None)))
         own = (kind := self._schema[name]).fields()[0]
-        if not text:
-            return lambda stored: own.key not in stored
+        if not text and name == feature:
+            return lambda message: own.key not in message.context.feature
         if own.codec in ("image", "wav"):
             raise DatasetError(f"{quoted(feature)} has no value to filter by. Choose another.")
-        if own.dtype in ("string", "bytes"):
-            has_text = filters.text_test(text)
-            return lambda stored: own.key in stored and has_text(stored[own.key].bytes_list.value)
-        passes = _number_test(kind, text)
-        return lambda stored: (
-            own.key in stored and passes(_numbers(stored[own.key], own.codec, own.dtype)[at])
-        )
+        is_text = own.dtype in ("string", "bytes")
+        passes = filters.text_test(text) if is_text else _number_test(kind, text or "nan")
+
+        def matches(message: Any) -> bool:
+            if own.key not in (stored := message.context.feature):
+                return False
+            if is_text:
+                return passes(stored[own.key].bytes_list.value)
+            return passes(_numbers(stored[own.key], own.codec, own.dtype)[at])
+
+        return matches
 
     def _payloads(self) -> Payloads:
         """A new one each time, since it keeps each index that it has read."""
@@ -163,12 +175,8 @@ def _number_test(kind: Kind, text: str) -> Callable[[Any], bool]:
             raise DatasetError(f"{quoted(kind.name)} has no class {quoted(text)}.{hint}")
         return lambda values: number + kind.first_id in values
     if isinstance(kind, Timestamp):
-
-        def count(time: str) -> int:
-            return int(np.datetime64(time).astype(f"M8[{kind.unit}]").astype(np.int64))
-
-        return filters.comparison(text, count, "a time such as 2026-12-24 or 2026-12-24T18:30")
-    return filters.comparison(text, filters.number_of, "a number")
+        return filters.time_test(text, kind.unit)
+    return filters.number_test(text)
 
 
 def _numbers(feature: Any, codec: str, dtype: str) -> Any:
@@ -178,7 +186,6 @@ def _numbers(feature: Any, codec: str, dtype: str) -> Any:
 
 def _may_be_drawn(kind: Kind) -> bool:
     if isinstance(kind, Tensor):
-        return is_like_a_picture(
-            [size or (3 if at == 2 else 99) for at, size in enumerate(kind.shape)]
-        )
+        sizes = itertools.product(*([size] if size else [3, 99] for size in kind.shape[:4]))
+        return any(map(is_like_a_picture, sizes))
     return isinstance(kind, Image | Mask)

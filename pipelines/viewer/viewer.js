@@ -1,8 +1,16 @@
+// After Back, a browser would show the choices that led away from this page.
+addEventListener("pageshow", () => document.querySelector("header form")?.reset());
+
 // Offers the classes of the chosen feature.
 for (const feature of document.querySelectorAll("select[name=feature]")) {
   const offer = () => feature.form.value.setAttribute("list", feature.selectedOptions[0]?.dataset.list ?? "");
   feature.addEventListener("change", offer);
   offer();
+}
+
+async function problemOf(answer) {
+  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  return page.querySelector("[role=alert]")?.textContent ?? "The search failed.";
 }
 
 // Asks for one slice of a search after another. The address then gets what was found.
@@ -18,7 +26,7 @@ async function search(box) {
     address.searchParams.set("at", step.at);
     const answer = await fetch(`/search${address.search}&most=${box.dataset.size - found.length}`).catch(() => null);
     if (!answer?.ok) {
-      words.textContent = "The search failed. A record may be damaged, or the viewer has been stopped.";
+      words.textContent = answer ? await problemOf(answer) : "The viewer does not answer.";
       stop.hidden = true;
       return;
     }

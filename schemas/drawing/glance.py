@@ -20,6 +20,7 @@ class Glance:
     pictures: dict[str, Stored] = field(default_factory=dict)  # by feature; the main one first
     masks: dict[str, Stored] = field(default_factory=dict)
     objects: list[dict[str, Any]] = field(default_factory=list)
+    problem: str = ""  # with its annotations
 
     def drawn(self, side: int) -> Pillow.Image | None:
         """The main picture. With masks alone, they are drawn on black."""
@@ -67,7 +68,7 @@ def objects_text(objects: list[dict[str, Any]]) -> str:
     )
 
 
-def plain_text(kind: Kind, payload: bytes) -> str:
+def plain_text(kind: Kind, payload: bytes, items: int = 16) -> str:
     """A value in few words, and a class by its name. Empty if it is missing."""
     own = kind.fields()[0]
     if (value := decode(payload, [own])[own.name]) is None:
@@ -76,8 +77,9 @@ def plain_text(kind: Kind, payload: bytes) -> str:
         return ", ".join(kind.classes[one - kind.first_id] for one in np.atleast_1d(value))
     if kind.kind == "timestamp":
         return str(np.datetime_as_string(value.astype(f"M8[{kind.unit}]"), "auto"))
-    if np.ndim(value) > 1:
+    if np.ndim(value) > 1 and value.size > items:
         return f"{value.dtype} {list(value.shape)}"
     if np.ndim(value):
-        return np.array2string(value, 200, threshold=16, separator=", ")
+        each: Any = {"all": repr if value.dtype == object else str}  # so no digit is rounded off
+        return np.array2string(value, 10**9, threshold=items, separator=", ", formatter=each)
     return str(value)

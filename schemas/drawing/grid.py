@@ -49,6 +49,6 @@ def _card(
     else:
         kinds = [kind for kind in schema.features if not isinstance(kind, Objects)]
         for line, kind in enumerate(kinds[: SIDE // _LINE - 1]):
-            write(line, f"{kind.name}: {plain_text(kind, payload)}")
+            write(line, f"{kind.name}: {plain_text(kind, payload) or '-'}")
     write(SIDE / _LINE, f"#{number}  {glance.label}")
     return card

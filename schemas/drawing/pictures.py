@@ -1,6 +1,7 @@
 """Turns a stored image or array into a picture of a given size, with its annotations."""
 
 import base64
+import functools
 import io
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ UNDRAWABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
 _SMALLEST_SIDE = 8  # of an array that is drawn; a smaller one is a matrix
+_CHANNELS = (1, 3, 4)
 _OBJECTS = "image/object/"
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -29,7 +31,11 @@ def fitted(value: Stored, side: int, enlarge: bool = False) -> Image.Image:
         if image.mode.startswith(("I", "F")):
             image = as_image(_in_8_bits(np.asarray(image)))
     else:
-        image = as_image(_in_8_bits(color16_codecs().png_decode(value) if is_deep else value))
+        pixels: Any = color16_codecs().png_decode(value) if is_deep else value
+        is_turned = (
+            not is_deep and is_like_a_picture(pixels.shape) and _has_channels_first(pixels.shape)
+        )
+        image = as_image(_in_8_bits(np.moveaxis(pixels, 0, -1) if is_turned else pixels))
     if image.has_transparency_data:
         image = Image.alpha_composite(
             Image.new("RGBA", image.size, "silver"), image.convert("RGBA")
@@ -53,22 +59,26 @@ def address_of(image: Image.Image, quality: int = 75) -> str:
 
 
 def is_like_a_picture(shape: Sequence[int]) -> bool:
-    has_channels = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+    shape = [*shape[1:], shape[0]] if _has_channels_first(shape) else shape
+    has_channels = len(shape) == 2 or (len(shape) == 3 and shape[2] in _CHANNELS)
     return has_channels and min(shape[:2]) >= _SMALLEST_SIDE
+
+
+def trouble_with_objects(features: Mapping[str, Any]) -> str:
+    """Why another tool's boxes cannot be drawn truly, if so."""
+    edges = [_values(features, f"{_OBJECTS}bbox/{edge}") for edge in _EDGES]
+    others = (_values(features, _OBJECTS + key) for key in ("class/label", "class/text", "mask"))
+    if any(edges) and len({*map(len, [*edges, *filter(None, others)])}) > 1:
+        return "Its boxes are not drawn, since their lists differ in length."
+    numbers = [x for own in (*edges, _values(features, "objects/bbox")) for x in own]
+    if not all(isinstance(x, float) and -0.5 <= x <= 1.5 for x in numbers):
+        return "Its boxes are not drawn, since their edges are no shares of the image, from 0 to 1."
+    return ""
 
 
 def objects_in(features: Mapping[str, Any]) -> list[dict[str, Any]]:
     """An Example's objects, under the keys of TensorFlow's detection code or those of TFDS."""
-
-    def values(key: str) -> list[Any]:
-        own = features[key] if key in features else None  # noqa: SIM401  # `get` would add it
-        if own is None or not (kind := own.WhichOneof("kind")):
-            return []
-        found: list[Any] = getattr(own, kind).value[:]
-        return (
-            np.array(found, np.uint32).view(np.float32).tolist() if kind == "float_list" else found
-        )
-
+    values = functools.partial(_values, features)
     boxes = list(zip(*(values(f"{_OBJECTS}bbox/{edge}") for edge in _EDGES), strict=False))
     ids, names = values(f"{_OBJECTS}class/label"), values(f"{_OBJECTS}class/text")
     if not boxes and (flat := values("objects/bbox")):
@@ -88,6 +98,17 @@ def objects_in(features: Mapping[str, Any]) -> list[dict[str, Any]]:
             | {"keypoints": points[at * each : (at + 1) * each]}
         )
     return found
+
+
+def _values(features: Mapping[str, Any], key: str) -> list[Any]:
+    if key not in features or not (kind := features[key].WhichOneof("kind")):
+        return []
+    found: list[Any] = getattr(features[key], kind).value[:]
+    return np.array(found, np.uint32).view(np.float32).tolist() if kind == "float_list" else found
+
+
+def _has_channels_first(shape: Sequence[int]) -> bool:
+    return len(shape) == 3 and shape[0] in _CHANNELS and shape[2] not in _CHANNELS
 
 
 def _in_8_bits(pixels: Any) -> Pixels:

@@ -79,6 +79,13 @@ def test_pages_filters_and_sources_give_tensorflows_records(compression):
     assert found(feature="x", value="0.3") == [3]
     assert found(feature="x", value="") == list(range(0, 250, 50))
     assert found(feature="day", value="<2026-01-02") == list(range(0, 250, 28))
+    assert found(feature="day", value="20260103") == list(range(2, 250, 28))
+    assert found(feature="day", value="<=2026-01-01T00:00Z") == list(range(0, 250, 28))
+    assert found(feature="day", value=">2026-01-27") == found(
+        feature="day", value="1769558400000000"
+    )
+    assert len(found(feature="day", value="<9999-12-31")) == 250
+    assert found("/go", to=".csv:12") == []
     assert found(feature="word", value="W24") == [24, *range(240, 250)]
     assert found(feature="word", value="=w24x") == [24]
     assert found("/go", to="t.csv") == list(range(250))
@@ -198,7 +205,8 @@ def test_foreign_files_plain_zipped_and_damaged(monkeypatch):
     own = client("in")
     assert "in/b.tfrecord.gz, record 25<" in own.get("/record?n=75").text
     assert every(own) == list(range(110)) and every(own, feature="label", value=">104") == [
-        *range(105, 110)
+        20,
+        *range(105, 110),
     ]
     assert every(own, "/go", to="b.tfrecord.gz:3") == [53]
     page = own.get("/?start=19")
@@ -316,3 +324,54 @@ def test_the_player_plays(page):
         page.focus("audio")
         page.keyboard.press("Space")
         page.wait_for_function("() => document.querySelector('audio').currentTime > 0")
+
+
+def test_a_damaged_record_hides_no_other():
+    dataset = table("n\n1\n2\n3\n", output="out")
+    shard = Path(dataset.path, dataset.splits["train"].shards[0].name)
+    content = bytearray(shard.read_bytes())
+    content[len(content) // 2] ^= 1
+    shard.write_bytes(content)
+    own = client("out")
+    assert every(own) == [0, 1, 2] and own.get("/").text.count("Damaged:") == 1
+    assert every(own, feature="n", value="3") == [1, 2]
+
+
+def test_lists_keep_their_digits_and_nan_and_packed_gaps_are_found():
+    items = ", ".join(f"1.00000000{n % 9 + 1}" for n in range(30))
+    text = f'v,a,b,x\n"[{items}]",1,,nan\n"[{items}]",2,3,1.5\n'
+    table(text, output="out", pack={"p": ["a", "b"]}, type={"v": "float64"}, null=["NA"])
+    own = client("out")
+    assert f"[{items}]" in own.get("/record").text
+    assert every(own, feature="b", value="") == every(own, feature="x", value="nan") == [0]
+
+
+def test_foreign_feature_lists_are_searched_and_malformed_boxes_are_not_drawn():
+    with tf.io.TFRecordWriter("a.tfrecord") as writer:
+        for n, xmin in enumerate([[0.1], [0.1, 0.2], [20.0]]):
+            record = tf.train.SequenceExample()
+            own = record.context.feature
+            own["image/encoded"].bytes_list.value.append(image_bytes(noise(9, 9) * 0))
+            for edge, values in {"xmin": xmin, "ymin": [0.1], "xmax": [0.9], "ymax": [0.9]}.items():
+                own[f"image/object/bbox/{edge}"].float_list.value.extend(values)
+            record.feature_lists.feature_list["steps"].feature.add().int64_list.value.append(n)
+            writer.write(record.SerializeToString())
+    own = client("a.tfrecord")
+    assert every(own, feature="steps", value=">0") == [1, 2] and not every(own, feature="steps")
+    page = own.get("/")
+    assert [one.max() > 100 for one in pictures(page)] == [True, False, False]
+    assert "differ in length" in page.text and "no shares of the image" in page.text
+
+
+@pytest.mark.slow
+def test_after_back_the_header_names_the_split_that_is_shown(page):
+    table("n\n" + "\n".join(map(str, range(20))), output="out", splits="train=0.5,test=0.5")
+    with viewer("out") as address:
+        page.goto(address)
+        page.select_option("select[name=split]", "test")
+        page.click("text=Show")
+        page.wait_for_selector("text=in test")
+        page.go_back()
+        page.wait_for_function(
+            "() => document.querySelector('select[name=split]').value == 'train'"
+        )

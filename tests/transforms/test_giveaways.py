@@ -59,3 +59,17 @@ def test_numbers_and_packed_columns():
 )
 def test_easy_datasets_have_none(data, name, target):
     assert not leaks(build(data / "tables" / name, target=target))
+
+
+@pytest.mark.parametrize(
+    ("target", "make"),
+    [
+        (lambda n, _: np.char.add("c", (n % 97).astype(str)), lambda n, y, _: y),
+        (lambda n, random: random.permutation(n) + 1, lambda n, y, _: y),
+        (lambda n, _: n % 2, lambda n, y, random: y * random.integers(10, 500, len(n))),
+        (lambda n, _: n % 2 + 0.5, lambda n, y, _: np.where(y > 1, "hi", "lo")),
+    ],
+)
+def test_copies_and_amounts_that_part_the_classes(target, make):
+    text = built(target, 400, x=make, id=lambda n, y, _: n * 1000)
+    assert leaks(table(text, target="y")).keys() == {"x"}

@@ -28,6 +28,8 @@ _VALUES_PER_CLASS, _RECORDS_PER_VALUE = (
     4,
     5,
 )  # a column with more values names things, as an id does
+_FEW_VALUES = 20  # of a number that is a target, which then count as classes
+_MANY = 100  # records of each of two classes; fewer may lie apart in an easy dataset
 _RANK_CORRELATION = 0.9999
 _MOST_TARGETS = 8
 
@@ -36,21 +38,19 @@ _MOST_TARGETS = 8
 def giveaways(evidence: Evidence) -> Iterator[Finding]:
     for target, theirs, split in _targets(evidence):
         is_class = has_shares(target) and not is_quantity(target)
+        is_class = is_class or len(np.unique(theirs.values)) <= _FEW_VALUES
         classes = _codes(theirs.values) if is_class else theirs.values
         for kind, column, ours in _columns(evidence, split):
             values, present = _beside(ours, theirs)
-            figures = evidence.figures[kind.name][split]
-            if is_class:
-                codes = np.zeros(len(present), int)
-                codes[present] = _codes(values) + 1
-                how = "Its value" if _tells(codes, classes) else ""
-                how = how or (
-                    "Whether it is missing" if _tells(present.astype(int), classes) else ""
-                )
+            # Times and ids rise through a table, and so may a target by which it is sorted.
+            is_amount = values.dtype.kind in "fiu" and not isinstance(kind, Timestamp | Label)
+            is_amount &= not is_serial(evidence.figures[kind.name][split])
+            if present.all() and not has_shares(target) and np.array_equal(values, theirs.values):
+                how = "Its value"
+            elif is_class:
+                how = _how_of_classes(values, present, classes, is_amount)
             else:
-                is_number = not has_shares(kind) or is_quantity(kind)
-                is_number &= not (isinstance(kind, Timestamp) or is_serial(figures))
-                how = "Its value" if is_number and _in_step(values, classes[present]) else ""
+                how = "Its value" if is_amount and _in_step(values, classes[present]) else ""
             if how:
                 message = (
                     f"{how} all but settles the target {quoted(target.name)}, in "
@@ -118,12 +118,29 @@ def _codes(values: Array) -> Array:
     )
 
 
+def _how_of_classes(values: Array, present: Array, classes: Array, is_amount: bool) -> str:
+    codes = np.zeros(len(present), int)
+    codes[present] = _codes(values) + 1
+    if _tells(codes, classes):
+        return "Its value"
+    if _tells(present.astype(int), classes):
+        return "Whether it is missing"
+    if is_amount and present.all() and _tells((values == 0).astype(int), classes):
+        return "Whether it is zero"
+    if values.dtype.kind == "f" and present.all() and classes.max() == 1:  # integers may be ids
+        one, other = values[classes == 0], values[classes == 1]
+        is_apart = one.max() < other.min() or other.max() < one.min()
+        return "Its size" if is_apart and min(len(one), len(other)) >= _MANY else ""
+    return ""
+
+
 def _tells(codes: Array, classes: Array) -> bool:
     """Whether each value's commonest class is nearly always right."""
     sizes, distinct = np.bincount(classes), int(np.count_nonzero(np.bincount(codes)))
     others = len(classes) - int(sizes.max())
     most = min(_VALUES_PER_CLASS * len(sizes), len(codes) / _RECORDS_PER_VALUE)
-    if others < _FEWEST_OTHERS or distinct > most:
+    is_one_to_one = distinct == len(sizes) <= len(codes) / 2
+    if others < _FEWEST_OTHERS or (distinct > most and not is_one_to_one):
         return False
     pairs, counts = np.unique(codes * len(sizes) + classes, return_counts=True)
     np.maximum.at(right := np.zeros(codes.max() + 1, int), pairs // len(sizes), counts)
