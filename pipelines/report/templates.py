@@ -18,7 +18,8 @@ from .text import clipped, ending, number_text, size_text
 
 # A flag, with the word after it if that is clearly its value.
 _FLAG = re.compile(
-    r"((?<![\w-])--(?:accept \w+|[a-z_]+)(?: (?:[\w.]*[=_][\w=,/.]*\w|[A-Z]{3,}|[\d.]*\d))?)"
+    r"((?<![\w-])--(?:accept \w+|[a-z_]+)"
+    r"(?:[ =](?:'[^'\n]{1,200}'|[\w.]*[=_][\w=,/.]*\w|[A-Z]{3,}|[\d.]*\d))?)"
 )
 
 

@@ -22,7 +22,7 @@ def built(target, count=200, **columns):
     return "\n".join([",".join(cells), *rows]) + "\n"
 
 
-@pytest.mark.parametrize("count", [200, 50_000])
+@pytest.mark.parametrize("count", [200, pytest.param(50_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("options", [{}, {"splits": "train=0.7,test=0.3"}, {"type": "y=class"}])
 def test_classes(count, options):
     text = built(
