@@ -13,6 +13,7 @@ from schemas import open_dataset
 from . import content, data
 from .bench import OUT, ratio, require
 from .measure import measure
+from .viewer import viewer
 
 US, ALONE, LOOP, BEAM = "Shardsmith", "Shardsmith, one worker", "Example loop", "Empty Beam run"
 LEAN = "Lean loop"
@@ -263,6 +264,6 @@ def _shards(bench, name):
     return open_dataset(bench.output(name)).splits
 
 
-_TABLES = table, large_table, formats, tfrecords, join, nightly
+_TABLES = table, large_table, formats, tfrecords, join, nightly, viewer
 _IMAGES = jpegs, archives, tiny_images, resize, rebuild, boxes, large_coco
 CASES = {case.__name__: case for case in (*_TABLES, *_IMAGES, arrays, demo, shapes)}

@@ -1,4 +1,4 @@
-"""The viewer's case: how long its pages take for a million records, and the memory that it holds."""
+"""How long the viewer takes for a million records, and the memory that it holds."""
 
 import re
 import statistics
