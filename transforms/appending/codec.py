@@ -68,6 +68,8 @@ def _plain(value: Any, arrays: dict[str, Any]) -> Any:
 
 
 def _array(values: Array, arrays: dict[str, Any]) -> list[Any]:
+    if values.dtype == object and {*map(type, items := values.tolist())} == {str}:
+        return ["texts", {"all": items}]  # in a mapping, which `_made` does not look into
     if values.dtype == object or values.size < 16:  # a member of a zip costs more than that
         return ["items", values.dtype.str, *(_plain(one, arrays) for one in values.tolist())]
     arrays[name := f"array{len(arrays)}"] = values
@@ -84,6 +86,8 @@ def _made(plain: Any, arrays: dict[str, Any]) -> Any:
         return _MAPPINGS[sort](dict(zip(parts[::2], parts[1::2], strict=True)))
     if sort == "items":
         return np.array(parts[1:], parts[0])
+    if sort == "texts":
+        return np.array(parts[0]["all"], object)
     if sort == "array":
         return arrays[parts[0]]
     if sort == "finding":
