@@ -15,6 +15,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from packaging.requirements import Requirement
 from PIL import Image
 
+from pipelines.runners import flink_worker
 from pipelines.runners.beam_names import beam_parser
 from transforms.media.formats import read_other
 from transforms.media.lazy import LazyImage
@@ -66,3 +67,21 @@ def test_pillows_tile_gives_a_netpbm_files_codec_offset_and_white(header, pixels
     tile = Image.open(io.BytesIO(header + pixels)).tile[0]
     assert (tile.codec_name, tile.offset) == (codec, len(header)), mend
     assert white is None or tile.args[-1] == white, mend
+
+
+@pytest.mark.parametrize("milliseconds", [0, 60_000])
+def test_beams_worker_can_be_made_to_send_small_messages(monkeypatch, milliseconds):
+    from apache_beam.runners.worker import data_plane
+
+    for name in "SizeBasedBufferingClosableOutputStream", "TimeBasedBufferingClosableOutputStream":
+        own = getattr(data_plane, name).__init__
+        monkeypatch.setattr(own, "__defaults__", own.__defaults__)  # so that they are put back
+    usual = data_plane._DEFAULT_SIZE_FLUSH_THRESHOLD
+    monkeypatch.setattr(data_plane, "_DEFAULT_SIZE_FLUSH_THRESHOLD", usual)
+    flink_worker.send_small_messages()
+    sent = []
+    stream = data_plane.ClosableOutputStream.create(None, sent.append, milliseconds)
+    stream.write(bytes(flink_worker.MESSAGE_BYTES + 1))
+    stream.maybe_flush()
+    stream.close()
+    assert sent, "mend pipelines/runners/flink_worker.py"
