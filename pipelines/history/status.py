@@ -60,7 +60,10 @@ def _life(layout: Layout, local: Layout, version: str) -> BuildStatus:
             else BuildStatus(version, "died", None, ended)
         )
     submitted = Submitted.read(layout, version)
-    if submitted is None or not submitted.id:
+    if submitted and not submitted.id:
+        detail = f"It is being submitted, or its launcher ended then. Look at {submitted.console}"
+        return BuildStatus(version, "unknown", None, detail)
+    if submitted is None:
         detail = "It names no job and holds no lock, as a template's or your own pipeline's."
         return BuildStatus(version, "unknown", None, detail)
     if submitted.runner == "flink":
@@ -70,6 +73,7 @@ def _life(layout: Layout, local: Layout, version: str) -> BuildStatus:
     try:
         state = remote.state()
     except OSError as error:
-        return BuildStatus(version, "unknown", None, f"No word of {remote.title}: {error}")
+        detail = f"No word of {remote.title} from {submitted.address} ({type(error).__name__})."
+        return BuildStatus(version, "unknown", None, detail)
     detail = f"{remote.title} is {state}: {submitted.console}"
     return BuildStatus(version, "running" if state == "running" else "died", None, detail)

@@ -29,6 +29,7 @@ from .follow import cancel, follow
 from .quiet import quiet
 from .run import Run, RunFailed
 from .stop import stop_build
+from .submitted import Submitted
 
 VERSIONS = ("1.20",)  # the only one that is tested. 2.1 stalled when it lost a TaskManager
 _ENDED = ("DONE", "FAILED", "CANCELLED")
@@ -105,6 +106,8 @@ def _submit(request: Run, job: Job, options: Any, master: Master, name: str) -> 
     """Beam does not tell a job's id, so ours is the one of its name that was not there before."""
     earlier, found = master.ids_of(name), set[str]()
     try:
+        with contextlib.suppress(OSError):  # a trace, should this process be killed meanwhile
+            Submitted("flink", master.url, "", master.url).write(job.layout, job.version)
         with _started(job, options) as result:
             while not found:
                 has_ended = _state(result) in _ENDED

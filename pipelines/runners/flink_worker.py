@@ -8,8 +8,9 @@ import argparse
 import os
 import sys
 
+from .flink_outputs import spill_outputs
+
 CODE_EXPERIMENT = "shardsmith_code="  # how the launcher states its version
-MESSAGE_BYTES = 256 << 10  # a message ends with the element that passes this
 OTHER_VERSION = 78  # an exit status is all that Flink passes on
 
 
@@ -46,17 +47,5 @@ def main() -> None:
         LOGGING_API_SERVICE_DESCRIPTOR=text_format.MessageToString(info.logging_endpoint),
         RUNNER_CAPABILITIES=" ".join(info.runner_capabilities),
     )
-    send_small_messages()
+    spill_outputs()
     sdk_worker_main.main([])
-
-
-def send_small_messages() -> None:
-    """Beam's Java side queues 100 messages. At Beam's own 10 MB each, they overflow its heap."""
-    from apache_beam.runners.worker import data_plane
-
-    usual = data_plane._DEFAULT_SIZE_FLUSH_THRESHOLD
-    data_plane._DEFAULT_SIZE_FLUSH_THRESHOLD = MESSAGE_BYTES
-    size_based = data_plane.SizeBasedBufferingClosableOutputStream
-    for stream in size_based, data_plane.TimeBasedBufferingClosableOutputStream:
-        defaults = stream.__init__.__defaults__
-        stream.__init__.__defaults__ = tuple(MESSAGE_BYTES if x == usual else x for x in defaults)

@@ -67,6 +67,8 @@ class ObjectLocation(Location):
                 assert one is not None
                 # Consoles make an empty object for each folder, and obstore drops its last slash.
                 marker = not one.size and after and after.path.startswith(one.path + "/")
+                if not (one.size or marker) and "." in one.path.rpartition("/")[2][1:]:
+                    marker = not (self / one.path).stat()  # as for an empty folder named a.csv
                 if one.path and not marker and not (self / one.path).path.startswith(f"{skip}/"):
                     yield one
 
@@ -161,7 +163,9 @@ class ObjectLocation(Location):
         def get(store: Any, key: str) -> tuple[bytes, Entry, bool]:
             result = obstore.get(store, key, options=options)
             entry, encoding = entry_of(self.name, result.meta), result.attributes.get(_ENCODING)
-            is_encoded = encoding == "gzip" and not key.lower().endswith("gz")
+            is_encoded = str(encoding).lower() in ("gzip", "x-gzip") and not key.lower().endswith(
+                "gz"
+            )
             return b"" if "head" in options else result.bytes().to_bytes(), entry, is_encoded
 
         return self._ask(get)
@@ -204,7 +208,9 @@ def _explained(error: Exception, path: str) -> OSError:
         return OSError(errno.ETIMEDOUT, "The store did not answer in time. Check the link", path)
     if "empty path segment" in str(error) or "illegal" in str(error):
         return OSError(
-            errno.EIO, "An object's name holds // or a control character. Rename it", path
+            errno.EIO,
+            "An object's name there holds //, /./ or a control character. Rename it",
+            path,
         )
     said = f"keeps answering {answer}" if answer else "cannot be reached, or gives no credentials"
     return OSError(errno.EIO, f"The store {said}", path)

@@ -190,3 +190,9 @@ def test_a_delete_with_no_signature_asks_for_no_token(bucket_name, store, monkey
     folder.remove_tree()
     assert not folder.is_folder()
     assert all(path.startswith(f"/{bucket_name}") for _, path, _ in store.requests)
+
+
+def test_an_empty_folder_that_is_named_like_a_table_is_no_file(bucket, bucket_name):
+    for key, body in {"d/a.csv": b"n\n1\n", "d/e.csv/": b"", "d/f.csv": b""}.items():
+        boto3.client("s3").put_object(Bucket=bucket_name, Key=key, Body=body)
+    assert [entry.path for entry in locate(f"{bucket}/d").walk()] == ["a.csv", "f.csv"]

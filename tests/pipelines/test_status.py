@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 from pipelines.history.liveness import running
+from pipelines.history.status import statuses
+from pipelines.runners.submitted import Submitted
 from schemas import open_dataset
 from tests.harness import build, call, command, start, write
 
@@ -32,3 +34,10 @@ def test_staging_may_lie_elsewhere_and_is_cleared():
     assert not [*Path("s").rglob("staging"), *Path("out").rglob("staging")]
     result = command("build", *flags, "--output", "other", "--staging", "s3://bucket/s")
     assert result.returncode == 2 and "stages on a disk" in result.stderr
+
+
+def test_a_job_whose_launcher_never_learnt_its_id_is_unknown():
+    job = start(write("t.csv", "n\n1\n"), "out")
+    Submitted("flink", "http://127.0.0.1:1", "", "its console").write(job.layout, job.version)
+    (status,) = statuses(job.layout)
+    assert status.state == "unknown" and "Look at its console" in status.detail
