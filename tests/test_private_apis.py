@@ -15,7 +15,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from packaging.requirements import Requirement
 from PIL import Image
 
-from pipelines.runners import flink_outputs
+from pipelines.runners import flink_queues
 from pipelines.runners.beam_names import beam_parser
 from transforms.media.formats import read_other
 from transforms.media.lazy import LazyImage
@@ -70,18 +70,20 @@ def test_pillows_tile_gives_a_netpbm_files_codec_offset_and_white(header, pixels
 
 
 @pytest.mark.parametrize("milliseconds", [0, 60_000])
-def test_beams_worker_can_give_more_output_than_its_queues_hold(monkeypatch, milliseconds):
+def test_beams_worker_can_give_and_take_more_than_its_queues_hold(monkeypatch, milliseconds):
+    from apache_beam.portability.api import beam_fn_api_pb2
     from apache_beam.runners.worker import data_plane
 
     channel = data_plane._GrpcDataChannel
     changed = [(data_plane, "_DEFAULT_SIZE_FLUSH_THRESHOLD"), (channel, "_start_send_forwarder")]
+    changed.append((channel, "__init__"))
     for name in "SizeBasedBufferingClosableOutputStream", "TimeBasedBufferingClosableOutputStream":
         changed.append((getattr(data_plane, name).__init__, "__defaults__"))
     for owner, name in changed:  # so that they are put back
         monkeypatch.setattr(owner, name, getattr(owner, name))
     monkeypatch.setattr(data_plane, "_DEFAULT_SEND_QUEUE_MAX_BYTES", 1 << 20)
-    monkeypatch.setattr(flink_outputs, "HELD_BYTES", 1 << 20)
-    flink_outputs.spill_outputs()
+    monkeypatch.setattr(flink_queues, "HELD_BYTES", 1 << 20)
+    flink_queues.spill_queues()
     own = channel(milliseconds)
     for _ in range(2):  # the file is emptied in between
         stream, elements = own.output_stream("1", "step"), [bytes([n]) * 300_000 for n in range(40)]
@@ -90,4 +92,13 @@ def test_beams_worker_can_give_more_output_than_its_queues_hold(monkeypatch, mil
             stream.maybe_flush()
         stream.close()
         sent = (data.data for message in own._write_outputs() for data in message.data)
-        assert list(iter(sent.__next__, b"")) == elements, "mend pipelines/runners/flink_outputs.py"
+        assert list(iter(sent.__next__, b"")) == elements, "mend pipelines/runners/flink_queues.py"
+    data = [
+        beam_fn_api_pb2.Elements.Data(instruction_id="2", transform_id="step", data=x)
+        for x in elements
+    ]
+    data.append(
+        beam_fn_api_pb2.Elements.Data(instruction_id="2", transform_id="step", is_last=True)
+    )
+    own._read_inputs([beam_fn_api_pb2.Elements(data=data)])
+    assert [one.data for one in own.input_elements("2", ["step"])] == elements

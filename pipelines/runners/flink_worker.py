@@ -8,7 +8,7 @@ import argparse
 import os
 import sys
 
-from .flink_outputs import spill_outputs
+from .flink_queues import spill_queues
 
 CODE_EXPERIMENT = "shardsmith_code="  # how the launcher states its version
 OTHER_VERSION = 78  # an exit status is all that Flink passes on
@@ -47,5 +47,5 @@ def main() -> None:
         LOGGING_API_SERVICE_DESCRIPTOR=text_format.MessageToString(info.logging_endpoint),
         RUNNER_CAPABILITIES=" ".join(info.runner_capabilities),
     )
-    spill_outputs()
+    spill_queues()
     sdk_worker_main.main([])
