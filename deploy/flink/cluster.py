@@ -69,6 +69,9 @@ def start(state: Path, port: int, managers: int) -> None:
         "rest.port": port,
         "jobmanager.rpc.port": rpc_port,
         "io.tmp.dirs": state / "tmp",
+        # Beam sends a task's input as fast as it reads it. What a worker has yet to take lies here.
+        "taskmanager.memory.process.size": "4g",
+        "taskmanager.memory.task.off-heap.size": "1g",
     }
     overrides = [word for key, value in settings.items() for word in ("-D", f"{key}={value}")]
     environment = {

@@ -14,9 +14,5 @@ jobmanager.execution.failover-strategy: full
 # TaskManager of the default size has room for seven, and a build with --join needs more.
 taskmanager.network.sort-shuffle.min-buffers: 64
 
-# Beam sends a task's input as fast as it can read it, and what a worker has yet to take lies here.
-taskmanager.memory.process.size: 4g
-taskmanager.memory.task.off-heap.size: 1500m
-
 # With Beam's jars in Flink's lib/, this lets Python workers live on from stage to stage.
 classloader.resolve-order: parent-first
