@@ -26,7 +26,8 @@ services:
       - >-
         exec taskmanager.sh start-foreground -D jobmanager.rpc.address=jobmanager
         -D taskmanager.bind-host=0.0.0.0 -D taskmanager.host=$$(hostname -i)
-        -D taskmanager.numberOfTaskSlots=2
+        -D taskmanager.numberOfTaskSlots=2 -D taskmanager.memory.process.size=4g
+        -D taskmanager.memory.task.off-heap.size=1g
 
   build:
     <<: *flink

@@ -78,5 +78,6 @@ spec:
               exec taskmanager.sh start-foreground -D jobmanager.rpc.address=shardsmith-jobmanager
               -D taskmanager.bind-host=0.0.0.0 -D taskmanager.host=$POD_IP
               -D taskmanager.numberOfTaskSlots=2 -D taskmanager.memory.process.size=4g
+              -D taskmanager.memory.task.off-heap.size=1g
           resources:
             requests: {cpu: "2", memory: 6Gi}  # Flink's 4 GB, and 1 GB of Python for each slot

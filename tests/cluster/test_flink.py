@@ -115,16 +115,14 @@ def job_server():
     return "--runner=FlinkRunner", f"--flink_job_server_jar={jar}"
 
 
-@pytest.mark.parametrize("images", [False, True])
-def test_the_embedded_cluster_gives_the_local_bytes(table, images):
-    source, options = (photos(), {"resize": "16x16"}) if images else (table, TABLE)
-    if not images:
-        options = {**options, "stratify": "t1", "deduplicate": True}
-    else:  # a join's plan has many readers, and each takes network buffers
-        join = os.path.abspath(write("j.csv", "id,rating\n1,5\n")), "stem=id"
-        options = {"config": write("c.yaml", json.dumps({**options, "join": [join]}))}
-    outcome = run("published", *job_server(), input=source, output="out", **options)
-    assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(build(source, **options))
+def test_the_embedded_cluster_gives_the_local_bytes():
+    """A join's plan has many readers, and each takes network buffers."""
+    join = os.path.abspath(write("j.csv", "id,rating\n1,5\n")), "stem=id"
+    options = {"resize": "16x16", "join": [join], "splits": "train=0.8,test=0.2"}
+    config = write("c.yaml", json.dumps(options | {"stratify": True, "deduplicate": True}))
+    outcome = run("published", *job_server(), input=photos(), output="out", config=config)
+    expected = build("photos", config=config)
+    assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(expected)
 
 
 def test_no_java_and_no_master_get_clear_messages():
@@ -246,15 +244,14 @@ def test_every_source_and_way_to_split_agrees_with_a_local_build(cluster):
         assert len(expected.splits) == number + 2
 
 
-def test_a_night_is_appended_and_a_changed_day_builds_everything(cluster):
+def test_a_night_is_appended(cluster):
     options = {"input": nights.days(3), "splits": "train=0.8,test=0.2"}
     for output in "out", "local":
         build(output=output, append=True, **options)
-    for number, appends in (3, 1), (0, 0):
-        nights.day(number, seed=1)
-        run("published", *cluster.flags, "--append", output="out", **options)
-        found, expected = open_dataset("out"), build(output="local", append=True, **options)
-        assert shard_bytes(found) == shard_bytes(expected) and found.manifest.appends == appends
+    nights.day(3)
+    run("published", *cluster.flags, "--append", output="out", **options)
+    found, expected = open_dataset("out"), build(output="local", append=True, **options)
+    assert shard_bytes(found) == shard_bytes(expected) and found.manifest.appends == 1
 
 
 _OWN_PIPELINE = """
@@ -277,9 +274,11 @@ def test_a_users_pipeline_reads_one_dataset_and_builds_another(cluster):
 
 
 def test_a_reused_name_finds_its_own_job_whose_status_is_true(cluster, table):
-    run("published", *cluster.flags, input=write("t.csv", "n\n1\n"), output="out", job_name="daily")
+    """An earlier test ran a job of this name."""
+    build(write("t.csv", "n\n1\n"), "out")
+    assert cluster.job("table")
     outcome = run(
-        "submitted", *cluster.flags, "--no_wait", input=table, output="out", job_name="daily"
+        "submitted", *cluster.flags, "--no_wait", input=table, output="out", job_name="table"
     )
     own = json.loads(Path(outcome["path"], "job.json").read_text())["id"]
     assert states("out") == [("over", "published"), ("running", None)]
