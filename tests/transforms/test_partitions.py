@@ -326,3 +326,11 @@ def test_a_days_folder_above_class_folders_is_no_class():
     assert build("in").schema.classes() == {"label": ("cat", "dog")}
     for source, options in ("in", {"layout": "classes"}), ("flat", {}):
         assert build(source, **options).schema["label"].classes == ("2026-01-01", "2026-01-02")
+
+
+@pytest.mark.parametrize("period", [1, 7])
+def test_days_that_are_often_alike_are_no_copies(period):
+    for number in range(30):
+        rows = "".join(f"{10 + (n + number % period) % 13}.5\n" for n in range(40))
+        write(f"{folder(number)}/part.csv", "amount\n" + rows)
+    assert not said(night(target=[]))

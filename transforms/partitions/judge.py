@@ -15,12 +15,8 @@ from .signs import odd_additions, repetition, stuck_values
 T = TypeVar("T")
 _Groups = Mapping[tuple[str, str], list[InputPartition]]
 
-_PEERS = {
-    "hour": 4 * 168,
-    "day": 56,
-    "month": 48,
-    "": 56,
-}  # the nearest, so that growth is no fault
+# Only the nearest, so that growth is no fault.
+_PEERS = {"hour": 4 * 168, "day": 56, "month": 48, "": 56}
 _SHRUNK = 0.5  # of its records, with as many files as before
 
 
@@ -181,9 +177,7 @@ def _place(row: tuple[InputPartition, bool]) -> tuple[int, str, bool]:
     return one.period.number if one.period else 0, one.name, is_new
 
 
-def _grouped(
-    partitions: Iterable[InputPartition],
-) -> _Groups:
+def _grouped(partitions: Iterable[InputPartition]) -> _Groups:
     groups = defaultdict(list)
     for one in sorted(partitions, key=lambda one: _place((one, False))):
         groups[one.group].append(one)

@@ -3,25 +3,25 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ..rebuilds.timeline import InputPartition
+from ..rebuilds.timeline import InputPartition, Spread
 from .peers import WEEK, Oddity, Statistic
 
 _MANY = 50  # numbers, which are not all alike by chance
 _VARIED = 0.25  # a deviation, as a share of the mean
 _GROSS = math.log(10)
 _FEW = 10
+_DISTINCT = 0.9  # of the peers; with fewer, days are often alike, as snapshots are
 
 
 def repetition(own: InputPartition, peers: Sequence[InputPartition]) -> Iterator[Oddity]:
     """Another day's rows under a new date are no copies, since the date is one of their cells."""
-    varies = any(x.values.std for measures in own.numbers.values() for x in measures.values())
-    for one in peers[:WEEK] if own.period and varies and own.records >= _FEW else ():
-        if one.name != own.name and (one.records, one.values) == (own.records, own.values):
-            same = [name for name in own.numbers if own.numbers[name] == one.numbers.get(name)]
-            differing = (own.numbers[name].values() for name in own.numbers.keys() - same)
-            if same and not any(x.values.std for measures in differing for x in measures):
+    if not own.period or own.records < _FEW or len(peers) < 3 or not _varying(own):
+        return
+    for one in peers[:WEEK]:
+        if one.name != own.name and one.values == own.values and _varying(one) == _varying(own):
+            if len({*map(_varying, peers)}) >= _DISTINCT * len(peers):
                 yield Oddity(Statistic("repeat"), 0, 0, 0, 1, 1, math.inf, other=one.name)
-                return
+            return
 
 
 def stuck_values(own: InputPartition, peers: Sequence[InputPartition]) -> Iterator[Oddity]:
@@ -51,3 +51,7 @@ def odd_additions(own: InputPartition, was: InputPartition, deviations: float) -
                 yield Oddity(
                     Statistic("added", feature, measure), found, usual, usual, 1, distance, excess
                 )
+
+
+def _varying(one: InputPartition) -> tuple[Spread, ...]:
+    return tuple(x.values for own in one.numbers.values() for x in own.values() if x.values.std)
