@@ -26,6 +26,9 @@ T = TypeVar("T")
 
 _ANY = "\0"  # a name that only a wildcard matches
 _ENCODING = "Content-Encoding"
+# Exports name their folders like tables. Only a request tells an empty one from an empty file, and
+# that is not spent on other names: a YOLO dataset can have thousands of empty label files.
+_EXPORT_FOLDERS = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
 _ELSEWHERE = re.compile("(?i)redirect|AuthorizationHeaderMalformed|IllegalLocationConstraint")
 _FREE_BYTES, _MOST_TIMES = 256 << 20, 500  # that an object may unpack to; as for any input
 _PART_BYTES = 32 << 20  # one request below this, and parts of this size above
@@ -67,8 +70,8 @@ class ObjectLocation(Location):
                 assert one is not None
                 # Consoles make an empty object for each folder, and obstore drops its last slash.
                 marker = not one.size and after and after.path.startswith(one.path + "/")
-                if not (one.size or marker) and "." in one.path.rpartition("/")[2][1:]:
-                    marker = not (self / one.path).stat()  # as for an empty folder named a.csv
+                if not (one.size or marker) and one.path.lower().endswith(_EXPORT_FOLDERS):
+                    marker = not (self / one.path).stat()
                 if one.path and not marker and not (self / one.path).path.startswith(f"{skip}/"):
                     yield one
 

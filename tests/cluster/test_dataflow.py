@@ -36,7 +36,8 @@ DRY_RUN = [
 
 
 def translated(source, output, *flags):
-    return dataflow.submit(Run(start(source, output), [*DRY_RUN, *flags], False, None)).job
+    job = start(source, output, on_cluster=True)
+    return dataflow.submit(Run(job, [*DRY_RUN, *flags], False, None)).job
 
 
 def test_the_job_translates_from_the_command_line(bucket_name, store):

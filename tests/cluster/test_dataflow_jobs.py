@@ -94,7 +94,7 @@ def test_after_no_wait_the_status_says_running_unknown_and_died(service, paths):
 def test_a_launcher_that_loses_contact_leaves_the_job_to_publish(service, paths, monkeypatch):
     monkeypatch.setattr(follow, "PATIENCE_SECONDS", 1)
     monkeypatch.setattr(dataflow, "POLL_SECONDS", 0.2)
-    job = start(paths["input"], paths["output"])
+    job = start(paths["input"], paths["output"], on_cluster=True)
     (job.staging / "kept").write(b"")
     service.hold()
 
