@@ -25,7 +25,14 @@ shardsmith.build_dataset([{"n": 1}], "out", transform=slow)
 
 def test_the_quickstart_runs_and_so_does_a_dataframe():
     frame = "import pandas; shardsmith.build_dataset(pandas.DataFrame(sales), 'frame').counts"
-    assert "written=200" in run_quickstart(frame)[-1]["data"]["text/plain"]
+    grid = (
+        "from PIL import Image; import os; os.makedirs('pictures/red')\n"
+        "Image.new('RGB', (9, 9), 'red').save('pictures/red/a.png')\n"
+        "shardsmith.open_dataset(shardsmith.build_dataset('pictures', 'grid').path).show()"
+    )
+    outputs = [one["data"] for one in run_quickstart(frame, grid) if "data" in one]
+    assert any("written=200" in one["text/plain"] for one in outputs[-3:])
+    assert "image/png" in outputs[-1]
 
 
 def test_an_interrupt_stops_the_build_and_the_kernel_goes_on():

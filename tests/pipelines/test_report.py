@@ -159,13 +159,15 @@ def test_500_features_and_10000_classes_can_be_searched(visit):
     assert max(wide.stat().st_size, long.stat().st_size) < 2e6
 
 
-def test_a_page_that_would_be_too_large_shows_less_and_says_so(monkeypatch):
+def test_a_page_that_would_be_too_large_shows_less_and_says_so(visit, monkeypatch):
     monkeypatch.setattr(report_page, "MAX_BYTES", 100_000)
     names = [f"{'<' * 500}{n}" for n in range(60)]
     rows = [",".join([*names[:-1], f"{'&' * 500}{n}"]) for n in range(100)]
     page = page_of(table("\n".join([",".join(names), *rows]), target=names[-1], header="yes"))
     assert page.stat().st_size <= 100_000
-    assert "report.json has those that do not fit" in page.read_text()
+    page = visit(page)
+    assert "report.json has those that do not fit" in page.inner_text("body")
+    assert not overflows(page)
 
 
 def test_it_says_what_was_checked_and_what_was_not(visit):
