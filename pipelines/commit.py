@@ -174,7 +174,8 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         options=job.settings.recipe(),
         fingerprint=account.fingerprint_text,
         libraries=libraries(),
-        files=dict(sorted(item for one in written for item in one.index.items())),
+        files=dict(sorted(item for one in written for item in one.index.items()))
+        | plan.vocabulary_sums,
         encoder=encoder_digest(),
         follows_paths=plan.follows_paths and account.followed > 0,
         column_types=plan.column_types,
@@ -186,6 +187,7 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         objects=objects,
         sources=tuple(sorted(account.sources)),
         kept=_kept(verdict, job),
+        vocabularies=plan.vocabularies,
     )
 
 
@@ -204,6 +206,8 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
         described[layout.SOURCE_IDS] = ids.read()
     for name, content in described.items():
         (draft / name).write(content)
+    for name in verdict.plan.vocabulary_sums:
+        (job.staging / name).copy_to(draft / name)
     if (timeline := verdict.evidence.judgement.timeline).partitions:
         (draft / layout.PARTITIONS).write(timeline.dump())
     _list_losses(draft, verdict, job)

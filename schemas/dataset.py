@@ -124,7 +124,8 @@ class Dataset:
         from .readers import streamed, tf, tf_records  # they import TensorFlow
 
         if stream is None:
-            stream = not streamed.tensorflow_opens(self.folder)
+            is_tfrecord = self.manifest.container == "tfrecord"
+            stream = not (is_tfrecord and streamed.tensorflow_opens(self.folder))
         return tf.read(
             self.description(),
             streamed.StreamedFiles(self.folder) if stream else tf_records.Files(self.path),
@@ -203,7 +204,7 @@ class Dataset:
             keypoints=keypoints,
         )
         if stream is None:
-            stream = self.folder.is_remote or selection.compression == "gzip"
+            stream = self.folder.is_remote or selection.is_compressed
         return (torch.StreamedShare if stream else torch.IndexedShare)(
             Payloads(self.folder, selection),
             torch.Decoder(view, transform, share.remainder == "pad", positions, stored),
@@ -271,6 +272,7 @@ class Dataset:
             "targets": list(self.schema.targets),
             "identifiers": list(self.schema.identifiers),
             "compression": self.manifest.compression,
+            "container": self.manifest.container,
             "splits": {name: self._describe(split) for name, split in self.splits.items()},
         }
 

@@ -1,12 +1,12 @@
 """The plan: what Decide settled with all records in view. It is all that later stages are told."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from schemas.kinds import Audio, Classed, Image, Label, Mask, Objects, Scalar
 from schemas.schema import Schema
-from schemas.version.manifest import ObjectCounts
+from schemas.version.manifest import ObjectCounts, VocabularyFiles
 
 from .core import file_ranges
 from .core.batch import Batch
@@ -28,6 +28,8 @@ class Plan:
     follows_paths: bool
     bucket_shift: int  # a sort key without this many low bits names its bucket
     rules: SplitRules
+    vocabularies: dict[str, VocabularyFiles] = field(default_factory=dict)  # once they are staged
+    vocabulary_sums: dict[str, str] = field(default_factory=dict)  # the SHA-256 of their files
 
     @functools.cached_property
     def image(self) -> str | None:

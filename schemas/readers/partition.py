@@ -44,6 +44,12 @@ class Selection:
     compression: str
     # Of each one's first record: its place in its shard, its offset, and its rank in stored order.
     pieces: tuple[tuple[int, int, int], ...] = ()
+    container: str = "tfrecord"
+
+    @property
+    def is_compressed(self) -> bool:
+        """Whether a shard can only be read from its start."""
+        return self.compression != "none" and self.container == "tfrecord"
 
     @property
     def num_records(self) -> int:
@@ -103,6 +109,7 @@ def select(spec: dict[str, Any], splits: Splits, shuffle: bool = False) -> Selec
         joined("indexes"),
         sum(known[name]["num_bytes"] for name in names),
         spec["compression"],
+        container=spec.get("container", "tfrecord"),
     )
     is_appended = "shard_pieces" in known[names[0]]
     return _mixed(selection, joined("shard_pieces")) if shuffle and is_appended else selection

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from ..errors import DatasetError
 from .partition import Selection, Share, cut
 
 _SHUFFLE_BYTES = 256 << 20  # shards are shuffled already, so a window is enough
@@ -30,12 +31,17 @@ class Files:
 
     def records(self, selection: Selection, spans: Any, to_the_end: bool) -> Any:
         """The records of each row of (shard, offset, count). `to_the_end`: each ends its shard."""
+        if selection.container != "tfrecord":
+            raise DatasetError(
+                "TensorFlow cannot open ArrayRecord shards. Read them with Shardsmith's .tf(), "
+                "without stream=False; or with Grain or TFDS."
+            )
         paths = tf.constant([f"{self._folder}/{name}" for name in selection.shards])
 
         def opened(spans: Any) -> Any:
             records = tf.raw_ops.TFRecordDatasetV2(  # tf.data.TFRecordDataset takes no offset
                 filenames=tf.gather(paths, spans[..., 0]),
-                compression_type="GZIP" if selection.compression == "gzip" else "",
+                compression_type=selection.compression.upper() if selection.is_compressed else "",
                 buffer_size=_BUFFER_BYTES,
                 byte_offsets=spans[..., 1],
             )

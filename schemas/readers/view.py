@@ -132,7 +132,7 @@ def view_of(
     if not fields and not objects:
         raise DatasetError(f"No feature is left to read. Give features= some of: {listed(known)}.")
 
-    lists = [f.name for f in fields if multi_hot and f.name in classes and f.shape]
+    lists = [f.name for f in fields if multi_hot and f.name in classes and f.varies]
     firsts = {name: spec["first_ids"][name] for name in lists}
     floats = [f.name for f in fields if f.name in packs and f.dtype.startswith("float")]
     floats = [name for name in floats if supervised and name not in targets]

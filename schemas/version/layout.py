@@ -26,6 +26,7 @@ LABEL_MAPS = "label_map.pbtxt", "label_map.csv", "label_map.yaml"
 SOURCE_IDS = "index/source_ids.parquet"
 STATISTICS = "statistics.pb"
 FOLLOWED = "index/followed.jsonl"
+VOCABULARIES = "vocabularies"  # a folder
 STRATA = "index/strata.parquet"
 PARTITIONS = "index/partitions.json"
 KEPT = "index/kept"  # a folder: what a build with --append leaves for the next

@@ -16,6 +16,7 @@ def _inside(path: str) -> str:
 
 InnerPath = Annotated[str, pydantic.AfterValidator(_inside)]
 Compression = Literal["none", "gzip"]
+Container = Literal["tfrecord", "array_record"]
 HashedAs = Literal["cell", "content", "image"]
 HashUnit = Literal["record", "first row", "file name"]
 
@@ -99,6 +100,16 @@ class Kept:
 
 
 @dataclass(frozen=True)
+class VocabularyFiles:
+    """A feature's values in the training split."""
+
+    values: InnerPath  # one to a line
+    counts: InnerPath  # Parquet: the same values in the same order, each with its count
+    size: int
+    rest: InnerPath | None = None  # for --append: the values that were left out, with their counts
+
+
+@dataclass(frozen=True)
 class Manifest:
     version: PlainName
     created: str
@@ -122,6 +133,8 @@ class Manifest:
     objects: ObjectCounts | None = None
     sources: tuple[str, ...] = ()  # what its files were read as, such as "table" or "text file"
     kept: Kept | None = None
+    container: Container = "tfrecord"
+    vocabularies: dict[str, VocabularyFiles] = field(default_factory=dict)  # by feature
 
     @property
     def appends(self) -> int:
