@@ -17,11 +17,12 @@ Admit = stage_class("Admit", graph.admit_stage)
 Deduplicate = Sift = stage_class("Deduplicate", graph.deduplicate_stage)
 Decide = stage_class("Decide", graph.decide_stage)
 Encode = stage_class("Encode", graph.encode_stage)
+Vocabulary = stage_class("Vocabulary", graph.vocabulary_stage)
 Gate = stage_class("Gate", graph.gate_stage)
 Assemble = stage_class("Assemble", graph.assemble_stage)
 
 
 __all__ = [
     "Admit", "Assemble", "Decide", "Deduplicate", "Encode", "Gate", "Infer", "Join", "List",
-    "Sift", "Survey", "Transform",
+    "Sift", "Survey", "Transform", "Vocabulary",
 ]  # fmt: skip

@@ -81,6 +81,16 @@ def join(bench):
     require(len(joined) == rows and all(r["twice"] == 2 * r["key"] for r in some), "partners")
 
 
+def vocabulary(bench):
+    source, ids = data.users(bench.folder, distinct := bench.size(10_000_000))
+    commands = {US: bench.ours(source, "--vocabulary=user"), "With none": bench.ours(source)}
+    bench.run(f"A vocabulary of {distinct:,} users, in {len(ids):,} rows", commands)
+    found, counts = open_dataset(bench.output(US)).vocabulary("user"), np.bincount(ids)
+    expected = sorted((-count, f"user_{n}") for n, count in enumerate(counts.tolist()))
+    listed = zip(found.counts(), Path(found.path).read_text().splitlines(), strict=True)
+    require([(-count, name) for count, name in listed] == expected, "counts and order as NumPy's")
+
+
 def jpegs(bench):
     count = bench.size(20_000)
     source = data.photos(bench.folder, count, 500, 375)
@@ -264,6 +274,6 @@ def _shards(bench, name):
     return open_dataset(bench.output(name)).splits
 
 
-_TABLES = table, large_table, formats, tfrecords, join, nightly, viewer
+_TABLES = table, large_table, formats, tfrecords, join, vocabulary, nightly, viewer
 _IMAGES = jpegs, archives, tiny_images, resize, rebuild, boxes, large_coco
 CASES = {case.__name__: case for case in (*_TABLES, *_IMAGES, arrays, demo, shapes)}

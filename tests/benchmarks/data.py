@@ -94,6 +94,14 @@ def both_sides(folder, rows):
     return _write(folder / "left.csv", [left]), _write(folder / "right.csv", [right])
 
 
+def users(folder, distinct):
+    """Each user once, and a fifth as many rows more, most of which are of a few users."""
+    chance = np.random.default_rng(0)
+    ids = chance.permutation(np.append(range(distinct), chance.zipf(1.3, distinct // 5) % distinct))
+    names = pc.binary_join_element_wise("user", pa.array(ids).cast("string"), "_")
+    return _write(folder / "users.csv", [pa.table({"user": names, "n": range(len(ids))})]), ids
+
+
 def wide(folder, rows, columns=5000):
     values = np.random.default_rng(0).normal(50, 30, (columns, rows)).round(2)
     named = {f"c{n}": one if n % 2 else one.astype(int) for n, one in enumerate(values)}

@@ -18,6 +18,8 @@ MAX_ARCHIVE_DEPTH = 2  # Kaggle puts archives into an archive
 MAX_SHEET_CELLS = 50_000_000  # from A1 to a sheet's last row and column; each takes 32 bytes
 MAX_SAMPLES = 1 << 28  # of a clip, in all channels: 50 minutes of a CD
 MAX_CHANNELS, MAX_SAMPLE_RATE = 64, 1_000_000
+MAX_TERM_BYTES = 4096  # of a value in a vocabulary
+MAX_VOCABULARY_BYTES = 8 << 30  # of a feature's different values, each with 24 bytes more
 MAX_SAMPLE_PARTS = 256  # different suffixes in a WebDataset
 # Past the first size, a file may unpack to this many times its own. gzip cannot reach 1,033.
 FREE_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 256 << 20, 500

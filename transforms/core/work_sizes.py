@@ -4,6 +4,7 @@ PART_BYTES = 32 << 20  # of a shard, held whole; on a cluster, about three times
 PIECE_BYTES = 1 << 20  # of a part: within the CPU's cache, and within a runner's sort buffers
 SWEEP_RECORDS = 1 << 18  # located at once; their places take as much memory as a part's bytes
 PARTITION_ROWS = 1 << 20  # of hashes: about 50 MB, held a few times over while they are sorted
+COUNTED_BYTES = 64 << 20  # of a vocabulary's partition, at the most
 STRATA_ROWS = 4 << 20  # of digests and their classes, sorted at once
 MERGED_RUNS = 512  # read side by side; with more, another pass costs less than the small reads
 JOINED_BYTES = 32 << 20  # of a join's partition, and of what it adds to one batch

@@ -19,6 +19,7 @@ from ..shards import gather_local, gather_shuffled, merge_runs
 from ..shards.runs import SortedRun
 from ..stages import admit, clear, decide, deduplicate, encode, gate, survey, transform
 from ..stages.surveyed import share_out
+from ..stages.vocabularies import counting, wanted, writing
 
 Items = Any  # a collection of elements: on Beam, a PCollection
 Function = Callable[..., Any]
@@ -78,6 +79,8 @@ def to_shards(flow: Flow, surveyed: Items, census: Items, listed: Items) -> tupl
     plan = flow.stage("Decide", decide_stage, profiles, inferred)
     admitted = _while_appending(flow, admitted, plan)
     runs, measures = flow.stage("Encode", encode_stage, admitted, plan)
+    if flow.job.settings.vocabulary:
+        plan = flow.stage("Vocabulary", vocabulary_stage, admitted, plan, profiles)
     verdict = flow.stage("Gate", gate_stage, plan, measures)
     written = flow.stage("Assemble", assemble_stage, verdict, runs)
     if flow.job.keeps_summaries:
@@ -179,6 +182,19 @@ def encode_stage(flow: Flow, admitted: Items, plan: Items) -> tuple[Items, Items
     encoded = _spread(flow, admitted, encode.encode, flow.one(plan), progress="Encode")
     copies = _by_partition(flow, encoded, encode.compare, progress="Encode (find copies)")
     return encoded.items, flow.merge(encoded.summary, copies.summary)
+
+
+def vocabulary_stage(flow: Flow, admitted: Items, plan: Items, profiles: Items) -> Items:
+    """From typed batches and the plan to the same plan, with the vocabularies that are staged."""
+    asked = flow.once(plan, wanted.plan_vocabularies, flow.one(profiles))
+    items = flow.each(asked, counting.to_count, flow.all(admitted))  # a Flatten would stall Beam
+    known = flow.one(asked), flow.one(plan)
+    counted = _spread(flow, items, counting.count, *known, progress="Vocabulary (count)")
+    runs = _by_partition(flow, counted, counting.add_up, known[0], progress="Vocabulary (add)")
+    merges = flow.each(asked, writing.plan_merges, flow.all(runs.items))
+    staged = _spread(flow, merges, writing.write, progress="Vocabulary (write)")
+    notes = _carried(flow, plan, flow.merge(counted.summary), "vocabularies")
+    return flow.once(plan, writing.with_vocabularies, flow.all(staged.items), flow.one(notes))
 
 
 def gate_stage(flow: Flow, plan: Items, measures: Items) -> Items:

@@ -11,6 +11,7 @@ from .flag import REBUILDS, RUN, Flag
 from .inputs import Inputs
 from .splits import Splitting
 from .validation import Validation
+from .vocabularies import Vocabularies
 
 
 def seconds(age: Any) -> float:
@@ -20,7 +21,7 @@ def seconds(age: Any) -> float:
     return float(match[1] or 0) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
 
 
-class Settings(Validation, Splitting, AnnotationSettings, Features, Inputs):
+class Settings(Validation, Splitting, AnnotationSettings, Vocabularies, Features, Inputs):
     """What to read and how to store it."""
 
     force: Annotated[

@@ -33,7 +33,8 @@ def after_admit(admission: Admission, job: Job) -> Iterator[Doomed]:
 def after_gate(verdict: Verdict, job: Job) -> Iterator[Doomed]:
     """The report takes its pictures from the admitted batches."""
     has_pictures = any(field.resample for field in verdict.plan.schema.fields())
-    return _files(() if has_pictures else ("admitted", "contents"), job)
+    counted = ("vocabulary",) if job.settings.vocabulary else ()
+    return _files((*counted, *(() if has_pictures else ("admitted", "contents"))), job)
 
 
 def after_sorting(_: object, job: Job) -> Iterator[Doomed]:

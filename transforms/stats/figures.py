@@ -66,6 +66,7 @@ class Figures:
     approximate: tuple[str, ...] = ()  # the figures that are estimates
     # Its counts of the values that are commonest in all splits together, which `top` may lack.
     leading: tuple[Common, ...] = ()
+    others: tuple[Common, ...] = ()  # all that `top` lacks, of text that has few values
 
 
 def figures_of(
@@ -128,6 +129,7 @@ def figures_of(
                 )
                 for value in leading
             ),
+            others=_others(top, *counts[split]),
         )
     return found
 
@@ -169,6 +171,15 @@ def _top(
         sampled,
         repeats,
     )
+
+
+def _others(
+    top: tuple[Common, ...], counts: dict[Any, int], counted: int, sampled: int
+) -> tuple[Common, ...]:
+    if sampled < counted or len(top) == len(counts) or not isinstance(top[0].value, str):
+        return ()
+    pairs = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[len(top) :]
+    return tuple(Common(*pair) for pair in pairs) if 2 * len(counts) <= counted else ()
 
 
 def _measure(moments: Moments, ordered: Array, edges: tuple[float, ...]) -> Measure:

@@ -1,0 +1,1 @@
+"""`Dataset.preprocessor`: `choices` says what becomes of each input, and `model` builds that."""
