@@ -33,7 +33,8 @@ from tests.harness import (
     write,
 )
 from transforms.core import archives, limits, work_sizes
-from transforms.core.archives import tars
+from transforms.core.archives import tars, zips
+from transforms.stages import gate
 
 
 def png(seed=0, side=8):
@@ -235,6 +236,18 @@ def test_a_compressed_tar_is_read_once_and_not_at_all_if_nothing_changed(monkeyp
     assert column(build(f"{archive}/t.csv", "out"), "photo") == [noise(8, 8, seed=1).tolist()]
 
 
+def test_a_small_zips_photos_are_inflated_once(monkeypatch):
+    for n in range(40):
+        write(f"d/{n % 2}/{n}.png", png(n, 100))
+    expected, inflated, real = shard_bytes(build("d")), Counter(), zips.read
+    monkeypatch.setattr(zips, "read", lambda *a: inflated.update([a[1].path]) or real(*a))
+    for limit, times in (1 << 30, 1), (0, 2):
+        monkeypatch.setattr(work_sizes, "RESTAGED_ZIP_BYTES", limit)
+        inflated.clear()
+        assert shard_bytes(build(pack("d", "d.zip"), chunk_bytes=200_000)) == expected
+        assert min(inflated.values()) == times and len(inflated) == 40
+
+
 def test_a_rebuild_sees_a_change_to_an_archive_that_a_table_names():
     write("t.csv", "photo\na.zip/0.png\n")
     for seed in 0, 1:
@@ -249,6 +262,19 @@ def test_a_rebuild_sees_a_change_to_files_beside_an_archive():
         write("more/1.png", png(seed))
         assert build(["a.zip", "more"], "out", layout="flat").manifest.counts.written == 2
         assert finish(start(["a.zip", "more"], "out", layout="flat")).status == "unchanged"
+
+
+def test_a_tar_that_changes_after_its_check_fails_the_build(monkeypatch):
+    members, real = {f"{n}.png": png(n, 100) for n in range(2)}, gate.gate
+    source = pack_members("d.tar", members)
+
+    def changing(*arguments):
+        pack_members(source, members | {"1.png": png(9, 100)})
+        return real(*arguments)
+
+    monkeypatch.setattr(gate, "gate", changing)
+    with pytest.raises(InputChanged):
+        build(source)
 
 
 def test_a_tar_that_is_replaced_gives_no_other_members_bytes():

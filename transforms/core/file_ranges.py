@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from schemas.storage import DiskLocation, InputChanged, Location
 
-from .archives import locate_input
+from .archives import Archived, locate_input
 from .arrow import Array, allocate, binary, buffers, to_numpy, valid
 
 # A column of these has null for a value that is not in a file.
@@ -22,10 +23,10 @@ FILE_RANGE = pa.struct(
     {"path": pa.binary(), "stamp": pa.string(), "start": pa.int64(), "size": pa.int64()}
 )
 _LEAST_BYTES = 16 << 10  # under this, opening the file again costs more than two copies
+_STAGED = ""  # the stamp of a file that only this build writes, and a second try alike
 
 
 def is_left_in(file: Location, size: int) -> bool:
-    """Also for a zip's member, since inflating it again is quicker than staging it."""
     return size >= _LEAST_BYTES and not file.is_remote
 
 
@@ -34,6 +35,29 @@ def file_range(file: Location, stamp: str, start: int, size: int) -> dict[str, A
     if not stamp or not is_left_in(file, size):
         return None
     return {"path": os.fsencode(file.path), "stamp": stamp, "start": start, "size": size}
+
+
+class Inflated:
+    """Stages what was inflated from zips, and turns its ranges to that copy."""
+
+    def __init__(self) -> None:
+        self._folder: Location | None = None
+        self._held: list[tuple[dict[str, Any], bytes]] = []
+
+    def add(self, file: Location, where: dict[str, Any], data: bytes) -> None:
+        if isinstance(file, Archived) and (folder := file.place_for_inflated()):
+            self._folder = folder
+            self._held.append((where, data))
+
+    def stage(self) -> None:
+        if self._folder is None:
+            return
+        content = xxhash.xxh3_128_hexdigest(repr([where for where, _ in self._held]).encode())
+        copy, start = self._folder / f"inflated-{content}", 0
+        with copy.writer(durable=False) as sink:
+            for where, data in self._held:
+                where.update(path=os.fsencode(copy.path), stamp=_STAGED, start=start)
+                start += sink.write(data)
 
 
 def sizes_of(ranges: pa.Array) -> Array:
@@ -83,7 +107,7 @@ def _read(ranges: pa.Array, target: memoryview, places: Array) -> None:
         try:
             file.read_into((start, target[at : at + size]) for _, _, start, size, at in own)
         finally:  # also after an error, of which a change would be the true cause
-            if (now := file.stat()) is None or now.stamp != stamp:
+            if stamp != _STAGED and ((now := file.stat()) is None or now.stamp != stamp):
                 raise InputChanged(file.path)
 
 

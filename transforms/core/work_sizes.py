@@ -9,5 +9,6 @@ STRATA_ROWS = 4 << 20  # of digests and their classes, sorted at once
 MERGED_RUNS = 512  # read side by side; with more, another pass costs less than the small reads
 JOINED_BYTES = 32 << 20  # of a join's partition, and of what it adds to one batch
 WHOLE_MEMBER_BYTES = 8 << 20  # of an archive; any read of a smaller one unpacks all of it
+RESTAGED_ZIP_BYTES = 4 << 30  # a larger zip's photos would leave the page cache, so inflate twice
 DELETED_AT_ONCE = 1000  # staged objects, by one worker
 FAN_OUT = 128  # the pieces that a run or a block is cut into; about 64 kB each, at the least

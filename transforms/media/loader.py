@@ -9,7 +9,7 @@ import xxhash
 from schemas.storage import Entry, Location
 
 from ..core.errors import Reject
-from ..core.file_ranges import file_range, is_left_in
+from ..core.file_ranges import Inflated, file_range, is_left_in
 from ..parsing.arrays import read_numbers, to_array
 from .cache import Cached, ImageCache
 from .perceptual_hash import Thumbnail, looks_of
@@ -38,6 +38,7 @@ class ImageLoader:
         self._known = {k: one for k, one in found if one.facts["ids_checked"] or not check_ids}
         self._new: dict[str, Cached] = {}
         self._unhashed: list[tuple[dict[str, Any], Thumbnail]] = []
+        self._inflated = Inflated()
         for file in files:  # so that the disk works while we decode
             if file.path not in self._known:
                 file.read_ahead()
@@ -55,7 +56,7 @@ class ImageLoader:
         return _Fetched(file, entry, cached if is_current else None, data), entry
 
     def prepare(self, value: _Fetched | bytes | dict[str, Any]) -> Loaded:
-        """The facts lack the image's looks until `finish`."""
+        """The facts lack the image's looks, and its range may move, until `finish`."""
         if not isinstance(value, _Fetched):
             return self._decode(value)
         if (cached := value.cached) is None:
@@ -66,6 +67,8 @@ class ImageLoader:
         if cached.data is not None:
             return Loaded(cached.facts, cached.data)
         where = file_range(value.file, value.entry.stamp, 0, cached.facts["size"])
+        if where and value.data:
+            self._inflated.add(value.file, where, value.data)
         return Loaded(cached.facts, b"" if where else value.data, where)
 
     def finish(self, batch: str) -> None:
@@ -74,6 +77,7 @@ class ImageLoader:
         for (facts, _), own in zip(self._unhashed, looks, strict=True):
             facts.update(own)
         self._cache.add(self._new, batch)
+        self._inflated.stage()
 
     def _decode(self, value: bytes | dict[str, Any]) -> Loaded:
         try:

@@ -33,11 +33,17 @@ def keep_copies_in(folder: Location) -> None:
 
 def entry_of(file: Location) -> Entry | None:
     """`file.stat()` as it was a moment ago, since every use of a member needs it."""
-    return _recent_entry(file, _COPIES.get(None), time.monotonic() // _FRESH_SECONDS)
+    return _recent_entry(file, moment())
+
+
+def moment() -> object:
+    """A key for what may be remembered of archives. It changes with the build, and with time."""
+    copies = _COPIES.get(None)
+    return copies and copies.path, time.monotonic() // _FRESH_SECONDS
 
 
 @functools.lru_cache(maxsize=256)
-def _recent_entry(file: Location, build: Location | None, period: float) -> Entry | None:
+def _recent_entry(file: Location, moment: object) -> Entry | None:
     return file.stat()
 
 
@@ -75,6 +81,13 @@ class Archive:
                 return file.read(stop)
         place, offset = self.place_of(member)
         return place.read(offset + start, offset + stop)
+
+    def read_into(self, member: Member, buffer: memoryview) -> None:
+        """All of the member."""
+        if self.is_tar:
+            tars.read_into(self.content, member, buffer)
+        else:
+            buffer[:] = self.read(member)
 
     def open(self, member: Member) -> BinaryIO:
         if not is_large(member):
@@ -116,9 +129,9 @@ def is_large(member: Member) -> bool:
     return member.size > work_sizes.WHOLE_MEMBER_BYTES
 
 
-def opened(file: Location) -> Archive:
+def opened(file: Location, may_be_stale: bool = False) -> Archive:
     # A zip's checksums show a change. A tar on a disk could be changed in place.
-    is_exposed = not file.is_remote and is_tar_name(file.path[-8:])
+    is_exposed = not (may_be_stale or file.is_remote) and is_tar_name(file.path[-8:])
     if (entry := file.stat() if is_exposed else entry_of(file)) is None:
         raise InputChanged(file.path)
     with _OPENING:

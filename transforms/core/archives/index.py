@@ -2,6 +2,7 @@
 
 import bisect
 import enum
+import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class Index:
         self.table, self._paths = table, single(table["path"])
         self._numbers = [to_numpy(table[name]) for name in Member._fields[1:]]
         self._keys, self._rows = to_numpy(table["key"]), to_numpy(table["row"])
+        self.file = functools.lru_cache(_STEP)(self._file)  # each use of a member asks again
 
     @classmethod
     def of(cls, members: Iterable[Member], archive: Location) -> "Index":
@@ -61,7 +63,7 @@ class Index:
         columns |= {"path": pa.array(paths, pa.large_binary()), "key": keys[order], "row": order}
         return cls(pa.table(columns))
 
-    def file(self, path: str) -> Member | None:
+    def _file(self, path: str) -> Member | None:
         key = np.uint64(xxhash.xxh3_64_intdigest(_encoded(path)))
         at = int(self._keys.searchsorted(key))
         while at < len(self._keys) and self._keys[at] == key:

@@ -1,19 +1,21 @@
 """A file or folder within an archive, as a Location that can only be read."""
 
 import errno
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NoReturn
 
 from schemas.errors import escaped
-from schemas.storage import Entry, Location, locate
+from schemas.storage import DiskLocation, Entry, Location, locate
 
+from .. import work_sizes
 from ..errors import InvalidInput
 from ..limits import MAX_ARCHIVE_DEPTH
-from .archive import Archive, entry_of, is_large, opened
+from .archive import Archive, entry_of, is_large, moment, opened
 from .index import Member, Sort
-from .names import AS_FOLDER, archive_stem, is_archive_name
+from .names import AS_FOLDER, archive_stem, is_archive_name, may_be_member
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,15 @@ class Archived(Location):
         archive, member = self._member()
         return archive.read(member, start, stop)
 
+    def read_into(self, ranges: Iterable[tuple[int, memoryview]]) -> None:
+        (archive, member), wanted = self._member(), list(ranges)
+        if [(start, len(buffer)) for start, buffer in wanted] == [(0, member.size)]:
+            archive.read_into(member, wanted[0][1])
+        else:
+            super().read_into(wanted)
+
     def read_ahead(self, start: int = 0, size: int = 0) -> None:
-        archive, member = self._find()
+        archive, member = self._find(may_be_stale=True)
         if member:
             archive.content.read_ahead(member.offset, member.stored_size + 1)
 
@@ -65,6 +74,13 @@ class Archived(Location):
         if self.needs_preparing:
             archive, member = self._member()
             archive.prepare(member)
+
+    def place_for_inflated(self) -> Location | None:
+        """A staging folder, if this member is better kept there than inflated a second time."""
+        archive, member = self._find(may_be_stale=True)
+        is_small = archive.entry.size <= work_sizes.RESTAGED_ZIP_BYTES
+        is_worth_it = member and member.method and is_small and not archive.copies.is_remote
+        return archive.copies if is_worth_it else None
 
     def children(self) -> list[str]:
         return sorted({one.path.partition("/")[0] for one in self.walk()})
@@ -122,8 +138,8 @@ class Archived(Location):
     def _below(self) -> Iterator[Member]:
         return opened(self.archive).index.below(self._folder)
 
-    def _find(self) -> tuple[Archive, Member | None]:
-        archive = opened(self.archive)
+    def _find(self, may_be_stale: bool = False) -> tuple[Archive, Member | None]:
+        archive = opened(self.archive, may_be_stale)
         return archive, archive.index.file(self._inner) or archive.index.file(self._wrapped)
 
     def _member(self) -> tuple[Archive, Member]:
@@ -140,6 +156,22 @@ class _OnStore(Archived):
 def locate_input(path: str | Location) -> Location:
     """As `locate`, but a path may lead through archives."""
     found = locate(path) if isinstance(path, str) else path
+    if type(found) is not DiskLocation:
+        return _through_archives(found)
+    if not may_be_member(found.path):
+        return found
+    archive = _archive_of(found.path.rpartition("/")[0], moment())
+    return _within(archive, found.path) if archive else found
+
+
+@functools.lru_cache(maxsize=4096)
+def _archive_of(folder: str, moment: object) -> Location | None:
+    """The innermost one that holds a folder's files, which are many."""
+    found = _through_archives(DiskLocation(f"{folder}/-"))
+    return found.archive if isinstance(found, Archived) else None
+
+
+def _through_archives(found: Location) -> Location:
     for depth in itertools.count(1):
         if (archive := _next_archive(found)) is None:
             break

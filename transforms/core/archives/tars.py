@@ -79,7 +79,18 @@ def _member(one: tarfile.TarInfo, archive: Location) -> Member:
 def read(content: Location, member: Member) -> bytes:
     """The member's bytes. A tar has no checksum of them, but its header shows that they are its."""
     block = content.read(member.offset - _HEADER, member.offset + member.size)
-    stated = block[_CHECKSUM].partition(b"\0")[0].strip().lstrip(b"0")
-    if len(block) != _HEADER + member.size or stated != b"%o" % member.checksum:
+    if len(block) != _HEADER + member.size or not _is_header_of(member, block):
         raise InputChanged(content.path)
     return block[_HEADER:]
+
+
+def read_into(content: Location, member: Member, buffer: memoryview) -> None:
+    """As `read`, with no copy."""
+    header = bytearray(_HEADER)
+    content.read_into([(member.offset - _HEADER, memoryview(header)), (member.offset, buffer)])
+    if not _is_header_of(member, header):
+        raise InputChanged(content.path)
+
+
+def _is_header_of(member: Member, block: bytes | bytearray) -> bool:
+    return block[_CHECKSUM].partition(b"\0")[0].strip().lstrip(b"0") == b"%o" % member.checksum
