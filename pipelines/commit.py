@@ -19,7 +19,7 @@ from schemas.version import layout, log
 from schemas.version.integrity import is_whole
 from schemas.version.manifest import Kept, Manifest, Split
 from transforms.core.findings import Finding, FindingType
-from transforms.core.provenance import encoder_digest, libraries
+from transforms.core.provenance import encoder_digest, libraries_for
 from transforms.features.source_id import SOURCE_ID
 from transforms.inference.decimal_marks import has_decimal_comma
 from transforms.job.job import Job
@@ -153,7 +153,8 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
     account, splits = verdict.plan.account, {}
     for name, stats in verdict.splits():
         own = (one.shard for one in written if one.shard and one.split == name)
-        shards = sorted(own, key=lambda shard: shard.name)
+        # Their names differ only in a number, which may not be padded.
+        shards = sorted(own, key=lambda shard: (len(shard.name), shard.name))
         incomplete = tuple(key for key, f in stats.features.items() if f.present < stats.records)
         splits[name] = Split(sum(shard.num_records for shard in shards), tuple(shards), incomplete)
     counts = replace(account.counts, written=sum(split.num_records for split in splits.values()))
@@ -170,10 +171,11 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         counts=counts,
         splits=splits,
         compression=job.settings.compression,
+        container=job.settings.container,
         cuts=plan.division.cuts,
         options=job.settings.recipe(),
         fingerprint=account.fingerprint_text,
-        libraries=libraries(),
+        libraries=libraries_for(job.settings.container),
         files=dict(sorted(item for one in written for item in one.index.items()))
         | plan.vocabulary_sums,
         encoder=encoder_digest(),
@@ -188,6 +190,7 @@ def _manifest(verdict: Verdict, written: Sequence[Written], job: Job) -> Manifes
         sources=tuple(sorted(account.sources)),
         kept=_kept(verdict, job),
         vocabularies=plan.vocabularies,
+        shard_names=job.settings.shard_names,
     )
 
 

@@ -36,10 +36,10 @@ class ReadDataset(beam.PTransform):  # type: ignore[misc]
 
 def _ranges(_: Any, path: str, split: Any, options: Any) -> Any:
     dataset, start = open_dataset(path), 0
-    is_whole = dataset.manifest.compression != "none"  # such a shard is read from its start
-    for name in select(dataset.description(), split).names:
+    selection = select(dataset.description(), split)
+    for name in selection.names:
         for shard in dataset.splits[name].shards:
-            pieces = 1 if is_whole else -(-shard.num_bytes // _RANGE_BYTES)
+            pieces = 1 if selection.is_compressed else -(-shard.num_bytes // _RANGE_BYTES)
             ends = [start + shard.num_records * n // pieces for n in range(pieces + 1)]
             yield from itertools.pairwise(ends)
             start += shard.num_records

@@ -11,7 +11,7 @@ from typing import Any
 from schemas import foreign
 from schemas.errors import DatasetError, quoted
 from schemas.example import parse_foreign
-from schemas.impostors import HEAD_BYTES, impostor
+from schemas.impostors import ARRAY_RECORD, HEAD_BYTES, impostor
 from schemas.progress import Progress
 from schemas.storage import Location, locate
 from schemas.storage.globs import matches, wildcard_depths
@@ -65,7 +65,7 @@ def _holds_records(location: Location) -> bool:
     if foreign.named_like_records(location.path):
         return True
     with location.open() as file:
-        return foreign.starts_with_record(file)
+        return file.read(len(ARRAY_RECORD)) == ARRAY_RECORD or foreign.starts_with_record(file)
 
 
 @dataclass(frozen=True)

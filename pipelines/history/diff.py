@@ -14,6 +14,8 @@ from schemas.example import Example
 from schemas.fields import Field
 from schemas.kinds import Kind
 from schemas.readers.numpy import decode
+from schemas.readers.partition import select
+from schemas.readers.payloads import Payloads
 from schemas.version import index, layout
 from transforms.core.arrow import Array
 
@@ -63,10 +65,14 @@ def diff(before: Dataset, after: Dataset) -> dict[str, Any]:
 
 
 def _shards(dataset: Dataset) -> Iterator[tuple[str, Shard, Iterator[bytes]]]:
-    compression = dataset.manifest.compression
+    compression, spec = dataset.manifest.compression, dataset.description()
     for name, split in dataset.splits.items():
-        for shard in split.shards:
-            yield name, shard, records.read_shard(dataset.folder / shard.name, compression)
+        payloads = Payloads(dataset.folder, select(spec, [name]))
+        for number, shard in enumerate(split.shards):
+            if dataset.manifest.container == "tfrecord":
+                yield name, shard, records.read_shard(dataset.folder / shard.name, compression)
+            else:
+                yield name, shard, payloads.run(number, 0, shard.num_records)
 
 
 def _hashes(dataset: Dataset) -> Array:

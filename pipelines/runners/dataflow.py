@@ -67,7 +67,8 @@ def submit(request: Run) -> Any:
         if has_image:
             defaults.append("--sdk_location=container")
         else:
-            defaults.append(f"--extra_package={write_wheel(Path(folder))}")
+            wheel = write_wheel(Path(folder), job.settings.container)
+            defaults.append(f"--extra_package={wheel}")
         options = beam_options(flags, defaults=defaults, also=("label", "labels"))
         try:
             pipeline = beam.Pipeline(options=options)

@@ -13,7 +13,7 @@ _NOT_ON_WORKERS = ("tensorflow", "apache-beam")  # building needs no TensorFlow,
 _FORMAT = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
-def write_wheel(folder: Path) -> Path:
+def write_wheel(folder: Path, container: str = "tfrecord") -> Path:
     """Writes the wheel. It pins the launcher's libraries, since shards' bytes depend on them."""
     ours = importlib.metadata.distribution("shardsmith")
     head = ["Metadata-Version: 2.1", "Name: shardsmith", f"Version: {ours.version}"]
@@ -23,6 +23,8 @@ def write_wheel(folder: Path) -> Path:
             extras = f"[{','.join(sorted(needed.extras))}]" if needed.extras else ""
             if found := installed(needed.name):
                 head.append(f"Requires-Dist: {needed.name}{extras}=={found.version}")
+    if container == "array_record" and (found := installed("array-record")):
+        head.append(f"Requires-Dist: array-record=={found.version}")
     path = folder / f"shardsmith-{ours.version}-py3-none-any.whl"
     with WheelFile(path, "w") as wheel:
         for package in _PACKAGES:

@@ -59,7 +59,7 @@ class StoredRecords(Records):
         payloads = self._payloads()
         for _, run in itertools.groupby(numbers, lambda number: self._selection.find(number)[0]):
             own = list(run)
-            if self._selection.compression != "none":
+            if self._selection.is_compressed:
                 between = itertools.islice(self.open(own[0], None), own[-1] - own[0] + 1)
                 yield from (one for one in between if one[0] in own)
                 continue

@@ -9,8 +9,9 @@ from ..dataset import Dataset
 from ..fields import Field
 from ..kinds import Objects
 from ..schema import Schema
+from ..version.layout import DATASET_INFO, FEATURES
+from ..version.shard_names import ShardNames
 
-DATASET_INFO, FEATURES = "dataset_info.json", "features.json"
 RESERVED_SPLIT = "all"  # TFDS's name for every split together
 
 _CLASSES = {
@@ -39,18 +40,20 @@ def tfds_files(dataset: Dataset) -> dict[str, bytes]:
     found = {name: t.feature for name, t in translate(schema, incomplete).items() if t.feature}
     features = {_name(field): found[field.name] for field in schema.fields() if field.name in found}
     readable = {name: split for name, split in splits.items() if name != RESERVED_SPLIT}
-    if dataset.manifest.compression != "none" or not features or not readable:
+    manifest = dataset.manifest
+    template = file_template(manifest.shard_names)
+    if not opens(manifest.compression) or not template or not features or not readable:
         return {}
     info: dict[str, Any] = {
         "name": "shardsmith_dataset",
         "version": "1.0.0",
-        "fileFormat": "tfrecord",
+        "fileFormat": manifest.container,
         "splits": [
             {
                 "name": name,
                 "numBytes": str(split.num_bytes),
                 "shardLengths": [str(shard.num_records) for shard in split.shards],
-                "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}",
+                "filepathTemplate": template,
             }
             for name, split in readable.items()
         ],
@@ -63,6 +66,18 @@ def tfds_files(dataset: Dataset) -> dict[str, bytes]:
         info["supervisedKeys"] = {"tuple": {"items": [_nest(inputs), _nest(targets)]}}
     top = _feature("featuresDict", {"features": features})
     return {DATASET_INFO: _json(info), FEATURES: _json(top)}
+
+
+def opens(compression: str) -> bool:
+    """TFDS cannot be told of a TFRecord file's compression. An ArrayRecord file states its own."""
+    return compression in ("none", "zstd")
+
+
+def file_template(shard_names: str | None) -> str | None:
+    """The names of the shards in TFDS's terms, if it has such."""
+    if shard_names is None:
+        return "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}"
+    return ShardNames.parse(shard_names).tfds_template()
 
 
 def _name(field: Field) -> str:

@@ -1,8 +1,6 @@
 """Serialized records from any storage, by rank or in runs, with their checksums checked."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -13,6 +11,7 @@ from .. import records
 from ..errors import DamagedFile, DamagedShard
 from ..storage import Location
 from ..version import index
+from .array_records import ArrayRecords
 from .forks import safely
 from .partition import Selection, cut
 
@@ -21,19 +20,22 @@ _LEAST_READ, _LARGEST_READ = 16 << 10, 8 << 20
 
 
 class Payloads:
-    """Reads a selection's records. It holds no open file, so is safe to share, fork or pickle."""
+    """Reads a selection's records. It is safe to share, fork or pickle."""
 
     def __init__(self, folder: Location, selection: Selection) -> None:
         self.folder, self.selection = folder, selection
         self._places: dict[str, npt.NDArray[np.int64]] = {}
+        self._arrays = ArrayRecords(folder) if selection.container == "array_record" else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Payloads, (self.folder, self.selection)
 
     def at(self, rank: int) -> bytes:
         shard, place = self.selection.find(rank)
+        if self._arrays:
+            return next(self.run(shard, place, 1))
         offset, size = self._place(shard, place)
-        if self.selection.compression == "gzip":
+        if self.selection.is_compressed:
             return next(self.run(shard, offset, 1))
         name = self.selection.shards[shard]
         return _record(io.BytesIO(_read(self.folder / name, offset, offset + size)), name, offset)
@@ -48,8 +50,13 @@ class Payloads:
     def run(
         self, shard: int, offset: int, count: int, needed: int | None = None
     ) -> Iterator[bytes]:
-        """`count` records from a byte offset. A gzip shard is decompressed from its start."""
-        name, zipped = self.selection.shards[shard], self.selection.compression == "gzip"
+        """`count` records from an offset of the index. gzip and zlib are read from the start."""
+        name, zipped = self.selection.shards[shard], self.selection.is_compressed
+        if self._arrays:
+            yield from self._arrays.run(
+                name, offset, count, lambda: self._index(shard)[:, 1], needed
+            )
+            return
         expected = min(count, needed or count) * self.selection.record_bytes + (
             offset if zipped else 0
         )
@@ -57,11 +64,8 @@ class Payloads:
         step = expected * 9 // 8 if self.selection.pieces or needed else expected // 8
         stream: Any = io.BufferedReader(ranges, min(max(step, _LEAST_READ), _LARGEST_READ))
         if zipped:
-            stream = gzip.GzipFile(fileobj=stream)
-            try:
-                stream.seek(offset)
-            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-                raise DamagedShard(name, offset, f"the gzip stream is broken ({error})") from error
+            stream = records.decompressed(stream, self.selection.compression)
+            records.skip_to(stream, name, offset)
         for _ in range(count):
             payload = _record(stream, name, offset)
             offset += len(payload) + records.FRAME_BYTES
@@ -73,14 +77,17 @@ class Payloads:
         return safely(self.folder, index.read_origins, self.folder, name, [place])[0]
 
     def _place(self, shard: int, place: int) -> tuple[int, int]:
+        offset, size = self._index(shard)[place].tolist()
+        return offset, size
+
+    def _index(self, shard: int) -> npt.NDArray[np.int64]:
         if (name := self.selection.shards[shard]) not in self._places:
             file = self.folder / self.selection.indexes[shard][0]
             try:
                 self._places[name] = self.selection.places(shard, _read(file))
             except FileNotFoundError:
                 raise DamagedFile(file.path, "the file is missing") from None
-        offset, size = self._places[name][place].tolist()
-        return offset, size
+        return self._places[name]
 
 
 class _Ranges(io.RawIOBase):

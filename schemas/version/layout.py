@@ -1,4 +1,4 @@
-"""Names every file and folder of a dataset. No other module does."""
+"""Names every file and folder of a dataset. Only a user's pattern may name shards otherwise."""
 
 import datetime
 import re
@@ -33,6 +33,16 @@ KEPT = "index/kept"  # a folder: what a build with --append leaves for the next
 HASHES = f"{KEPT}/hashes"
 PICTURES = f"{KEPT}/pictures.json"
 
+DATASET_INFO, FEATURES = "dataset_info.json", "features.json"  # for TFDS
+# All that may lie beside the shards, and what TFDS would look for there.
+OWN_NAMES = (
+    *(MANIFEST, SCHEMA, SCHEMA_PBTXT, PARSER, REPORT_JSON, REPORT_HTML, REJECTS, DUPLICATES),
+    *(DROPPED_OBJECTS, *LABEL_MAPS, STATISTICS, VOCABULARIES, DATASET_INFO, FEATURES),
+    *("index", "metadata.json", "__pycache__"),
+)
+COMPRESSION_SUFFIXES = {"gzip": ".gz", "zlib": ".zlib"}
+
+_SHARD_SUFFIX = re.compile(r"\.(tfrecord(\.gz|\.zlib)?|array_record)$")
 _VERSION = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{12}"
 ENTRY = r"[0-9]{8}\.json"
 # The folders under a root, and the names that they hold.
@@ -106,14 +116,22 @@ def started_at(version: str) -> float:
     return datetime.datetime.strptime(version[:15] + "Z", "%Y%m%d-%H%M%S%z").timestamp()
 
 
-def shard_name(split: str, index: int, count: int, compression: str) -> str:
-    return f"{split}-{index:05d}-of-{count:05d}.tfrecord" + (".gz" if compression == "gzip" else "")
+def shard_name(
+    split: str, index: int, count: int, compression: str, container: str = "tfrecord"
+) -> str:
+    """The default name. `shard_names.py` gives those of a user's pattern."""
+    suffix = COMPRESSION_SUFFIXES.get(compression, "")
+    return f"{split}-{index:05d}-of-{count:05d}.{container}{suffix}"
 
 
 def offsets_name(shard: str) -> str:
-    # Without ".tfrecord", so that the usual `*.tfrecord*` never matches an index.
-    return f"index/{shard.partition('.')[0]}.idx"
+    return f"index/{_stem(shard)}.idx"
 
 
 def origins_name(shard: str) -> str:
-    return f"index/{shard.partition('.')[0]}.origins.parquet"
+    return f"index/{_stem(shard)}.origins.parquet"
+
+
+def _stem(shard: str) -> str:
+    """It has no dot, so that a glob such as `*.tfrecord*` or `*.record-*` matches no index."""
+    return _SHARD_SUFFIX.sub("", shard).replace(".", "-")

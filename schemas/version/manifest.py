@@ -15,7 +15,7 @@ def _inside(path: str) -> str:
 
 
 InnerPath = Annotated[str, pydantic.AfterValidator(_inside)]
-Compression = Literal["none", "gzip"]
+Compression = Literal["none", "gzip", "zlib", "zstd"]  # the last only for ArrayRecord
 Container = Literal["tfrecord", "array_record"]
 HashedAs = Literal["cell", "content", "image"]
 HashUnit = Literal["record", "first row", "file name"]
@@ -135,6 +135,7 @@ class Manifest:
     kept: Kept | None = None
     container: Container = "tfrecord"
     vocabularies: dict[str, VocabularyFiles] = field(default_factory=dict)  # by feature
+    shard_names: str | None = None  # the pattern, unless the names are the default ones
 
     @property
     def appends(self) -> int:

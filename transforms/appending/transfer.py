@@ -12,6 +12,7 @@ from schemas.version.integrity import file_sha256
 from schemas.version.manifest import Manifest, Shard
 
 from ..job.job import Job
+from ..settings import Settings
 from ..shards.write import Written
 
 _AT_ONCE = 64  # shards or other files, by one worker
@@ -40,7 +41,7 @@ def plan_transfers(
     every: Iterator[Transfer | Written] = itertools.chain(
         written,
         (Transfer(((staged / name, f"{layout.KEPT}/{name}", ""),)) for name in own),
-        _earlier(job.appended_to.folder, new_shards) if job.appended_to else (),
+        _earlier(job.appended_to.folder, new_shards, job.settings) if job.appended_to else (),
     )
     while some := tuple(itertools.islice(every, _AT_ONCE)):
         yield some
@@ -58,7 +59,9 @@ def transfer(transfers: tuple[Transfer | Written, ...], job: Job) -> Iterator[Wr
     return overlapped(copy, transfers, job.draft.is_remote)
 
 
-def _earlier(folder: Location, new_shards: Mapping[str, int]) -> Iterator[Transfer]:
+def _earlier(
+    folder: Location, new_shards: Mapping[str, int], settings: Settings
+) -> Iterator[Transfer]:
     manifest = documents.load(Manifest, folder / layout.MANIFEST)
     for name, sha256 in manifest.files.items():
         if name.startswith(layout.HASHES):
@@ -66,7 +69,7 @@ def _earlier(folder: Location, new_shards: Mapping[str, int]) -> Iterator[Transf
     for split, own in manifest.splits.items():
         count = len(own.shards) + new_shards.get(split, 0)
         for index, shard in enumerate(own.shards):
-            name = layout.shard_name(split, index, count, manifest.compression)
+            name = settings.shard_name(split, index, count)
             files = [(folder / shard.name, name, shard.sha256)]
             for naming in layout.offsets_name, layout.origins_name:
                 old = naming(shard.name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from schemas.exports.tfds import RESERVED_SPLIT, translate
+from schemas.exports.tfds import RESERVED_SPLIT, file_template, opens, translate
 
 from ..core.findings import Finding, FindingType
 from .evidence import Evidence, check
@@ -15,8 +15,15 @@ _OTHERS = "Shardsmith's own readers and parse.py give all of it."
 @check
 def tfds(evidence: Evidence) -> Iterator[Finding]:
     """Says what `tfds.builder_from_directory` will not give, and why."""
-    if evidence.settings.compression != "none":
+    if not opens(evidence.settings.compression):
         message = "TFDS cannot open compressed shards. To use it, build with --compression none."
+        yield TFDS_LIMIT(None, message)
+        return
+    if not file_template(evidence.settings.shard_names):
+        message = (
+            "TFDS finds only shards whose numbers have five digits. To use it, write {index:05d} "
+            "and {count:05d} in --shard_names."
+        )
         yield TFDS_LIMIT(None, message)
         return
     if RESERVED_SPLIT in evidence.measures.splits:

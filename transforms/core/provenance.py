@@ -29,6 +29,12 @@ def libraries() -> dict[str, str]:
     return {one.name: one.version for one in found}
 
 
+def libraries_for(container: str) -> dict[str, str]:
+    """With the container's own. That is not in the digest, so it never forces another build."""
+    own = installed("array-record") if container == "array_record" else None
+    return libraries() | ({own.name: own.version} if own else {})
+
+
 def installed(name: str) -> importlib.metadata.Distribution | None:
     """The copy that an import finds. Others may lie behind it on the path."""
     return next(iter(importlib.metadata.distributions(name=name)), None)

@@ -59,7 +59,7 @@ class Call(beam.DoFn):  # type: ignore[misc]
             raise InterruptedError("The build was stopped.")
         arguments = [_resolved(value) for value in (element, *side_inputs)]
         if job.cluster and not self._checked:  # in setup(), an error leaves Flink waiting for ever
-            check_worker(job.cluster)
+            check_worker(job.cluster, job.settings.container)
             self._checked = True
         with self._ending_the_build():
             if pool and self._step:

@@ -9,7 +9,7 @@ from typing import Any
 from schemas.errors import DatasetError
 
 from ..core.errors import InvalidInput
-from ..core.provenance import code_digest
+from ..core.provenance import code_digest, installed
 from ..core.summary import Summary
 from ..duplicates.partitions import Block, Partitioned
 from ..job.job import Cluster, Job
@@ -45,11 +45,13 @@ def recording_invalid_input(job: Job) -> Iterator[None]:
         raise
 
 
-def check_worker(cluster: Cluster) -> None:
+def check_worker(cluster: Cluster, container: str) -> None:
     """Raises unless this worker sees what the launcher saw. Else its inputs would be rejects."""
     problem = None
     if cluster.code and cluster.code != code_digest():
         problem = "has another version of Shardsmith than the launcher.\nInstall the same on both."
+    if container == "array_record" and not installed("array-record"):
+        problem = "cannot write ArrayRecord.\nInstall array-record on every worker."
     for path in cluster.shared_paths:
         if not os.path.exists(path):
             problem = (

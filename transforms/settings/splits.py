@@ -1,9 +1,13 @@
 """Which split each record goes to, and how a split is cut into shards."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+
+from schemas.version.layout import COMPRESSION_SUFFIXES
+from schemas.version.manifest import Compression, Container
+from schemas.version.shard_names import ShardNames, shard_name
 
 from .flag import SHARDS, SPLITS, Flag, Model, Names, SplitName, as_list, assignments, comma_list
 
@@ -37,6 +41,11 @@ def _starts(value: Any) -> Any:
     if any("train" in starts or not starts for starts in named.values()):
         raise ValueError("name where each split after train starts, as in test=2026-01-01")
     return {column: {s: str(at) for s, at in starts.items()} for column, starts in named.items()}
+
+
+def _pattern(text: str) -> str:
+    ShardNames.parse(text)
+    return text
 
 
 class OneSplit(Model):
@@ -90,8 +99,16 @@ class Splitting(Model):
     seed: Annotated[int, Field(ge=0, lt=2**64), Flag(SHARDS, "of the shuffle (default 0)", "N")] = 0
     no_shuffle: Annotated[bool, Flag(SHARDS, "keep the input's order", takes="nothing")] = False
     compression: Annotated[
-        Literal["none", "gzip"], Flag(SHARDS, "of the shards (default none)", "none|gzip")
+        Compression,
+        Flag(SHARDS, "of the shards (default none); zstd for ArrayRecord", "none|gzip|zlib|zstd"),
     ] = "none"
+    container: Annotated[
+        Container, Flag(SHARDS, "the shards' format (default tfrecord)", "tfrecord|array_record")
+    ] = "tfrecord"
+    shard_names: Annotated[
+        Annotated[str, AfterValidator(_pattern)] | None,
+        Flag(SHARDS, "such as {split}.record-{index:05d}-of-{count:05d}", "PATTERN"),
+    ] = None
     per_split: Annotated[
         dict[SplitName, OneSplit],
         Flag(SHARDS, "a split's own settings", takes="config", by_name=True),
@@ -108,6 +125,28 @@ class Splitting(Model):
         for flag in ("stratify", "group_by"):
             if getattr(self, flag) and not self.shares:
                 raise ValueError(f"--{flag} needs --splits or --folds, to say what to divide into")
+        return self
+
+    @model_validator(mode="after")
+    def _shards_agree(self) -> Self:
+        if self.container == "array_record" and self.compression in COMPRESSION_SUFFIXES:
+            raise ValueError(f"ArrayRecord has no {self.compression}. Give --compression zstd")
+        if self.container == "tfrecord" and self.compression == "zstd":
+            raise ValueError("TFRecord has no zstd. Give --compression gzip")
+        if self.shard_names is None:
+            return self
+        is_single = self.num_shards == self.most_shards == 1
+        if not is_single and not ShardNames.parse(self.shard_names).is_numbered:
+            raise ValueError(
+                "--shard_names has no {index}, so it names one shard of a split. Add {index}, "
+                "or give --num_shards 1"
+            )
+        for compression, suffix in COMPRESSION_SUFFIXES.items():
+            if self.shard_names.lower().endswith(suffix) and self.compression != compression:
+                raise ValueError(
+                    f"--shard_names ends in {suffix}, which readers take for {compression}. "
+                    f"Remove that, or give --compression {compression}"
+                )
         return self
 
     @property
@@ -144,6 +183,9 @@ class Splitting(Model):
 
     def shards_of(self, split: str) -> int | None:
         return self.per_split.get(split, OneSplit()).num_shards or self.num_shards
+
+    def shard_name(self, split: str, index: int, count: int) -> str:
+        return shard_name(self.shard_names, split, index, count, self.compression, self.container)
 
     def shuffles(self, split: str) -> bool:
         own = self.per_split.get(split, OneSplit()).shuffle

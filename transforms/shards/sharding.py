@@ -2,18 +2,21 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from schemas.version import layout
+from schemas.version.shard_names import ShardNames
 
 from ..core import work_sizes
+from ..core.errors import InvalidInput
 from ..settings import Settings
 from ..stats.histogram import Histogram
 
 SHARD_BYTES = 128 << 20  # large enough to stream well, and small enough to share among readers
-_ZIPPED_BYTES = 8 << 20  # with --append. Each piece of a gzip shard is read from its start
+_ZIPPED_BYTES = 8 << 20  # with --append. Each piece of a gzip or zlib shard is read from its start
 _PIECE_BYTES, _FEWEST_PIECES, _MOST_PIECES = 1 << 20, 4, 64  # a reader's window holds hundreds
 _LAST_KEY = 2**64 - 1
 
@@ -47,6 +50,24 @@ def shard_count(split: str, records: int, num_bytes: int, settings: Settings) ->
     return min(wanted, records)
 
 
+def check_names(splits: Iterable[str], settings: Settings, may_append: bool) -> None:
+    """Raises InvalidInput if --shard_names could give two of these splits' shards one file."""
+    if settings.shard_names is None:
+        return
+    if may_append and not ShardNames.parse(settings.shard_names).is_numbered:
+        raise InvalidInput(
+            "--append adds shards, and --shard_names has no {index} to tell them apart.\nAdd "
+            "{index} to it."
+        )
+    seen: dict[str, str] = {}
+    for split in sorted(splits):
+        if (other := seen.setdefault(split.casefold(), split)) != split:
+            raise InvalidInput(
+                f'The splits "{other}" and "{split}" differ only in case, so on some disks their '
+                "shards would be one file.\nRename one."
+            )
+
+
 def plan_shards(
     split: str, histogram: Histogram, settings: Settings, earlier: int | None = None
 ) -> list[ShardPlan]:
@@ -73,7 +94,7 @@ def plan_shards(
             parts.append(
                 Part(int(histogram.keys[first]), last_key, low - int(ranks[first]), high - low)
             )
-        name = layout.shard_name(split, before + index, before + count, settings.compression)
+        name = settings.shard_name(split, before + index, before + count)
         own_pieces = min(pieces, stop - start)
         shards.append(ShardPlan(split, name, tuple(parts), num_bytes // count, own_pieces))
     return shards
@@ -83,7 +104,7 @@ def _for_appending(
     count: int, records: int, num_bytes: int, earlier: int, settings: Settings
 ) -> tuple[int, int]:
     """How many shards, and how many pieces of each. A shuffle mixes the pieces of all shards."""
-    is_zipped = settings.compression == "gzip"
+    is_zipped = settings.compression in layout.COMPRESSION_SUFFIXES
     by_size = min(records, math.ceil(num_bytes / (_ZIPPED_BYTES if is_zipped else SHARD_BYTES)))
     if is_zipped and not earlier:  # many shards stand in for pieces
         count = max(count, by_size, min(records, _MOST_PIECES, num_bytes * 16 // _PIECE_BYTES))

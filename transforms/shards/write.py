@@ -4,6 +4,7 @@ import collections
 import contextlib
 import hashlib
 import io
+import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,16 +21,19 @@ from schemas.version.manifest import Shard
 
 from ..core.arrow import Array, buffers
 from ..job.job import Job
+from . import array_records
 from .serialize import are_whole
 from .sharding import ShardPlan
 
-_GZIP_BLOCK = 1 << 20
+_BLOCK_BYTES = 1 << 20
+_WINDOW_BITS = {"gzip": 31, "zlib": 15}  # one stream, in either wrapping
 _QUEUED_BYTES = 8 << 20
 _ORIGINS = pa.schema({"source": pa.string(), "line": pa.int64()})
 
 # A part in the shard's order: each record's source and line, and the records in one or more pieces.
 Gathered = tuple[pa.Table, Iterable[pa.Array]]
 Write = Callable[[memoryview], None]
+Note = Callable[[pa.Table], None]  # adds the offsets and sizes of the next records to the index
 
 
 @dataclass(frozen=True)
@@ -44,21 +48,22 @@ class _Sink:
 
     def __init__(self, file: BinaryIO, compression: str) -> None:
         self.file, self.digest, self.size = file, hashlib.sha256(), 0
-        self._gzip = zlib.compressobj(wbits=31) if compression == "gzip" else None
+        bits = _WINDOW_BITS.get(compression)
+        self._deflater = zlib.compressobj(wbits=bits) if bits else None
         self._pending = bytearray()
 
     def write(self, data: memoryview) -> None:
-        if self._gzip is None:
+        if self._deflater is None:
             self._put(data)
         else:  # in fixed blocks, so that the output cannot depend on where parts end
             self._pending += data
-            while len(self._pending) >= _GZIP_BLOCK:
-                self._put(self._gzip.compress(self._pending[:_GZIP_BLOCK]))
-                del self._pending[:_GZIP_BLOCK]
+            while len(self._pending) >= _BLOCK_BYTES:
+                self._put(self._deflater.compress(self._pending[:_BLOCK_BYTES]))
+                del self._pending[:_BLOCK_BYTES]
 
     def finish(self) -> None:
-        if self._gzip is not None:
-            self._put(self._gzip.compress(self._pending) + self._gzip.flush())
+        if self._deflater is not None:
+            self._put(self._deflater.compress(self._pending) + self._deflater.flush())
 
     def _put(self, data: bytes | memoryview) -> None:
         self.digest.update(data)
@@ -68,23 +73,30 @@ class _Sink:
 def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written:
     offsets, origins = io.BytesIO(), io.BytesIO()
     lines = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
-    position = records = 0
-    total, starts = sum(part.take for part in plan.parts), list[int]()
+    records, total, starts = 0, sum(part.take for part in plan.parts), list[int]()
     firsts = np.arange(plan.pieces) * total // max(1, plan.pieces)
     with (
         (job.draft / plan.name).writer() as file,
         pq.ParquetWriter(origins, _ORIGINS, use_dictionary=["source"]) as origin_writer,
     ):
-        sink = _Sink(file, job.settings.compression)
-        with _in_background(sink.write) as write:
+
+        def checked() -> Iterator[Iterator[pa.Array]]:
             for own_origins, pieces in parts:
-                sizes = np.concatenate([_write_checked(piece, write) for piece in pieces])
-                places = pa.table({"offset": np.cumsum(sizes) - sizes + position, "size": sizes})
-                pyarrow.csv.write_csv(places, offsets, lines)
-                own = firsts[(firsts >= records) & (firsts < records + len(sizes))] - records
-                starts += places["offset"].take(own).to_pylist()
+                yield map(_checked, pieces)
                 origin_writer.write_table(own_origins)
-                position, records = position + int(sizes.sum()), records + len(sizes)
+
+        def note(places: pa.Table) -> None:
+            nonlocal records
+            pyarrow.csv.write_csv(places, offsets, lines)
+            own = firsts[(firsts >= records) & (firsts < records + len(places))] - records
+            starts.extend(places["offset"].take(own).to_pylist())
+            records += len(places)
+
+        sink = _Sink(file, job.settings.compression)
+        if job.settings.container == "tfrecord":
+            _write_frames(checked(), sink, note)
+        else:
+            _write_array_records(checked(), sink, note, job)
         sink.finish()
     index = {}
     for name, content in (layout.offsets_name, offsets), (layout.origins_name, origins):
@@ -94,13 +106,39 @@ def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written
     return Written(plan.split, shard, index)
 
 
-def _write_checked(records: pa.Array, write: Write) -> Array:
+def _write_frames(parts: Iterable[Iterable[pa.Array]], sink: _Sink, note: Note) -> None:
+    position = 0
+    with _in_background(sink.write) as write:
+        for pieces in parts:
+            sizes = np.concatenate([_write_piece(piece, write) for piece in pieces])
+            note(pa.table({"offset": np.cumsum(sizes) - sizes + position, "size": sizes}))
+            position += int(sizes.sum())
+
+
+def _write_piece(records: pa.Array, write: Write) -> Array:
     """Returns the size of each."""
-    if not are_whole(records):
-        raise AssertionError("A record on its way to a shard fails its checksums.")
     bounds, data = buffers(records)
     write(data.data)
     return np.diff(bounds)
+
+
+def _write_array_records(
+    parts: Iterable[Iterable[pa.Array]], sink: _Sink, note: Note, job: Job
+) -> None:
+    with array_records.temporary_file(job.staging, job.settings.compression) as made:
+        for piece in itertools.chain.from_iterable(parts):
+            made.write(piece)
+        sizes = made.finish()
+        note(pa.table({"offset": np.arange(len(sizes)), "size": sizes}))
+        with open(made.path, "rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                sink.write(memoryview(block))
+
+
+def _checked(records: pa.Array) -> pa.Array:
+    if not are_whole(records):
+        raise AssertionError("A record on its way to a shard fails its checksums.")
+    return records
 
 
 @contextlib.contextmanager

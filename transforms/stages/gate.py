@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from schemas.readers.array_records import library
 from schemas.storage import Location, overlapped
 
 from ..appending.summaries import carry
@@ -16,7 +17,7 @@ from ..duplicates.pairs import Pairs
 from ..job.job import Job
 from ..plan import Plan
 from ..rebuilds.baseline import find_baseline, read_baseline
-from ..shards.sharding import ShardPlan, plan_shards
+from ..shards.sharding import ShardPlan, check_names, plan_shards
 from ..stats.examples import RecordRef, RowSelection
 from ..stats.features import FeatureStats
 from ..stats.figures import figures_of
@@ -57,6 +58,10 @@ def check_settings(job: Job) -> None:
     severity.require_known_codes(job.settings)
     if job.settings.baseline:
         find_baseline(job)
+    if job.settings.container == "array_record":
+        library()
+    named = {one.split for one in job.settings.each_input() if one.split}
+    check_names(named | job.settings.expected_splits, job.settings, job.keeps_summaries)
 
 
 def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
@@ -88,6 +93,7 @@ def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
 
 def shards_to_write(verdict: Verdict, job: Job) -> list[ShardPlan]:
     splits = verdict.measures.splits if verdict.status == "published" else {}
+    check_names(splits, job.settings, job.keeps_summaries)
     earlier = {split: count for split, (count, _) in verdict.evidence.shards.items()}
     return [
         shard
