@@ -70,6 +70,8 @@ def panels_of(kind: Kind, series: Series, is_identifier: bool) -> Iterator[Panel
 def _title(kind: Kind, name: str) -> str:
     if name == "length" and isinstance(kind, Objects):
         return "in each image"
+    if name == "length" and kind.kind == "multi_hot":
+        return "classes in each record"
     is_file = name == _BYTES and is_picture(kind)
     return "file size" if is_file else name.removeprefix("column ")
 

@@ -6,7 +6,7 @@ from typing import Any
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from schemas.fields import Field
-from schemas.kinds import Classed, Kind, Objects
+from schemas.kinds import Classed, Kind, MultiHot, Objects
 from transforms.stages.gate import Verdict
 from transforms.stats.figures import Figures, Measure
 from transforms.stats.measure import has_classes
@@ -61,7 +61,12 @@ def _add_feature(dataset: Any, kind: Kind, stored: Field, figures: Figures) -> N
     )
     feature.path.step.append(stored.key)
     length = measures.get("length in bytes")
-    if has_classes(kind) or is_text:  # TFDV too counts categorical integers as it does text
+    if isinstance(kind, MultiHot):
+        stats = feature.num_stats
+        _zeros_and_ones(
+            stats, sum(one.count for one in figures.top), figures.count * kind.num_classes
+        )
+    elif has_classes(kind) or is_text:  # TFDV too counts categorical integers as it does text
         stats = feature.string_stats
         stats.unique = len(figures.top) if has_classes(kind) else figures.distinct or 0
         stats.avg_length = (length and length.mean) or 0
@@ -88,6 +93,13 @@ def _add_feature(dataset: Any, kind: Kind, stored: Field, figures: Figures) -> N
         for figure in ("min", "mean", "max", "std"):
             if (number := getattr(measure, figure)) is not None:
                 feature.custom_stats.add(name=f"{figure} {name}", num=number)
+
+
+def _zeros_and_ones(stats: Any, ones: int, values: int) -> None:
+    if values:
+        stats.mean, stats.num_zeros = ones / values, values - ones
+        stats.std_dev = (stats.mean * (1 - stats.mean)) ** 0.5
+        stats.min, stats.median, stats.max = ones == values, ones * 2 > values, ones > 0
 
 
 def _values_in_each(stored: Field, figures: Figures) -> int | Measure:

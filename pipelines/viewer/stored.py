@@ -17,7 +17,7 @@ from schemas.dtypes import numpy_dtype
 from schemas.errors import quoted, suggestion
 from schemas.example import Example
 from schemas.foreign import Fault
-from schemas.kinds import Audio, Classed, Image, Kind, Mask, Objects, Tensor, Timestamp
+from schemas.kinds import Audio, Classed, Image, Kind, Mask, MultiHot, Objects, Tensor, Timestamp
 from schemas.readers.partition import select
 from schemas.readers.payloads import Payloads
 from schemas.version import layout
@@ -173,6 +173,8 @@ def _number_test(kind: Kind, text: str) -> Callable[[Any], bool]:
         else:
             hint = suggestion(text, kind.classes)
             raise DatasetError(f"{quoted(kind.name)} has no class {quoted(text)}.{hint}")
+        if isinstance(kind, MultiHot):
+            return lambda values: bool(values[number])
         return lambda values: number + kind.first_id in values
     if isinstance(kind, Timestamp):
         return filters.time_test(text, kind.unit)

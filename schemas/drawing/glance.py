@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from ..example import Example
-from ..kinds import Classed, Image, Kind, Mask, Objects, Tensor
+from ..kinds import Classed, Image, Kind, Mask, MultiHot, Objects, Tensor
 from ..readers.numpy import decode
 from ..schema import Schema
 from .pictures import Stored, annotated, fitted, is_like_a_picture, objects_in
@@ -73,6 +73,8 @@ def plain_text(kind: Kind, payload: bytes, items: int = 16) -> str:
     own = kind.fields()[0]
     if (value := decode(payload, [own])[own.name]) is None:
         return ""
+    if isinstance(kind, MultiHot):
+        return ", ".join(kind.names_in(value))
     if isinstance(kind, Classed):
         return ", ".join(kind.classes[one - kind.first_id] for one in np.atleast_1d(value))
     if kind.kind == "timestamp":

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..dataset import Dataset
 from ..fields import Field
-from ..kinds import Objects
+from ..kinds import MultiHot, Objects
 from ..schema import Schema
 from ..version.layout import DATASET_INFO, FEATURES
 from ..version.shard_names import ShardNames
@@ -89,6 +89,13 @@ def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translat
     """Translates each field. `incomplete` are the features that some record lacks."""
     classes, first_ids, result = schema.classes(), schema.first_ids(), {}
     for kind in schema.features:
+        if isinstance(kind, MultiHot):
+            one = _translate(kind.fields()[0], kind.name in incomplete, None)
+            loss = "gives its vector without class names, which are in schema.json"
+            if kind.name in incomplete:
+                loss += ", and fills it with the least int64 where a record lacks it"
+            result[kind.name] = Translation(one.feature, loss)
+            continue
         label = None
         if kind.name in classes and 0 <= (first := first_ids[kind.name]) <= _MOST_UNUSED_IDS:
             label = _class_label(classes[kind.name], first, isinstance(kind, Objects))

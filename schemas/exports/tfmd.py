@@ -8,6 +8,7 @@ from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from ..fields import Field
+from ..kinds import MultiHot
 from ..schema import Schema
 
 _TYPES = {"int64": schema_pb2.INT, "float": schema_pb2.FLOAT, "bytes": schema_pb2.BYTES}
@@ -26,7 +27,9 @@ def schema_pbtxt(schema: Schema) -> str:
             feature.image_domain.SetInParent()
         if field.codec == "wav":
             feature.audio_domain.SetInParent()
-        if classes.get(field.name):
+        if field.name in classes and isinstance(schema[field.name], MultiHot):
+            feature.int_domain.min, feature.int_domain.max = 0, 1
+        elif classes.get(field.name):
             feature.int_domain.min = first_ids[field.name]
             feature.int_domain.max = first_ids[field.name] + len(classes[field.name]) - 1
             feature.int_domain.is_categorical = True

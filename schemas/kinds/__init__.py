@@ -2,7 +2,7 @@
 
 from .audio import Audio
 from .image import Image, Mask
-from .label import Label, LabelList
+from .label import Label, LabelList, MultiHot
 from .objects import Objects
 from .scalar import Scalar
 from .tensor import Tensor
@@ -10,9 +10,20 @@ from .timestamp import Timestamp
 from .vector import List, Vector
 
 Kind = (
-    Scalar | Timestamp | Label | LabelList | Vector | List | Image | Mask | Tensor | Objects | Audio
+    Scalar
+    | Timestamp
+    | Label
+    | LabelList
+    | MultiHot
+    | Vector
+    | List
+    | Image
+    | Mask
+    | Tensor
+    | Objects
+    | Audio
 )
-Classed = Label | LabelList | Objects  # those with a vocabulary
+Classed = Label | LabelList | Objects  # those with a vocabulary. A MultiHot is a LabelList
 
 __all__ = [
     "Audio",
@@ -23,6 +34,7 @@ __all__ = [
     "LabelList",
     "List",
     "Mask",
+    "MultiHot",
     "Objects",
     "Scalar",
     "Tensor",

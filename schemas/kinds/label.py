@@ -1,5 +1,6 @@
 """Classes, stored as their places in a vocabulary."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,6 +50,24 @@ class LabelList(FeatureKind):
 
     def describe(self) -> str:
         return f"list of class labels, {_vocabulary(self)}"
+
+
+@dataclass(frozen=True)
+class MultiHot(LabelList):
+    """A set of classes, stored as zeros and ones. Place i is that of `classes[i]`."""
+
+    kind: Literal["multi_hot"] = "multi_hot"  # type: ignore[assignment]
+
+    def fields(self) -> tuple[Field, ...]:
+        return (list_field(self.name, "int64", (self.num_classes,), self.optional),)
+
+    def describe(self) -> str:
+        start = f", the first for the id {self.first_id}" if self.first_id else ""
+        return f"multi-hot vector of length {self.num_classes:,}{start}"
+
+    def names_in(self, vector: Iterable[int]) -> list[str]:
+        """The classes that a stored vector marks."""
+        return [name for name, mark in zip(self.classes, vector, strict=True) if mark]
 
 
 def _vocabulary(label: Label | LabelList) -> str:

@@ -12,7 +12,7 @@ import xxhash
 
 from schemas import documents
 from schemas.errors import DamagedFile, escaped, listed, quoted
-from schemas.kinds import Classed, Kind, Scalar, Vector
+from schemas.kinds import Classed, Kind, MultiHot, Scalar, Vector
 from schemas.schema import Schema
 from schemas.storage import Location, overlapped
 from schemas.version import layout
@@ -111,6 +111,8 @@ def if_any(item: Any, going_on: Any, job: Job) -> list[Any]:
 
 def _holds(new: Kind, old: Kind) -> bool:
     """Whether they are the same, but for what a new record may add with no harm to the others."""
+    if isinstance(new, MultiHot):  # a new class makes every record's vector longer
+        return new == old
     if isinstance(new, Classed) and isinstance(old, Classed):
         return dataclasses.replace(new, classes=new.classes[: len(old.classes)]) == old
     if isinstance(new, Scalar) and isinstance(old, Scalar):

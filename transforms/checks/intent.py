@@ -9,6 +9,7 @@ from schemas.kinds import Image, Label, LabelList, Scalar
 from ..core.errors import option
 from ..core.findings import Finding, FindingType
 from ..features.label import LabelEncoder, LabelListEncoder
+from ..features.multi_hot import MultiHotEncoder
 from .evidence import Evidence, check
 
 COORDINATES_NOT_RESIZED = FindingType("coordinates_not_resized", "warning")
@@ -54,6 +55,8 @@ def unused_separators(evidence: Evidence) -> Iterator[Finding]:
             continue
         names = evidence.plan.schema.classes()[encoder.name]
         found = next((mark for mark in _SEPARATORS if any(mark in name for name in names)), None)
+        if not found and isinstance(encoder, MultiHotEncoder):  # it is one-hot
+            continue
         remedy = "If each record has one class, give --type COLUMN=class in place of --multi_label."
         if found:
             remedy = f"If they are separated by {quoted(found)}, give "

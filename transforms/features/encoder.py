@@ -188,6 +188,14 @@ class Encoder(abc.ABC):
         """An array for each of the kind's fields, as `serialize` takes it. It rejects nothing."""
         return [values]
 
+    def added_items(self, kind: Any) -> int:
+        """How many values `expanded` gives each record; 0 if `encode` gives what is stored."""
+        return 0
+
+    def expanded(self, values: pa.Array, kind: Any) -> pa.Array:
+        """What is stored for some encoded values, if it is too large to make for a whole batch."""
+        return values
+
     def arguments(self, intake: Intake, came_typed: bool) -> list[Any]:
         """Each record's value as the user's function gets it."""
         intake.values[self.name] = values = self.admit(intake)

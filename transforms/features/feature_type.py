@@ -55,6 +55,7 @@ class ColumnOptions:
     id_names: tuple[str, ...] = ()  # of the integers in its cells, from `first_cell_id` on
     first_cell_id: int = 0
     is_set: bool = False  # a class counts once in each list
+    is_multi_hot: bool = False
     is_numeric: bool = False  # 1 and 1.0 are one class
     needs_numbers: bool = False  # so a code among integers is a reject, and not a sign of text
     settles_late: bool = False  # no stage before Decide needs to know if it is numbers or text
@@ -155,7 +156,7 @@ def feature_types() -> tuple[FeatureType, ...]:
 
 
 def type_of(kind: Kind) -> FeatureType:
-    return next(entry for entry in feature_types() if isinstance(kind, entry.kinds))
+    return next(entry for entry in feature_types() if type(kind) in entry.kinds)
 
 
 @functools.cache

@@ -24,6 +24,7 @@ from ..stats.measure import Measurer
 from .encoder import Encoder, Intake, Previous, Profile
 from .feature_type import ColumnOptions, FeatureType, TypedColumn
 
+DEFAULT_SEPARATOR = "|"
 _MAX_CLASSES = 1_000_000  # the vocabulary travels to every worker and is in every log entry
 _SUGGESTED_AMONG = 1000  # past this, finding a close name would slow each reject
 
@@ -119,8 +120,11 @@ class LabelListEncoder(LabelEncoder):
         self._reject_unknown(intake, names, rows)
         return regrouped(names, np.bincount(rows, minlength=len(lists)), valid(lists))
 
+    def _cells(self, intake: Intake) -> pa.Array:
+        return intake.column(self.columns[0])
+
     def _lists(self, intake: Intake) -> pa.Array:
-        cells = intake.column(self.columns[0])
+        cells = self._cells(intake)
         if pa.types.is_large_list(cells.type):
             return cells
         cells = cells.cast(pa.string())
@@ -174,7 +178,7 @@ class LabelType(FeatureType):
         options = ColumnOptions("class", classes=kind.classes, first_id=kind.first_id)
         if isinstance(kind, Label):
             return options
-        return replace(options, separator=own.separator or "|", is_set=own.is_set)
+        return replace(options, separator=own.separator or DEFAULT_SEPARATOR, is_set=own.is_set)
 
     def measure(self, measurer: Measurer, values: pa.Array, kind: Label | LabelList) -> None:
         measurer.classes(values, kind)

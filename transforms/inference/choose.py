@@ -43,6 +43,11 @@ def choose_encoder(
     key: str, column: ColumnTally, options: ColumnOptions, before: str | None, job: Job
 ) -> Chosen:
     """`before` is the type that was inferred for the previous version."""
+    if options.is_multi_hot and column.roles & {"passthrough", "objects", "mask"}:
+        raise InvalidInput(
+            f"--multi_hot: {quoted(column.name)} is stored as it came, and is no class label.\n"
+            "Leave it out of --multi_hot, or make a column of classes in a --transform."
+        )
     if "passthrough" in column.roles:
         return Chosen(passthrough_encoder(column.name, key, column, options.type, job))
     kind = options.type or _by_role(column, options)
@@ -83,14 +88,15 @@ def _choice(column: TypedColumn, job: Job) -> Choice:
     is_text_to_predict = column.options.is_target and "string" in (found.type, found.detail)
     if "class" in (found.type, found.detail) or (is_text_to_predict and not column.is_declared):
         options = replace(column.options, is_numeric=_is_numeric_label(column, job))
-        entry, column = type_named("class"), replace(column, options=options)
+        entry = type_named("multi_hot" if options.is_multi_hot else "class")
+        column = replace(column, options=options)
     return Choice(found.type, entry.encoder(column), findings)
 
 
 def _by_role(column: ColumnTally, options: ColumnOptions) -> str | None:
     if annotated := column.roles & {"objects", "mask"}:
         return min(annotated)
-    if options.separator or options.classes or "label" in column.roles:
+    if options.separator or options.is_multi_hot or options.classes or "label" in column.roles:
         return "class"
     if "key" in column.roles and column.cells.paths:  # the record has that file already
         return "string"

@@ -4,6 +4,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from ..core.errors import InvalidInput, type_flag
 from ..features.feature_type import ColumnOptions
 from ..job.job import Job
 from ..settings.inputs import BLANK
@@ -70,6 +71,14 @@ def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) 
     if annotated := [key for key in targets if key in columns and columns[key].roles & _ANNOTATED]:
         targets = targets if settings.target else annotated  # and not also a joined `label`
     separators = find.keyed(settings.multi_label, "--multi_label")
+    multi_hot = {find.one(name, "--multi_hot") for name in settings.multi_hot}
+    if other := min(
+        (key for key in multi_hot if declared.get(key, "class") != "class"), default=""
+    ):
+        raise InvalidInput(
+            f"--multi_hot stores classes, and {type_flag(columns[other].name)}{declared[other]} "
+            "says otherwise.\nLeave out one of them."
+        )
     classes = find.keyed(job.loaded.classes, "--classes")
     fills = find.keyed(settings.fill, "--fill")
     expected = {name.casefold(): rules for name, rules in settings.expect.items()}
@@ -83,6 +92,7 @@ def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) 
             classes=classes.get(key, ()),
             first_id=settings.first_id,
             is_set=key in separators,
+            is_multi_hot=key in multi_hot,
             needs_numbers=renames.get(key, key).casefold() in ranged,
             settles_late=not (
                 key in fills

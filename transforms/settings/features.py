@@ -174,6 +174,9 @@ class Features(AudioSettings, ImageSettings):
             by_name=True,
         ),
     ] = {}
+    multi_hot: Annotated[
+        Names, Flag(FEATURES, "store its classes as a vector of zeros and ones", "COLUMN", "many")
+    ] = ()
     saved_schema: Annotated[
         Path | None,
         Field(alias="schema"),  # the base class has a method of that name
@@ -227,6 +230,7 @@ class Features(AudioSettings, ImageSettings):
         types = (name for name, kind in self.type.items() if kind != "drop")
         packed = (end for parts in self.pack.values() for one in parts for end in one.split(".."))
         named = (*types, *packed, *self.target, *self.rename, *self.fill, *self.classes)
+        named += self.multi_hot
         return not {*map(str.casefold, named)}.isdisjoint(map(str.casefold, columns))
 
     @property

@@ -29,6 +29,8 @@ from ..stats.measure import Meter, Sampling
 from ..stats.partitions import PartitionMeter
 from .admit import Admitted
 
+_EXPANDED_ITEMS = 8 << 20  # made at once: 64 MiB as int64, and a run of a chunk's usual size
+
 
 def encode(
     admitted: Admitted, plan: Plan, job: Job
@@ -62,23 +64,55 @@ def encode(
         yield from _hash_tables(own, encoded, hashes, plan, job)
         ranges = {unread: ranges[unread]} if unread else ranges
         in_files = {f.key: ranges[f.name].take(rows) for f, _ in stored if f.name in ranges}
-        records, sizes = record_columns(stored, in_files)
 
         origins = batch.origins.select(["sequence", "source", "line"]).take(rows)
         columns = {"key": keys, "sequence": origins["sequence"], "line": origins["line"]}
-        columns |= {"source": origins["source"].cast(pa.string()), **records}
-        file = job.staged(f"runs/{split}", batch.sequence)
-        staging.write_table(file, pa.table(columns))
-        yield SortedRun(file, split, int(keys[0]), int(keys[-1]), int(sizes.sum()))
+        sorted_rows = pa.table(columns | {"source": origins["source"].cast(pa.string())})
+        buckets, sizes = [], []
+        for number, (some, records, own_sizes) in enumerate(_in_slices(stored, in_files, plan)):
+            own_keys, table = keys[some], sorted_rows[some]
+            for name, column in records.items():
+                table = table.append_column(name, column)
+            file = job.staged(f"runs/{split}" + (f"-{number}" if number else ""), batch.sequence)
+            staging.write_table(file, table)
+            yield SortedRun(file, split, int(own_keys[0]), int(own_keys[-1]), int(own_sizes.sum()))
+            # Unshuffled runs do not overlap, so each is a bucket.
+            first = np.full(len(own_keys), own_keys[0])
+            buckets.append(bucket_of(own_keys, plan.bucket_shift) if shuffled else first)
+            sizes.append(own_sizes)
 
-        # Unshuffled runs do not overlap, so each is a bucket.
-        buckets = bucket_of(keys, plan.bucket_shift) if shuffled else np.full(len(rows), keys[0])
-        histogram = Histogram.of(buckets, np.ones(len(rows), int), sizes)
+        histogram = Histogram.of(
+            np.concatenate(buckets), np.ones(len(rows), int), np.concatenate(sizes)
+        )
         yield Measures({split: SplitStats(len(rows), histogram, features)})
         if by_partition:
             yield Measures(partitions=by_partition.result())
         if places := plan.division.places:
             yield Measures(comparison=compare_places(places, origins, split))
+
+
+def _in_slices(
+    stored: list[tuple[Field, pa.Array]], in_files: dict[str, pa.Array], plan: Plan
+) -> Iterator[tuple[slice, dict[str, pa.Array], Array]]:
+    """The records and their sizes: all at once, unless some feature is far larger when stored."""
+    pairs = zip(plan.encoders, plan.schema.features, strict=True)
+    growing = {kind.name: (one, kind) for one, kind in pairs if one.added_items(kind)}
+    items, rows = sum(one.added_items(kind) for one, kind in growing.values()), len(stored[0][1])
+    step = max(1, _EXPANDED_ITEMS // items) if items else rows
+    for start in range(0, rows, step):
+        some, columns = slice(start, start + step), []
+        for field, values in stored:
+            own = values if step >= rows else _copied(values, some)
+            if field.name in growing:
+                encoder, kind = growing[field.name]
+                own = encoder.expanded(own, kind)
+            columns.append((field, own))
+        ranges = {key: x if step >= rows else _copied(x, some) for key, x in in_files.items()}
+        yield some, *record_columns(columns, ranges)
+
+
+def _copied(values: pa.Array, some: slice) -> pa.Array:
+    return values.take(np.arange(*some.indices(len(values))))
 
 
 def _read(admitted: Admitted, plan: Plan) -> tuple[Batch, str | None]:
