@@ -25,6 +25,7 @@ ROOT = Path(__file__).parents[1]
     [
         "README.md",
         "docs/configuration.md",
+        "docs/conventions.md",
         "docs/detection.md",
         "docs/nightly.md",
         "docs/python.md",
