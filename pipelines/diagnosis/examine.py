@@ -65,7 +65,7 @@ def _holds_records(location: Location) -> bool:
     if foreign.named_like_records(location.path):
         return True
     with location.open() as file:
-        return file.read(len(ARRAY_RECORD)) == ARRAY_RECORD or foreign.starts_with_record(file)
+        return foreign.starts_with_record(file)
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,9 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
     strays: list[Place] = []  # records that are no Examples
     for file in files:
         with file.location.open() as stream:
-            stand_in = impostor(stream.read(HEAD_BYTES))
+            stand_in = impostor(head := stream.read(HEAD_BYTES))
+            if head.startswith(ARRAY_RECORD):  # which is no damage
+                raise DatasetError(f"{file.name} is {stand_in}.")
             examined = Examined(file, foreign.compression_of(stream), impostor=stand_in)
             found.files.append(examined)
             blocks, shown = foreign.Blocks(stream, examined.compression), 0

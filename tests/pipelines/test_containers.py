@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 import runpy
 import sys
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipelines.history.diff import diff
+from pipelines.runners import wheel
 from schemas import DamagedShard, DatasetError, records
 from schemas.readers import array_records
 from schemas.storage import DiskLocation
@@ -32,6 +34,9 @@ from tests.shard_forms import (
     viewed,
 )
 from transforms.core import work_sizes
+from transforms.errors import InvalidInput
+from transforms.execution import tasks
+from transforms.job.job import Cluster
 from transforms.shards.array_records import ArrayRecordFile
 
 ZLIB, ARRAYS = {"compression": "zlib"}, {"container": "array_record"}
@@ -60,6 +65,7 @@ def test_the_records_and_their_order_are_those_of_a_plain_build(form):
     assert "train[0], from in/a.csv" in call("show", dataset.path).stdout
 
 
+@pytest.mark.slow
 @each_form
 def test_appended_shards_are_shared_and_mixed(form):
     numbers(0, 40)
@@ -185,8 +191,21 @@ def test_what_cannot_read_array_records_says_so():
     dataset = build(numbers(0, 3), **ARRAYS)
     with pytest.raises(DatasetError, match="cannot open ArrayRecord"):
         next(iter(dataset.tf(stream=False)))
-    told = call("doctor", dataset.path)
-    assert told.returncode and "ArrayRecord" in told.stdout + told.stderr
+    told = call("doctor", *files(dataset))
+    assert told.returncode == 2 and "is an ArrayRecord file" in told.stderr
+    assert "is an ArrayRecord file" in invalid(files(dataset))
+
+
+def test_a_clusters_workers_get_the_library_or_say_that_they_lack_it(tmp_path, monkeypatch):
+    for container in "tfrecord", "array_record":
+        monkeypatch.setattr(wheel, "_PACKAGES", ())
+        with zipfile.ZipFile(wheel.write_wheel(tmp_path, container)) as packed:
+            (name,) = (name for name in packed.namelist() if name.endswith("METADATA"))
+            assert (b"array-record==" in packed.read(name)) == (container == "array_record")
+    monkeypatch.setattr(tasks, "installed", lambda name: None)
+    tasks.check_worker(Cluster(), "tfrecord")
+    with pytest.raises(InvalidInput, match="Install array-record on every worker"):
+        tasks.check_worker(Cluster(), "array_record")
 
 
 def test_zlib_shards_are_an_input_and_the_doctor_knows_them():
