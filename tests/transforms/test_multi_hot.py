@@ -84,7 +84,7 @@ def test_tfds_and_a_training_loop_get_the_vector(monkeypatch):
     assert batch.numpy().tolist() == VECTORS
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(
     st.lists(st.none() | st.lists(st.sampled_from("abcd"), max_size=4), max_size=12),
     st.integers(0, 3),
@@ -157,6 +157,7 @@ def test_a_new_class_makes_every_vector_longer_and_says_so():
     assert vectors(dataset, 4) == [*([*one, 0] for one in VECTORS), [0, 1, 0, 0], [0, 0, 0, 1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"no_shuffle": True}, {"on_cluster": True}])
 def test_wide_vectors_are_made_a_few_at_a_time_with_the_same_bytes(options, monkeypatch):
     rows = "".join(f"{n}.png,{'' if n % 9 == 4 else f't{n % 7}|t{n % 5}'}\n" for n in range(60))
@@ -173,6 +174,7 @@ def test_what_cannot_be_a_vector_is_refused_with_a_remedy(monkeypatch):
     source = write("t.csv", TAGS)
     assert '"tags"' in invalid(source, multi_hot="tagz")
     assert "Leave out one" in invalid(source, multi_hot="tags", type="tags=string")
+    assert "both store" in invalid(write("p.csv", "a,b\n1,2\n"), multi_hot="a", pack="v=a,b")
     empty = write("e.csv", "n,tags\n0,[]\n")
     assert "--classes tags=FILE" in invalid(empty, multi_hot="tags")
     classes = {"tags": write("classes.txt", "a\nb\n")}

@@ -94,4 +94,4 @@ class MultiHotType(FeatureType):
 
     def value_text(self, kind: MultiHot, value: Any) -> str:
         shown = np.array2string(value, 200, threshold=16, separator=", ")
-        return f"{shown} ({listed(kind.names_in(value))})"
+        return f"{shown} ({listed(kind.names_in(value)) or 'no class'})"

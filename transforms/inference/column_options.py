@@ -4,6 +4,8 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from schemas.errors import quoted
+
 from ..core.errors import InvalidInput, type_flag
 from ..features.feature_type import ColumnOptions
 from ..job.job import Job
@@ -78,6 +80,11 @@ def resolve(columns: Columns, find: Finder, consumed: Container[str], job: Job) 
         raise InvalidInput(
             f"--multi_hot stores classes, and {type_flag(columns[other].name)}{declared[other]} "
             "says otherwise.\nLeave out one of them."
+        )
+    if packed := sorted(multi_hot & {key for pack in packs.values() for key in pack}):
+        raise InvalidInput(
+            f"--multi_hot and --pack both store {quoted(columns[packed[0]].name)}.\nLeave it out "
+            "of one of them."
         )
     classes = find.keyed(job.loaded.classes, "--classes")
     fills = find.keyed(settings.fill, "--fill")
