@@ -11,7 +11,7 @@ from typing import Any
 from schemas import foreign
 from schemas.errors import DatasetError, quoted
 from schemas.example import parse_foreign
-from schemas.impostors import HEAD_BYTES, impostor
+from schemas.impostors import ARRAY_RECORD, HEAD_BYTES, impostor
 from schemas.progress import Progress
 from schemas.storage import Location, locate
 from schemas.storage.globs import matches, wildcard_depths
@@ -129,7 +129,9 @@ def examine(files: Sequence[File], sample: int | None, progress: Progress) -> Ex
     strays: list[Place] = []  # records that are no Examples
     for file in files:
         with file.location.open() as stream:
-            stand_in = impostor(stream.read(HEAD_BYTES))
+            stand_in = impostor(head := stream.read(HEAD_BYTES))
+            if head.startswith(ARRAY_RECORD):  # which is no damage
+                raise DatasetError(f"{file.name} is {stand_in}.")
             examined = Examined(file, foreign.compression_of(stream), impostor=stand_in)
             found.files.append(examined)
             blocks, shown = foreign.Blocks(stream, examined.compression), 0

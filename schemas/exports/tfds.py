@@ -7,10 +7,11 @@ from typing import Any
 
 from ..dataset import Dataset
 from ..fields import Field
-from ..kinds import Objects
+from ..kinds import MultiHot, Objects
 from ..schema import Schema
+from ..version.layout import DATASET_INFO, FEATURES
+from ..version.shard_names import ShardNames
 
-DATASET_INFO, FEATURES = "dataset_info.json", "features.json"
 RESERVED_SPLIT = "all"  # TFDS's name for every split together
 
 _CLASSES = {
@@ -39,18 +40,20 @@ def tfds_files(dataset: Dataset) -> dict[str, bytes]:
     found = {name: t.feature for name, t in translate(schema, incomplete).items() if t.feature}
     features = {_name(field): found[field.name] for field in schema.fields() if field.name in found}
     readable = {name: split for name, split in splits.items() if name != RESERVED_SPLIT}
-    if dataset.manifest.compression != "none" or not features or not readable:
+    manifest = dataset.manifest
+    template = file_template(manifest.shard_names)
+    if not opens(manifest.compression) or not template or not features or not readable:
         return {}
     info: dict[str, Any] = {
         "name": "shardsmith_dataset",
         "version": "1.0.0",
-        "fileFormat": "tfrecord",
+        "fileFormat": manifest.container,
         "splits": [
             {
                 "name": name,
                 "numBytes": str(split.num_bytes),
                 "shardLengths": [str(shard.num_records) for shard in split.shards],
-                "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}",
+                "filepathTemplate": template,
             }
             for name, split in readable.items()
         ],
@@ -65,6 +68,18 @@ def tfds_files(dataset: Dataset) -> dict[str, bytes]:
     return {DATASET_INFO: _json(info), FEATURES: _json(top)}
 
 
+def opens(compression: str) -> bool:
+    """TFDS cannot be told of a TFRecord file's compression. An ArrayRecord file states its own."""
+    return compression in ("none", "zstd")
+
+
+def file_template(shard_names: str | None) -> str | None:
+    """The names of the shards in TFDS's terms, if it has such."""
+    if shard_names is None:
+        return "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}"
+    return ShardNames.parse(shard_names).tfds_template()
+
+
 def _name(field: Field) -> str:
     """TFDS names a feature by its key, to which it adds `/value` by itself."""
     return field.name if field.codec == "raw" else field.key
@@ -74,6 +89,13 @@ def translate(schema: Schema, incomplete: Collection[str]) -> dict[str, Translat
     """Translates each field. `incomplete` are the features that some record lacks."""
     classes, first_ids, result = schema.classes(), schema.first_ids(), {}
     for kind in schema.features:
+        if isinstance(kind, MultiHot):
+            one = _translate(kind.fields()[0], kind.name in incomplete, None)
+            loss = "gives its vector without class names, which are in schema.json"
+            if kind.name in incomplete:
+                loss += ", and fills it with the least int64 where a record lacks it"
+            result[kind.name] = Translation(one.feature, loss)
+            continue
         label = None
         if kind.name in classes and 0 <= (first := first_ids[kind.name]) <= _MOST_UNUSED_IDS:
             label = _class_label(classes[kind.name], first, isinstance(kind, Objects))
