@@ -150,7 +150,8 @@ def contents(folder):
 
 
 def shard_bytes(dataset):
-    return {name: data for name, data in contents(dataset.path).items() if ".tfrecord" in name}
+    shards = (shard for split in dataset.splits.values() for shard in split.shards)
+    return {shard.name: (dataset.folder / shard.name).read() for shard in shards}
 
 
 def examples(dataset, split="train"):

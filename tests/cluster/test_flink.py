@@ -236,6 +236,7 @@ def test_every_source_and_way_to_split_agrees_with_a_local_build(cluster):
         "file_name,mask,y\n" + "".join(f"{n}.png,../masks/{n}.png,{n % 2}\n" for n in range(12)),
     )
     described = {"input": "d", "type": {"mask": "mask"}, "folds": 3, "limit": 9, "target": "y"}
+    described |= {"multi_hot": "y", "container": "array_record"}
     for number, given in enumerate([options, described]):
         config = write("c.yaml", json.dumps(given | {"chunk_bytes": 500}))
         run("published", *cluster.flags, config=config, output=f"out{number}")
@@ -245,13 +246,15 @@ def test_every_source_and_way_to_split_agrees_with_a_local_build(cluster):
 
 
 def test_a_night_is_appended(cluster):
-    options = {"input": nights.days(3), "splits": "train=0.8,test=0.2"}
+    options = {"input": nights.days(3), "splits": "train=0.8,test=0.2", "vocabulary": "id"}
     for output in "out", "local":
         build(output=output, append=True, **options)
     nights.day(3)
     run("published", *cluster.flags, "--append", output="out", **options)
     found, expected = open_dataset("out"), build(output="local", append=True, **options)
     assert shard_bytes(found) == shard_bytes(expected) and found.manifest.appends == 1
+    ids = [one.vocabulary("id").values() for one in (found, expected)]
+    assert ids[0] == ids[1] and len(ids[0]) == found.splits["train"].num_records
 
 
 _OWN_PIPELINE = """

@@ -90,9 +90,7 @@ def test_shuffled_pieces_stay_large_and_give_the_local_bytes(monkeypatch, option
     class CountingFlow(InlineFlow):
         def group(self, pairs, name, hint=None):
             if name.startswith(("by block", "by part")):
-                pieces[name] += [
-                    len(piece[0]) // gather_shuffled._ROW.itemsize for _, piece in pairs
-                ]
+                pieces[name] += [piece[1] // gather_shuffled._ROW.itemsize for _, piece in pairs]
             return super().group(pairs, name, hint)
 
     monkeypatch.setattr(harness, "InlineFlow", CountingFlow)

@@ -31,7 +31,10 @@ from .write import Written, write_shard
 _ROW = np.dtype(
     [("key", "<u8"), ("sequence", "<u8"), ("line", "<i8"), ("source", "<i4"), ("record", "<u4")]
 )
-Piece = tuple[bytes, bytes, bytes]
+# Its rows, names and records, one after another; the size of each; and if they are compressed.
+Piece = tuple[bytes, int, int, int, bool]
+_ZSTD = pa.Codec("zstd", 1)  # packing a byte takes far less time than shuffling it
+_WORTH_PACKING = 0.8  # the most that a piece may keep of its size. Photos keep all
 # How many parts its keys span; the first of them; and which of that many like blocks it is.
 BlockId = tuple[int, int, int]
 
@@ -122,21 +125,34 @@ def _pieces(
     stops = np.searchsorted(rows["key"], routes.parts[lasts, 1], side="right")
     sizes = records_at + names_at + np.arange(len(rows) + 1) * _ROW.itemsize
     breaks = np.flatnonzero(np.diff(sizes[:-1] // work_sizes.PIECE_BYTES)) + 1
+    packs = True  # until a piece shows that these records do not shrink
     for at in np.flatnonzero(starts < stops).tolist():
         start, stop, first = int(starts[at]), int(stops[at]), int(firsts[at])
         inner = breaks[(breaks > start) & (breaks < stop)].tolist()
         for low, high in itertools.pairwise([start, *inner, stop]):
-            piece = (
-                rows[low:high].tobytes(),
-                names[names_at[low] : names_at[high]].tobytes(),
-                records[records_at[low] : records_at[high]].tobytes(),
-            )
+            own_names = names[names_at[low] : names_at[high]]
+            own_records = records[records_at[low] : records_at[high]]
+            piece = _piece(rows[low:high].view(np.uint8), own_names, own_records, packs)
+            packs = piece[-1] or len(piece[0]) < work_sizes.PIECE_BYTES // 64
             yield (width, first, spread % (int(lasts[at]) + 1 - first)), piece
+
+
+def _piece(rows: Array, names: Array, records: Array, packs: bool) -> Piece:
+    data = b"".join([rows.data, names.data, records.data])
+    packed = _ZSTD.compress(data, asbytes=True) if packs else data
+    is_packed = len(packed) < _WORTH_PACKING * len(data)
+    return packed if is_packed else data, len(rows), len(names), len(records), is_packed
+
+
+def _opened(piece: Piece) -> tuple[memoryview, memoryview, memoryview]:
+    data, rows, names, records, is_packed = piece
+    view = memoryview(_ZSTD.decompress(data, rows + names + records) if is_packed else data)
+    return view[:rows], view[rows : rows + names], view[rows + names :]
 
 
 def _joined(pieces: Iterable[Piece]) -> tuple[Array, pa.Array, pa.Array]:
     """Their rows, their sources' names and their records."""
-    fixed, names, records = (b"".join(own) for own in zip(*pieces, strict=True))
+    fixed, names, records = (b"".join(own) for own in zip(*map(_opened, pieces), strict=True))
     rows = np.frombuffer(fixed, _ROW)
     return rows, binary(_offsets(rows["source"]), names), binary(_offsets(rows["record"]), records)
 
