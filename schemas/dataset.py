@@ -9,10 +9,12 @@ from . import documents
 from .errors import DatasetError, escaped, listed
 from .kinds import Objects, Vector
 from .readers.forks import safely
+from .readers.input_order import Order, check_order, in_input_order
 from .readers.names import keras_names
 from .readers.numpy import Records
 from .readers.partition import Remainder, Splits, select, share_of, whole_number
 from .readers.payloads import Payloads
+from .readers.reordered import Reordered
 from .readers.view import Names, Supervised, view_of
 from .schema import Schema
 from .storage import DiskLocation, Location, locate
@@ -63,6 +65,9 @@ class Dataset:
         box_format: str | None = None,
         masks: bool = False,
         keypoints: bool = False,
+        ids: Names | None = None,
+        order: Order = "stored",
+        allow_missing: bool = False,
     ) -> Records:
         """The split as a sequence of dicts, without TensorFlow. A missing value is None.
 
@@ -72,10 +77,17 @@ class Dataset:
 
         An image's objects come as one dict. Their `boxes` are "yxyx" in pixels, unless `box_format`
         says otherwise, and `masks` and `keypoints` add those.
+
+        `ids` names one feature or several, and makes each item a pair of what it was and those.
+        `order="input"` gives the records in the order of the input's files and rows. That is an
+        error if some rows were rejected or dropped, unless `ids` or `allow_missing` is given.
         """
+        check_order(order)
         spec = self.description()
+        selection = select(spec, split)
         view = view_of(
             spec,
+            selection.names,
             features=features,
             unpack=unpack,
             decode_images=decode_images,
@@ -84,8 +96,15 @@ class Dataset:
             box_format=box_format,
             masks=masks,
             keypoints=keypoints,
+            ids=ids,
         )
-        return Records(Payloads(self.folder, select(spec, split)), view)
+        payloads: Payloads | Reordered = Payloads(self.folder, selection)
+        if order == "input":
+            every = range(selection.num_records)
+            payloads = in_input_order(
+                self.folder, self.manifest, selection, every, allow_missing, ids
+            )
+        return Records(payloads, view)
 
     def tf(
         self,
@@ -95,6 +114,7 @@ class Dataset:
         shuffle: bool = False,
         seed: int | None = None,
         epoch: int = 0,
+        start_step: int | None = None,
         worker: Any = None,
         remainder: Remainder | None = None,
         supervised: Supervised = False,
@@ -106,13 +126,17 @@ class Dataset:
         box_format: str | None = None,
         masks: bool = False,
         keypoints: bool = False,
+        ids: Names | None = None,
+        order: Order = "stored",
+        allow_missing: bool = False,
         varying: Literal["ragged", "pad"] | None = None,
         stream: bool | None = None,
     ) -> Any:
-        """The split as a `tf.data.Dataset` of dicts of decoded tensors, in stored order.
+        """The split as a `tf.data.Dataset` of dicts of decoded tensors.
 
         An optional feature `age` comes as a fill value beside a boolean `age_present`.
         `supervised` gives `(inputs, targets)`. The first pass is `epoch`, and each pass the next.
+        `start_step` resumes a run that has taken so many steps, in however many epochs.
 
         `worker` is `(index, count)` or a `tf.distribute.InputContext`, and all workers get the
         same number of batches. With `shuffle` the remainder is dropped; without, it is padded, and
@@ -123,17 +147,29 @@ class Dataset:
         """
         from .readers import streamed, tf, tf_records  # they import TensorFlow
 
+        check_order(order, shuffle, remainder)
         if stream is None:
             is_tfrecord = self.manifest.container == "tfrecord"
             stream = not (is_tfrecord and streamed.tensorflow_opens(self.folder))
+        spec = self.description()
+        files = streamed.StreamedFiles(self.folder) if stream else tf_records.Files(self.path)
+        if order == "input":
+            selection = select(spec, split)
+            split = selection.names  # it may have been an iterator
+            own = share_of(selection.num_records, worker, batch_size, shuffle, remainder).owned
+            payloads = in_input_order(
+                self.folder, self.manifest, selection, own, allow_missing, ids
+            )
+            files = streamed.ReorderedFiles(payloads) if isinstance(payloads, Reordered) else files
         return tf.read(
-            self.description(),
-            streamed.StreamedFiles(self.folder) if stream else tf_records.Files(self.path),
+            spec,
+            files,
             split,
             batch_size=batch_size,
             shuffle=shuffle,
             seed=seed,
             epoch=epoch,
+            start_step=start_step,
             worker=worker,
             remainder=remainder,
             varying=varying,
@@ -146,6 +182,7 @@ class Dataset:
             box_format=box_format,
             masks=masks,
             keypoints=keypoints,
+            ids=ids,
         )
 
     def torch(
@@ -157,6 +194,7 @@ class Dataset:
         shuffle: bool = False,
         seed: int | None = None,
         epoch: int = 0,
+        start_step: int | None = None,
         worker: tuple[int, int] | None = None,
         remainder: Remainder | None = None,
         supervised: Supervised = False,
@@ -168,15 +206,18 @@ class Dataset:
         box_format: str | None = None,
         masks: bool = False,
         keypoints: bool = False,
+        ids: Names | None = None,
+        order: Order = "stored",
+        allow_missing: bool = False,
         positions: bool = False,
         stream: bool | None = None,
     ) -> Any:
         """The split as a PyTorch dataset of single records, with the values and options of `tf`.
 
         `transform` gets each record as a dict of tensors. `worker` is `(rank, world_size)`, and
-        `batch_size` is the loader's. Call `set_epoch` before each pass. `positions` adds
-        `_position`, which `origin` takes. `stream` makes it iterable and not map-style, which is
-        the default for gzip and for object stores.
+        `batch_size` is the loader's. Call `set_epoch` before each pass, from `epoch` on.
+        `positions` adds `_position`, which `origin` takes. `stream` makes it iterable and not
+        map-style, which is the default for compressed shards and for object stores.
         """
         try:
             from .readers import torch
@@ -187,6 +228,7 @@ class Dataset:
                 ".torch() needs Shardsmith's torch extra: pip install torch"
             ) from None
 
+        check_order(order, shuffle, remainder, interleaves=bool(stream))
         spec = self.description()
         selection, stored = select(spec, split, shuffle), Payloads(self.folder, select(spec, split))
         share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
@@ -202,17 +244,25 @@ class Dataset:
             box_format=box_format,
             masks=masks,
             keypoints=keypoints,
+            ids=ids,
         )
-        if stream is None:
+        payloads: Payloads | Reordered = Payloads(self.folder, selection)
+        if order == "input":
+            own = share.owned
+            payloads = in_input_order(
+                self.folder, self.manifest, selection, own, allow_missing, ids
+            )
+        elif stream is None:
             stream = self.folder.is_remote or selection.is_compressed
         return (torch.StreamedShare if stream else torch.IndexedShare)(
-            Payloads(self.folder, selection),
+            payloads,
             torch.Decoder(view, transform, share.remainder == "pad", positions, stored),
             share,
-            batch_size=batch_size or 1,
+            batch_size=batch_size,
             shuffle=shuffle,
             seed=seed,
             epoch=epoch,
+            start_step=start_step,
         )
 
     def show(

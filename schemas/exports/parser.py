@@ -8,7 +8,7 @@ import pprint
 from typing import Any
 
 # Each after those that it imports. They share one namespace, so no two may define one name.
-_READER = ("names", "partition", "objects", "view", "tf_decode", "tf_records", "tf")
+_READER = ("names", "partition", "objects", "view", "tf_decode", "tf_records", "tf_passes", "tf")
 MODULES = ("errors.py", "fields.py", *(f"readers/{name}.py" for name in _READER))
 
 _HEAD = '''\
@@ -27,9 +27,13 @@ _TAIL = '''
 def load(split: Splits = "train", folder: str | None = None, **options: Any) -> Any:
     """A split as a tf.data.Dataset. Give `folder` if this file was copied away from the shards.
 
-    Options: batch_size, shuffle, seed, epoch, worker, remainder, varying, supervised, and those
-    of `parse`.
+    Options: batch_size, shuffle, seed, epoch, start_step, worker, remainder, varying, supervised,
+    and those of `parse`.
     """
+    if options.pop("order", "stored") != "stored":
+        raise DatasetError(
+            "Only Shardsmith's own readers take order=. Give ids= here, and match by those."
+        )
     return read(SPEC, Files(os.fspath(folder or _FOLDER)), split, **options)
 
 
@@ -37,7 +41,8 @@ def load(split: Splits = "train", folder: str | None = None, **options: Any) -> 
 def parse(record: Any, unpack: bool = False, **options: Any) -> Any:
     """One serialized Example as a dict of decoded tensors.
 
-    Options: features, unpack, decode_images, resize, multi_hot, box_format, masks, keypoints.
+    Options: features, unpack, decode_images, resize, multi_hot, box_format, masks, keypoints,
+    ids.
     """
     return parse_record(SPEC, record, unpack=unpack, **options)
 

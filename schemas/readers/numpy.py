@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, SupportsIndex, overload
+from typing import Any, SupportsIndex, cast, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -15,24 +15,27 @@ from ..version.index import Origin
 from ..wav import decode_wav
 from .objects import SIZE_KEYS, ObjectsView
 from .payloads import Payloads
+from .reordered import Reordered
 from .view import View
 
 Record = dict[str, Any]
 
 
 class Records(Sequence[Record]):
-    """A split's records in stored order. Every read checks the record's checksums.
+    """A split's records. Every read checks the record's checksums.
 
     Indexing a gzip shard decompresses it up to that record; iteration reads it once.
+    With `ids`, each item is a pair of a record and its ids.
     """
 
-    def __init__(self, payloads: Payloads, view: View) -> None:
+    def __init__(self, payloads: Payloads | Reordered, view: View) -> None:
         self._payloads, self._view = payloads, view
 
     def __repr__(self) -> str:
         # Grain resumes from a checkpoint only if this is the same.
         splits = "+".join(self._payloads.selection.names)
-        return f"<{len(self):,} records of {splits} in {self._payloads.folder}>"
+        order = ", in the input's order" if isinstance(self._payloads, Reordered) else ""
+        return f"<{len(self):,} records of {splits} in {self._payloads.folder}{order}>"
 
     def __len__(self) -> int:
         return self._payloads.selection.num_records
@@ -61,7 +64,9 @@ class Records(Sequence[Record]):
         return self._payloads.origin(rank_of(position, len(self)))
 
     def _decode(self, payload: bytes) -> Record:
-        return self._view.unpack(decode_view(payload, self._view), list)
+        view = self._view
+        record = view.unpack(decode_view(payload, view), list)
+        return cast(Record, view.take_ids(record)) if view.ids else record
 
 
 def rank_of(position: SupportsIndex, length: int) -> int:

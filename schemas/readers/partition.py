@@ -144,10 +144,17 @@ class Share:
     steps: int
     remainder: Remainder
     of_worker: bool  # False if no `worker` was given, so that a framework may divide it further
+    step: int  # the records that it gives in a step
+    idles: bool = False  # under a strategy, some replicas get no batch in an epoch's last step
 
     @property
     def size(self) -> int:
         return self.stop - self.start
+
+    @property
+    def owned(self) -> range:
+        """The ranks that it may read. An empty share pads with one."""
+        return range(self.start, max(self.stop, self.start + 1))
 
     @property
     def dropped(self) -> int:
@@ -187,7 +194,10 @@ def share_of(
     start, stop = index * num_records // count, (index + 1) * num_records // count
     if remainder == "keep":
         steps = -((start - stop) // step)
-        return Share(start, stop, stop - start, steps, remainder, worker is not None)
+        sizes = num_records // count, -(-num_records // count)  # a share is one of these
+        batches = {-(-size * replicas // step) for size in sizes}
+        idles = hasattr(worker, "input_pipeline_id") and batches != {steps * replicas}
+        return Share(start, stop, stop - start, steps, remainder, worker is not None, step, idles)
     if remainder not in ("drop", "pad"):
         raise DatasetError(f'remainder is "keep", "drop" or "pad", not {remainder!r}.')
     in_all = count * step
@@ -198,7 +208,37 @@ def share_of(
             f"{num_records:,}, so all would be dropped. "
             'Lower batch_size, or give remainder="pad".'
         )
-    return Share(start, stop, steps * step, steps, remainder, worker is not None)
+    return Share(start, stop, steps * step, steps, remainder, worker is not None, step)
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where the first pass begins."""
+
+    epoch: int
+    skipped: int  # of the worker's records in that epoch: always whole steps
+    is_pinned: bool  # whether `start_step` was given
+
+
+def start_of(share: Share, epoch: int, start_step: int | None, lacks_seed: bool) -> Start:
+    """Returns the place of step `start_step`, of a run that began with `epoch`."""
+    epoch = whole_number("epoch", epoch, 0)
+    if start_step is None:
+        return Start(epoch, 0, is_pinned=False)
+    start_step = whole_number("start_step", start_step, 0)
+    if lacks_seed:
+        raise DatasetError(
+            "A shuffle with no seed has another order in each run, so it cannot resume at "
+            "start_step. Give seed=, the same in the first run and in each that resumes it."
+        )
+    epochs, steps = divmod(start_step, max(1, share.steps))
+    if epochs and share.idles:
+        raise DatasetError(
+            'With remainder="keep", some replicas get no batch in an epoch\'s last step, so '
+            f"start_step={start_step} has no one place after the first epoch. Train with "
+            'remainder="drop" or "pad", or give epoch= and count start_step from its start.'
+        )
+    return Start(epoch + epochs, steps * share.step, is_pinned=True)
 
 
 def shared_seed() -> int:

@@ -12,9 +12,10 @@ import tensorflow as tf
 from ..errors import DatasetError, quoted
 from ..fields import Field, shape_text
 from .objects import object_fill
-from .partition import Remainder, Splits, select, share_of, shared_seed, whole_number
+from .partition import Remainder, Splits, share_of, shared_seed, start_of
 from .tf_decode import arranged, decode_record, decodes_singly, parse_batch
-from .tf_records import Files, counted, record_blocks, traced
+from .tf_passes import counted_passes, random_passes, same_passes
+from .tf_records import Files, block_reader, counted, traced
 from .view import VALID, View, view_of
 
 Varying = Literal["ragged", "pad"]
@@ -33,14 +34,16 @@ def read(
     shuffle: bool = False,
     seed: int | None = None,
     epoch: int = 0,
+    start_step: int | None = None,
     worker: Any = None,
     remainder: Remainder | None = None,
     varying: Varying | None = None,
     **options: Any,
 ) -> Any:
     """A tf.data.Dataset of decoded records. `options` are those of `view_of`."""
-    selection = select(spec, split, shuffle)
+    selection = files.select(spec, split, shuffle)
     share = share_of(selection.num_records, worker, batch_size, shuffle, remainder)
+    start = start_of(share, epoch, start_step, shuffle and seed is None)
     if shuffle and seed is None and worker is None and _in_cluster():
         seed = shared_seed()
     view = view_of(spec, selection.names, **options)
@@ -59,13 +62,12 @@ def read(
         block = batch_size * (1 if uneven else max(1, block // batch_size))
     elif selection.record_bytes > _LARGE_RECORD:
         block = 1
-    epoch = whole_number("epoch", epoch, 0)
-    data = record_blocks(files, selection, share, block, shuffle, seed, epoch)
+    blocks = block_reader(files, selection, share, block, shuffle, seed)
 
-    def parse(number: Any, records: Any) -> Any:
-        batch = parse_batch(view, counted(share, block, number, records))
+    def parse(place: Any, records: Any) -> Any:
+        batch = parse_batch(view, counted(share, block, place, records))
         if share.remainder == "pad":
-            batch[VALID] = number * block + tf.range(tf.size(records, tf.int64)) < share.size
+            batch[VALID] = place + tf.range(tf.size(records, tf.int64)) < share.size
         return batch if singly else arranged(view, _pad_lists(view, batch, padded))
 
     def decode(record: dict[str, Any]) -> Any:
@@ -74,20 +76,29 @@ def read(
             record[f"{field.name}_shape"] = tf.shape(record[field.name], tf.int64)
         return record if pads else arranged(view, record)
 
-    whole = share.remainder != "keep"
-    if singly and block == 1:
-        data = _map(data, lambda number, records: decode(_first(parse(number, records))))
-    else:
-        data = _map(_map(data, parse).unbatch(), decode) if singly else _map(data, parse)
-    if batch_size and singly and pads:
-        data = _padded_batch(data, view, batch_size, whole)
-    elif batch_size and singly:
-        data = (data.ragged_batch if uneven or view.objects else data.batch)(batch_size, whole)
-    elif batch_size and not uneven:
-        data = data.rebatch(batch_size, whole)
-    batches = -(-share.length // (batch_size or 1))
-    data = data.apply(tf.data.experimental.assert_cardinality(batches))
-    return data.prefetch(tf.data.AUTOTUNE).with_options(_options(worker is not None))
+    def read_epoch(number: Any, skipped: Any) -> Any:
+        data, whole = blocks(number, skipped), share.remainder != "keep"
+        if singly and block == 1:
+            data = _map(data, lambda place, records: decode(_first(parse(place, records))))
+        else:
+            data = _map(_map(data, parse).unbatch(), decode) if singly else _map(data, parse)
+        if batch_size and singly and pads:
+            return _padded_batch(data, view, batch_size, whole)
+        if batch_size and singly:
+            return (data.ragged_batch if uneven or view.objects else data.batch)(batch_size, whole)
+        return data.rebatch(batch_size, whole) if batch_size and not uneven else data
+
+    batches, sharding = -(-share.length // (batch_size or 1)), _options(worker is not None)
+    if batches and (share.dropped or start.skipped or (shuffle and seed is not None)):
+        return counted_passes(
+            read_epoch,
+            batches,
+            sharding,
+            batch_size=batch_size or 1,
+            start=start,
+            is_repeatable=seed is not None or not shuffle,
+        )
+    return (random_passes if shuffle and batches else same_passes)(read_epoch, batches, sharding)
 
 
 def parse_record(spec: dict[str, Any], record: Any, **options: Any) -> Any:
@@ -157,6 +168,4 @@ def _options(shared_out: bool) -> Any:
     options.experimental_distribute.auto_shard_policy = (
         policies.OFF if shared_out else policies.DATA
     )
-    # The count of passes is no part of an iterator's checkpoint.
-    options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
     return options

@@ -109,8 +109,8 @@ def _objects(view: ObjectsView, parts: dict[str, Any]) -> Any:
 
 def arranged(view: View, record: dict[str, Any]) -> Any:
     """A decoded record or batch, as the caller asked for it."""
-    record = view.unpack(record, lambda pack: tf.unstack(pack, axis=-1))
-    return view.arrange(record, lambda valid: tf.cast(valid, tf.float32))
+    record, ids = view.take_ids(view.unpack(record, lambda pack: tf.unstack(pack, axis=-1)))
+    return view.beside(view.arrange(record, lambda valid: tf.cast(valid, tf.float32)), ids)
 
 
 def _dtype(field: Field) -> Any:

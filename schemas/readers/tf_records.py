@@ -1,4 +1,4 @@
-"""A worker's serialized records as a tf.data.Dataset, a new epoch in each pass."""
+"""A worker's serialized records in one epoch, as a tf.data.Dataset."""
 
 import functools
 from collections.abc import Callable
@@ -7,13 +7,13 @@ from typing import Any
 import tensorflow as tf
 
 from ..errors import DatasetError
-from .partition import Selection, Share, cut
+from .partition import Selection, Share, Splits, cut, select
 
 _SHUFFLE_BYTES = 256 << 20  # shards are shuffled already, so a window is enough
 _BUFFER_BYTES = 256 << 10  # TensorFlow's default, and so the most that is read past a share
 # Handed from thread to thread at once. Larger records gain nothing by it.
 _AHEAD_BYTES, _AHEAD_RECORDS = 256 << 10, 64
-_EPOCHS = 1 << 31
+EPOCHS = 1 << 31
 
 # No tensor steers a Python branch in the reader, so AutoGraph would only cost time.
 traced: Callable[[Callable[..., Any]], Any] = tf.autograph.experimental.do_not_convert
@@ -24,6 +24,9 @@ class Files:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
+
+    def select(self, spec: dict[str, Any], splits: Splits, shuffle: bool) -> Selection:
+        return select(spec, splits, shuffle)
 
     def read(self, name: str) -> bytes:
         with tf.io.gfile.GFile(f"{self._folder}/{name}", "rb") as file:
@@ -54,28 +57,26 @@ class Files:
         return tf.data.Dataset.from_tensor_slices(spans).flat_map(limited)
 
 
-def record_blocks(
-    files: Files,
-    selection: Selection,
-    share: Share,
-    block: int,
-    shuffle: bool,
-    seed: int | None,
-    epoch: int,
-) -> Any:
-    """The share in numbered vectors of `block` records. Any padding comes last."""
+def block_reader(
+    files: Files, selection: Selection, share: Share, block: int, shuffle: bool, seed: int | None
+) -> Callable[[Any, Any], Any]:
+    """From an epoch, and how many of its records to skip, to the others in vectors of `block`.
+
+    Each vector comes after its first record's place in the epoch. Any padding comes last.
+    """
     if not share.length:
-        return tf.data.Dataset.from_tensors(tf.constant([], tf.string)).take(0).enumerate()
+        nothing = tf.data.Dataset.from_tensors(tf.constant([], tf.string)).take(0).enumerate()
+        return lambda number, skipped: nothing
     spans = _span_planner(files, selection, share)
     to_the_end = share.size > 0 and share.stop in selection.bounds and not share.dropped
     to_the_end &= not selection.pieces
     if shuffle and seed is None and share.dropped:
         seed = tf.random.uniform([], 0, 1 << 62, tf.int64)
 
-    def one_epoch(number: Any) -> Any:
+    def one_epoch(number: Any, skipped: Any) -> Any:
         plan, first = spans(number)
         if shuffle:
-            stream = number % _EPOCHS * _EPOCHS + share.start
+            stream = number % EPOCHS * EPOCHS + share.start
             key = tf.stack([tf.cast(0 if seed is None else seed, tf.int64), stream])
             draws = tf.random.stateless_uniform([tf.shape(plan)[0] + 2], key, 1, 1 << 62, tf.int64)
             plan = tf.gather(plan, tf.argsort(draws[2:]))
@@ -88,22 +89,17 @@ def record_blocks(
         if share.padding:
             copies = traced(lambda one: tf.data.Dataset.from_tensors(one).repeat(share.padding))
             data = data.concatenate(files.records(selection, first, False).flat_map(copies))
-        return data.batch(block)
+        if tf.is_tensor(skipped):
+            data = data.skip(skipped)
+        places = tf.data.Dataset.range(skipped, 1 << 62, block)
+        return tf.data.Dataset.zip(places, data.batch(block))
 
-    numbers = tf.data.Dataset.range(1)
-    if share.dropped or (shuffle and seed is not None):
-        # An iterator counts the passes, since a strategy would mirror a variable.
-        with tf.device("CPU:0"):
-            passes = iter(tf.data.Dataset.range(epoch, _EPOCHS))
-        numbers = numbers.map(traced(lambda _: passes.get_next()))
-    elif shuffle:  # any epoch will do, and without a count the dataset can leave this process
-        numbers = tf.data.Dataset.random(rerandomize_each_iteration=True).take(1)
-    return numbers.flat_map(traced(one_epoch)).enumerate()
+    return one_epoch
 
 
-def counted(share: Share, block: int, number: Any, records: Any) -> Any:
+def counted(share: Share, block: int, place: Any, records: Any) -> Any:
     """Asserts that the block is full. A shard that is cut between records gives no error."""
-    full = tf.size(records, tf.int64) == tf.minimum(share.length - number * block, block)
+    full = tf.size(records, tf.int64) == tf.minimum(share.length - place, block)
     problem = "A shard does not hold the records that were written. Run `shardsmith verify`."
     with tf.control_dependencies([tf.raw_ops.Assert(condition=full, data=[problem])]):
         return tf.identity(records)
@@ -121,10 +117,9 @@ def _span_planner(files: Files, selection: Selection, share: Share) -> Callable[
         known = selection.known_offset(rank)
         return int(places(shard)[place, 0]) if known is None else known
 
-    owned = range(share.start, max(share.stop, share.start + 1))  # an empty share pads with one
     parts = [
         (shard, offset(ranks.start), ranks.start, min(ranks.stop, share.stop))
-        for shard, ranks in cut(selection.bounds, owned)
+        for shard, ranks in cut(selection.bounds, share.owned)
     ]
     gaps = [(g.start, g.stop, offset(g.stop) if g.stop < share.stop else 0) for g in share.gaps()]
 

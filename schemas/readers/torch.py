@@ -18,8 +18,9 @@ from ..storage import overlapped
 from ..version.index import Origin
 from .numpy import Record, decode_view, rank_of
 from .objects import object_fill
-from .partition import Share, cut, shared_seed, whole_number
+from .partition import Share, cut, shared_seed, start_of, whole_number
 from .payloads import Payloads
+from .reordered import Reordered
 from .view import VALID, View
 
 T = TypeVar("T")
@@ -63,10 +64,10 @@ class Decoder:
         record = view.unpack(record, list)
         record |= {VALID: valid} if self.masks else {}
         record |= {POSITION: rank} if self.positions else {}
-        record = {name: _tensor(value) for name, value in record.items()}
+        record, ids = view.take_ids({name: _tensor(value) for name, value in record.items()})
         if self.transform:
             record = self.transform(record)
-        return view.arrange(record, torch.Tensor.float)
+        return view.beside(view.arrange(record, torch.Tensor.float), ids)
 
 
 class _Epochs:
@@ -74,17 +75,21 @@ class _Epochs:
 
     def __init__(
         self,
-        payloads: Payloads,
+        payloads: Payloads | Reordered,
         decoder: Decoder,
         share: Share,
         *,
-        batch_size: int,
+        batch_size: int | None,
         shuffle: bool,
         seed: int | None,
         epoch: int,
+        start_step: int | None,
     ) -> None:
+        self._start = start_of(share, epoch, start_step, shuffle and seed is None)
+        if self._start.is_pinned:
+            _check_steps_are_known(share, batch_size)
         self._payloads, self._decoder, self._share = payloads, decoder, share
-        self._batch_size, self._shuffle = batch_size, shuffle
+        self._batch_size, self._shuffle = batch_size or 1, shuffle
         self._own_order = shuffle and seed is None and not share.of_worker
         if shuffle and seed is None:
             seed = int(torch.randint(1 << 62, ()))
@@ -92,15 +97,26 @@ class _Epochs:
         self._agree_on_order()
         # In shared memory, so that a loader's persistent processes see it change.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
-        self.set_epoch(epoch)
+        self.set_epoch(self._start.epoch)
 
     def __len__(self) -> int:
         self._agree_on_order()  # a sampler asks, and the process group may have started by then
-        return self._share.length
+        return self._share.length - self._skipped()
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that a pass reads. At first, it is the one that `start_step` lies in."""
+        return int(self._epoch)
 
     def set_epoch(self, epoch: int) -> None:
         """Call it before each pass. It picks the order, and the remainder that is dropped."""
-        self._epoch.fill_(whole_number("epoch", epoch, 0))
+        epoch, first = whole_number("epoch", epoch, 0), self._start.epoch
+        if self._start.is_pinned and epoch < first:
+            raise DatasetError(
+                f"start_step lies in epoch {first}, so epoch {epoch} would be read again. "
+                "Start the loop there: `for epoch in range(data.epoch, epochs)`."
+            )
+        self._epoch.fill_(epoch)
 
     @staticmethod
     def collate(items: list[Any]) -> Any:
@@ -119,11 +135,20 @@ class _Epochs:
 
     def collate_padded(self, items: list[Any]) -> Any:
         """As `collate`, and pads clips and lists at their ends, as `.tf(varying="pad")` does."""
-        return _padded(items, self._decoder.view, None)
+        view = self._decoder.view
+        if not view.ids:
+            return _padded(items, view, None)
+        records, ids = map(list, zip(*items, strict=True))
+        return _padded(records, view, None), data.default_collate(ids)
 
     def origin(self, position: SupportsIndex) -> Origin:
         """The input file and line of the record with this `_position`."""
         return self._decoder.stored.origin(rank_of(position, self._payloads.selection.num_records))
+
+    def _skipped(self) -> int:
+        """How many of this epoch's records come before `start_step`."""
+        start = self._start
+        return start.skipped if start.skipped and self.epoch == start.epoch else 0
 
     def _item(self, payload: bytes, rank: int, valid: bool) -> Any:
         return self._decoder(payload, self._payloads.selection.stored_rank(rank), valid)
@@ -146,9 +171,11 @@ class IndexedShare(_Epochs, data.Dataset):  # type: ignore[misc]
         return self.__getitems__([item])[0]
 
     def __getitems__(self, items: Iterable[SupportsIndex]) -> list[Any]:
-        share, places = self._share, [rank_of(item, len(self)) for item in items]
+        share, skipped, length = self._share, self._skipped(), len(self)
+        places = [skipped + rank_of(item, length) for item in items]
         ranks = [self._rank(place) if place < share.size else share.start for place in places]
-        payloads = overlapped(self._payloads.at, ranks, self._payloads.folder.is_remote)
+        is_remote = isinstance(self._payloads, Payloads) and self._payloads.folder.is_remote
+        payloads = overlapped(self._payloads.at, ranks, is_remote)
         return list(map(self._item, payloads, ranks, (place < share.size for place in places)))
 
     def _rank(self, place: int) -> int:
@@ -166,9 +193,17 @@ class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Any]:
         loader, share, epoch = data.get_worker_info(), self._share, int(self._epoch)
-        part, parts = (loader.id, loader.num_workers) if loader else (0, 1)
-        batches = -(-len(self) // self._batch_size)
-        start, stop = (n * batches // parts * self._batch_size for n in (part, part + 1))
+        process, parts = (loader.id, loader.num_workers) if loader else (0, 1)
+        self._agree_on_order()
+        size = self._batch_size
+        batches = -(-share.length // size)
+        part, done = _resumed_part(batches, parts, self._skipped() // size, process)
+        start, stop = (n * batches // parts * size for n in (part, part + 1))
+        resume = start + done * size
+        if resume == stop:
+            return
+        if not self._shuffle:  # so what comes before need not be read
+            start = resume
         before, after = share.ranks(epoch)
         mine = before[start:stop], after[max(0, start - len(before)) : max(0, stop - len(before))]
         spans = [span for ranks in mine for _, span in cut(self._payloads.selection.bounds, ranks)]
@@ -181,11 +216,41 @@ class StreamedShare(_Epochs, data.IterableDataset):  # type: ignore[misc]
         if self._shuffle:
             window = max(2, SHUFFLE_BYTES // (self._payloads.selection.record_bytes + _HELD_BYTES))
             found = _shuffled(found, window, random)
-        for payload, rank in found:
+        for payload, rank in itertools.islice(found, resume - start, None):
             yield self._item(payload, rank, True)
-        if padding := range(max(start, share.size), min(stop, len(self))):
+        if padding := range(max(resume, share.size), min(stop, share.length)):
             payload = self._payloads.at(share.start)
             yield from (self._item(payload, share.start, False) for _ in padding)
+
+
+def _resumed_part(batches: int, parts: int, done: int, process: int) -> tuple[int, int]:
+    """The part that a loader's process reads after `done` batches, and how many of those it gave.
+
+    A loader takes a batch from each process in turn, and passes over those that have ended. It
+    always starts with process 0, so that one gets the part whose turn it is.
+    """
+    least = batches // parts
+    sizes = [(n + 1) * batches // parts - n * batches // parts for n in range(parts)]
+    if not done or done < least * parts:
+        rounds, turn = divmod(done, parts)
+    else:
+        rounds, turn = least, [n for n in range(parts) if sizes[n] > least][done - least * parts]
+    part = (turn + process) % parts
+    return part, min(sizes[part], rounds + (part < turn))
+
+
+def _check_steps_are_known(share: Share, batch_size: int | None) -> None:
+    if batch_size is None:
+        raise DatasetError(
+            "start_step counts batches, so it needs the loader's batch_size. Give batch_size=, "
+            "or batch_size=1 if a step takes one record."
+        )
+    if not share.of_worker and _world_size() > 1:
+        raise DatasetError(
+            "This process is one of several, and start_step cannot know how a sampler divides the "
+            "records. Give worker=(rank, world_size) and no sampler. For all the records in each "
+            'process, give worker=(0, 1), remainder="keep".'
+        )
 
 
 def _padded(items: list[Any], view: View, name: str | None) -> Any:

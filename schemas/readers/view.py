@@ -31,6 +31,8 @@ class View:
     targets: tuple[str, ...]
     renamed: dict[str, str]
     objects: ObjectsView | None = None
+    ids: str | tuple[str, ...] = ()  # given beside each record: one value, or a dict
+    only_ids: tuple[str, ...] = ()  # the fields that are read for that alone
 
     def is_encoded(self, field: Field) -> bool:
         return field.codec == "image" and not self.decode_images
@@ -73,6 +75,19 @@ class View:
                     del record[name + suffix]
         return record
 
+    def take_ids(self, record: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+        """Returns the record as it would be without `ids`, and those."""
+        if not self.ids:
+            return record, None
+        ids = record[self.ids] if isinstance(self.ids, str) else {n: record[n] for n in self.ids}
+        optional = (f.name for f in self.fields if f.optional and f.name in self.only_ids)
+        hidden = {*self.only_ids, *(f"{name}_present" for name in optional)}
+        return {name: value for name, value in record.items() if name not in hidden}, ids
+
+    def beside(self, item: Any, ids: Any) -> Any:
+        # Never a third value beside inputs and targets, which Keras would take for weights.
+        return (item, ids) if self.ids else item
+
     def arrange(self, record: dict[str, Any], weigh: Callable[[Any], Any]) -> Any:
         """The record as it is, or as Keras takes it. `weigh` turns booleans into floats."""
         if not self.supervised:
@@ -107,6 +122,7 @@ def view_of(
     box_format: str | None = None,
     masks: bool = False,
     keypoints: bool = False,
+    ids: Names | None = None,
 ) -> View:
     """Checks a reader's options against `spec`, which is `Dataset.description()`."""
     stored = {one["name"]: Field(**one | {"shape": tuple(one["shape"])}) for one in spec["fields"]}
@@ -137,8 +153,10 @@ def view_of(
     floats = [f.name for f in fields if f.name in packs and f.dtype.startswith("float")]
     floats = [name for name in floats if supervised and name not in targets]
     size = None if resize is None else _size(resize, fields, decode_images, bool(objects))
+    ids = () if ids is None else _ids(spec, splits, ids, stored, known)
+    only_ids = [stored[name] for name in _each(ids) if stored[name] not in fields]
     view = View(
-        fields,
+        (*fields, *only_ids),
         columns,
         tuple(name for name in columns if name in opened or name not in wanted),
         {name: range(first, first + len(classes[name])) for name, first in firsts.items()},
@@ -150,6 +168,8 @@ def view_of(
         targets,
         keras_names(known) if supervised else {},
         objects_view(objects, box_format, masks, keypoints, size, bool(supervised)),
+        ids,
+        tuple(field.name for field in only_ids),
     )
     for name in view.with_gaps:
         for flagged in (name, *columns.get(name, ())):
@@ -157,8 +177,12 @@ def view_of(
     return view
 
 
+def _each(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 def _known(names: Names, known: Iterable[str], noun: str) -> set[str]:
-    asked, there = [names] if isinstance(names, str) else list(names), dict.fromkeys(known)
+    asked, there = _each(names), dict.fromkeys(known)
     for name in asked:
         if name not in there:
             raise DatasetError(
@@ -166,6 +190,31 @@ def _known(names: Names, known: Iterable[str], noun: str) -> set[str]:
                 f"There are: {listed(there) or 'none'}."
             )
     return set(asked)
+
+
+def _ids(
+    spec: dict[str, Any],
+    splits: Sequence[str],
+    ids: Names,
+    stored: dict[str, Field],
+    known: Sequence[str],
+) -> str | tuple[str, ...]:
+    names = _each(ids) if isinstance(ids, Iterable) else []
+    single = [name for name, field in stored.items() if not field.shape]
+    choices = f"Give ids= one or several of: {listed(single) or 'none'}."
+    if not names:
+        raise DatasetError(f"ids names the features that tell records apart. {choices}")
+    _known(names, known, "feature")
+    for name in names:
+        if name not in single:
+            raise DatasetError(f"{quoted(name)} is not stored as one value of its own. {choices}")
+        for split in splits:
+            if name in spec["splits"][split]["incomplete"]:
+                raise DatasetError(
+                    f"Records of the split {quoted(split)} lack {quoted(name)}, so it cannot be "
+                    "their id. Give ids= a feature that all of them have."
+                )
+    return ids if isinstance(ids, str) else tuple(dict.fromkeys(names))
 
 
 def _targets(

@@ -1,11 +1,14 @@
 """Reads a shard's index: where each record is, and where it came from."""
 
+import hashlib
 import io
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from ..errors import DamagedFile
 from ..storage import Location
 from . import layout
 
@@ -29,3 +32,18 @@ def read_origins(version: Location, shard: str, records: npt.ArrayLike) -> list[
 
     with (version / layout.origins_name(shard)).open() as file:
         return [Origin(**row) for row in pq.ParquetFile(file).read().take(records).to_pylist()]
+
+
+def read_origin_table(version: Location, shard: str, sha256: str | None) -> Any:
+    """An Arrow table of each record's `source`, as a dictionary, and `line`."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    file = version / layout.origins_name(shard)
+    try:
+        content = file.read()
+    except FileNotFoundError:
+        raise DamagedFile(file.path, "the file is missing") from None
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise DamagedFile(file.path, "its SHA-256 is not the manifest's")
+    return pq.ParquetFile(pa.BufferReader(content), read_dictionary=["source"]).read()
