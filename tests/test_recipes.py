@@ -21,11 +21,11 @@ from tests.harness import build, column, image_bytes, noise, read, rejects, writ
 PAGE = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text()
 
 
-def follow(title):
+def follow(title, blocks=None):
     """Saves the files of a recipe, builds with its flags, and gives its Python's variables."""
     (section,) = (part for part in PAGE.split("\n## ") if part.startswith(title))
     variables = {}
-    for language, code in re.findall(r"(?s)```(\w+)\n(.*?)```", section):
+    for language, code in re.findall(r"(?s)```(\w+)\n(.*?)```", section)[:blocks]:
         if named := re.match(r"# (\w+\.\w+)\n", code):
             write(named[1], code)
         elif language == "sh":
@@ -37,16 +37,34 @@ def follow(title):
     return variables
 
 
-def test_a_kaggle_competition():
-    for split, count in ("train", 60), ("test", 4):
-        for n in range(count):
-            write(f"{split}/{n:03}.jpg", image_bytes(noise(9, 9, seed=n + count * 9), "JPEG"))
-    rows = "".join(f"{n:03},p{n // 2},{n},nevus{n % 2},{int(n < 10)}\n" for n in range(60))
+def kaggle_files(tests):
+    """A positive's image is bright. Returns the truth, in the order of test.csv."""
+    truth = {f"{n * 7 % tests:03}": int(n % 3 == 0) for n in range(tests)}
+    for split, labels in ("train", {f"{n:03}": int(n < 10) for n in range(60)}), ("test", truth):
+        for name, label in labels.items():
+            pixels = noise(9, 9, seed=int(name) + len(labels) * 9) // 4 + 190 * label
+            write(f"{split}/{name}.jpg", image_bytes(pixels, "JPEG"))
+    rows = "".join(f"{n:03},p{n // 2},{n % 9},nevus{n % 2},{int(n < 10)}\n" for n in range(60))
     write("train.csv", "image_name,patient_id,age,diagnosis,target\n" + rows)
-    write(
-        "test.csv", "image_name,patient_id,age\n" + "".join(f"00{n},q{n},{n}\n" for n in range(4))
-    )
-    found = follow("A Kaggle")
+    rows = "".join(f"{name},q{n},{n % 9}\n" for n, name in enumerate(truth))
+    write("test.csv", "image_name,patient_id,age\n" + rows)
+    return truth
+
+
+@pytest.mark.slow
+def test_a_kaggle_submission_is_right_row_by_row():
+    truth = kaggle_files(tests=20)
+    tf.keras.utils.set_random_seed(0)
+    stored = column(follow("A Kaggle")["dataset"], "image_name", "test")
+    assert [truth[name] for name in stored] != list(truth.values())  # so pasting would be wrong
+    head, *rows = (line.split(",") for line in Path("submission.csv").read_text().splitlines())
+    assert head == ["image_name", "target"]
+    assert [(name, round(float(score))) for name, score in rows] == list(truth.items())
+
+
+def test_a_kaggle_competition():
+    kaggle_files(tests=4)
+    found = follow("A Kaggle", blocks=3)
     assert sorted(found["inputs"]) == ["age", "image"]
     folds = [found["dataset"].numpy(f"fold_{n}") for n in range(5)]
     assert [(len(fold), sum(r["target"] for r in fold)) for fold in folds] == [(12, 2)] * 5

@@ -14,7 +14,7 @@ from ..fields import Field, shape_text
 from .objects import object_fill
 from .partition import Remainder, Splits, share_of, shared_seed, start_of
 from .tf_decode import arranged, decode_record, decodes_singly, parse_batch
-from .tf_passes import counted_passes, random_passes, same_passes
+from .tf_passes import CountedPasses, random_passes, same_passes
 from .tf_records import Files, block_reader, counted, traced
 from .view import VALID, View, view_of
 
@@ -90,14 +90,8 @@ def read(
 
     batches, sharding = -(-share.length // (batch_size or 1)), _options(worker is not None)
     if batches and (share.dropped or start.skipped or (shuffle and seed is not None)):
-        return counted_passes(
-            read_epoch,
-            batches,
-            sharding,
-            batch_size=batch_size or 1,
-            start=start,
-            is_repeatable=seed is not None or not shuffle,
-        )
+        passes = CountedPasses(read_epoch, batches, sharding, start, batch_size or 1)
+        return passes.dataset(is_repeatable=seed is not None or not shuffle)
     return (random_passes if shuffle and batches else same_passes)(read_epoch, batches, sharding)
 
 

@@ -3,6 +3,10 @@
 tf.data starts each pass afresh, so a counter outside the dataset numbers them. No checkpoint holds
 that counter. Data that depends on it therefore refuses to be checkpointed, and gets a `repeat` of
 its own, which keeps the epoch inside the iterator.
+
+TensorFlow refuses a checkpoint if a step has a stateful function. It forgets a step once the next
+has read it to its end, unless that next one only maps, counts or prefetches. So no other kind of
+step may follow the stateful one, or a checkpoint of an epoch's last batches would pass.
 """
 
 import operator
@@ -17,104 +21,116 @@ from .tf_records import EPOCHS, traced
 # From an epoch, and the records to skip at its start, to its batches.
 EpochReader = Callable[[Any, Any], Any]
 
+_ABANDONED = (
+    "The pass that began at start_step was not read to its end, so the rest of its epoch would be "
+    "lost. Keras's fit does that when it takes a batch to build the model. Use `data.repeat()` "
+    "with steps_per_epoch=, since each of its iterators begins at start_step."
+)
+
 
 def same_passes(read_epoch: EpochReader, batches: int, options: Any) -> Any:
     """For data that is the same in every epoch."""
     data = tf.data.Dataset.range(1).flat_map(traced(lambda number: read_epoch(number, 0)))
-    return _finished(_asserted(data, batches), options, allows_checkpoints=True)
+    return _checkpointable(_finished(_asserted(data, batches), options))
 
 
 def random_passes(read_epoch: EpochReader, batches: int, options: Any) -> Any:
     """For a shuffle with no seed. Any epoch will do, and the dataset can leave this process."""
+
+    def stateful_epoch(number: Any) -> Any:
+        draw = tf.raw_ops.RandomUniform(shape=tf.zeros([0], tf.int32), dtype=tf.float32, seed=1)
+        with tf.control_dependencies([draw]):  # only so that a checkpoint is refused
+            number = tf.identity(number)
+        return read_epoch(number, 0)
+
     numbers = tf.data.Dataset.random(rerandomize_each_iteration=True).take(1)
-    data = numbers.flat_map(traced(lambda number: read_epoch(_stateful(number), 0)))
-    return _finished(_asserted(data, batches), options, allows_checkpoints=False)
+    return _finished(_asserted(numbers.flat_map(traced(stateful_epoch)), batches), options)
 
 
-def counted_passes(
-    read_epoch: EpochReader,
-    batches: int,
-    options: Any,
-    *,
-    batch_size: int,
-    start: Start,
-    is_repeatable: bool,
-) -> Any:
-    """Each pass is the next epoch. `batches` are those of a whole one.
+class CountedPasses:
+    """Each pass is the next epoch. `batches` are those of a whole one."""
 
-    `is_repeatable` says that another process would get the same epochs.
-    """
-    with tf.device("CPU:0"):  # an iterator counts, since a strategy would mirror a variable
-        counter = iter(tf.data.Dataset.range(start.epoch, EPOCHS))
+    def __init__(
+        self, read_epoch: EpochReader, batches: int, options: Any, start: Start, batch_size: int
+    ) -> None:
+        self._read_epoch, self._batches, self._options = read_epoch, batches, options
+        self._start, self._batch_size = start, batch_size
+        self._passes = _counter(start.epoch)
+        self._given: Any = _counter(0) if start.skipped else None  # batches, over all passes
 
-    def checked_epoch(number: Any) -> Any:
+    def dataset(self, is_repeatable: bool) -> Any:
+        """`is_repeatable` says that another process would get the same epochs."""
+        data = self._sized(tf.data.Dataset.range(1).flat_map(traced(self._next_pass)), 1)
+        if is_repeatable:
+            data.repeat = self.repeat
+        return data
+
+    def repeat(self, count: Any = None, name: str | None = None) -> Any:
+        """As `Dataset.repeat`, and a checkpoint of its iterator is exact."""
+        count = -1 if count is None else operator.index(count)
+        if count < 0 and self._start.is_pinned:  # Keras may take a batch, and then start again
+            numbers = tf.data.Dataset.range(self._start.epoch, EPOCHS)
+        else:
+            turns = tf.data.Dataset.range(EPOCHS if count < 0 else count)
+            numbers = turns.scan(tf.constant(-1, tf.int64), traced(self._advance))
+        data = numbers.flat_map(traced(self._epoch), name=name)
+        if count >= 0:
+            return _checkpointable(self._sized(data, count))
+        endless = _asserted(data, tf.data.INFINITE_CARDINALITY)
+        return _checkpointable(_finished(endless, self._options))
+
+    def _epoch(self, number: Any) -> Any:
+        start = self._start
         skipped = start.skipped and tf.cast(number == start.epoch, tf.int64) * start.skipped
-        return _asserted(read_epoch(number, skipped), batches - skipped // batch_size)
+        batches = self._batches - skipped // self._batch_size
+        return _asserted(self._read_epoch(number, skipped), batches)
 
-    def advance(last: Any, _: Any) -> Any:
-        drawn = counter.get_next()  # every time, so that a later iterator goes on from here
+    def _next_pass(self, _: Any) -> Any:
+        start, number = self._start, self._passes.get_next()
+        if not start.skipped:
+            return self._read_epoch(number, 0)
+        first_batches = tf.constant(self._batches - start.skipped // self._batch_size, tf.int64)
+        given = tf.cond(number == start.epoch, lambda: first_batches, self._given.get_next)
+        is_whole = given >= first_batches
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=is_whole, data=[_ABANDONED])]):
+            number = tf.identity(number)
+        return self._epoch(number)
+
+    def _advance(self, last: Any, _: Any) -> Any:
+        drawn = self._passes.get_next()  # every time, so that a later iterator goes on from here
         number = tf.where(last < 0, drawn, last + 1)
         return number, number
 
-    def repeat(count: Any = None, name: str | None = None) -> Any:
-        """As `Dataset.repeat`, and a checkpoint of its iterator is exact."""
-        count = -1 if count is None else operator.index(count)
-        if count < 0 and start.is_pinned:  # Keras may take a batch, and then start again
-            numbers = tf.data.Dataset.range(start.epoch, EPOCHS)
-        else:
-            turns = tf.data.Dataset.range(EPOCHS if count < 0 else count)
-            numbers = turns.scan(tf.constant(-1, tf.int64), traced(advance))
-        data = numbers.flat_map(traced(checked_epoch), name=name)
-        if count < 0:
-            data = _asserted(data, tf.data.INFINITE_CARDINALITY)
-        else:
-            data = (_declared if start.skipped else _asserted)(data, count * batches)
-        return _finished(data, options, allows_checkpoints=True)
+    def _sized(self, data: Any, epochs: int) -> Any:
+        """Gives the data the length of whole epochs, even if its first is short."""
+        if not self._start.skipped:
+            return _finished(_asserted(data, epochs * self._batches), self._options)
 
-    once = tf.data.Dataset.range(1)
-    if start.skipped:
-        data = _declared(
-            once.flat_map(traced(lambda _: checked_epoch(counter.get_next()))), batches
-        )
-        data = data.map(traced(lambda *batch: _stateful(batch if len(batch) > 1 else batch[0])))
-    else:
-        data = _asserted(
-            once.flat_map(traced(lambda _: read_epoch(counter.get_next(), 0))), batches
-        )
-    data = _finished(data, options, allows_checkpoints=False)
-    if is_repeatable:
-        data.repeat = repeat
-    return data
+        def tallied(*batch: Any) -> Any:
+            with tf.control_dependencies([self._given.get_next()]):
+                return tf.nest.map_structure(tf.identity, batch if len(batch) > 1 else batch[0])
+
+        # With a short length or none, Keras would cut every later epoch as short as the first.
+        # An empty dataset that is repeated counts as endless, and yet ends.
+        data = data.concatenate(data.take(0).repeat()).take(epochs * self._batches)
+        return _finished(data.map(traced(tallied)), self._options)
+
+
+def _counter(first: int) -> Any:
+    with tf.device("CPU:0"):  # an iterator, since a strategy would mirror a variable
+        return iter(tf.data.Dataset.range(first, 1 << 62))
 
 
 def _asserted(data: Any, batches: Any) -> Any:
     return data.apply(tf.data.experimental.assert_cardinality(batches))
 
 
-def _declared(data: Any, batches: int) -> Any:
-    """Gives data whose first pass is short the length of a whole one.
-
-    Keras would take a short or an unknown length for that of every epoch. An empty dataset that is
-    repeated counts as endless, and yet ends.
-    """
-    return data.concatenate(data.take(0).repeat()).take(batches)
+def _finished(data: Any, options: Any) -> Any:
+    return data.prefetch(tf.data.AUTOTUNE).with_options(options)
 
 
-def _stateful(value: Any) -> Any:
-    """The value, in a function that TensorFlow will not checkpoint.
-
-    That function must be in the last step that has one. Earlier steps are dropped once they end,
-    and a checkpoint of an epoch's last batches would then pass.
-    """
-    draw = tf.raw_ops.RandomUniform(shape=tf.zeros([0], tf.int32), dtype=tf.float32, seed=1)
-    with tf.control_dependencies([draw]):
-        return tf.nest.map_structure(tf.identity, value)
-
-
-def _finished(data: Any, options: Any, allows_checkpoints: bool) -> Any:
-    data = data.prefetch(tf.data.AUTOTUNE).with_options(options)
-    if not allows_checkpoints:  # with no policy, only a checkpoint refuses a stateful function
-        return data
-    lenient = tf.data.Options()
-    lenient.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
-    return data.with_options(lenient)
+def _checkpointable(data: Any) -> Any:
+    """For data whose iterator holds all that decides its batches."""
+    options = tf.data.Options()
+    options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
+    return data.with_options(options)

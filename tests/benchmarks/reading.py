@@ -121,12 +121,26 @@ def compare(name, dataset, tuned, repeats, batch_size, **options):
         )
 
 
+def time_input_order(source, scratch):
+    for form in "none", "gzip":
+        dataset = build(source, f"{scratch}/{form}", "--compression", form)
+        start = time.perf_counter()
+        data = dataset.tf(batch_size=1024, order="input")
+        ready = time.perf_counter() - start
+        print(f"Compression {form}: {ready:.1f} s to order, {timed(data)[0]:.1f} s for a pass")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--photos", type=int, default=3000)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--order", action="store_true", help='time only order="input"')
     options = parser.parse_args()
+    if options.order:
+        with tempfile.TemporaryDirectory() as scratch:
+            time_input_order(generate_table(Path(scratch), options.rows), scratch)
+        return
     print(f"{psutil.cpu_count()} cores, {platform.machine()}, median of {options.repeats}")
     print(f"{'Records a second':32} {'.tf()':>10} {'hand-tuned':>10} {'clock':>7} {'CPU':>7}")
     with tempfile.TemporaryDirectory() as scratch:

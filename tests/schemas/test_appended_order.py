@@ -88,6 +88,13 @@ def test_a_remainder_is_dropped_in_turn_or_padded(dataset, read):
     assert len({n for order in padded for n in order}) == TOTAL and len({*map(len, padded)}) == 1
 
 
+@pytest.mark.parametrize("read", [pytest.param(from_tf, marks=pytest.mark.slow), from_torch])
+def test_a_run_resumes_among_the_pieces(dataset, read):
+    options = {"shuffle": True, "seed": 1, "batch_size": 8, "worker": (3, 7)}
+    step = 2 * (TOTAL // 56) + 5
+    assert read(dataset, start_step=step, **options) == read(dataset, epoch=2, **options)[40:]
+
+
 def test_stored_order_is_that_of_arrival_and_positions_count_in_it(dataset):
     stored = dataset.numpy()
     order = [int(one["n"]) for one in stored]

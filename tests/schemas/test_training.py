@@ -1,23 +1,26 @@
-"""The examples of docs/training.md, with two real workers for the one that has several."""
+"""The examples of docs/training.md, with two real workers for those that have several."""
 
 import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import keras
 import pytest
 
-from tests.harness import build, image_bytes, noise, write
+from tests.harness import build, image_bytes, noise, same, write
 
 pytestmark = pytest.mark.slow
 
 PAGE = Path(__file__).parents[2] / "docs" / "training.md"
-IMAGES, TABLE, WORKERS, TORCH = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+IMAGES, TABLE, FIT, LOOP, TORCH, RESUMED_FIT, RESUMED_TORCH = EXAMPLES
 
 
 @pytest.fixture
@@ -51,10 +54,11 @@ def test_pytorch_learns(photos):
 
     torch.manual_seed(0)
     assert run(TORCH)["loss"] < 0.4  # a guess has 0.69
+    assert run(RESUMED_TORCH)["step"] == 4 * 6
 
 
-def on_two_workers(program):
-    """What each of two TensorFlow workers prints."""
+def on_two_workers(program, dies=False):
+    """What each of two TensorFlow workers prints. If the second `dies`, the first is killed."""
     with contextlib.ExitStack() as stack:
         free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
         cluster = {"worker": [f"127.0.0.1:{one.getsockname()[1]}" for one in free]}
@@ -67,17 +71,89 @@ def on_two_workers(program):
             own = environment | {"TF_CONFIG": config}
             workers.append(subprocess.Popen(line, env=own, stdout=subprocess.PIPE, text=True))
             stack.callback(workers[-1].kill)
+        if dies:
+            workers[1].communicate(timeout=100)
+            workers[0].kill()
+            workers[0].communicate()
+            assert workers[1].returncode == -signal.SIGKILL
+            return None
         outputs = [worker.communicate(timeout=100)[0] for worker in workers]
     assert [worker.returncode for worker in workers] == [0, 0]
     return outputs
 
 
 def test_two_workers_take_equal_steps_and_the_loss_falls(photos):
-    outputs = on_two_workers(WORKERS)
+    outputs = on_two_workers(LOOP)
     assert outputs[0] == outputs[1]
     steps, losses = zip(*re.findall(r"(\d+) steps, loss (\S+)", outputs[0]), strict=True)
     assert steps == ("5",) * 4 and float(losses[-1]) < float(losses[0]) / 2
     assert outputs[0].endswith("11 of 11 right\n")
+
+
+# Runs each program in turn. A record is noted, by its pixels' CRC, as the model trains on it.
+WATCHED = """
+import json, os, pathlib, signal, zlib, keras, tensorflow as tf
+
+task = json.loads(os.environ["TF_CONFIG"])["task"]["index"]
+train_step, names = keras.Sequential.train_step, {}
+
+def note(images):
+    run["batches"].append([zlib.crc32(image.tobytes()) for image in images])
+    if (name, task, len(run["batches"])) == ("killed", 1, 15):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def watched_step(self, data):
+    tf.numpy_function(note, [data[0]], [])
+    return train_step(self, data)
+
+keras.Sequential.train_step = watched_step
+for name, program in PROGRAMS.items():
+    run = {"batches": []}
+    keras.utils.set_random_seed(task)  # so only the strategy can make the weights equal
+    exec(program, names)
+    run["weights"] = [one.tolist() for one in names["model"].get_weights()]
+    run["history"] = names["model"].history.history
+    pathlib.Path(f"{name}{task}.json").write_text(json.dumps(run))
+"""
+
+
+def test_two_workers_fit_and_go_on_exactly_after_a_kill(photos):
+    head = FIT[: FIT.index("train = ")]
+    model = head[head.index("with strategy.scope") :]
+    programs = {
+        "fit": FIT,
+        "unbroken": model + RESUMED_FIT.replace("last.", "other."),
+        "killed": model + RESUMED_FIT,
+    }
+    on_two_workers(f"PROGRAMS = {programs!r}{WATCHED}", dies=True)
+    on_two_workers(f"PROGRAMS = { {'resumed': head + RESUMED_FIT}!r}{WATCHED}")
+    fit, unbroken, resumed = (
+        [json.loads(Path(f"{name}{task}.json").read_text()) for task in range(2)]
+        for name in ("fit", "unbroken", "resumed")
+    )
+
+    every = {zlib.crc32(one["image"].tobytes()) for one in photos.numpy(resize=(8, 8))}
+    assert len(every) == 43 and [len(run["batches"]) for run in fit] == [20, 20]
+    for first in range(0, 20, 5):
+        seen = [n for run in fit for batch in run["batches"][first : first + 5] for n in batch]
+        assert len(seen) == len(set(seen)) == 40 and set(seen) <= every
+    assert fit[0]["weights"] == fit[1]["weights"] and fit[0]["history"] == fit[1]["history"]
+    history = fit[0]["history"]
+    assert history["loss"][-1] < history["loss"][0] / 2 and history["val_accuracy"][-1] == 1
+
+    for whole, rest in zip(unbroken, resumed, strict=True):  # last saved two steps into epoch 2
+        assert len(whole["batches"]) == 20 and rest["batches"] == whole["batches"][12:]
+        assert rest["weights"] == whole["weights"] == unbroken[0]["weights"]
+
+
+def test_one_process_resumes_by_the_same_recipe(photos):
+    head = FIT[: FIT.index("train = ")].replace("= Strategy()", "= tf.distribute.get_strategy()")
+    program = head + RESUMED_FIT.replace("strategy.cluster_resolver.task_id", "0")
+    program = program.replace("epochs, task = 4", "epochs, task = 1")
+    whole = run(program)["model"].get_weights()  # 10 steps, and saved after 9
+    resumed = run(program)["model"]
+    assert int(resumed.optimizer.iterations) == 10
+    assert all(map(same, whole, resumed.get_weights()))
 
 
 AUTO_SHARDED = """
