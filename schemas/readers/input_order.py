@@ -18,7 +18,7 @@ from .forks import safely
 from .missing_rows import missing_rows, prefixes
 from .partition import Remainder, Selection
 from .payloads import Payloads
-from .reordered import Ranks, Reordered
+from .reordered import Ranks, Reordered, seeks_cheaply
 from .view import Names
 
 Order = Literal["stored", "input"]
@@ -54,9 +54,8 @@ def in_input_order(
     """The selection's records in that order. The caller reads only the ranks in `owned`."""
     sources, files, lines = safely(folder, _origins, folder, manifest, selection)
     _check_order_is_kept(manifest, selection, sources, files[lines < 0])
-    if not allow_missing and (
-        missing := safely(folder, missing_rows, folder, manifest, selection.names, sources)
-    ):
+    asked = folder, manifest, selection.names, sources
+    if missing := None if allow_missing else safely(folder, missing_rows, *asked):
         if ids is None:
             raise DatasetError(
                 f"{missing} Predictions that are pasted beside the input would shift. Give ids= "
@@ -68,7 +67,8 @@ def in_input_order(
     by_place = sorted(range(len(sources)), key=lambda n: (place_of(sources[n]), sources[n]))
     ranks = np.lexsort((lines, np.argsort(by_place)[files]))
     stored = Payloads(folder, selection)
-    return stored if (ranks[1:] > ranks[:-1]).all() else Reordered(stored, ranks, owned)
+    is_in_order = (ranks[1:] > ranks[:-1]).all()
+    return stored if is_in_order and seeks_cheaply(stored) else Reordered(stored, ranks, owned)
 
 
 def _origins(
@@ -96,7 +96,8 @@ def _check_order_is_kept(
         return
     for split in selection.names:
         own = options.get("per_split", {}).get(split, {}).get("shuffle")
-        if not options.get("no_shuffle") if own is None else own:
+        is_shuffled = not options.get("no_shuffle") if own is None else own
+        if is_shuffled:
             raise DatasetError(
                 f"A function made several records from all of {quoted(sources[counts.argmax()])}, "
                 "and the build shuffled them, so their order is lost. Read in stored order with "

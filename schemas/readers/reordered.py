@@ -59,9 +59,8 @@ class Reordered:
             compression="none",
             stored_ranks=stored_ranks,
         )
-        is_plain = own.container == "tfrecord" and not (own.is_compressed or self.folder.is_remote)
         self._copy = None
-        if not is_plain or own.record_bytes < _OPENED_BYTES:
+        if not seeks_cheaply(stored) or own.record_bytes < _OPENED_BYTES:
             self._copy, self._places = _copied(stored, stored_ranks[owned.start : owned.stop])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -85,6 +84,12 @@ class Reordered:
 
     def origin(self, rank: int) -> Origin:
         return self._stored.origin(self.selection.stored_rank(rank))
+
+
+def seeks_cheaply(stored: Payloads) -> bool:
+    """Whether the shards are plain ones on a disk."""
+    own = stored.selection
+    return own.container == "tfrecord" and not (own.is_compressed or stored.folder.is_remote)
 
 
 def _copied(stored: Payloads, ranks: Ranks) -> tuple[mmap.mmap, Ranks]:

@@ -206,6 +206,12 @@ def _ids(
         raise DatasetError(f"ids names the features that tell records apart. {choices}")
     _known(names, known, "feature")
     for name in names:
+        if name in stored and stored[name].codec in ("image", "wav"):
+            raise DatasetError(
+                f"{quoted(name)} holds each file's content, and not its path. {choices} To keep "
+                "a column of paths as text too, build with --type COLUMN=string and "
+                "--path_template 'NEW_NAME={COLUMN}'. Or match by place, with order=\"input\"."
+            )
         if name not in single:
             raise DatasetError(f"{quoted(name)} is not stored as one value of its own. {choices}")
         for split in splits:

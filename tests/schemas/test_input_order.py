@@ -87,6 +87,12 @@ def test_each_shard_is_read_once(shuffled, form):
     assert run.call_count == 3
 
 
+def test_a_compressed_shard_that_is_in_order_is_not_searched_for_each_record():
+    dataset = build(write("t.csv", rows(range(9))), no_shuffle=True, compression="gzip")
+    with mock.patch.object(payloads.Payloads, "at", side_effect=AssertionError):
+        assert [int(record["n"]) for record in dataset.torch(order="input")] == list(range(9))
+
+
 def test_files_go_by_argument_and_then_by_path():
     names = ["z.csv", "old/a.csv", "old/b.csv", "new/a.csv", "new/b/c.csv", "g1.csv", "g2.csv"]
     for number, name in enumerate(names):
@@ -154,6 +160,17 @@ def test_images_go_by_path_and_a_rejected_one_counts_against_its_own_split():
         dataset.numpy(order="input")
 
 
+def test_a_tables_image_paths_are_ids_once_they_are_kept():
+    paths = [write(f"{n}.png", image_bytes(noise(4, 4, seed=n))) for n in (2, 0, 1)]
+    source = write("t.csv", rows((f"{path},1" for path in paths), "file,n"))
+    with pytest.raises(DatasetError, match="--type COLUMN=string and --path_template"):
+        build(source).numpy(ids="file")
+    dataset = build(source, type="file=string", path_template="image={file}")
+    records = dataset.numpy(ids="file", order="input")
+    assert [path for _, path in records] == paths
+    assert np.array_equal(records[0][0]["image"], noise(4, 4, seed=2))
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -204,7 +221,7 @@ def test_an_id_that_only_another_split_lacks_adds_no_input(made):
         ({"order": "input", "stream": True}, "mix their parts"),
         ({"ids": "idd"}, 'Did you mean "id"'),
         ({"ids": True}, 'one or several of: "id"'),
-        ({"ids": "mask"}, "not stored as one value"),
+        ({"ids": "v2"}, "not stored as one value"),
         ({"ids": "age?"}, 'split "train" lack "age\\?"'),
     ],
 )
