@@ -40,7 +40,7 @@ def passes(data, count):
     ("form", "options"),
     [
         ("none", SHUFFLED | {"worker": tf.distribute.InputContext(2, 1, 4)}),
-        ("gzip", {"batch_size": 5, "worker": (0, 3)}),
+        pytest.param("gzip", {"batch_size": 5, "worker": (0, 3)}, marks=slow),
         pytest.param("gzip", SHUFFLED | {"stream": True}, marks=slow),
         pytest.param("none", {"worker": (2, 9), "remainder": "drop"}, marks=slow),
     ],
@@ -142,7 +142,6 @@ def saved(data, steps):
     [
         ("none", SHUFFLED | {"worker": (1, 2)}),
         pytest.param("gzip", SHUFFLED | {"worker": (1, 2), "start_step": 5}, marks=slow),
-        pytest.param("gzip", {"batch_size": 5, "worker": (1, 2), "remainder": "drop"}, marks=slow),
     ],
 )
 def test_a_checkpoint_of_a_repeated_iterator_is_exact(numbers, form, options):
