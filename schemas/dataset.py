@@ -1,5 +1,6 @@
 """A published version, opened for reading."""
 
+import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from . import documents
 from .errors import DatasetError, escaped, listed
 from .kinds import Objects, Vector
+from .preprocessing.preprocessor import make_preprocessor
 from .readers.forks import safely
 from .readers.input_order import Order, check_order, in_input_order
 from .readers.names import keras_names
@@ -17,9 +19,11 @@ from .readers.payloads import Payloads
 from .readers.reordered import Reordered
 from .readers.view import Names, Supervised, view_of
 from .schema import Schema
+from .statistics import Statistics, read_statistics
 from .storage import DiskLocation, Location, locate
 from .version import layout, log
 from .version.manifest import Manifest, Split
+from .vocabulary import Vocabulary
 
 _SHOWN = 12  # splits or features in a printed dataset
 
@@ -52,6 +56,34 @@ class Dataset:
     @property
     def splits(self) -> dict[str, Split]:
         return self.manifest.splits
+
+    @functools.cached_property
+    def statistics(self) -> Statistics:
+        """`statistics["age"]["train"].mean` and so on. Missing values are left out."""
+        return read_statistics(self.folder)
+
+    def vocabulary(self, feature: str) -> Vocabulary:
+        """What --vocabulary listed: `.path` for a Keras lookup, `.values()` and `.counts()`."""
+        return Vocabulary.of(self.folder, self.manifest, feature)
+
+    def preprocessor(
+        self,
+        split: Splits | None = None,
+        *,
+        features: Names | None = None,
+        unpack: bool | Names = False,
+        multi_hot: bool = False,
+        embedding_size: int = 16,
+    ) -> Any:
+        """A Keras model from what `supervised` gives as inputs to one float32 vector.
+
+        It scales numbers by the figures of `split`, by default the training split, and looks up
+        categories. Its `columns` name the vector's places, and `left_out` says why each other
+        feature has none. Give it the same `features`, `unpack` and `multi_hot` as `tf`.
+        """
+        return make_preprocessor(
+            self, split, embedding_size, features=features, unpack=unpack, multi_hot=multi_hot
+        )
 
     def numpy(
         self,
