@@ -24,7 +24,7 @@ Record = dict[str, Any]
 class Records(Sequence[Record]):
     """A split's records. Every read checks the record's checksums.
 
-    Indexing a gzip shard decompresses it up to that record; iteration reads it once.
+    Indexing a compressed shard decompresses it up to that record; iteration reads it once.
     With `ids`, each item is a pair of a record and its ids.
     """
 

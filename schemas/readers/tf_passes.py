@@ -1,15 +1,16 @@
 """Chooses the epoch that each pass over a tf.data.Dataset reads, and where in it a pass starts.
 
 tf.data starts each pass afresh, so a counter outside the dataset numbers them. No checkpoint holds
-that counter. Data that depends on it therefore refuses to be checkpointed, and gets a `repeat` of
-its own, which keeps the epoch inside the iterator.
+that counter. So the data gets a `repeat` of its own, which keeps the epoch inside the iterator; and
+for a `repeat` after other steps, a pass that was restored sets the counter when it ends.
 
-TensorFlow refuses a checkpoint if a step has a stateful function. It forgets a step once the next
-has read it to its end, unless that next one only maps, counts or prefetches. So no other kind of
-step may follow the stateful one, or a checkpoint of an epoch's last batches would pass.
+Where neither can be exact, a stateful function makes TensorFlow refuse the checkpoint. It forgets a
+step once the next has read it to its end, unless that next one only maps, counts or prefetches. So
+no other kind of step may follow the stateful one.
 """
 
 import operator
+import secrets
 from collections.abc import Callable
 from typing import Any
 
@@ -36,15 +37,9 @@ def same_passes(read_epoch: EpochReader, batches: int, options: Any) -> Any:
 
 def random_passes(read_epoch: EpochReader, batches: int, options: Any) -> Any:
     """For a shuffle with no seed. Any epoch will do, and the dataset can leave this process."""
-
-    def stateful_epoch(number: Any) -> Any:
-        draw = tf.raw_ops.RandomUniform(shape=tf.zeros([0], tf.int32), dtype=tf.float32, seed=1)
-        with tf.control_dependencies([draw]):  # only so that a checkpoint is refused
-            number = tf.identity(number)
-        return read_epoch(number, 0)
-
     numbers = tf.data.Dataset.random(rerandomize_each_iteration=True).take(1)
-    return _finished(_asserted(numbers.flat_map(traced(stateful_epoch)), batches), options)
+    data = numbers.flat_map(traced(lambda number: read_epoch(number, 0)))
+    return _checkpointable(_finished(_asserted(data, batches), options))
 
 
 class CountedPasses:
@@ -56,11 +51,18 @@ class CountedPasses:
         self._read_epoch, self._batches, self._options = read_epoch, batches, options
         self._start, self._batch_size = start, batch_size
         self._passes = _counter(start.epoch)
+        self._token = tf.constant(secrets.randbits(62), tf.int64)  # a restored pass has another
         self._given: Any = _counter(0) if start.skipped else None  # batches, over all passes
 
     def dataset(self, is_repeatable: bool) -> Any:
         """`is_repeatable` says that another process would get the same epochs."""
-        data = self._sized(tf.data.Dataset.range(1).flat_map(traced(self._next_pass)), 1)
+        once = tf.data.Dataset.range(1)
+        if is_repeatable and not self._start.skipped:
+            numbers = once.map(traced(lambda _: (self._passes.get_next(), self._token)))
+            data = _asserted(numbers.flat_map(traced(self._restorable_pass)), self._batches)
+            data = _checkpointable(data.with_options(self._options))
+        else:
+            data = self._sized(once.flat_map(traced(self._next_pass)), 1)
         if is_repeatable:
             data.repeat = self.repeat
         return data
@@ -84,6 +86,21 @@ class CountedPasses:
         skipped = start.skipped and tf.cast(number == start.epoch, tf.int64) * start.skipped
         batches = self._batches - skipped // self._batch_size
         return _asserted(self._read_epoch(number, skipped), batches)
+
+    def _restorable_pass(self, number: Any, token: Any) -> Any:
+        """It prefetches before its end, so that a checkpoint of its last batch has the end too."""
+        batches = self._read_epoch(number, 0).prefetch(tf.data.AUTOTUNE)
+
+        def end(_: Any) -> Any:
+            last = tf.where(token == self._token, number, -1)
+            (last,) = tf.while_loop(
+                traced(lambda last: last < number),
+                traced(lambda _: [self._passes.get_next()]),
+                [last],
+            )
+            return batches.take(tf.minimum(last, 0))
+
+        return batches.concatenate(tf.data.Dataset.range(1).flat_map(traced(end)))
 
     def _next_pass(self, _: Any) -> Any:
         start, number = self._start, self._passes.get_next()

@@ -156,12 +156,29 @@ def test_a_checkpoint_of_a_repeated_iterator_is_exact(numbers, form, options):
         assert taken(restored, 13) == taken(batches, 13)
 
 
+def test_a_checkpoint_is_exact_if_the_users_own_steps_come_before_repeat(numbers):
+    def data():
+        return numbers["none"].tf(**SHUFFLED).map(lambda batch: batch).repeat().prefetch(1)
+
+    for steps in 3, 34, 39, 40:  # an epoch has 10
+        path, batches = saved(data(), steps)
+        restored = iter(data())
+        tf.train.Checkpoint(batches=restored).read(path).assert_consumed()
+        assert taken(restored, 23) == taken(batches, 23)
+
+
+@pytest.mark.parametrize("seed", [1, None])
+def test_a_checkpoint_of_one_pass_gives_the_rest_of_it(numbers, seed):
+    path, batches = saved(numbers["none"].tf(**SHUFFLED | {"seed": seed}), 3)
+    restored = iter(numbers["none"].tf(**SHUFFLED | {"seed": seed}))
+    tf.train.Checkpoint(batches=restored).read(path).assert_consumed()
+    assert len(rest := taken(batches)) == 7 and taken(restored) == rest
+
+
 @pytest.mark.parametrize(
     "options",
     [
-        SHUFFLED,
-        SHUFFLED | {"seed": None},
-        pytest.param(SHUFFLED | {"seed": None, "remainder": "drop"}, marks=slow),
+        SHUFFLED | {"seed": None, "remainder": "drop"},
         pytest.param(SHUFFLED | {"start_step": 1}, marks=slow),
     ],
 )
