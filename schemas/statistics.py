@@ -119,8 +119,10 @@ def _with_columns(name: str, figures: dict[str, Any]) -> Iterator[tuple[str, Fea
 
 
 def _numbers(measure: dict[str, Any]) -> Numbers:
+    mean = measure["mean"]  # it is rounded, which can take a large constant's out of its range
     return Numbers(
-        **{key: measure[key] for key in ("mean", "std", "min", "max", "non_finite")},
+        mean=None if mean is None else float(min(max(mean, measure["min"]), measure["max"])),
+        **{key: measure[key] for key in ("std", "min", "max", "non_finite")},
         percentiles=tuple(measure["percentiles"]),
         finite=measure["count"],
     )

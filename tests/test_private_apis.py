@@ -17,6 +17,7 @@ from PIL import Image
 
 from pipelines.runners import flink_queues
 from pipelines.runners.beam_names import beam_parser
+from tests.harness import start, write
 from transforms.media.formats import read_other
 from transforms.media.lazy import LazyImage
 
@@ -36,6 +37,22 @@ def test_beam_declares_every_flag_through_add_argparse_args():
     # A flag that is added through an argument group would parse, and not be listed.
     shown = {name.replace("-", "_") for name in re.findall(r"--([\w-]+)", parser.format_usage())}
     assert shown <= parser.spellings.keys(), mend
+
+
+def test_no_side_input_is_a_main_input_too_on_beams_own_runner():
+    """That runner would now and then give such a one empty."""
+    import apache_beam as beam
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+    from pipelines.graph import add_build
+    from transforms.execution.ptransforms import BeamFlow
+
+    pipeline = beam.Pipeline(runner := FnApiRunner())
+    add_build(BeamFlow(start(write("t.csv", "w,n\na,1\n"), vocabulary="w")), pipeline)
+    _, stages = runner.create_stages(pipeline.to_runner_api())
+    aside = {name for stage in stages for name in stage.side_inputs()}
+    given = [name for stage in stages for one in stage.transforms for name in one.outputs.values()]
+    assert len(aside) > 10 and {given.count(name) for name in aside} == {1}
 
 
 def test_loky_keeps_its_feeder_thread_on_its_call_queue():

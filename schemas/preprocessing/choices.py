@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ..fields import Field
 from ..kinds import Classed, Kind, Timestamp, Vector
 from ..readers.view import View
@@ -40,6 +42,14 @@ class Scaled(Input):
 class LookedUp(Input):
     values: Sequence[Any]
     labels: Sequence[str] | None = None  # of the values, if those are class ids
+
+    @property
+    def padding(self) -> str | int:
+        """What a list of these may be filled up with. An integer's is an end of its dtype."""
+        if self.dtype == "string" or self.labels:
+            return "" if self.dtype == "string" else -1
+        ends = np.iinfo(self.dtype)
+        return next((n for n in (ends.min, ends.max) if n and n not in self.values), -(2**63))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import collections
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +15,10 @@ from ..errors import DatasetError
 from .choices import Input, LookedUp, Scaled
 
 MOST_ONE_HOT = 256  # values; more get an embedding
-_NO_NUMBER = -(2**63)  # stands for the mask of a list of integers, which is never padded
+# Keras names a layer or an op after its class, and refuses an input of the same name.
+_OPS = "cast stack where subtract isfinite logicaland getitem onehot expanddims converttotensor"
+_OPS += " greater sum truedivide"
+_TAKEN = {"self", *_OPS.split(), *(name.lower() for name in dir(layers))}
 
 Part = tuple[Any, list[str]]  # some of the vector's places, and the name of each
 
@@ -29,12 +33,12 @@ def build_model(
             f"preprocessor() needs Keras's TensorFlow backend, and this is {backend}. Set "
             "KERAS_BACKEND=tensorflow, or scale by dataset.statistics yourself."
         )
-    inputs = {}
+    inputs, called = {}, _layer_names([*keys.values()])
     for one in chosen:
-        inputs[one.name] = keras.Input(one.shape, dtype=one.dtype, name=keys[one.name])
+        inputs[one.name] = keras.Input(one.shape, dtype=one.dtype, name=called[keys[one.name]])
         if one.present_shape is not None:
             flag = f"{one.name}_present"
-            inputs[flag] = keras.Input(one.present_shape, dtype="bool", name=keys[flag])
+            inputs[flag] = keras.Input(one.present_shape, dtype="bool", name=called[keys[flag]])
     parts = [
         *_numbers([one for one in chosen if isinstance(one, Scaled)], inputs),
         *(
@@ -48,6 +52,20 @@ def build_model(
     by_key = {keys[name]: one for name, one in inputs.items()}
     model = keras.Model(next(iter(by_key.values())) if is_alone else by_key, vector)
     return model, [name for _, names in parts for name in names]
+
+
+def _layer_names(keys: Sequence[str]) -> dict[str, str]:
+    """Each key's own, if Keras allows it. An export's signature ignores letter case."""
+    names, taken = {}, set[str]()
+    for key in keys:
+        name = key
+        if key.islower() and re.sub(r"_\d+$|_", "", key) in _TAKEN:
+            name += "_input"
+        while name.lower() in taken or (name != key and name in keys):
+            name += "_input"
+        names[key] = name
+        taken.add(name.lower())
+    return names
 
 
 def _numbers(chosen: Sequence[Scaled], inputs: Mapping[str, Any]) -> Iterator[Part]:
@@ -106,7 +124,7 @@ def _lookup(one: LookedUp) -> Any:
     """Keras's special tokens come first, or it would take a first value that equals one for it."""
     is_text = one.dtype == "string"
     layer = layers.StringLookup if is_text else layers.IntegerLookup
-    mask, unknown = ("", "[UNK]") if is_text else (-1 if one.labels else _NO_NUMBER, -2)
+    mask, unknown = one.padding, "[UNK]" if is_text else -2
     tokens = [*([mask] if one.shape else []), unknown, *one.values]
     # Of objects, since NumPy would give every text the room of the longest.
     listed = np.array(tokens, object if is_text else np.int64)

@@ -7,7 +7,7 @@ from ..errors import DatasetError, listed, quoted
 from ..readers.partition import Splits, select, whole_number
 from ..readers.view import view_of
 from ..vocabulary import training_splits
-from .choices import Training, choose
+from .choices import LookedUp, Training, choose
 
 if TYPE_CHECKING:
     from ..dataset import Dataset
@@ -43,6 +43,8 @@ def make_preprocessor(
 
     is_alone = len(choices.inputs) == 1 and choices.inputs[0].present_shape is None and not said
     model, columns = build_model(choices.inputs, view.renamed, is_alone, embedding)
+    lists = (one for one in choices.inputs if isinstance(one, LookedUp) and None in one.shape)
+    padding = {view.renamed[one.name]: one.padding for one in lists}
     # Past Keras's own __setattr__, which would wrap each to look for layers in it.
-    vars(model).update(columns=columns, left_out=choices.left_out)
+    vars(model).update(columns=columns, left_out=choices.left_out, padding=padding)
     return model

@@ -115,6 +115,30 @@ def test_nan_and_infinity_count_as_missing():
     assert model(raw).numpy().tolist() == [[0, 0], [0, 0], [1, 1], [0, 0]]
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:When providing")
+def test_an_export_takes_padded_lists_and_names_that_keras_uses():
+    names = ["concatenate", "dense", "dense_input", "self", "Age", "age", "cast_1"]
+    rows = (
+        {name: n**power for power, name in enumerate(names, 1)}
+        | {"ids": [0, 1, 2][: n % 3 + 1], "tags": ["p", "q"][: n % 3]}
+        for n in range(9)
+    )
+    dataset = build(write("t.jsonl", "\n".join(map(json.dumps, rows))), vocabulary="ids")
+    keras.backend.clear_session()  # so that the next Dense is named "dense"
+    prepare = dataset.preprocessor()
+    model = keras.Model(prepare.input, keras.layers.Dense(1)(prepare.output))
+    model.export("served", verbose=False)
+    (batch,) = dataset.tf(batch_size=9, supervised="inputs")
+    dense = batch | {name: batch[name].to_tensor(fill) for name, fill in prepare.padding.items()}
+    assert prepare.padding == {"ids": -(2**63), "tags": ""}
+    served, found = tf.saved_model.load("served"), vectors(dataset, prepare)
+    np.testing.assert_allclose(served.serve(dense), model(batch), atol=1e-6)
+    for name in names:
+        own = batch[name].numpy()
+        assert found[name] == pytest.approx((own - own.mean()) / own.std(), abs=1e-5)
+
+
 def test_folds_are_scaled_together_or_as_asked():
     text = "x\n" + "\n".join(str(n * n) for n in range(90))
     dataset = table(text, folds=3)

@@ -50,3 +50,9 @@ def test_a_wrong_name_or_a_damaged_report_is_said():
     write(f"{dataset.path}/report.json", "{")
     with pytest.raises(DamagedFile):
         dict(open_dataset(dataset.path).statistics)
+
+
+@pytest.mark.parametrize("value", [123456789.123, 1700000000123, 1767225600123456789])
+def test_a_large_constant_is_its_own_mean(value):
+    own = table("x\n" + f"{value}\n" * 7).statistics["x"]["train"]
+    assert (own.mean, own.std) == (float(value), 0)

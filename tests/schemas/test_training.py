@@ -12,6 +12,7 @@ import zlib
 from pathlib import Path
 
 import keras
+import numpy as np
 import pytest
 
 from tests.harness import build, image_bytes, noise, same, write
@@ -140,6 +141,12 @@ def test_two_workers_fit_and_go_on_exactly_after_a_kill(photos):
     assert fit[0]["weights"] == fit[1]["weights"] and fit[0]["history"] == fit[1]["history"]
     history = fit[0]["history"]
     assert history["loss"][-1] < history["loss"][0] / 2 and history["val_accuracy"][-1] == 1
+    kernel, bias = map(np.array, fit[0]["weights"])
+    losses = []
+    for one in photos.numpy("test", resize=(8, 8)):  # 11 of them, and so 5 of padding
+        logits = one["image"].ravel() / 255 @ kernel + bias
+        losses.append(np.logaddexp(*logits) - logits[one["label"]])
+    assert history["val_entropy"][-1] == pytest.approx(np.mean(losses), abs=1e-4)
 
     for whole, rest in zip(unbroken, resumed, strict=True):  # last saved two steps into epoch 2
         assert len(whole["batches"]) == 20 and rest["batches"] == whole["batches"][12:]

@@ -151,7 +151,7 @@ def test_a_new_class_makes_every_vector_longer_and_says_so():
     write("in/c.csv", "n,tags\n4,ant\n")
     (error,) = (one for one in refused("in", "out", **options).findings if one.severity == "error")
     assert error.code == "schema_change"
-    assert "length 3" in error.message and "length 4" in error.message
+    assert "length 3" in error.message and "length 4, as at in/c.csv, line 2" in error.message
     dataset = build("in", "out", accept="schema_change", **options)
     assert {"not_appended", "new_class"} <= findings(dataset).keys()
     assert vectors(dataset, 4) == [*([*one, 0] for one in VECTORS), [0, 1, 0, 0], [0, 0, 0, 1]]

@@ -106,7 +106,9 @@ def rebuilt(values, **options):
 def test_the_order_outlives_lost_values_a_rename_a_quick_try_and_a_build_without():
     rebuilt("aabbbc")
     rebuilt("zzzzzz", limit=3)
-    rebuilt("yyyyyc", vocabulary=[])
+    assert (
+        "makes none" in findings(rebuilt("yyyyyc", vocabulary=[]))["vocabulary_changed"]["message"]
+    )
     renamed = rebuilt("cccddd", rename="x=word", accept="schema_change")
     assert listing(renamed, "word") == [("b", 0), ("a", 0), ("c", 3), ("d", 3)]
 

@@ -1,6 +1,7 @@
 """Checks the schema and the size against those of the baseline."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from schemas.kinds import Kind
 
@@ -14,6 +15,7 @@ from .evidence import Evidence, check
 SCHEMA_CHANGE = FindingType("schema_change", "error", is_about_change=True)
 NEW_CLASS = FindingType("new_class", "warning", is_about_change=True)
 VOLUME_CHANGE = FindingType("volume_change", "error", threshold=0.5, is_about_change=True)
+VOCABULARY_CHANGED = FindingType("vocabulary_changed", "warning", is_about_change=True)
 
 _NOTABLE_LOSS, _NOTABLE_GROWTH = 0.2, 2  # less than either is the usual ebb and flow
 
@@ -33,6 +35,8 @@ def schema_changes(evidence: Evidence) -> Iterator[Finding]:
         elif change := _breaking(old[name], new.get(name)):
             if name in new and new[name].optional and not old[name].optional:
                 refs = list(evidence.notable(name, "missing").refs)
+            elif name in new and (added := _added_classes(old[name], new[name], evidence)):
+                refs = list(first_records(evidence, new[name], added))
             at = f", as at {min(refs).place}" if refs else ""
             message = (
                 f"In {baseline.name} it {change[0]}, and now it {change[1]}{at}. Code that reads "
@@ -46,18 +50,35 @@ def new_classes(evidence: Evidence) -> Iterator[Finding]:
     if (baseline := evidence.baseline) is None:
         return
     before = {kind.name: kind for kind in baseline.schema.features if has_classes(kind)}
-    for kind, splits in evidence.judged():
-        old = before.get(kind.name)
-        if old is None or old.kind != kind.kind or not has_classes(kind):
+    for kind, _ in evidence.judged():
+        if (old := before.get(kind.name)) is None:
             continue
-        known = getattr(old, "classes", None) or range(getattr(old, "num_classes", 0))
-        if added := sorted(class_counts(splits).keys() - set(known)):
+        if added := _added_classes(old, kind, evidence):
             refs = first_records(evidence, kind, added)
             message = (
                 f"Not in {baseline.name}: {some_of(added)}, as at {refs[0].place}. Correct any "
                 "that is misspelt. A model needs an output for each new class."
             )
             yield NEW_CLASS(kind.name, message, examples_of(refs))
+
+
+def _added_classes(old: Kind, new: Kind, evidence: Evidence) -> list[Any]:
+    if old.kind != new.kind or not has_classes(old) or not has_classes(new):
+        return []
+    known = getattr(old, "classes", None) or range(getattr(old, "num_classes", 0))
+    return sorted(class_counts(evidence.figures[new.name]).keys() - set(known))
+
+
+@check
+def dropped_vocabularies(evidence: Evidence) -> Iterator[Finding]:
+    baseline, plan = evidence.baseline, evidence.plan
+    for name in baseline.vocabularies if baseline and evidence.records else ():
+        if name in plan.schema and name not in plan.vocabularies:
+            message = (
+                "It had a vocabulary, and this build makes none. The ids are lost once the "
+                "versions that have it are pruned. To keep them, give it to --vocabulary."
+            )
+            yield VOCABULARY_CHANGED(name, message)
 
 
 @check

@@ -39,6 +39,7 @@ class BeamFlow:
     def __init__(self, job: Job) -> None:
         self.job = job
         self._uses = collections.Counter[str]()
+        self._copies: dict[Items, Items] = {}
 
     def stage(self, name: str, stage: Function, items: Items, *known: Items) -> Any:
         transform = Stage(self.job, *known)
@@ -52,10 +53,10 @@ class BeamFlow:
         return pipeline | beam.Impulse()
 
     def one(self, items: Items) -> Any:
-        return AsSingleton(items, default_value=None)
+        return AsSingleton(self._aside(items), default_value=None)
 
     def all(self, items: Items) -> Any:
-        return AsList(items)
+        return AsList(self._aside(items))
 
     def once(self, items: Items, function: Function, *known: Any) -> Items:
         return items | self._label(function) >> beam.ParDo(Once(function, self.job), *known)
@@ -83,6 +84,18 @@ class BeamFlow:
         joined = self.concat(*summaries) if len(summaries) > 1 else summaries[0]
         combine = beam.CombineGlobally(Merge()).without_defaults()
         return joined | self._label("CombineGlobally(Merge)") >> combine
+
+    def _aside(self, items: Items) -> Items:
+        """A copy that is no step's main input.
+
+        Beam's own runner can take a step that reads a collection for the one that makes it, and
+        then gives it empty as a side input. On Flink a copy would only cost network buffers.
+        """
+        if hasattr(items.pipeline.runner, "default_job_server"):
+            return items
+        if items not in self._copies:
+            self._copies[items] = items | self._label("aside") >> beam.Map(_same)
+        return self._copies[items]
 
     def _label(self, function: Function | str) -> str:
         """Beam needs a different one for each step of a stage."""

@@ -25,6 +25,7 @@ class Baseline:
     figures: dict[str, dict[str, Figures]] = field(default_factory=dict)  # by feature and split
     folder: Location | None = None
     topics: frozenset[tuple[str, str | None]] = frozenset()  # each finding's code and feature
+    vocabularies: tuple[str, ...] = ()  # the features that have one
 
     def had(self, finding: Finding) -> bool:
         """Whether it had this finding too. One about a change is always new."""
@@ -95,4 +96,5 @@ def read_baseline(job: Job) -> Baseline | None:
         {feature.name: feature.splits for feature in report.features},
         folder,
         frozenset((one.code, one.feature) for one in report.findings),
+        tuple(manifest.vocabularies),
     )

@@ -97,7 +97,7 @@ class Splitting(Model):
         PositiveInt, Flag(SHARDS, "make the shard count a multiple of N", "N")
     ] = 1
     seed: Annotated[int, Field(ge=0, lt=2**64), Flag(SHARDS, "of the shuffle (default 0)", "N")] = 0
-    no_shuffle: Annotated[bool, Flag(SHARDS, "keep the input's order", takes="nothing")] = False
+    no_shuffle: Annotated[bool, Flag(SHARDS, "keep path and line order", takes="nothing")] = False
     compression: Annotated[
         Compression,
         Flag(SHARDS, "of the shards (default none); zstd for ArrayRecord", "none|gzip|zlib|zstd"),

@@ -14,6 +14,7 @@ from schemas.version.integrity import file_sha256
 from schemas.version.manifest import VocabularyFiles
 from schemas.vocabulary import file_names
 
+from ...checks.history import VOCABULARY_CHANGED
 from ...core.arrow import buffers, single
 from ...core.findings import Finding, FindingType, count_of
 from ...job.job import Job
@@ -24,7 +25,6 @@ from .runs import Run, merged
 from .wanted import Vocabularies, Wanted
 
 VOCABULARY_EMPTY = FindingType("vocabulary_empty", "warning")
-VOCABULARY_CHANGED = FindingType("vocabulary_changed", "warning", is_about_change=True)
 VOCABULARY_FULL = FindingType("vocabulary_full", "note")
 
 _GROUP_ROWS = 1 << 14  # always, so that the file's bytes do not depend on the partitions
