@@ -158,7 +158,8 @@ def examples(dataset, split="train"):
     """Each record's features, by TensorFlow's own reader and message class."""
     files = [f"{dataset.path}/{shard.name}" for shard in dataset.splits[split].shards]
     records = tf.data.TFRecordDataset(files, "GZIP" if files[0].endswith(".gz") else "")
-    return [tf.train.Example.FromString(r).features.feature for r in records.as_numpy_iterator()]
+    batches = records.batch(1024).as_numpy_iterator()
+    return [tf.train.Example.FromString(one).features.feature for own in batches for one in own]
 
 
 def same(left, right):

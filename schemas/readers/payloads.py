@@ -25,6 +25,7 @@ class Payloads:
     def __init__(self, folder: Location, selection: Selection) -> None:
         self.folder, self.selection = folder, selection
         self._places: dict[str, npt.NDArray[np.int64]] = {}
+        self._origins: dict[str, Any] = {}
         self._arrays = ArrayRecords(folder) if selection.container == "array_record" else None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,8 +74,10 @@ class Payloads:
 
     def origin(self, rank: int) -> index.Origin:
         shard, place = self.selection.find(rank)
-        name = self.selection.shards[shard]
-        return safely(self.folder, index.read_origins, self.folder, name, [place])[0]
+        if (name := self.selection.shards[shard]) not in self._origins:
+            self._origins[name] = safely(self.folder, index.read_all_origins, self.folder, name)
+        table = self._origins[name]
+        return index.Origin(table["source"][place].as_py(), table["line"][place].as_py())
 
     def _place(self, shard: int, place: int) -> tuple[int, int]:
         offset, size = self._index(shard)[place].tolist()

@@ -28,10 +28,15 @@ def read_offsets(version: Location, shard: str) -> npt.NDArray[np.int64]:
 
 
 def read_origins(version: Location, shard: str, records: npt.ArrayLike) -> list[Origin]:
+    return [Origin(**row) for row in read_all_origins(version, shard).take(records).to_pylist()]
+
+
+def read_all_origins(version: Location, shard: str) -> Any:
+    """As `read_origin_table`, unchecked."""
     import pyarrow.parquet as pq  # slow to import, and few readers ask
 
     with (version / layout.origins_name(shard)).open() as file:
-        return [Origin(**row) for row in pq.ParquetFile(file).read().take(records).to_pylist()]
+        return pq.ParquetFile(file, read_dictionary=["source"]).read()
 
 
 def read_origin_table(version: Location, shard: str, sha256: str | None) -> Any:

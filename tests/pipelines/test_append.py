@@ -45,7 +45,8 @@ def records(dataset):
     for split in dataset.splits:
         own = dataset.numpy(split)
         for at, features in enumerate(examples(dataset, split)):
-            found[split, own.origin(at), str(sorted(features.items()))] += 1
+            values = sorted((name, one.SerializeToString()) for name, one in features.items())
+            found[split, own.origin(at), tuple(values)] += 1
     return found
 
 

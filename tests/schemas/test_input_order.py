@@ -16,7 +16,8 @@ from torch.utils.data import DataLoader
 from schemas import DamagedFile, DatasetError, open_dataset
 from schemas.readers import payloads, reordered
 from schemas.readers.partition import select
-from tests.harness import build, image_bytes, noise, write
+from schemas.version import index
+from tests.harness import build, image_bytes, noise, table, write
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-1"
 LENIENT = {"max_rejects": 0.5}
@@ -240,3 +241,10 @@ def test_wrong_origins_or_no_room_are_errors(shuffled, monkeypatch):
     shutil.copy(first, second)
     with pytest.raises(DamagedFile, match="SHA-256"):
         values(dataset, "test")
+
+
+def test_a_shards_origins_are_read_once_however_many_are_asked_for(monkeypatch):
+    rows, read = table("n\n" + "7\n" * 50, num_shards=2).numpy(), []
+    whole = index.read_all_origins
+    monkeypatch.setattr(index, "read_all_origins", lambda *one: read.append(one) or whole(*one))
+    assert [rows.origin(n).line for n in range(50)] == list(range(2, 52)) and len(read) == 2
