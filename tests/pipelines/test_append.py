@@ -88,6 +88,7 @@ def why_not(source="in", **options):
     return findings(appended(source, appends=False, **options))["not_appended"]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_cluster", [False, True])
 @pytest.mark.parametrize(
     "options",
@@ -137,6 +138,7 @@ def test_a_build_without_the_flag_compacts_and_the_next_appends_again():
     appended(days(1, first=3), **SPLITS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -160,6 +162,7 @@ def test_it_builds_everything_and_says_why(change, words, on_cluster):
     appended(days(1, first=10, size=30), **options | {"force": False})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pattern", ["train-*", "rejects.jsonl", "index/kept/measures.npz", "index/kept/hashes/*"]
 )

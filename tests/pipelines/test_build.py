@@ -62,6 +62,7 @@ def test_no_byte_depends_on_the_workers_the_chunks_or_the_run(large):
         assert shard_bytes(open_dataset(outcome["path"])) == shard_bytes(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "flags", "code", "status", "said"),
     [

@@ -148,6 +148,7 @@ def test_an_interrupted_call_does_not_go_on_to_publish():
     assert set(psutil.Process().children()) <= set(family) and not locate("out/log").children()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", ["none", "gzip"])
 def test_a_pipeline_reads_each_record_of_a_version_once(compression, monkeypatch):
     import apache_beam as beam

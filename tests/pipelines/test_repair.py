@@ -43,6 +43,7 @@ def follow(message, version=None):
     return versions.main(shlex.split(line.replace("VERSION", version or "")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("builds_kept", [True, False], ids=["with builds", "without builds"])
 @pytest.mark.parametrize("number", [1, 2, 3])
 @pytest.mark.parametrize("damage", DAMAGE)

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from pipelines.history.liveness import running
 from pipelines.history.status import statuses
 from pipelines.runners.submitted import Submitted
@@ -25,6 +27,7 @@ def test_a_local_build_is_running_while_it_holds_its_lock_and_has_then_died():
     assert f"{job.version}  died" in call("versions", "status", "out").stdout
 
 
+@pytest.mark.slow
 def test_staging_may_lie_elsewhere_and_is_cleared():
     write("in/t.csv", "n\n1\n2\n")
     code = "from glob import glob\ndef step(r): return {'files': len(glob('s/.*/*/*/*/surv*/*'))}"

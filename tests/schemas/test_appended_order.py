@@ -57,6 +57,7 @@ READERS = [from_tf, from_torch, by_index]
 READERS += [pytest.param(one, marks=pytest.mark.slow) for one in (from_python, from_parser)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", READERS)
 def test_each_worker_gets_equal_steps_and_old_days_among_new(dataset, read, monkeypatch):
     # A window of a tenth of the records, as 256 MB is of a real year's.

@@ -32,6 +32,7 @@ def limits(dataset):
     return {f["feature"]: f["message"] for f in found if f["code"] == "tfds_limit"}
 
 
+@pytest.mark.slow
 def test_tfds_gives_the_same_values_of_all_that_it_can_express(made):
     dataset, records = made
     builder = tfds.builder_from_directory(dataset.path)
@@ -54,6 +55,7 @@ def test_tfds_gives_the_same_values_of_all_that_it_can_express(made):
     assert targets.keys() == {"image/class/label", "tags"} and "id" not in inputs
 
 
+@pytest.mark.slow
 def test_tfds_slices_a_folder_of_classes_and_names_them():
     for n in range(10):
         write(f"in/{['cat', 'dög'][n % 2]}/{n}.png", image_bytes(noise(4, 4 + n, seed=n)))
@@ -65,6 +67,7 @@ def test_tfds_slices_a_folder_of_classes_and_names_them():
         assert same(image, record["image"]) and label == record["label"]
 
 
+@pytest.mark.slow
 def test_the_report_says_what_tfds_cannot_express():
     zipped = table("n\n1\n", compression="gzip")
     assert "--compression none" in limits(zipped)[None]

@@ -94,6 +94,7 @@ def test_records_inside_a_damaged_record_are_not_taken_for_the_files_own(damaged
     assert isinstance(items.pop(damaged), Fault) and items == [inner]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [2**31 - 1, 2**33, 2**64 - 1, 40 << 20])
 @pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 1)])
 def test_a_false_length_is_never_allocated(length, pack):

@@ -125,9 +125,8 @@ def test_an_export_takes_padded_lists_and_names_that_keras_uses():
         for n in range(9)
     )
     dataset = build(write("t.jsonl", "\n".join(map(json.dumps, rows))), vocabulary="ids")
-    keras.backend.clear_session()  # so that the next Dense is named "dense"
     prepare = dataset.preprocessor()
-    model = keras.Model(prepare.input, keras.layers.Dense(1)(prepare.output))
+    model = keras.Model(prepare.input, keras.layers.Dense(1, name="dense")(prepare.output))
     model.export("served", verbose=False)
     (batch,) = dataset.tf(batch_size=9, supervised="inputs")
     dense = batch | {name: batch[name].to_tensor(fill) for name, fill in prepare.padding.items()}

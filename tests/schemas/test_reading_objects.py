@@ -120,6 +120,7 @@ def test_what_is_not_stored_cannot_be_asked_for(dataset):
         dataset.numpy(box_format="coco")
 
 
+@pytest.mark.slow
 def test_tfds_and_show_give_the_objects(dataset):
     builder = tfds.builder_from_directory(dataset.path)
     rows = tfds.as_numpy(builder.as_dataset("train"))

@@ -156,6 +156,7 @@ def test_a_checkpoint_of_a_repeated_iterator_is_exact(numbers, form, options):
         assert taken(restored, 13) == taken(batches, 13)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_is_exact_if_the_users_own_steps_come_before_repeat(numbers):
     def data():
         return numbers["none"].tf(**SHUFFLED).map(lambda batch: batch).repeat().prefetch(1)

@@ -27,6 +27,7 @@ def first(data):
     return next(iter(data))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("form", "stream"), [("none", False), ("gzip", False), ("gzip", True)])
 def test_training_workers_are_disjoint_and_drop_others_each_epoch(numbers, form, stream):
     options = {"batch_size": 5, "shuffle": True}

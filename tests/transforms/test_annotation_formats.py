@@ -363,6 +363,7 @@ def test_what_was_built_or_asked_for_as_plain_rows_or_classes_stays_so():
     assert build("faces").schema["label"].classes == ("with_mask", "without_mask")
 
 
+@pytest.mark.slow
 def test_bccd_gives_the_same_boxes_from_its_xml_and_its_csv(data):
     whole, table = build(data / "bccd"), build(data / "bccd/boxes.csv")
     assert {split: n for split, (n, _) in counts(whole).items()} == {

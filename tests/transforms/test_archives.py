@@ -84,6 +84,7 @@ def test_an_archive_gives_the_bytes_of_its_folder(make, sort, monkeypatch):
     assert not list(Path(packed.path).parent.parent.glob("builds/*/staging"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["coco-roboflow", "yolo", "masks", "bccd", "digits", "tfrecords"])
 def test_real_datasets_give_the_same_from_a_zip(data, name):
     folder, options = data / name, {"limit": 40}

@@ -74,6 +74,7 @@ def test_class_folders_tables_metadata_and_parquet_give_the_same_clips():
     assert column(dataset, "words") == ["one", "two"]
 
 
+@pytest.mark.slow
 def test_the_real_sets_give_their_sample_counts(data):
     def lengths(*given, **options):
         return [len(one["audio"]) for one in read(build(*given, no_shuffle=True, **options))]
@@ -213,6 +214,7 @@ def test_readers_give_ragged_or_padded_batches(uneven):
         items.collate(list(items))
 
 
+@pytest.mark.slow
 def test_tfds_gives_the_wav_files(uneven):
     records = tfds.builder_from_directory(uneven[0].path).as_dataset(split="train")
     files = [one["audio"].numpy() for one in records]

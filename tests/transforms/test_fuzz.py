@@ -7,6 +7,7 @@ import pytest
 from tests import fuzz
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", fuzz.FORMATS)
 def test_damaged_input_gives_records_rejects_or_exit_2(name, tmp_path):
     for seed in *range(5), 909:

@@ -61,6 +61,7 @@ def test_the_reads_of_a_gather_grow_as_n_log_n(monkeypatch):
     assert reads_to_assemble(30_000) > 3 * hundred_times
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("merged_runs", [2, 3, 7])
 @pytest.mark.parametrize("options", [{}, {"splits": "train=0.7,test=0.3", "num_shards": 3}])
 def test_merging_runs_changes_no_byte(monkeypatch, merged_runs, options):

@@ -103,6 +103,7 @@ EXACT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXACT)
 def test_an_image_of_any_depth_keeps_its_values(name):
     content, pixels = EXACT[name]

@@ -182,6 +182,7 @@ def test_parquets_times_match_those_in_text():
     assert column(build("t.parquet", join=join, no_shuffle=True), "v") == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["metadata.csv", "metadata.jsonl"])
 @pytest.mark.parametrize("on_cluster", [False, True])
 def test_large_metadata_gives_the_bytes_that_small_metadata_gives(name, on_cluster, monkeypatch):

@@ -49,6 +49,7 @@ def test_the_cells_are_pythons(given):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "odd",
     [

@@ -53,6 +53,7 @@ def exif(orientation):
     return tags
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coordinates", ["upright", "raw"])
 @pytest.mark.parametrize("mode", [None, "stretch", "crop", "pad", "shorter"])
 @settings(max_examples=3)

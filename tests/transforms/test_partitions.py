@@ -65,6 +65,7 @@ def test_a_first_build_finds_them_too(fault):
     assert list(found) == [topic] and name.partition("=")[2] in found[topic]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "topic", "words"),
     [
@@ -130,6 +131,7 @@ def test_weekends_with_no_files_or_no_rows_are_usual():
     assert "nothing for 2025-02-15 to 2025-02-17" in said(night())["date_gap", None]
 
 
+@pytest.mark.slow
 def test_an_accepted_day_hides_no_later_fault_and_a_new_level_is_told_once():
     build(days(20), "out", **OPTIONS)
     levels = []
@@ -263,6 +265,7 @@ def test_a_dozen_taxi_trips_a_day_raise_no_alarm(data):
     assert odd_days(data / "tables/chicago_taxi.csv", date_of) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [1, 24, 39, 13_000])
 def test_a_gap_of_any_length_is_told_whole(later):
     build(days(21), "out", target="sold")
