@@ -116,6 +116,7 @@ def test_nan_and_infinity_count_as_missing():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(400)
 @pytest.mark.filterwarnings("ignore:When providing")
 def test_an_export_takes_padded_lists_and_names_that_keras_uses():
     names = ["concatenate", "dense", "dense_input", "self", "Age", "age", "cast_1"]
