@@ -99,7 +99,7 @@ def datasets(draw):
     return rows, [draw(features(f"{name}.{n}", rows)) for n, name in enumerate(names)]
 
 
-@settings(max_examples=120)
+@settings(max_examples=250)
 @given(datasets())
 def test_tensorflow_parses_what_was_encoded(dataset):
     rows, columns = dataset
