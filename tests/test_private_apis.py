@@ -55,6 +55,16 @@ def test_no_side_input_is_a_main_input_too_on_beams_own_runner():
     assert len(aside) > 10 and {given.count(name) for name in aside} == {1}
 
 
+def test_beam_takes_its_sampling_period_from_a_default_and_finds_state_through_dir():
+    from apache_beam.runners.worker.statesampler import StateSampler
+    from apache_beam.transforms.userstate import get_dofn_specs
+
+    assert StateSampler.__init__.__defaults__ == (StateSampler("", None).sampling_period_ms,), (
+        "mend pipelines/runners/local.py"
+    )
+    assert "dir" in get_dofn_specs.__code__.co_names, "drop Call.__dir__ in execution/dofns.py"
+
+
 def test_loky_keeps_its_feeder_thread_on_its_call_queue():
     with loky.ProcessPoolExecutor(1) as executor:
         executor.submit(int).result()

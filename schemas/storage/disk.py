@@ -53,7 +53,10 @@ class _NamingReader(io.FileIO):
 
 
 class _WriteBehind(io.BufferedWriter):
-    """Sends a large file to the disk as it grows, so that its sync has little left to wait for."""
+    """Sends a large file to the disk as it grows, so that its sync has little left to wait for.
+
+    What has arrived leaves the page cache, where it would push out the files still to be read.
+    """
 
     _sent = 0
 
@@ -61,7 +64,7 @@ class _WriteBehind(io.BufferedWriter):
         written = super().write(data)
         if sys.platform == "linux" and (size := self.tell() - self._sent) >= _WRITE_BEHIND_BYTES:
             with contextlib.suppress(OSError):  # it is only a hint
-                os.posix_fadvise(self.fileno(), self._sent, size, os.POSIX_FADV_DONTNEED)
+                os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             self._sent += size
         return written
 
@@ -88,6 +91,20 @@ class DiskLocation(Location):
                 return file.readall()
         except OSError as error:
             raise _explained(error, self.path) from None
+
+    def read_into(self, ranges: Iterable[tuple[int, memoryview]]) -> None:
+        try:  # with no buffer, which takes half the time for each of a million photos
+            with io.FileIO(self.path) as file:
+                for start, buffer in ranges:
+                    end = file.seek(start) + len(buffer)
+                    while len(buffer):
+                        if not (size := file.readinto(buffer)):
+                            raise EOFError
+                        buffer = buffer[size:]
+        except OSError as error:
+            raise _explained(error, self.path) from None
+        except EOFError:
+            raise OSError(f"{self} ends before byte {end:,}.") from None
 
     def read_ahead(self, start: int = 0, size: int = 0) -> None:
         if sys.platform == "linux":

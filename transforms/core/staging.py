@@ -1,8 +1,23 @@
 """Arrow tables between steps. Only their locations travel through the runner."""
 
+from dataclasses import dataclass
+
 import pyarrow as pa
 
 from schemas.storage import Location
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What a step yields for a staged file or folder that no later one reads."""
+
+    place: Location
+
+    def delete(self) -> None:
+        if self.place.is_folder():
+            self.place.remove_tree()
+        else:
+            self.place.parent.remove_files([self.place.name])
 
 
 def staged_file(folder: Location, step: str, sequence: int) -> Location:

@@ -49,6 +49,10 @@ class Call(beam.DoFn):  # type: ignore[misc]
         self._function, self._job, self._step = function, job, step
         self._checked = False
 
+    def __dir__(self) -> list[str]:
+        """Beam searches each listed method for state and timers, ten times a step. We have none."""
+        return ["process"]
+
     def start_bundle(self) -> None:
         self._summary: Summary | None = None
         self._pending: dict[Future[list[Any]], int] = {}  # with the cost of each

@@ -299,7 +299,8 @@ def _plan_merges(verdict: gate.Verdict, runs: Iterable[SortedRun], job: Job) -> 
 def _plan_gathers(verdict: gate.Verdict, *known: Any) -> Iterable[Any]:
     *by_pass, job = known
     runs = merge_runs.final_runs(by_pass, job)
-    return gather_local.plan_gathers(gate.shards_to_write(verdict, job), runs)
+    yield from clear.before_shards(verdict, job)
+    yield from gather_local.plan_gathers(gate.shards_to_write(verdict, job), runs)
 
 
 def _routes(verdict: gate.Verdict, job: Job) -> gather_shuffled.Routes:

@@ -4,12 +4,14 @@ import contextlib
 import os
 import socket
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from schemas.errors import DatasetError
 
 from ..core.errors import InvalidInput
 from ..core.provenance import code_digest, installed
+from ..core.staging import Spent
 from ..core.summary import Summary
 from ..duplicates.partitions import Block, Partitioned
 from ..job.job import Cluster, Job
@@ -17,6 +19,7 @@ from ..job.outcome import stopped
 
 # Such a worker may be unable to record an outcome, so the launcher looks for these in the error.
 OPENING, CLOSING = "<<Shardsmith: ", ">>"
+_DELETING = ThreadPoolExecutor(1)  # aside, since it waits for the disk's pending writes
 
 
 def run_task(
@@ -31,6 +34,9 @@ def run_task(
             yield from (("blocks", (block.partition, block)) for block in result.blocks(file))
         elif isinstance(result, Block):
             yield "blocks", (result.partition, result)
+        elif isinstance(result, Spent):
+            if not job.cluster:  # which may run this task again, so deletes whole stages later
+                _DELETING.submit(result.delete)  # if that fails, Commit deletes what is left
         else:
             yield "summary" if isinstance(result, Summary) else "items", result
 

@@ -13,7 +13,6 @@ from ..core.findings import FindingType
 from ..settings.features import ImageSettings
 from . import geometry, jpeg
 from .formats import read_other
-from .perceptual_hash import Thumbnail
 from .picture import Picture, picture_of
 
 FRAMES_LEFT_OUT = FindingType(
@@ -55,7 +54,7 @@ class Stored(NamedTuple):
     shape: tuple[int, ...]
     format: str  # jpeg, png or raw
     given: tuple[int, ...] = ()  # the upright input's height and width
-    thumbnail: Thumbnail | None = None  # of the input
+    original: Picture | None = None
     white: int | None = None  # as in Picture
     orientation: int = 1  # EXIF's, of the input
 
@@ -83,10 +82,7 @@ def from_file(data: bytes, settings: ImageSettings, check_ids: bool) -> tuple[St
     height, width, _ = picture.shape
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
-        stored = Stored(
-            data, picture.dtype, picture.shape, form, (height, width), picture.thumbnail()
-        )
-        return stored, changes
+        return Stored(data, picture.dtype, picture.shape, form, (height, width), picture), changes
     return _store(picture, form, settings, changes, check_ids)
 
 
@@ -128,7 +124,7 @@ def _store(
     ):
         changes[BLURRED_TARGET] = ""
     white = picture.white if pixels.dtype == picture.dtype else None
-    stored = _encoded(pixels, form)._replace(given=given, thumbnail=picture.thumbnail())
+    stored = _encoded(pixels, form)._replace(given=given, original=picture)
     return stored._replace(white=white, orientation=picture.orientation), changes
 
 

@@ -36,6 +36,7 @@ _FIRST, _SECOND = b"\x0a", b"\x12"  # the tags of length-delimited fields 1 and 
 _LISTS = {"bytes": b"\x0a", "float": b"\x12", "int64": b"\x1a"}
 _TRAILER = 4
 _WINDOW = 96  # a piece of up to this many bytes is copied for all rows at once
+_SHORT_KEY = 64  # bytes, with which a number's whole entry fits in a window
 _LARGE = 1 << 10  # bytes of an average piece, from which a second copy costs more than a call
 # Records are put together within the CPU's cache; but a wide table's calls need rows to pay off.
 _BLOCK_BYTES, _BLOCK_ROWS = 1 << 20, 512
@@ -51,6 +52,7 @@ class _Pieces:
     data: Array
     starts: Array
     lengths: Array
+    width: int = 0  # of the rows of `data`, if it is a matrix with one short piece in each
 
     @classmethod
     def of(cls, payloads: Payloads) -> "_Pieces":
@@ -67,6 +69,9 @@ class _Pieces:
 
     def copy_roughly(self, target: Array, at: Array, rows: slice) -> None:
         """Copies all short pieces at once. It may write up to _WINDOW other bytes after each."""
+        if self.width:
+            _windows(target, self.width)[at] = self.data.view(f"V{self.width}")[rows]
+            return
         windows, all_fit = self._short
         if windows is not None:
             _windows(target, windows.itemsize)[at] = windows[self.starts[rows]]
@@ -218,8 +223,9 @@ def _entries(
 ) -> Iterator[tuple[str, list[_Pieces]]]:
     """The key and pieces of each Example feature that a field has."""
     present = valid(values) if values.null_count else None
-    if field.codec == "plain" and not field.shape and field.wire != "bytes":
-        yield field.key, _numbers(field, values, present)
+    is_number = field.codec == "plain" and not field.shape and field.wire != "bytes"
+    if is_number and len(field.key.encode()) <= _SHORT_KEY:
+        yield field.key, [_numbers(field, values, present)]
         return
     values = values if present is None else values.drop_null()
     is_struct = pa.types.is_struct(values.type)
@@ -239,27 +245,32 @@ def _entries(
         yield _entry(field.shape_key, "int64", shapes, present, False)
 
 
-def _numbers(field: Field, values: pa.Array, present: Mask | None) -> list[_Pieces]:
+def _numbers(field: Field, values: pa.Array, present: Mask | None) -> _Pieces:
     """Lays out a field of single numbers, the commonest case, as rows of a matrix."""
     filled = values if present is None else values.fill_null(pa.scalar(0).cast(values.type))
     numbers, sizes = to_numpy(filled), None
     if field.wire == "float":
-        digits = numbers.astype("<f4", copy=False).view(np.uint8).reshape(-1, 4)
+        digits = np.ascontiguousarray(numbers, "<f4").view(np.uint8).reshape(-1, 4)
     else:
         digits, sizes = _padded_varints(numbers)
     rows, width = digits.shape
     sizes = np.full(rows, width) if sizes is None else sizes.astype(np.int64)
+    table = _entry_table(field.key, field.wire, width)
+    entries = table.take(sizes - 1)
+    entries["digits"] = digits.view(f"V{width}")[:, 0]
+    sizes += table.itemsize - width
     if present is not None:
         sizes *= present
-    table = _header_table(field.key, field.wire, width)
-    headers = _Pieces(table.data, table.starts.take(sizes), table.lengths.take(sizes))
-    return [headers, _Pieces(digits.ravel(), np.arange(0, rows * width, width), sizes)]
+    starts = np.arange(0, entries.nbytes, table.itemsize)
+    return _Pieces(entries.view(np.uint8), starts, sizes, table.itemsize)
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _header_table(key: str, wire: Wire, width: int) -> _Pieces:
-    """The header for each size of payload up to `width`, and none for 0."""
-    return _by_length(np.arange(width + 1), lambda size: _header(key, wire, False, size or -1))
+def _entry_table(key: str, wire: Wire, width: int) -> Array:
+    """For each size of payload from 1 to `width`, its header and room for the largest."""
+    headers = [_header(key, wire, False, size + 1) for size in range(width)]
+    entry = np.dtype([("header", f"V{len(headers[0])}"), ("digits", f"V{width}")])
+    return np.frombuffer(b"".join(header + bytes(width) for header in headers), entry)
 
 
 def _items(items: pa.Array, field: Field, framed: bool) -> Payloads:

@@ -72,7 +72,7 @@ class _Sink:
 
 def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written:
     offsets, origins = io.BytesIO(), io.BytesIO()
-    lines = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
+    lines = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ", batch_size=1 << 16)
     records, total, starts = 0, sum(part.take for part in plan.parts), list[int]()
     firsts = np.arange(plan.pieces) * total // max(1, plan.pieces)
     with (

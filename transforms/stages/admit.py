@@ -18,6 +18,7 @@ from schemas.storage import Location
 from ..core.arrow import to_numpy, valid
 from ..core.batch import Batch
 from ..core.errors import Reject
+from ..core.staging import Spent
 from ..core.summary import Seen, Summary, merge_into
 from ..features.encoder import Intake, Profile, by_need
 from ..inference.infer import InferredSchema
@@ -57,7 +58,9 @@ class Admission(Summary):
         return replace(self, digests=digests, num_bytes=0, reused=0)
 
 
-def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Admitted | Admission]:
+def admit(
+    surveyed: Surveyed, inferred: InferredSchema, job: Job
+) -> Iterator[Admitted | Admission | Spent]:
     whole = Batch.read(surveyed.file)
     batch = whole.slice(surveyed.start, surveyed.stop)
     step = 16 if file_columns(inferred) & surveyed.text_columns else len(batch)
@@ -75,6 +78,8 @@ def admit(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterator[Ad
         if size >= _STAGED_BYTES or start >= len(batch):
             yield from stage([one for one in pending if len(one)], inferred, job)
             pending, size = [], 0
+    if len(batch) == len(whole):  # gone so soon, it seldom has to reach the disk
+        yield Spent(surveyed.file)
 
 
 def _is_same(typed: Batch, given: Batch) -> bool:

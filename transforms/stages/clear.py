@@ -1,4 +1,4 @@
-"""Deletes a cluster's staged files from a store, with all workers, as soon as they are used."""
+"""Deletes staged files as soon as they are used: from a cluster's store, with all workers."""
 
 import contextlib
 import itertools
@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from schemas.storage import Location
 
 from ..core import work_sizes
+from ..core.staging import Spent
 from ..job.job import Job
 from .admit import Admission
 from .gate import Verdict
@@ -31,10 +32,19 @@ def after_admit(admission: Admission, job: Job) -> Iterator[Doomed]:
 
 
 def after_gate(verdict: Verdict, job: Job) -> Iterator[Doomed]:
+    return _files(_judged(verdict, job), job)
+
+
+def before_shards(verdict: Verdict, job: Job) -> list[Spent]:
+    """Makes room on a local build's disk."""
+    return [Spent(job.staging / folder) for folder in _judged(verdict, job)]
+
+
+def _judged(verdict: Verdict, job: Job) -> tuple[str, ...]:
     """The report takes its pictures from the admitted batches."""
     has_pictures = any(field.resample for field in verdict.plan.schema.fields())
     counted = ("vocabulary",) if job.settings.vocabulary else ()
-    return _files((*counted, *(() if has_pictures else ("admitted", "contents"))), job)
+    return *counted, *(() if has_pictures else ("admitted", "contents"))
 
 
 def after_sorting(_: object, job: Job) -> Iterator[Doomed]:

@@ -14,6 +14,7 @@ from ..inference.infer import InferredSchema
 from ..job.job import Job
 
 _FILE_OVERHEAD = 2 << 10  # what a file costs, in bytes, apart from its size
+_SHARES = 32  # of all the input, if their size allows
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,10 @@ def share_out(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterato
     row_bytes = surveyed.row_bytes + extra
     # Small shares keep all cores busy on a small set, but each has a cost in every later step.
     chunk_bytes = job.settings.chunk_bytes
-    share_bytes = min(max(row_bytes * surveyed.stop / 12, chunk_bytes / 2), chunk_bytes * 4)
-    step = math.ceil(share_bytes / row_bytes) if extra else surveyed.stop
+    wanted = row_bytes * max(inferred.account.inputs - _earlier(job), surveyed.stop) / _SHARES
+    share_bytes = min(max(wanted, chunk_bytes / 2), chunk_bytes * 4)
+    count = math.ceil(surveyed.stop * row_bytes / share_bytes) if extra else 1
+    step = math.ceil(surveyed.stop / count)
     starts = range(0, surveyed.stop, step)
     # On an object store, each share would have to fetch the whole batch.
     whole = Batch.read(surveyed.file) if job.staging.is_remote and len(starts) > 1 else None
@@ -55,6 +58,10 @@ def share_out(surveyed: Surveyed, inferred: InferredSchema, job: Job) -> Iterato
         return replace(surveyed, file=file, stop=len(part), row_bytes=row_bytes)
 
     return overlapped(share, starts, whole is not None)
+
+
+def _earlier(job: Job) -> int:
+    return job.appended_to.records if job.appended_to else 0
 
 
 def text_columns(batch: Batch) -> frozenset[str]:
