@@ -84,11 +84,16 @@ class DiskLocation(Location):
         return data, entry
 
     def read(self, start: int = 0, stop: int | None = None) -> bytes:
-        if start or stop is not None:
-            return super().read(start, stop)
         try:  # with no buffer, which takes a small file half the time
             with io.FileIO(self.path) as file:
-                return file.readall()
+                if start:
+                    file.seek(start)
+                if stop is None:
+                    return file.readall()
+                data = file.read(max(0, stop - start))
+                while len(data) < stop - start and (more := file.read(stop - start - len(data))):
+                    data += more
+                return data
         except OSError as error:
             raise _explained(error, self.path) from None
 

@@ -47,7 +47,9 @@ def plan_gathers(shards: Iterable[ShardPlan], runs: Sequence[SortedRun]) -> Iter
 
 def assemble(task: Gather, job: Job) -> list[Written]:
     shard, own = task.shard, task.runs
-    sweeps = np.cumsum([part.take for part in shard.parts]) // work_sizes.SWEEP_RECORDS
+    ends = np.cumsum([part.take for part in shard.parts])
+    count = max(1, round(ends[-1] / work_sizes.SWEEP_RECORDS))  # a short one would cost as much
+    sweeps = (ends - 1) * count // ends[-1]
     groups = itertools.groupby(zip(sweeps, shard.parts, strict=True), lambda pair: pair[0])
     parts = (one for _, group in groups for one in _sweep(own, [part for _, part in group]))
     return [write_shard(shard, parts, job)]
@@ -85,9 +87,10 @@ def _places(run: SortedRun, part: Part) -> pa.Table:
     stop = np.searchsorted(keys, np.uint64(part.last_key), side="right")
     offsets = np.frombuffer(bounds, np.int64)[start : stop + 1] + (data.address - content.address)
     # A copy, so that one run is mapped at a time. The system maps far more than is read.
-    rest = table.drop_columns("record").take(np.arange(start, stop))
+    rest = table.drop_columns("record")[start:stop]
+    copies = [pa.concat_arrays([column]) for column in rest.columns]
     names = [*rest.column_names, "start", "stop"]
-    return pa.Table.from_arrays([*rest.columns, offsets[:-1], offsets[1:]], names)
+    return pa.Table.from_arrays([*copies, offsets[:-1], offsets[1:]], names)
 
 
 def _records(

@@ -18,7 +18,7 @@ import xxhash
 
 from schemas.storage import Location
 
-from ..core import staging, work_sizes
+from ..core import file_ranges, staging, work_sizes
 from ..core.arrow import Array, binary, buffers, single, to_numpy
 from ..core.summary import Summary
 from ..job.job import Job
@@ -27,12 +27,14 @@ from .runs import SortedRun, whole_records
 from .sharding import ShardPlan
 from .write import Written, write_shard
 
-# What a piece holds of each record, beside its source's name and its bytes.
+# A record's values of any length. Bytes that are left in an input file travel as a packed range.
+_TEXTS = "source", "range", "record"
+# What a piece holds of each record beside those: its keys, its line, and their lengths.
 _ROW = np.dtype(
-    [("key", "<u8"), ("sequence", "<u8"), ("line", "<i8"), ("source", "<i4"), ("record", "<u4")]
+    [("key", "<u8"), ("sequence", "<u8"), ("line", "<i8"), *((x, "<u4") for x in _TEXTS)]
 )
-# Its rows, names and records, one after another; the size of each; and if they are compressed.
-Piece = tuple[bytes, int, int, int, bool]
+# Its rows and each of _TEXTS, one after another; the size of each; and if they are compressed.
+Piece = tuple[bytes, int, int, int, int, bool]
 _ZSTD = pa.Codec("zstd", 1)  # packing a byte takes far less time than shuffling it
 _WORTH_PACKING = 0.8  # the most that a piece may keep of its size. Photos keep all
 # How many parts its keys span; the first of them; and which of that many like blocks it is.
@@ -91,14 +93,19 @@ def _cut_run(run: SortedRun, routes: Routes, level: int) -> Iterator[tuple[Block
     if level != sum(reached > work_sizes.FAN_OUT**power for power in (1, 2)):
         return
     table = staging.read_table(run.file)
-    names_at, names = buffers(single(table["source"]))
-    records_at, records = buffers(whole_records(single(table["record"]), table))
+    ranges = binary(np.zeros(len(table) + 1, np.int64), b"")
+    if "range" in table.column_names:
+        ranges = file_ranges.packed(table["gap"], table["range"])
+    texts = [buffers(single(values)) for values in (table["source"], ranges, table["record"])]
     rows = np.empty(len(table), _ROW)
     rows["key"], rows["sequence"] = to_numpy(table["key"]), to_numpy(table["sequence"])
     rows["line"] = to_numpy(table["line"].fill_null(-1))
-    rows["source"], rows["record"] = np.diff(names_at), np.diff(records_at)
+    for name, (offsets, _) in zip(_TEXTS, texts, strict=True):
+        rows[name] = np.diff(offsets)
     spread = xxhash.xxh3_64_intdigest(rows[:1].tobytes())  # which picks among like blocks
-    yield from _pieces(rows, names, records, routes, own, work_sizes.FAN_OUT**level, spread)
+    yield from _pieces(
+        rows, [data for _, data in texts], routes, own, work_sizes.FAN_OUT**level, spread
+    )
 
 
 def cut_block(
@@ -106,55 +113,56 @@ def cut_block(
 ) -> Iterator[tuple[BlockId, Piece]]:
     """Sorts a block, and cuts it for the next level."""
     (width, first, number), pieces = group
-    rows, names, records = _joined(pieces)
+    rows, texts = _joined(pieces)
     order = np.argsort(rows["key"])
-    own_names, own_records = (buffers(values.take(order))[1] for values in (names, records))
+    ordered = [buffers(values.take(order))[1] for values in texts]
     own = range(first, min(first + width, routes.split_of(first).stop))
     width //= work_sizes.FAN_OUT
-    return _pieces(rows[order], own_names, own_records, routes, own, width, number)
+    return _pieces(rows[order], ordered, routes, own, width, number)
 
 
 def _pieces(
-    rows: Array, names: Array, records: Array, routes: Routes, own: range, width: int, spread: int
+    rows: Array, texts: Sequence[Array], routes: Routes, own: range, width: int, spread: int
 ) -> Iterator[tuple[BlockId, Piece]]:
     """Cuts sorted records for every `width` parts. Those have as many blocks, of a part's size."""
-    names_at, records_at = (_offsets(rows[name]) for name in ("source", "record"))
+    offsets = [_offsets(rows[name]) for name in _TEXTS]
     firsts = np.arange(own.start, own.stop, width)
     lasts = np.minimum(firsts + width, own.stop) - 1
     starts = np.searchsorted(rows["key"], routes.parts[firsts, 0])
     stops = np.searchsorted(rows["key"], routes.parts[lasts, 1], side="right")
-    sizes = records_at + names_at + np.arange(len(rows) + 1) * _ROW.itemsize
+    sizes = sum(offsets, np.arange(len(rows) + 1) * _ROW.itemsize)
     breaks = np.flatnonzero(np.diff(sizes[:-1] // work_sizes.PIECE_BYTES)) + 1
     packs = True  # until a piece shows that these records do not shrink
     for at in np.flatnonzero(starts < stops).tolist():
         start, stop, first = int(starts[at]), int(stops[at]), int(firsts[at])
         inner = breaks[(breaks > start) & (breaks < stop)].tolist()
         for low, high in itertools.pairwise([start, *inner, stop]):
-            own_names = names[names_at[low] : names_at[high]]
-            own_records = records[records_at[low] : records_at[high]]
-            piece = _piece(rows[low:high].view(np.uint8), own_names, own_records, packs)
+            some = (data[x[low] : x[high]] for data, x in zip(texts, offsets, strict=True))
+            piece = _piece([rows[low:high].view(np.uint8), *some], packs)
             packs = piece[-1] or len(piece[0]) < work_sizes.PIECE_BYTES // 64
             yield (width, first, spread % (int(lasts[at]) + 1 - first)), piece
 
 
-def _piece(rows: Array, names: Array, records: Array, packs: bool) -> Piece:
-    data = b"".join([rows.data, names.data, records.data])
+def _piece(sections: Sequence[Array], packs: bool) -> Piece:
+    data = b"".join(section.data for section in sections)
     packed = _ZSTD.compress(data, asbytes=True) if packs else data
     is_packed = len(packed) < _WORTH_PACKING * len(data)
-    return packed if is_packed else data, len(rows), len(names), len(records), is_packed
+    rows, sources, ranges, records = map(len, sections)
+    return packed if is_packed else data, rows, sources, ranges, records, is_packed
 
 
-def _opened(piece: Piece) -> tuple[memoryview, memoryview, memoryview]:
-    data, rows, names, records, is_packed = piece
-    view = memoryview(_ZSTD.decompress(data, rows + names + records) if is_packed else data)
-    return view[:rows], view[rows : rows + names], view[rows + names :]
+def _opened(piece: Piece) -> list[memoryview]:
+    data, *sizes, is_packed = piece
+    view = memoryview(_ZSTD.decompress(data, sum(sizes)) if is_packed else data)
+    bounds = itertools.accumulate(sizes, initial=0)
+    return [view[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
-def _joined(pieces: Iterable[Piece]) -> tuple[Array, pa.Array, pa.Array]:
-    """Their rows, their sources' names and their records."""
-    fixed, names, records = (b"".join(own) for own in zip(*map(_opened, pieces), strict=True))
+def _joined(pieces: Iterable[Piece]) -> tuple[Array, list[pa.Array]]:
+    """Their rows, and each of _TEXTS."""
+    fixed, *texts = (b"".join(own) for own in zip(*map(_opened, pieces), strict=True))
     rows = np.frombuffer(fixed, _ROW)
-    return rows, binary(_offsets(rows["source"]), names), binary(_offsets(rows["record"]), records)
+    return rows, [binary(_offsets(rows[x]), own) for x, own in zip(_TEXTS, texts, strict=True)]
 
 
 def sort_part(
@@ -163,7 +171,7 @@ def sort_part(
     """Stages one sorted part, keyed by its shard."""
     (_, part, _), pieces = group
     shard, place = routes.parts[part, 2:].tolist()
-    rows, names, records = _joined(pieces)
+    rows, (names, ranges, records) = _joined(pieces)
     table = pa.table(
         {
             "key": rows["key"].copy(),
@@ -175,7 +183,11 @@ def sort_part(
     )
     file = job.staged("parts", shard << 32 | place)
     order = ranked(table, routes.shards[shard].parts[place])
-    staging.write_table(file, table.select(["source", "line", "record"]).take(order))
+    table = table.select(["source", "line", "record"]).take(order)
+    if rows["range"].any():
+        gaps, ranges = file_ranges.unpacked(ranges.take(order))
+        table = table.append_column("gap", gaps).append_column("range", ranges)
+    staging.write_table(file, table)
     return [(shard, (place, file)), Sorted(1)]
 
 
@@ -184,7 +196,10 @@ def join_parts(
 ) -> list[Written]:
     shard, files = group
     tables = (staging.read_table(file) for _, file in sorted(files, key=lambda pair: pair[0]))
-    parts = ((table.select(["source", "line"]), table["record"].chunks) for table in tables)
+    parts = (
+        (table.select(["source", "line"]), [whole_records(single(table["record"]), table)])
+        for table in tables
+    )
     return [write_shard(routes.shards[shard], parts, job)]
 
 

@@ -73,7 +73,11 @@ class Distinct:
         return cls(least[:limit], limit)
 
     def __add__(self, other: "Distinct") -> "Distinct":
-        return self.of(np.concatenate([self.hashes, other.hashes]), self.limit)
+        more = other.hashes
+        if not self.exact:  # and then few are small enough, the more so the more it has seen
+            more = more[: np.searchsorted(more, self.hashes[-1])]
+        both = np.sort(np.concatenate([self.hashes, more]), kind="stable")  # which merges two runs
+        return Distinct(both[first_of_each(both)][: self.limit], self.limit)
 
     @property
     def exact(self) -> bool:
