@@ -60,7 +60,7 @@ def test_beam_takes_its_sampling_period_from_a_default_and_finds_state_through_d
     from apache_beam.transforms.userstate import get_dofn_specs
 
     assert StateSampler.__init__.__defaults__ == (StateSampler("", None).sampling_period_ms,), (
-        "mend pipelines/runners/local.py"
+        "mend pipelines/runners/sampler.py"
     )
     assert "dir" in get_dofn_specs.__code__.co_names, "drop Call.__dir__ in execution/dofns.py"
 

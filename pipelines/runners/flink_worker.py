@@ -5,10 +5,12 @@ becomes a Beam worker. Nothing is installed, so the machine must have Shardsmith
 """
 
 import argparse
+import gc
 import os
 import sys
 
 from .flink_queues import spill_queues
+from .sampler import end_steps_promptly
 
 CODE_EXPERIMENT = "shardsmith_code="  # how the launcher states its version
 OTHER_VERSION = 78  # an exit status is all that Flink passes on
@@ -20,10 +22,12 @@ def main() -> None:
     parser.add_argument("--provision_endpoint", required=True)
     given, _ = parser.parse_known_args()
 
-    from transforms.execution import local_pool
+    from transforms.execution import imports, local_pool
 
     local_pool.end_with(os.getppid())
     os.environ.update(local_pool.ONE_CORE)
+    gc.set_threshold(50_000)  # at the usual 700, collecting slows the loading of Beam
+    imports.spare_pandas()
 
     import grpc
     from apache_beam.portability.api import beam_provision_api_pb2, beam_provision_api_pb2_grpc
@@ -48,4 +52,5 @@ def main() -> None:
         RUNNER_CAPABILITIES=" ".join(info.runner_capabilities),
     )
     spill_queues()
+    end_steps_promptly()
     sdk_worker_main.main([])

@@ -21,8 +21,8 @@ from ..history.liveness import running
 from .beam_flags import beam_options, peek, remember_views
 from .quiet import quiet
 from .run import Run, RunFailed, staging_in
+from .sampler import end_steps_promptly
 
-_SAMPLING_MS = 15
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Beam loads whichever of these are installed, which takes a second. A local build needs none.
 _BEAMS_EXTRAS = (
@@ -75,14 +75,12 @@ def _pipeline(request: Run) -> Any:
     with quiet(), as_if_absent(*_BEAMS_EXTRAS):
         import apache_beam as beam
         from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-        from apache_beam.runners.worker.statesampler import StateSampler
 
         from transforms.execution.ptransforms import BeamFlow
 
         from ..graph import add_build
 
-        # Each step ends by waiting for Beam's profiling thread, which would sleep for 200 ms.
-        StateSampler.__init__.__defaults__ = (_SAMPLING_MS,)
+        end_steps_promptly()
         # DirectRunner itself would download and run Prism where it can, and its other modes
         # listen on every interface. Each more thread of its own would cost 0.2 s to set up.
         options = beam_options(request.flags, direct_running_mode="in_memory", direct_num_workers=1)

@@ -1,7 +1,11 @@
-"""`python -m tests.benchmarks.flink`: the local runner, beside one TaskManager and two."""
+"""`python -m tests.benchmarks.flink`: the local runner, beside one TaskManager and two.
+
+Each TaskManager stands for a machine, so it gets one core of its own.
+"""
 
 import argparse
 import contextlib
+import os
 import socket
 import statistics
 import subprocess
@@ -9,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import requests
 
 from schemas import open_dataset
@@ -20,13 +25,21 @@ _SCRIPT = Path(__file__).parents[2] / "deploy/flink/cluster.py"
 
 
 @contextlib.contextmanager
-def _cluster(state, managers):
+def _cluster(state, managers, is_pinned):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     line = [sys.executable, _SCRIPT, "--state", state]
     try:
         start = [*line, "start", f"--port={port}", f"--task_managers={managers}"]
-        yield subprocess.check_output(start, text=True).split(), f"http://127.0.0.1:{port}/jobs"
+        flags = subprocess.check_output(start, text=True).split()
+        cores = sorted(os.sched_getaffinity(0))
+        for number in range(managers if is_pinned else 0):  # its workers inherit that
+            manager = psutil.Process(int((state / f"taskmanager-{number}.group").read_text()))
+            for process in manager, *manager.children(recursive=True):
+                for thread in process.threads():
+                    with contextlib.suppress(ProcessLookupError):
+                        os.sched_setaffinity(thread.id, [cores[number]])
+        yield flags, f"http://127.0.0.1:{port}/jobs"
     finally:
         subprocess.run([*line, "stop"], check=True)
 
@@ -37,26 +50,28 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--steps", action="store_true", help="also print each step's seconds")
+    parser.add_argument("--unpinned", action="store_true", help="let a TaskManager use all cores")
     options = parser.parse_args()
     for case in options.cases:
         with tempfile.TemporaryDirectory() as folder:
-            _compare(Bench(Path(folder), options.repeats, options.scale, None), case, options.steps)
+            _compare(Bench(Path(folder), options.repeats, options.scale, None), case, options)
 
 
-def _compare(bench, case, shows_steps):
+def _compare(bench, case, options):
     if case == "table":
         source = data.table(bench.folder, bench.size(5_000_000))
     else:
         source = data.photos(bench.folder, bench.size(20_000), 500, 375)
     local, running = bench.run(case, {"Local": bench.ours(source)})["Local"], {}
     for managers in 1, 2:
-        with _cluster(bench.folder / f"flink-{managers}", managers) as (flags, url):
+        state = bench.folder / f"flink-{managers}"
+        with _cluster(state, managers, not options.unpinned) as (flags, url):
             bench.run(case, {(name := f"Flink {managers}"): bench.ours(source, *flags)})
             jobs = requests.get(f"{url}/overview", timeout=10).json()["jobs"]
             running[managers] = statistics.median(job["duration"] / 1000 for job in jobs)
             print(f"  Once the job has started: {running[managers]:.1f} s")
             steps = requests.get(f"{url}/{jobs[0]['jid']}", timeout=10).json()["vertices"]
-        for step in sorted(steps, key=lambda one: one["start-time"]) if shows_steps else ():
+        for step in sorted(steps, key=lambda one: one["start-time"]) if options.steps else ():
             begun = (step["start-time"] - jobs[0]["start-time"]) / 1000
             print(f"  {begun:6.1f} {step['duration'] / 1000:6.1f} {step['name'][:110]}")
         splits = (open_dataset(bench.output(one)).splits for one in ("Local", name))
