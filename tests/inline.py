@@ -5,7 +5,7 @@ import pickle
 from types import SimpleNamespace
 
 from transforms.core.summary import merged
-from transforms.execution.tasks import run_task
+from transforms.execution.tasks import _DELETING, run_task
 
 
 class InlineFlow:
@@ -44,6 +44,7 @@ class InlineFlow:
         for item in items:
             for tag, result in run_task(function, [item, *known], self.job):
                 outputs[tag].append(result)
+        _DELETING.submit(int).result()  # so that a step that reads a spent file always fails
         return SimpleNamespace(**self._sent(outputs))
 
     def share(self, items, name):

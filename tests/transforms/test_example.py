@@ -148,3 +148,17 @@ def test_a_damaged_run_is_never_published(monkeypatch):
     with pytest.raises(AssertionError, match="fails its checksums"):
         table("x\nneedle\n", output="out")
     assert not os.path.exists("out/log")
+
+
+@pytest.mark.parametrize("length", [1, 63, 64, 65, 110, 120, 300])
+def test_a_number_has_protobufs_own_bytes_under_a_key_of_any_length(length):
+    whole = [0, None, -1, 127, 128, 2**62]
+    for dtype, values in ("int64", whole), ("float32", [1.5, None, -0.0]):
+        (field,) = Scalar("k" * length, dtype, True).fields()
+        frames = encode_records([(field, pa.array([7, *values], dtype)[1:])], len(values))
+        for frame, value in zip(frames.to_pylist(), values, strict=True):
+            example = tf.train.Example(features={})
+            if value is not None:
+                own = example.features.feature[field.key]
+                (own.int64_list if dtype == "int64" else own.float_list).value.append(value)
+            assert frame[12:-4] == example.SerializeToString()

@@ -1,4 +1,4 @@
-"""A local build leaves large values in their files until it writes the shards."""
+"""A build leaves large values in their files on a disk until it writes the shards."""
 
 import os
 from pathlib import Path
@@ -48,11 +48,12 @@ def staged_bytes(job):
     return sum(len(data) for name, data in staged.items() if not name.startswith("draft/"))
 
 
-def test_photos_are_written_once_and_as_they_are():
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_photos_are_written_once_and_as_they_are(on_cluster):
     files = photos(60)
-    until_commit(job := start("in", "first", splits=SPLITS))
+    until_commit(job := start("in", "first", on_cluster, splits=SPLITS))
     assert staged_bytes(job) < sum(map(len, files.values())) / 5
-    dataset = build("in", splits=SPLITS)
+    dataset = build("in", splits=SPLITS, on_cluster=on_cluster)
     stored = {
         one["path"].bytes_list.value[0].decode(): one["image"].bytes_list.value[0]
         for split in dataset.splits
@@ -60,7 +61,18 @@ def test_photos_are_written_once_and_as_they_are():
     }
     del stored["a/c.bmp"]
     assert stored == files
-    assert shard_bytes(dataset) == shard_bytes(build("in", splits=SPLITS, on_cluster=True))
+    assert shard_bytes(dataset) == shard_bytes(
+        build("in", splits=SPLITS, on_cluster=not on_cluster)
+    )
+
+
+def test_ranges_pass_through_every_level_of_a_clusters_shuffle(monkeypatch):
+    photos(60)
+    write("in/b/é\n.png", image_bytes(noise(100, 90, seed=99)))
+    expected = shard_bytes(build("in", num_shards=3))
+    monkeypatch.setattr(work_sizes, "PART_BYTES", 40_000)
+    monkeypatch.setattr(work_sizes, "FAN_OUT", 2)
+    assert shard_bytes(build("in", num_shards=3, on_cluster=True, chunk_bytes=200_000)) == expected
 
 
 def test_rows_of_an_array_are_written_once():
@@ -120,7 +132,8 @@ def test_file_ranges_and_sweeps_change_no_byte(
         patch.setattr(work_sizes, "SWEEP_RECORDS", sweep)
         patch.setattr(work_sizes, "PIECE_BYTES", 30_000)
         local = build(table, folder / "local", num_shards=2, chunk_bytes=chunk_bytes)
-    assert shard_bytes(local) == shard_bytes(whole)
+        parted = build(table, folder / "parted", on_cluster=True, num_shards=2)
+    assert shard_bytes(local) == shard_bytes(parted) == shard_bytes(whole)
     assert len(examples(local)) == len(sizes)
 
 
@@ -133,10 +146,13 @@ def test_file_ranges_and_sweeps_change_no_byte(
         lambda file: Path(file).write_bytes(Path(file).read_bytes()[::-1]),
     ],
 )
-def test_a_file_that_changes_after_its_check_fails_the_build(monkeypatch, source, file, change):
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_file_that_changes_after_its_check_fails_the_build(
+    monkeypatch, source, file, change, on_cluster
+):
     photos(), write("x.npy", rows())
     planning = gate.shards_to_write
     monkeypatch.setattr(gate, "shards_to_write", lambda *given: (change(file), planning(*given))[1])
     with pytest.raises(InputChanged, match=file):
-        finish(start(source, "out"))
+        finish(start(source, "out", on_cluster))
     assert not os.path.exists("out/log")

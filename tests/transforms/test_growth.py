@@ -8,7 +8,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.harness import build, examples, shard_bytes, start, write
+from tests.harness import (
+    build,
+    contents,
+    examples,
+    image_bytes,
+    noise,
+    shard_bytes,
+    start,
+    until_commit,
+    write,
+)
 from tests.inline import InlineFlow
 from transforms.core import staging, work_sizes
 from transforms.execution.graph import from_files
@@ -73,6 +83,26 @@ def test_merging_runs_changes_no_byte(monkeypatch, merged_runs, options):
             patch.setattr(work_sizes, "MERGED_RUNS", merged_runs)
             merged = build(source, chunk_bytes=chunk_bytes, **options)
         assert shard_bytes(merged) == shard_bytes(expected)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_local_build_holds_only_its_runs_while_it_writes_the_shards(on_cluster):
+    """A cluster may run any task again, so its tasks delete nothing."""
+    until_commit(job := start(write("t.csv", csv(300)), "out", on_cluster, chunk_bytes=9000))
+    left = {name.partition("/")[0] for name in contents(job.staging.path)}
+    assert left & {"surveyed", "admitted", "runs"} == (
+        {"surveyed", "admitted", "runs"} if on_cluster else {"runs"}
+    )
+
+
+@pytest.mark.parametrize("classes", [1, 12])
+def test_photos_are_shared_out_by_the_size_of_them_all(classes):
+    """As 1 GB of photos at full size."""
+    for n in range(120):
+        write(f"in/c{n % classes}/{n}.png", image_bytes(noise(50, 50, seed=n)))
+    flow = CountingFlow(start("in", chunk_bytes=10_000))
+    from_files(flow, None)
+    assert 24 <= flow.tasks["Admit"] <= 48
 
 
 def one_row_group(count):

@@ -61,20 +61,20 @@ class Inflated:
 
 
 def packed(gaps: pa.Array, ranges: pa.Array) -> pa.Array:
-    """Each record's gap and range as one binary value, which is empty if it has no range."""
+    """Each record's gap and range as one binary value. No value is empty."""
     pairs = zip(gaps.to_pylist(), ranges.to_pylist(), strict=True)
     values = [
         b"%d\0%d\0%d\0%b\0%b" % (gap, x["start"], x["size"], x["path"], x["stamp"].encode())
         if x
-        else b""
+        else b"-"
         for gap, x in pairs
     ]
     return pa.array(values, pa.large_binary())
 
 
 def unpacked(values: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Undoes `packed`."""
-    rows = [value.split(b"\0", 4) if value else None for value in values.to_pylist()]
+    """Undoes `packed`. An empty value has no range."""
+    rows = [value.split(b"\0", 4) if len(value) > 1 else None for value in values.to_pylist()]
     ranges = [row and (row[3], row[4].decode(), int(row[1]), int(row[2])) for row in rows]
     return pa.array([row and int(row[0]) for row in rows], pa.int64()), pa.array(ranges, FILE_RANGE)
 

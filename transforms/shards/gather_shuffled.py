@@ -184,7 +184,7 @@ def sort_part(
     file = job.staged("parts", shard << 32 | place)
     order = ranked(table, routes.shards[shard].parts[place])
     table = table.select(["source", "line", "record"]).take(order)
-    if rows["range"].any():
+    if rows["range"].any():  # all records of a run with ranges lack their checksums
         gaps, ranges = file_ranges.unpacked(ranges.take(order))
         table = table.append_column("gap", gaps).append_column("range", ranges)
     staging.write_table(file, table)
