@@ -25,7 +25,7 @@ from pipelines.runners.local import scratch
 from schemas import DatasetError, open_dataset
 from schemas.kinds.image import is_picture
 from schemas.storage import locate
-from tests.inline import InlineFlow
+from tests.inline import InlineFlow, LocalFlow
 from transforms.errors import InvalidInput
 from transforms.execution.graph import from_files
 from transforms.job.job import Cluster, Job
@@ -79,7 +79,7 @@ def finish(job):
         return same
     lock = contextlib.nullcontext() if job.work.root.is_remote else running(job)
     with lock, contextlib.suppress(NotPublished):
-        add_build(InlineFlow(job), None)
+        add_build((InlineFlow if job.cluster else LocalFlow)(job), None)
     return recorded(job)
 
 

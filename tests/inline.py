@@ -11,6 +11,8 @@ from transforms.execution.tasks import _DELETING, run_task
 class InlineFlow:
     """A `graph.Flow`. Like a runner it keeps no order, and on a cluster it pickles each element."""
 
+    runs_once = False
+
     def __init__(self, job):
         self.job = job
 
@@ -42,7 +44,7 @@ class InlineFlow:
     def work(self, items, function, *known, progress=""):
         outputs = {"items": [], "summary": [], "blocks": []}
         for item in items:
-            for tag, result in run_task(function, [item, *known], self.job):
+            for tag, result in run_task(function, [item, *known], self.job, self.runs_once):
                 outputs[tag].append(result)
         _DELETING.submit(int).result()  # so that a step that reads a spent file always fails
         return SimpleNamespace(**self._sent(outputs))
@@ -65,3 +67,9 @@ class InlineFlow:
 
     def _sent(self, value):
         return pickle.loads(pickle.dumps(value)) if self.job.cluster else value
+
+
+class LocalFlow(InlineFlow):
+    """Like the local pool, it repeats no task, so each deletes what it has used."""
+
+    runs_once = True

@@ -96,8 +96,7 @@ def _run_in_thread(pipeline: Any) -> None:
 
     def work() -> None:
         try:
-            # Here, since this thread outlives the other's Ctrl-C by a moment.
-            with quiet(), as_if_absent("IPython"):
+            with quiet():  # here, since this thread outlives the other's Ctrl-C by a moment
                 state = pipeline.run().wait_until_finish()
             done.set_result(state)
         except BaseException as error:

@@ -16,10 +16,9 @@ from tests.harness import (
     noise,
     shard_bytes,
     start,
-    until_commit,
     write,
 )
-from tests.inline import InlineFlow
+from tests.inline import InlineFlow, LocalFlow
 from transforms.core import staging, work_sizes
 from transforms.execution.graph import from_files
 from transforms.shards import gather_local, sharding
@@ -85,14 +84,13 @@ def test_merging_runs_changes_no_byte(monkeypatch, merged_runs, options):
         assert shard_bytes(merged) == shard_bytes(expected)
 
 
-@pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_local_build_holds_only_its_runs_while_it_writes_the_shards(on_cluster):
-    """A cluster may run any task again, so its tasks delete nothing."""
-    until_commit(job := start(write("t.csv", csv(300)), "out", on_cluster, chunk_bytes=9000))
+@pytest.mark.parametrize(
+    "flow, kept", [(LocalFlow, {"runs"}), (InlineFlow, {"surveyed", "admitted", "runs"})]
+)
+def test_staged_files_go_early_unless_a_task_may_run_again(flow, kept):
+    from_files(flow(job := start(write("t.csv", csv(300)), "out", chunk_bytes=9000)), None)
     left = {name.partition("/")[0] for name in contents(job.staging.path)}
-    assert left & {"surveyed", "admitted", "runs"} == (
-        {"surveyed", "admitted", "runs"} if on_cluster else {"runs"}
-    )
+    assert left & {"surveyed", "admitted", "runs"} == kept
 
 
 @pytest.mark.parametrize("classes", [1, 12])

@@ -68,7 +68,7 @@ class Call(beam.DoFn):  # type: ignore[misc]
         with self._ending_the_build():
             if pool and self._step:
                 pool.progress.expect(self._step, cost := arguments[0].cost)
-                self._pending[pool.submit(run_task, self._function, arguments, job)] = cost
+                self._pending[pool.submit(run_task, self._function, arguments, job, True)] = cost
                 return
             for tag, result in self._outputs(arguments):
                 yield result if tag == "items" else TaggedOutput(tag, result)
@@ -89,7 +89,8 @@ class Call(beam.DoFn):  # type: ignore[misc]
             yield TaggedOutput("summary", GlobalWindows.windowed_value(held))
 
     def _outputs(self, arguments: list[Any]) -> Iterable[tuple[str, Any]]:
-        return self._without_summaries(run_task(self._function, arguments, self._job))
+        is_local = pool_of(self._job.version) is not None
+        return self._without_summaries(run_task(self._function, arguments, self._job, is_local))
 
     def _without_summaries(self, results: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         """Summaries are merged as they come, so that no runner holds many."""

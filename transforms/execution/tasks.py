@@ -23,9 +23,15 @@ _DELETING = ThreadPoolExecutor(1)  # aside, since it waits for the disk's pendin
 
 
 def run_task(
-    function: Callable[..., Iterable[Any]], arguments: Iterable[Any], job: Job
+    function: Callable[..., Iterable[Any]],
+    arguments: Iterable[Any],
+    job: Job,
+    runs_once: bool = False,
 ) -> Iterator[tuple[str, Any]]:
-    """What the function yields, each with the name of the output that it goes to."""
+    """What the function yields, each with the name of the output that it goes to.
+
+    `runs_once` says that the runner never repeats a task, so what this one has used may go.
+    """
     job.begin_task()
     for result in function(*arguments, job):
         if isinstance(result, Partitioned):
@@ -35,7 +41,7 @@ def run_task(
         elif isinstance(result, Block):
             yield "blocks", (result.partition, result)
         elif isinstance(result, Spent):
-            if not job.cluster:  # which may run this task again, so deletes whole stages later
+            if runs_once:
                 _DELETING.submit(result.delete)  # if that fails, Commit deletes what is left
         else:
             yield "summary" if isinstance(result, Summary) else "items", result

@@ -1,7 +1,6 @@
 """The encoder: what Admit, Decide and Encode ask of each feature."""
 
 import abc
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, TypeVar
@@ -98,7 +97,6 @@ class Intake:
             cells = self._cells(key, rows)
             remote = any(is_remote(*cell) for cell in cells)
             values = overlapped(lambda cell: fetch_file(*cell, self.folder, read), cells, remote)
-            values = values if remote else _in_bursts(values)
         for row, value in zip(rows, values, strict=True):
             if named:
                 self.followed += value.tried
@@ -127,13 +125,6 @@ class Intake:
         """Each row's path, and what that starts from."""
         cells, bases = self.column(key).take(pa.array(rows, "int64")), self.batch.bases(key)
         return list(zip(to_numpy(cells), map(bases.__getitem__, rows), strict=True))
-
-
-def _in_bursts(files: Iterable[T]) -> Iterator[T]:
-    """Reads a few files in a row, which takes half the time of reading one between decodes."""
-    rest = iter(files)
-    while some := list(itertools.islice(rest, 16)):
-        yield from some
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,7 @@ from ..core.file_ranges import Inflated, file_range, is_left_in
 from ..parsing.arrays import read_numbers, to_array
 from .cache import Cached, ImageCache
 from .perceptual_hash import Thumbnail, looks_of
-from .picture import Picture
 from .prepare import from_file, from_pixels
-
-# Of decoded pictures that wait for their thumbnails. A decode pushes that code out of the CPU's
-# cache, so one at a time they would take three times as long.
-_WAITING_PIXELS = 1 << 18
 
 
 class Loaded(NamedTuple):
@@ -42,10 +37,7 @@ class ImageLoader:
         found = cache.find(file.path for file in files).items()
         self._known = {k: one for k, one in found if one.facts["ids_checked"] or not check_ids}
         self._new: dict[str, Cached] = {}
-        self._unhashed: list[dict[str, Any]] = []
-        self._thumbnails: list[Thumbnail] = []
-        self._waiting: list[Picture] = []
-        self._waiting_pixels = 0
+        self._unhashed: list[tuple[dict[str, Any], Thumbnail]] = []
         self._inflated = Inflated()
         for file in files:  # so that the disk works while we decode
             if file.path not in self._known:
@@ -81,8 +73,8 @@ class ImageLoader:
 
     def finish(self, batch: str) -> None:
         """Hashes the thumbnails, which is quicker all at once, and stores the new entries."""
-        self._make_thumbnails()
-        for facts, own in zip(self._unhashed, looks_of(self._thumbnails), strict=True):
+        looks = looks_of([thumbnail for _, thumbnail in self._unhashed])
+        for (facts, _), own in zip(self._unhashed, looks, strict=True):
             facts.update(own)
         self._cache.add(self._new, batch)
         self._inflated.stage()
@@ -108,14 +100,6 @@ class ImageLoader:
             "digest": xxhash.xxh3_64_intdigest(given if type(given) is bytes else given.tobytes()),
             "changes": {one.code: text for one, text in changes.items()},
         }
-        assert stored.original is not None
-        self._unhashed.append(facts)
-        self._waiting.append(stored.original)
-        self._waiting_pixels += stored.original.decoded.size
-        if self._waiting_pixels >= _WAITING_PIXELS:
-            self._make_thumbnails()
+        assert stored.thumbnail is not None
+        self._unhashed.append((facts, stored.thumbnail))
         return Loaded(facts, stored.data)
-
-    def _make_thumbnails(self) -> None:
-        self._thumbnails += map(Picture.thumbnail, self._waiting)
-        self._waiting, self._waiting_pixels = [], 0

@@ -22,15 +22,11 @@ class Picture(NamedTuple):
     white: int | None = None  # the value of full brightness, such as 4095; None for the dtype's top
     left_out: str = ""  # the file's other pages or frames, such as "3 of 4 pages"
 
-    @property
-    def decoded(self) -> Pixels:
+    def thumbnail(self) -> Thumbnail:
         pixels = self.preview if self.pixels is None else self.pixels
         assert pixels is not None
-        return pixels
-
-    def thumbnail(self) -> Thumbnail:
         size = self.shape[1] * self.scale, self.shape[0] * self.scale
-        return thumbnail(self.decoded, size, self.orientation, min(self.shape[:2]) >= SIDE)
+        return thumbnail(pixels, size, self.orientation, min(self.shape[:2]) >= SIDE)
 
 
 def picture_of(pixels: Pixels) -> Picture:

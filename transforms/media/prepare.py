@@ -13,6 +13,7 @@ from ..core.findings import FindingType
 from ..settings.features import ImageSettings
 from . import geometry, jpeg
 from .formats import read_other
+from .perceptual_hash import Thumbnail
 from .picture import Picture, picture_of
 
 FRAMES_LEFT_OUT = FindingType(
@@ -54,7 +55,7 @@ class Stored(NamedTuple):
     shape: tuple[int, ...]
     format: str  # jpeg, png or raw
     given: tuple[int, ...] = ()  # the upright input's height and width
-    original: Picture | None = None
+    thumbnail: Thumbnail | None = None  # of the input
     white: int | None = None  # as in Picture
     orientation: int = 1  # EXIF's, of the input
 
@@ -82,7 +83,10 @@ def from_file(data: bytes, settings: ImageSettings, check_ids: bool) -> tuple[St
     height, width, _ = picture.shape
     right_size = settings.resize in (None, (width, height)) and picture.orientation == 1
     if picture.portable and right_size and form == picture.format:
-        return Stored(data, picture.dtype, picture.shape, form, (height, width), picture), changes
+        stored = Stored(
+            data, picture.dtype, picture.shape, form, (height, width), picture.thumbnail()
+        )
+        return stored, changes
     return _store(picture, form, settings, changes, check_ids)
 
 
@@ -124,7 +128,7 @@ def _store(
     ):
         changes[BLURRED_TARGET] = ""
     white = picture.white if pixels.dtype == picture.dtype else None
-    stored = _encoded(pixels, form)._replace(given=given, original=picture)
+    stored = _encoded(pixels, form)._replace(given=given, thumbnail=picture.thumbnail())
     return stored._replace(white=white, orientation=picture.orientation), changes
 
 
