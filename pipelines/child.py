@@ -127,7 +127,7 @@ class _Relay(Silent):
 def serve(pipe: int) -> None:
     """The child's side."""
     from transforms.execution.imports import spare_pandas
-    from transforms.execution.local_pool import end_with
+    from transforms.execution.worker import end_with
 
     end_with(os.getppid())
     os.set_inheritable(pipe, False)

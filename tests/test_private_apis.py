@@ -9,7 +9,6 @@ import re
 import tomllib
 from pathlib import Path
 
-import loky
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from packaging.requirements import Requirement
@@ -22,7 +21,7 @@ from transforms.media.formats import read_other
 from transforms.media.lazy import LazyImage
 
 
-@pytest.mark.parametrize("library", ["apache-beam", "loky", "pillow"])
+@pytest.mark.parametrize("library", ["apache-beam", "pillow"])
 def test_each_library_whose_internals_we_use_has_an_upper_bound(library):
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     (needed,) = (one for one in map(Requirement, project["dependencies"]) if one.name == library)
@@ -63,13 +62,6 @@ def test_beam_takes_its_sampling_period_from_a_default_and_finds_state_through_d
         "mend pipelines/runners/sampler.py"
     )
     assert "dir" in get_dofn_specs.__code__.co_names, "drop Call.__dir__ in execution/dofns.py"
-
-
-def test_loky_keeps_its_feeder_thread_on_its_call_queue():
-    with loky.ProcessPoolExecutor(1) as executor:
-        executor.submit(int).result()
-        feeder = getattr(getattr(executor, "_call_queue", None), "_thread", None)
-        assert feeder and feeder.is_alive(), "mend Pool.stop in transforms/execution/local_pool.py"
 
 
 def test_pillow_keeps_an_images_state_in_attributes_that_its_constructor_sets():

@@ -22,9 +22,9 @@ def main() -> None:
     parser.add_argument("--provision_endpoint", required=True)
     given, _ = parser.parse_known_args()
 
-    from transforms.execution import imports, local_pool
+    from transforms.execution import imports, local_pool, worker
 
-    local_pool.end_with(os.getppid())
+    worker.end_with(os.getppid())
     os.environ.update(local_pool.ONE_CORE)
     gc.set_threshold(50_000)  # at the usual 700, collecting slows the loading of Beam
     imports.spare_pandas()

@@ -91,7 +91,7 @@ def test_building_imports_no_tensorflow_and_workers_no_beam():
     environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
     log = command("build", "--direct_num_workers=2", env=environment).stderr
     imported = re.findall(r"\|\s+(\S+)$", log, re.MULTILINE)
-    assert imported.count("transforms.stages.survey") == 3
+    assert imported.count("transforms.stages.survey") == 2  # the workers share theirs
     assert imported.count("apache_beam") == 1 and "tensorflow" not in imported
 
 
@@ -141,12 +141,12 @@ def assert_all_end(processes):
 def test_a_dead_worker_ends_the_run_and_no_port_is_open(large):
     with running(large) as (driver, family):
         assert not [port for one in (driver, *family) for port in one.net_connections("inet")]
-        workers = [one for one in family if "popen_loky" in " ".join(one.cmdline())]
+        workers = [one for one in family if one.ppid() != driver.pid]
         assert len(workers) == 2
         workers[0].kill()
         message = driver.communicate(timeout=30)[1]
         assert driver.returncode == 1
-        assert "A worker process died" in message and "Traceback" not in message
+        assert "died, with exit status 137" in message and "Traceback" not in message
         assert_all_end(family)
     assert not Path("out/log").exists()
 
@@ -216,7 +216,7 @@ def test_a_full_disk_is_a_plain_failure_that_keeps_the_last_version(large):
 def test_ctrl_c_while_the_workers_start_is_quiet(large):
     line = [sys.executable, "-m", "pipelines.build", "--input", large, "--output", "out"]
     with psutil.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as driver:
-        while len(family := driver.children()) < 3:
+        while not (family := driver.children()):
             time.sleep(0.01)
         time.sleep(0.05)
         os.killpg(driver.pid, signal.SIGINT)

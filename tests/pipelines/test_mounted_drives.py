@@ -7,7 +7,6 @@ import resource
 import subprocess
 import sys
 
-import loky
 import pytest
 
 from pipelines import verify
@@ -70,12 +69,6 @@ def test_a_disk_that_fails_is_not_taken_for_one_that_lacks_the_call(monkeypatch)
     with pytest.raises(OSError, match="Input/output"):
         build(write("t.csv", "n\n1\n"), "out")
     assert not os.path.exists("out/log")
-
-
-def test_full_shared_memory_is_named(monkeypatch):
-    take_away(monkeypatch, loky, "ProcessPoolExecutor", errno.ENOSPC, None)
-    result = call("build", "--input", write("t.csv", "n\n1\n"), "--output", "out")
-    assert result.returncode == 1 and "Make room in /dev/shm" in result.stderr
 
 
 @pytest.mark.slow

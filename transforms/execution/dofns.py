@@ -13,7 +13,7 @@ from apache_beam.transforms.window import GlobalWindows
 
 from ..core.summary import Summary, merged
 from ..job.job import Job
-from .local_pool import pool_of, result_of
+from .local_pool import pool_of
 from .tasks import check_worker, recording_invalid_input, run_task
 
 
@@ -78,7 +78,7 @@ class Call(beam.DoFn):  # type: ignore[misc]
             pool.progress.advance(self._step, 0)
             with self._ending_the_build():
                 for future in as_completed(self._pending):
-                    results = result_of(future)
+                    results = future.result()
                     pool.progress.advance(self._step, max(1, self._pending.pop(future)))
                     for tag, result in self._without_summaries(results):
                         windowed = GlobalWindows.windowed_value(result)
