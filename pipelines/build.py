@@ -1,5 +1,6 @@
 """`python -m pipelines.build`: builds a dataset, and tells the user how it went."""
 
+import contextlib
 import gc
 import json
 import signal
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from transforms.core.errors import InvalidInput
 
 from .commands.flags import parse_flags
-from .commands.terminal import say
+from .commands.terminal import open_closed_streams, say
 from .options import make_options
 
 INTERRUPTED = 130
@@ -19,6 +20,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None, program: str = "python -m pipelines.build") -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     started, print_json, is_demo = time.monotonic(), "--json" in arguments, False
+    open_closed_streams()
     gc.set_threshold(50_000)  # at the usual 700, collecting slows the loading of Beam
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:
@@ -31,7 +33,8 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
         from .commands.progress import for_stderr
         from .launch import launch  # `--help` has answered by now
 
-        outcome = launch(options, [*config_flags, *beam_flags], for_stderr())
+        with contextlib.redirect_stdout(sys.stderr if print_json else sys.stdout):
+            outcome = launch(options, [*config_flags, *beam_flags], for_stderr())
     except InvalidInput as error:
         from transforms.job.outcome import Outcome
 

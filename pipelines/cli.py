@@ -5,6 +5,8 @@ import importlib
 import importlib.metadata
 import sys
 
+from .commands.terminal import open_closed_streams
+
 _COMMANDS = {
     "build": "build a dataset from tables, images or arrays",
     "show": "print a dataset's splits, schema and first records",
@@ -16,6 +18,7 @@ _COMMANDS = {
 
 
 def main() -> int:
+    open_closed_streams()
     parser = argparse.ArgumentParser(
         "shardsmith", description="Builds TFRecord datasets that cannot be misread."
     )

@@ -1,10 +1,19 @@
 """How the commands print. All text for people goes through here, since it may hold users' text."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 
 from schemas import DatasetError
 from schemas.errors import inert
+
+
+def open_closed_streams() -> None:
+    """A scheduler may close them. Then printing would fail, or go to the next file to be opened."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
 
 
 def say(*lines: object, aside: bool = False) -> None:

@@ -49,7 +49,7 @@ def test_workers_run_at_once_and_draw_their_own_random_numbers(monkeypatch):
             time.sleep(0.01)
         return [os.getpid(), random.random(), np.random.random()]
 
-    write("site/sitecustomize.py", "import numpy.random")  # as NumPy 1 does by itself
+    write("site/sitecustomize.py", "import numpy.random")  # so it is seeded before the fork
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
     with local_pool("v", 2, Silent()) as pool:
         first, second = pool.submit(draw, "a", "b"), pool.submit(draw, "b", "a")

@@ -53,6 +53,7 @@ class Pool:
             # With no -P it would import from the current folder, which may have a `random.py`.
             [sys.executable, "-P", "-c", _START, start],
             stdin=subprocess.PIPE,
+            stdout=2 if sys.stdout is sys.stderr else None,  # a transform prints where we would
             pass_fds=sockets,
             env=os.environ | ONE_CORE | _KEEP_PAGES,
             process_group=0,  # so that only the driver gets a Ctrl-C
@@ -94,7 +95,8 @@ class Pool:
     def _death(self) -> WorkerDied:
         return WorkerDied(
             f"A worker process died, with exit status {self._reaper.wait()}. If the machine ran "
-            "out of memory, use fewer with --direct_num_workers, or a smaller --chunk_bytes."
+            "out of memory, which gives 137, use fewer with --direct_num_workers, or a smaller "
+            "--chunk_bytes. Otherwise a --transform may have ended it."
         )
 
 

@@ -21,6 +21,7 @@ from ..features.file_bytes import FileEncoder
 from ..inference.census import Census
 from ..job.job import Job
 from ..job.outcome import stopped
+from ..job.random_states import first_uses, unused_generators, with_repeats
 from ..job.user_code import TransformFailed, UserReject, hidden_neighbour, load, their_traceback
 from ..listing.inputs import resolve_inputs
 from ..parsing.arrays import ARRAY
@@ -113,17 +114,21 @@ def transform(task: Task, known: InputSchema, job: Job) -> Iterator[Surveyed | C
     )
     yield from stage_batches(_batches(outputs, first), "transformed", job)
     followed = stage_followed(run.followed, job.staged("followed", 1 << 63 | task.number))
-    account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=run.notes)
+    assert job.loaded.code is not None
+    notes = run.notes | first_uses(job.loaded.code)
+    account = Account(added=run.added, dropped=run.dropped, followed=followed, notes=notes)
     yield Census(replace(account, objects=run.objects))
 
 
 def census_of_results(known: InputSchema, made: Census | None, job: Job) -> Census:
     total: Census = merged(made, Census(known.inferred.account, given=known.given))
-    return total
+    return replace(total, account=replace(total.account, notes=with_repeats(total.account.notes)))
 
 
 def _loaded(job: Job) -> Any:
-    return _guarded(load, job.loaded.code, "while it was being loaded", job)
+    function = _guarded(load, job.loaded.code, "while it was being loaded", job)
+    unused_generators(job.loaded.code)
+    return function
 
 
 class _Caller:
@@ -258,7 +263,7 @@ def _guarded(function: Callable[[Any], Any], argument: Any, when: str, job: Job)
         return function(argument)
     except (Reject, InvalidInput):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # a real Ctrl-C goes to another thread or process
         assert job.loaded.code is not None
         message = f"{job.loaded.code.name} failed {when}:\n{their_traceback(error)}"
         message += hidden_neighbour(job.loaded.code, error)
