@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import io
+import itertools
 import os
 import secrets
 import shutil
@@ -16,6 +17,7 @@ from ..errors import escaped
 from .location import Entry, InputChanged, Location
 
 _WRITE_BEHIND_BYTES = 8 << 20  # enough for the disk to write at its full speed
+_RUN = 4096  # paths that a walk gives at once
 _CONTENT_SECONDS = 5  # that a rival may take to fill a file that it has created
 # These say that nothing has the name. Any other error leaves that open.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
@@ -130,9 +132,23 @@ class DiskLocation(Location):
     def walk(
         self, skip: Location | None = None, enter: Callable[[str], bool] | None = None
     ) -> Iterator[Entry]:
+        for paths in self.walk_paths(skip, enter):
+            yield from self.entries_at(paths)
+
+    def walk_paths(
+        self, skip: Location | None = None, enter: Callable[[str], bool] | None = None
+    ) -> Iterator[list[str]]:
+        """The paths that `walk` gives, in runs from one folder. No file is asked about."""
         if self.is_folder():
             barred = {os.path.realpath(skip.path)} if skip else set()
             yield from _walk(self.path, "", barred, enter or bool)
+
+    def entries_at(self, paths: Iterable[str]) -> Iterator[Entry]:
+        """A dangling link is an empty entry, since it is still an input to account for."""
+        above = os.path.join(self.path, "")
+        for path in paths:
+            status = None if path.endswith("/") else _status(above + path)
+            yield _entry(path, status) if status else Entry(path, 0, "")
 
     def open(self) -> BinaryIO:
         try:
@@ -282,25 +298,26 @@ def _entry(path: str, status: os.stat_result) -> Entry:
 
 def _walk(
     folder: str, prefix: str, barred: set[str], enter: Callable[[str], bool]
-) -> Iterator[Entry]:
+) -> Iterator[list[str]]:
     real = os.path.realpath(folder)
     if real in barred:  # the skipped folder, or a link back to one above
         return
     try:
         with os.scandir(folder) as scan:
-            children = {f"{one.name}/" if _is_folder(one) else one.name: one for one in scan}
+            names = sorted(f"{one.name}/" if _is_folder(one) else one.name for one in scan)
     except OSError as error:
         raise _explained(error, error.filename or folder) from None
-    if prefix and not children:
-        yield Entry(prefix, 0, "")
-    for name, child in sorted(children.items()):
-        if name.endswith("/"):
+    if prefix and not names:
+        yield [prefix]
+    for are_folders, run in itertools.groupby(names, lambda name: name[-1] == "/"):
+        if not are_folders:
+            while paths := [prefix + name for name in itertools.islice(run, _RUN)]:
+                yield paths
+            continue
+        for name in run:
             if enter(prefix + name):
-                yield from _walk(child.path, prefix + name, barred | {real}, enter)
-        elif status := _status(child.path):
-            yield _entry(prefix + name, status)
-        else:  # a dangling link is still an input to account for
-            yield Entry(prefix + name, 0, "")
+                below = os.path.join(folder, name[:-1])
+                yield from _walk(below, prefix + name, barred | {real}, enter)
 
 
 def _sync(folder: str) -> None:

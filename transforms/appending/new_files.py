@@ -94,6 +94,9 @@ class _Files(Inventory):
         shared = ascii((states, job.loaded.fingerprint, [one.noun for one in sources]))
         self._note("a joined table, or a file of --classes or --schema,", shared)
 
+    def must_see(self, source: str) -> bool:
+        return True
+
     def to_read(self, files: Iterable[InputFile]) -> Iterator[InputFile]:
         settings, said = None, ""
         for file in super().to_read(files):

@@ -136,7 +136,7 @@ def _is_certain(contents: Contents) -> bool:
 def _files(contents: Contents, job: Job, is_config: bool) -> DatasetFiles:
     """The images are in --path_root; or in the input's folder, or in the nearest one around it."""
     one = contents.input
-    own = _absolute(one.root, (entry for entry, _ in contents.found(job)), bool(one.file))
+    own = _absolute(one.root, (entry for entry, _ in contents.found()), bool(one.file))
     place = posixpath.join(one.root.path, ""), posixpath.join(one.prefix, "")
     settings = one.settings.model_copy(update={"path_template": {}, "path_root": None})
     is_folder = not (one.file or one.pattern)

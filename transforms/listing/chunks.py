@@ -1,7 +1,7 @@
 """List: finds the input files, picks their source, and cuts them into chunks.
 
-The split and class folders must be known before any file is cut, so a large input is walked twice,
-and only the names of its folders are held.
+The split and class folders must be known before any file is cut, so the files are gone through
+twice: as the storage lists them, and then from memory.
 """
 
 import heapq
@@ -24,6 +24,7 @@ from ..sources.source import GROUP_BITS, SORT_BITS
 from ..stats.account import Account
 from .annotated import AnnotatedInput, annotated_chunks
 from .huggingface import LargeMetadata
+from .image_paths import ImagePaths, cut_paths, paths_suffice
 from .input_files import InputFiles
 from .inputs import Input, resolve_joined
 from .inventory import Inventory
@@ -73,7 +74,7 @@ def list_chunks(job: Job, inventory: Inventory | None = None) -> Iterator[Chunk 
 
     def files(one: LaidOut) -> Iterator[InputFile]:
         contents, source, metadata = one.contents, one.source, one.contents.metadata
-        input_file = InputFiles(contents.input, one.tree, job.settings, bool(one.file_splits)).of
+        input_file = _describer(one, job).of
         root = contents.input.root.path
         rivals = [
             other
@@ -81,7 +82,7 @@ def list_chunks(job: Job, inventory: Inventory | None = None) -> Iterator[Chunk 
             if other.pattern and other is not contents.input
             if other.root.path.startswith(root) or root.startswith(other.root.path)
         ]
-        for entry, found in contents.found(job):
+        for entry, found in contents.found(with_images=not by_path):
             if entry.path.endswith("/"):
                 continue
             shown = contents.input.shown(entry)
@@ -122,16 +123,28 @@ def list_chunks(job: Job, inventory: Inventory | None = None) -> Iterator[Chunk 
             if one.source is source
         )
         for file in heapq.merge(*streams, key=lambda file: file.path):
-            counts[source] += 1
-            firsts.setdefault(source, file.source)
-            if file.label and file.among_classes:
-                examples.setdefault("class", file.source)
+            count(source, file)
             yield file
+
+    def count(source: Source, first: InputFile, number: int = 1) -> None:
+        counts[source] += number
+        firsts.setdefault(source, first.source)
+        if first.label and first.among_classes:
+            examples.setdefault("class", first.source)
+
+    def runs(one: LaidOut, describer: InputFiles) -> Iterator[list[str]]:
+        for paths in one.contents.image_paths():
+            count(IMAGES, describer.of(Entry(paths[0], 0, "")), len(paths))
+            yield paths
 
     sources = list(dict.fromkeys(one.source for one in laid_out))
     large = [(one, *table) for one in laid_out for table in one.contents.metadata.large]
     if inventory:
         inventory.begin(sources, inputs, is_complete=not annotated and not large)
+    by_path = len(every_input) == len(laid_out) == 1 and paths_suffice(laid_out[0], inventory, job)
+    if by_path:
+        describer = _describer(laid_out[0], job)
+        yield from cut_paths(runs(laid_out[0], describer), describer)
     for number, source in enumerate(sources):
         wanted = inventory.to_read(merged(source)) if inventory else merged(source)
         if limit := job.settings.limit:
@@ -192,6 +205,21 @@ def list_chunks(job: Job, inventory: Inventory | None = None) -> Iterator[Chunk 
         splits=frozenset(splits),
         notes=notes,
     )
+
+
+def input_fingerprint(job: Job) -> int:
+    """What a build's account would hold, once Survey has added its share."""
+    total = 0
+    for one in list_chunks(job):
+        if isinstance(one, Account):
+            total += one.fingerprint
+        elif isinstance(one.part, ImagePaths):
+            total += one.part.fingerprint(one.part.entries())
+    return total
+
+
+def _describer(one: LaidOut, job: Job) -> InputFiles:
+    return InputFiles(one.contents.input, one.tree, job.settings, bool(one.file_splits))
 
 
 def _as_unpacked(one: LaidOut, files: Iterable[InputFile]) -> Iterable[InputFile]:

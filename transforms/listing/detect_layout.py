@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from posixpath import dirname
 
@@ -39,14 +39,14 @@ from .sample_groups import SampleGroups
 from .spark_logs import SparkLogs
 from .table_formats import refuse_by_path, refuse_within
 from .text_or_table import ask_if_prose, text_or_table
+from .walked import Walked
 
 FILES_SKIPPED = FindingType("files_skipped", "note", "Skipped as hidden or not data: {some_files}.")
 
-_KEPT = 100_000  # files of one input that are remembered, in about 40 MB
 _BY_LAYOUT: dict[str | None, Source] = {"text": TEXTS, "lines": LINES, "webdataset": WEBDATASET}
 _SAMPLES = 12
 _MAY_ANNOTATE = TABLES | {".xml", ".txt"}
-_LIKE_A_MASK = re.compile(r"(?i)[-_. ](masks?|seg|segmentation|gt|labels?)\.\w+\Z")
+_LIKE_A_MASK = re.compile(r"(?i)[-_. ](masks?|seg|segmentation|gt|labels?)\.\w+(\0|\Z)")
 _FEW_TEXTS = 3  # beside archives, so many are only notes on them
 _EXPORT = "Export it as CSV."
 _UNREAD = {
@@ -72,7 +72,7 @@ class Contents:
     takes_guesses: bool = False  # no source is sure of any of its files
     metadata: Metadata = field(default_factory=Metadata)
     spark_logs: SparkLogs = field(default_factory=SparkLogs)
-    kept: list[tuple[Entry, Source | None]] | None = field(default_factory=list)  # while few
+    walked: Walked = field(default_factory=Walked)
     tables: list[Entry] = field(default_factory=list)  # that may be Hugging Face's metadata
     samples: dict[str, list[Entry]] = field(default_factory=dict)  # may be annotations; by suffix
     has_mask_names: bool = False  # some image is named like `x_mask.png`
@@ -82,10 +82,27 @@ class Contents:
     has_archives: bool = False
     groups: SampleGroups = field(default_factory=SampleGroups)  # of a tar's members
 
-    def found(self, job: Job) -> Iterable[tuple[Entry, Source | None]]:
-        if self.kept is not None:
-            return self.kept
-        return ((entry, self.source_of(entry)) for entry in self.input.entries(job))
+    def found(self, with_images: bool = True) -> Iterator[tuple[Entry, Source | None]]:
+        """Each file and its source. `with_images` is about those that `image_paths` gives."""
+        for one, source in self.walked:
+            if isinstance(one, Entry):
+                yield one, source
+            elif with_images:
+                yield from ((entry, source) for entry in self.input.entries_at(one))
+
+    def image_paths(self) -> Iterator[list[str]]:
+        """Runs of one folder's images, if the input is a folder on a disk."""
+        return (one for one, _ in self.walked if isinstance(one, list))
+
+    def add_images(self, paths: list[str]) -> None:
+        """As `add` for each of one folder's images."""
+        self.walked.add(paths, IMAGES)
+        self.has_mask_names |= bool(_LIKE_A_MASK.search("\0".join(paths)))
+        for number, path in enumerate(paths, 1):
+            self.add(Entry(path, 0, ""), IMAGES)
+            if not self.words[IMAGES].wants_more:
+                self.counts[IMAGES] += len(paths) - number
+                break
 
     def add(self, entry: Entry, source: Source | None) -> None:
         self.folders.setdefault(source, set()).add(folder_of(entry.path, self.input))
@@ -100,7 +117,8 @@ class Contents:
         if source:
             if source not in self.words:
                 self.words[source] = FileWords(source.has_class_folders, {})
-            self.words[source].add(self.input.shown(entry))
+            if self.words[source].wants_more:
+                self.words[source].add(self.input.shown(entry))
 
     def sample(self, entry: Entry) -> None:
         """Keeps the first few files of each suffix, and then the first of a few more folders."""
@@ -168,7 +186,10 @@ def _walked(one: Input, job: Job, takes_guesses: bool, taken: Source | None) -> 
     first_bytes = FirstBytes(one.locate, takes_guesses)
     contents = Contents(one, first_bytes, takes_guesses=takes_guesses, taken=taken)
     in_tar = isinstance(one.root, Archived) and is_tar_name(one.root.archive.path)
-    for entry in one.entries(job):
+    for entry in one.entries(job) if taken else one.entries_or_images(job):
+        if not isinstance(entry, Entry):
+            contents.add_images(entry)
+            continue
         source = contents.source_of(entry)
         if (in_tar or one.opens_archives) and not is_clutter(entry.path):
             contents.groups.add(entry.path, in_tar)
@@ -183,9 +204,7 @@ def _walked(one: Input, job: Job, takes_guesses: bool, taken: Source | None) -> 
             contents.tables.append(entry)
         else:
             contents.add(entry, source)
-        if contents.kept is not None:
-            contents.kept.append((entry, source))
-            contents.kept = contents.kept if len(contents.kept) <= _KEPT else None
+        contents.walked.add(entry, source)
     return contents
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import Any
 
 from schemas.storage import Entry
 
@@ -56,12 +57,15 @@ class InputFiles:
 
     def __init__(self, one: Input, tree: Tree, settings: Settings, by_name: bool = False) -> None:
         """With `by_name`, each file's name gives its split."""
-        self._input, self._tree, self._settings, self._by_name = one, tree, settings, by_name
+        self.input, self._tree, self._settings, self._by_name = one, tree, settings, by_name
         self._is_plain = "=" not in one.root.name
         self._place_of = functools.lru_cache(maxsize=64)(self._place)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputFiles, (self.input, self._tree, self._settings, self._by_name)
+
     def of(self, entry: Entry, has_records: bool = True) -> InputFile:
-        one, path = self._input, entry.path
+        one, path = self.input, entry.path
         split, label, among_classes = self._place_of(path.rpartition("/")[0])
         if self._by_name:
             split = split_word(path.rpartition("/")[2]).split
@@ -85,7 +89,7 @@ class InputFiles:
 
     def _place(self, folder: str) -> tuple[str | None, str | None, bool]:
         """The folder's split and class, and whether its split has class folders."""
-        one, tree = self._input, self._tree
+        one, tree = self.input, self._tree
         levels = _levels(folder, one.opens_archives, not one.settings.layout)
         own_split = tree.split_of(levels)
         is_named = one.split and not one.by_folder and not is_divided(one.split, self._settings)

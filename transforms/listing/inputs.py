@@ -1,5 +1,6 @@
 """From the input arguments to the files that they name."""
 
+import contextlib
 import fnmatch
 import functools
 import itertools
@@ -7,15 +8,18 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from schemas.storage import Entry, Location
+from schemas.storage import DiskLocation, Entry, Location
 from schemas.storage.globs import matches, wildcard_depths
 
 from ..core.archives import Archived, archive_stem, as_folder, is_archive_name, locate_input
 from ..core.errors import InvalidInput
+from ..core.suffixes import IMAGE_SUFFIXES
 from ..job.job import Job
 from ..settings.inputs import RECORD_LAYOUTS, FileSettings, InputSettings
 from ..sources.source import printable
 from .clutter import is_clutter
+
+_IMAGE_SUFFIXES = tuple(IMAGE_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,25 @@ class Input:
         joined = self._joined(job)
         every = (one for entry in self._own_entries(job) for one in self._unpacked(entry))
         return (entry for entry in every if entry.path not in joined)
+
+    def entries_or_images(self, job: Job) -> Iterator[Entry | list[str]]:
+        """As `entries`, but the images in a disk's folder come as lists of their paths."""
+        if self.file or self.opens_archives or not isinstance(self.root, DiskLocation):
+            yield from self.entries(job)
+            return
+        joined, enter = self._joined(job), self._may_hold_matches if self.pattern else None
+        with _listing():
+            for paths in self.root.walk_paths(job.layout.root, enter):
+                if joined or self.pattern:
+                    paths = [one for one in paths if one not in joined and self._matches(one)]
+                for are_images, run in _by_being_images(paths):
+                    yield from [list(run)] if are_images else self.root.entries_at(run)
+
+    def entries_at(self, paths: list[str]) -> list[Entry]:
+        """Those of one of the lists that `entries_or_images` gave."""
+        assert isinstance(self.root, DiskLocation)
+        with _listing():
+            return list(self.root.entries_at(paths))
 
     def locate(self, path: str) -> Location:
         return locate_input(self.root / path) if self.opens_archives else self.root / path
@@ -75,7 +98,7 @@ class Input:
             yield self.file
             return
         joined = self._joined(job)
-        try:
+        with _listing():
             enter, last = self._may_hold_matches if self.pattern else None, ""
             for entry in self.root.walk(job.layout.root, enter):
                 if entry.size and entry.path <= last:
@@ -86,10 +109,6 @@ class Input:
                 last = entry.path if entry.size else last
                 if entry.path not in joined and (not self.pattern or self._matches(entry.path)):
                     yield entry
-        except PermissionError as error:
-            raise InvalidInput(
-                f"{error.filename} may not be listed. Allow it, or move it."
-            ) from None
 
     def shown(self, entry: Entry) -> str:
         """A file's path as the user would type it."""
@@ -115,6 +134,26 @@ class Input:
 
     def _may_hold_matches(self, folder: str) -> bool:
         return matches(folder.rstrip("/").split("/"), self.pattern, or_below=True)
+
+
+@contextlib.contextmanager
+def _listing() -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise InvalidInput(f"{error.filename} may not be listed. Allow it, or move it.") from None
+
+
+def _by_being_images(paths: list[str]) -> Iterator[tuple[bool, Iterator[str]]]:
+    """Runs of the paths, which are all in one folder."""
+    folder = paths[0][: paths[0].rfind("/") + 1] if paths else ""
+    start, is_hidden = len(folder), is_clutter(f"{folder}-")
+
+    def is_image(path: str) -> bool:
+        name = path[start:]
+        return not is_hidden and name.lower().endswith(_IMAGE_SUFFIXES) and not is_clutter(name)
+
+    return itertools.groupby(paths, is_image)
 
 
 def resolve_inputs(job: Job) -> list[Input]:

@@ -53,6 +53,10 @@ class Inventory:
             by_file = all(source.reads_files and not source.has_class_folders for source in sources)
             self._partitioning = Partitioning("".join(f"{x[0]}/" for x in levels), by_file)
 
+    def must_see(self, source: str) -> bool:
+        """Whether `to_read` has a use for the images in the folder of this one."""
+        return bool(self._partitioning and self._partitioning.of(source))
+
     def to_read(self, files: Iterable[InputFile]) -> Iterator[InputFile]:
         for file in files:
             if self._partitioning:

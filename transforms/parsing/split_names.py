@@ -88,9 +88,12 @@ class FileWords:
     are_records: bool  # each file is one record, so its name is as likely to describe that
     examples: dict[SplitWord, str]
 
+    @property
+    def wants_more(self) -> bool:
+        """One record that is named for no split shows that the names say nothing."""
+        return not (self.are_records and _NONE in self.examples)
+
     def add(self, path: str) -> None:
-        if self.are_records and _NONE in self.examples:
-            return
         found = split_word(path.rpartition("/")[2])
         if self.are_records or len(self.examples) >= _KEPT:
             found = SplitWord(found.split, ())

@@ -4,7 +4,6 @@ A file counts as the same while its size and stamp are: on a disk the times of i
 last change, and on a store its ETag. No file is read to find out.
 """
 
-from collections import deque
 from dataclasses import dataclass
 
 from schemas import documents
@@ -19,7 +18,7 @@ from ..core.provenance import encoder_digest
 from ..job.job import Job
 from ..job.outcome import Outcome
 from ..job.understood import Understood
-from ..listing.chunks import list_chunks
+from ..listing.chunks import input_fingerprint
 from ..listing.outer_fingerprint import outer_fingerprint
 from ..stats.account import OUTER, Account
 from .baseline import find_baseline
@@ -47,10 +46,9 @@ def unchanged(job: Job) -> Outcome | None:
     if manifest.appends and not job.settings.append:  # it is to be compacted
         return None
     if manifest.fingerprint.startswith(OUTER):
-        listed: object = Account(outer_fingerprint=outer_fingerprint(job))
+        listed = Account(outer_fingerprint=outer_fingerprint(job))
     else:
-        (listed,) = deque(list_chunks(job), maxlen=1)
-    assert isinstance(listed, Account)
+        listed = Account(fingerprint=input_fingerprint(job))
     if listed.fingerprint_text != manifest.fingerprint:
         return None
     if not _is_intact(folder, manifest):

@@ -4,7 +4,6 @@ import abc
 import enum
 import functools
 import itertools
-import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -21,6 +20,7 @@ from ..core.errors import InvalidInput, Reject
 from ..core.findings import FindingType
 from ..core.hashing import path_state, split_mix
 from ..core.limits import check_record_size
+from ..core.packing import Packed
 from ..core.staging import staged_file
 from ..core.summary import Notes
 from ..settings import Settings
@@ -62,24 +62,17 @@ class InputFile(NamedTuple):
 
 
 class _Packed(Sequence[InputFile]):
-    """Files that are pickled once. A chunk passes several stages that never look at them."""
+    """A chunk passes several stages that never look at its files."""
 
-    def __init__(self, pickled: bytes) -> None:
-        self._pickled = pickled
-
-    @classmethod
-    def of(cls, files: tuple[InputFile, ...]) -> "_Packed":
-        packed = cls(pickle.dumps(files))
-        packed._files = files
-        return packed
+    def __init__(self, packed: Packed[tuple[InputFile, ...]]) -> None:
+        self._packed = packed
 
     @functools.cached_property
     def _files(self) -> tuple[InputFile, ...]:
-        files: tuple[InputFile, ...] = pickle.loads(self._pickled)
-        return files
+        return self._packed.unpack()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Packed, (self._pickled,)
+        return _Packed, (self._packed,)
 
     def __len__(self) -> int:
         return len(self._files)
@@ -165,7 +158,7 @@ class Source(abc.ABC):
         """Chunks of similar cost, in the files' order."""
         for number, group in enumerate(self.groups(files, context.settings.chunk_bytes)):
             cost = sum(file.size for file in group)
-            yield Chunk(self, _Packed.of(group), number << GROUP_BITS, cost)
+            yield Chunk(self, _Packed(Packed(group)), number << GROUP_BITS, cost)
 
     def divide(self, chunk: Chunk, context: SourceContext) -> list[Chunk]:
         """Cuts a file that must first be opened or unpacked, so that many may scan it."""

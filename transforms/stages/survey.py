@@ -15,6 +15,7 @@ from ..core.limits import MAX_COLUMNS, too_many_columns
 from ..core.summary import Notes, merge_into
 from ..inference.census import Census
 from ..job.job import Job
+from ..listing.image_paths import ImagePaths
 from ..parsing.box_columns import may_hold_objects
 from ..parsing.forms import Form, classify_text, unmarked
 from ..parsing.paths import find_file, is_remote
@@ -49,6 +50,11 @@ def align(group: tuple[int, Iterable[Chunk]], job: Job) -> list[Chunk]:
 
 
 def survey(chunk: Chunk, job: Job) -> list[Surveyed | Census]:
+    if isinstance(paths := chunk.part, ImagePaths):
+        entries = paths.entries()
+        chunks = paths.chunks(entries, chunk.sequence, job.settings.chunk_bytes)
+        found = [result for one in chunks for result in _survey(one, job)]
+        return [*found, Census(Account(fingerprint=paths.fingerprint(entries)))]
     try:
         return list(_survey(chunk, job))
     finally:
