@@ -148,6 +148,28 @@ def test_cityscapes_and_deepglobe_pair_by_what_their_names_share():
     assert "merge them" in invalid("e")
 
 
+@pytest.mark.parametrize(
+    ("above", "remedy"), [([""], "classes"), (["train/", "val/"], "splits/classes")]
+)
+def test_a_stray_mask_in_class_folders_is_asked_about(above, remedy):
+    paths = [f"{top}{label}/{n}.png" for top in above for label in ("cat", "dog") for n in (1, 2)]
+    for seed, path in enumerate(paths):
+        write(f"d/{path}", image_bytes(noise(40, 60, seed=seed)))
+    write(f"d/{above[0]}cat/1_mask.png", image_bytes(IDS))
+    assert f"give --layout {remedy}," in invalid("d")
+    plain = build("d", layout=remedy)
+    assert list(plain.schema.classes()["label"]) == ["cat", "dog"]
+    assert plain.manifest.counts.written == len(paths) + 1
+    assert np.array_equal(stored(build("d", "out", layout="masks"))["1"], IDS)
+    assert build("d", "out").manifest.counts.written == 1  # a rebuild is not asked again
+
+
+def test_a_project_that_is_named_for_masks_may_hold_images_too():
+    photo("masks/d/1.jpg")
+    write("masks/d/1_mask.png", image_bytes(IDS))
+    assert np.array_equal(stored(build("masks/d", layout="masks"))["1"], IDS)
+
+
 def test_palettes_that_differ_are_refused_until_the_masks_are_rgb():
     photos("d/images", "ab")
     write("d/masks/a.png", palette_png(IDS))

@@ -28,6 +28,18 @@ def labels(dataset):
         (["cat/a.png", "dog/b.PNG", "dog/pug/c.png"], {"train": ["cat", "dog", "dog"]}),
         (["x/y/cat/a.png", "x/y/dog/b.png"], {"train": ["cat", "dog"]}),
         (["cat/a.png"], {"train": ["cat"]}),
+        (["cat/cat/a.png", "cat/dog/b.png"], {"train": ["cat", "dog"]}),
+        (["2026/01/01/a.png", "2026/01/02/b.png"], {"train": ["01", "02"]}),
+        (["2026/03/14/cat/a.png", "2026/03/15/dog/b.png"], {"train": ["cat", "dog"]}),
+        (["x/2026/3/31/cat/a.png", "x/2026/4/1/dog/b.png"], {"train": ["cat", "dog"]}),
+        (
+            [
+                "train/2026/03/31/cat/a.png",
+                "train/2026/04/01/dog/b.png",
+                "val/2027/01/01/cat/c.png",
+            ],
+            {"train": ["cat", "dog"], "val": ["cat"]},
+        ),
         (["a.png", "b.png"], {"train": [False, False]}),
         (["bus/a.png", "train/b.png"], {"train": ["bus", "train"]}),
         (["Train/cat/a.png", "val/dog/b.png"], {"train": ["cat"], "val": ["dog"]}),

@@ -1,7 +1,7 @@
 """Sees whether an input has annotations, and lists it as a detection or segmentation dataset."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from schemas.storage import Entry, Location
@@ -13,6 +13,7 @@ from ..annotations.listed_images import CatalogFiles
 from ..annotations.pairing import holds_masks
 from ..annotations.records import count_skipped
 from ..annotations.sets import TABLES, AnnotationSet, choose_set, find_sets
+from ..annotations.sidecar_pairs import is_mask
 from ..annotations.splits import SPLITS_FOUND, GivenSplit
 from ..annotations.voc import looks_like_voc
 from ..annotations.yolo import looks_like_yolo
@@ -24,13 +25,14 @@ from ..core.suffixes import IMAGE_SUFFIXES, suffix_of
 from ..core.summary import Notes, Seen, merge_into, note
 from ..features.source_id import SOURCE_ID
 from ..job.job import Job
+from ..parsing.split_names import split_word
 from ..settings.inputs import ANNOTATED_LAYOUTS
 from ..sources import IMAGES, PARQUET, Chunk
 from ..sources.source import GROUP_BITS
 from ..stats.account import Account
 from .clutter import is_clutter
 from .detect_layout import FILES_SKIPPED, Contents
-from .folders import Tree
+from .folders import Folder, Tree
 from .input_files import InputFiles
 from .inputs import Input
 
@@ -71,8 +73,29 @@ def find_annotations(contents: Contents, job: Job, notes: Notes) -> AnnotatedInp
         return None
     if not sets:
         return None
+    if not (layout or job.inherited.folder or job.loaded.schema or settings.keep_unannotated):
+        _ask_if_classes(sets, contents)
     is_whole = is_folder and IMAGES in contents.folders
     return AnnotatedInput(one, choose_set(sets, one.text, settings, notes), is_whole)
+
+
+def _ask_if_classes(sets: Sequence[AnnotationSet], contents: Contents) -> None:
+    """In class folders, a few names like `1_mask.png` do not show that the dataset is of masks."""
+    masks, folders = sets[0], contents.folders.get(IMAGES, ())
+    if masks.layout != "masks" or len(masks.paths) * 2 >= len(masks.index.images):
+        return
+    names = {folder[-1] for folder in folders if folder and not split_word(folder[-1]).split}
+    if len(names) > 1 and not any(holds_masks("/".join(folder)) for folder in folders):
+        raise InvalidInput(
+            f"{contents.input.text} has {len(masks.index.images):,} images in folders that may be "
+            f"classes, and only {masks.description}.\nIf the folders are classes, give --layout "
+            f"{'splits/' * _has_splits(folders)}classes, which takes masks as images too. To build "
+            "the images that have masks, give --layout masks."
+        )
+
+
+def _has_splits(folders: Iterable[Folder]) -> bool:
+    return any(split_word(name).split for folder in folders for name in folder[:-1])
 
 
 def _cause_to_pass_over(sets: Sequence[AnnotationSet], one: Input, job: Job) -> str:
@@ -140,7 +163,8 @@ def _files(contents: Contents, job: Job, is_config: bool) -> DatasetFiles:
     place = posixpath.join(one.root.path, ""), posixpath.join(one.prefix, "")
     settings = one.settings.model_copy(update={"path_template": {}, "path_root": None})
     is_folder = not (one.file or one.pattern)
-    for root, typed in _roots(one, IMAGES in contents.folders, job):
+    are_masks = one.settings.layout == "masks" and _are_masks(one, own, Roots((place,), settings))
+    for root, typed in _roots(one, are_masks, job):
         places = (posixpath.join(root.path, ""), posixpath.join(typed, "")), place
         is_own = is_folder and root == one.root
         entries = (
@@ -157,18 +181,20 @@ def _files(contents: Contents, job: Job, is_config: bool) -> DatasetFiles:
     return DatasetFiles(Roots(places, settings), entries, list(own))
 
 
-def _roots(one: Input, has_images: bool, job: Job) -> Iterator[tuple[Location, str]]:
+def _are_masks(one: Input, paths: Iterable[str], roots: Roots) -> bool:
+    """Whether the input is a folder of masks, or lies in one and has no images beside its masks."""
+    sorts = {is_mask(path, roots) for path in paths if suffix_of(path) in IMAGE_SUFFIXES}
+    is_within = len(sorts) == 1 and holds_masks(one.root.parent.name)
+    return bool(sorts) and (holds_masks(one.root.name) or is_within)
+
+
+def _roots(one: Input, are_masks: bool, job: Job) -> Iterator[tuple[Location, str]]:
     """The folders to look for images in, each also as the user would type it."""
     if one.settings.path_root:
         yield as_folder(job.locate_input(one.settings.path_root)), one.settings.path_root
         return
     above = [one.root, one.root.parent, one.root.parent.parent]
     named = [any(map(ROLE_WORD.fullmatch, words_in(folder.name))) for folder in above[:2]]
-    are_masks = (
-        one.settings.layout == "masks"
-        and has_images
-        and any(map(holds_masks, (f.name for f in above[:2])))
-    )
     if not are_masks:
         yield one.root, one.prefix
     for steps in range(1, 3 if named[1] else 2 if named[0] else 1):

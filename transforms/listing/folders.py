@@ -150,6 +150,7 @@ def with_classes(name: str, tree: Tree, folders: Collection[Folder], layout: str
             others = {
                 _at(f, start + len(shared[s])) for s in by_split if s != split for f in by_split[s]
             }
+            places = [n for n, one in enumerate(chain) if one in others][-1:]
             places = [len(chain)] if below & others or not places else places
         elif not places:
             outer = {name.rstrip("/").rpartition("/")[2], *next(iter(own))[:start]}

@@ -1,7 +1,7 @@
 """What a file's place in the input says of it: its split, its class and more features."""
 
 import functools
-import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from schemas.storage import Entry
@@ -30,8 +30,18 @@ def _levels(folder: str, has_archives: bool, skips_days: bool) -> Folder:
     names = [name for name in folder.split("/") if name and not HIVE_FOLDER.fullmatch(name)]
     names = list(filter(None, map(folder_name, names))) if has_archives else names
     if skips_days and len(names) > 1:
-        names = [*itertools.filterfalse(is_day, names[:-1]), names[-1]]
+        names = [*_without_days(names[:-1]), names[-1]]
     return tuple(names[:_DEPTH])
+
+
+def _without_days(names: list[str]) -> Iterator[str]:
+    """A day is one folder, or three, as in 2026/12/24."""
+    at = 0
+    while at < len(names):
+        length = next((n for n in (1, 3) if is_day("/".join(names[at : at + n]))), 0)
+        if not length:
+            yield names[at]
+        at += length or 1
 
 
 def is_divided(split: str, settings: Settings) -> bool:

@@ -53,7 +53,7 @@ def fetch_file(cell: str, table: str, folder: str, read: Read | None) -> Fetched
         if found:
             return Fetched(found[0], [*tried, (file.path, found[1])])
         tried.append((file.path, None))
-    remedy = "Restore it, or fix the path, which starts from the table's folder or --path_root."
+    remedy = "Restore it, or fix the path. In a table, that starts from its folder or --path_root."
     return Fetched(Reject("missing_file", f"there is no file {quoted(cell, 200)}. {remedy}"), tried)
 
 
