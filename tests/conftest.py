@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 # Before any import: no test may reach a cloud or a metadata address.
 os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true", TF_CPP_MIN_LOG_LEVEL="2")
@@ -11,6 +12,8 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.harness")
 gc.set_threshold(50_000)  # with TensorFlow loaded, a full collection takes a third of a second
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

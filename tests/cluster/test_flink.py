@@ -280,12 +280,19 @@ def test_a_reused_name_finds_its_own_job_whose_status_is_true(cluster, table):
     """An earlier test ran a job of this name."""
     build(write("t.csv", "n\n1\n"), "out")
     assert cluster.job("table")
-    outcome = run(
-        "submitted", *cluster.flags, "--no_wait", input=table, output="out", job_name="table"
+    hold = Path(write("hold", "")).absolute()  # or the job may end before its status is asked
+    step = write(
+        "held.py",
+        "import os, time\ndef step(row):\n"
+        f"    while os.path.exists({str(hold)!r}): time.sleep(0.1)\n    return row",
     )
+    options = {"input": table, "output": "out", "transform": f"{step}:step", "job_name": "table"}
+    outcome = run("submitted", *cluster.flags, "--no_wait", **options)
     own = json.loads(Path(outcome["path"], "job.json").read_text())["id"]
     assert states("out") == [("over", "published"), ("running", None)]
     requests.patch(f"{cluster.url}/jobs/{own}?mode=cancel", timeout=10)  # as from the console
+    until(lambda: cluster.get(f"jobs/{own}")["state"].startswith("CANCEL"))
+    hold.unlink()
     until(lambda: cluster.get(f"jobs/{own}")["state"] == "CANCELED")
     assert states("out") == [("over", "published"), ("died", None)]
 

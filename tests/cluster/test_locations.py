@@ -116,9 +116,22 @@ def test_a_file_that_is_listed_twice_stops_the_build(monkeypatch):
     put(locate("in"), ["a.csv", "b.csv"])
     assert "part of both" in invalid(["in/*.csv", "in/a*"])
     assert "part of both" in invalid(["in/a.csv", "in/?.csv"])
-    walk = DiskLocation.walk
-    monkeypatch.setattr(DiskLocation, "walk", lambda *given: [*walk(*given), *walk(*given)])
+    put(locate("photos"), ["cat/a.jpg", "dog/b.jpg"])
+    walk = DiskLocation.walk_paths
+    monkeypatch.setattr(DiskLocation, "walk_paths", lambda *given: [*walk(*given), *walk(*given)])
     assert "listed in/a.csv twice" in invalid("in")
+    assert "listed photos/cat/a.jpg twice" in invalid("photos")
+    monkeypatch.setattr(
+        DiskLocation, "walk_paths", lambda *given: [sorted(run * 2) for run in walk(*given)]
+    )
+    assert "listed photos/cat/a.jpg twice" in invalid("photos")
+
+
+def test_an_object_that_is_listed_twice_stops_the_build(bucket, monkeypatch):
+    put(folder := locate(f"{bucket}/in"), ["a.csv", "b.csv"])
+    walk = type(folder).walk
+    monkeypatch.setattr(type(folder), "walk", lambda *given: iter([*walk(*given), *walk(*given)]))
+    assert f"listed {bucket}/in/a.csv twice" in invalid(f"{bucket}/in")
 
 
 def test_a_slow_upload_ends_well_and_a_silent_store_is_not_blamed_on_credentials(

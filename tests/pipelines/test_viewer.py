@@ -234,9 +234,7 @@ def test_real_foreign_files_open(data, name):
 def test_the_command_listens_on_loopback_until_ctrl_c():
     table("n\n1\n", output="out")
     line = [sys.executable, "-m", "shardsmith", "view", "out", "--no_browser"]
-    with subprocess.Popen(
-        line, stdout=subprocess.PIPE, text=True, preexec_fn=_with_ctrl_c
-    ) as server:
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://\S+", server.stdout.readline())[0]
             assert requests.get(address, timeout=30, proxies={"http": ""}).ok
@@ -245,10 +243,6 @@ def test_the_command_listens_on_loopback_until_ctrl_c():
         finally:
             server.send_signal(signal.SIGINT)
         assert server.wait(20) == 0
-
-
-def _with_ctrl_c():
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

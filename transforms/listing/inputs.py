@@ -51,8 +51,13 @@ class Input:
             yield from self.entries(job)
             return
         joined, enter = self._joined(job), self._may_hold_matches if self.pattern else None
+        last = ""
         with _listing():
             for paths in self.root.walk_paths(job.layout.root, enter):
+                for path in paths:
+                    if path <= last:
+                        raise self._listed_twice(Entry(path, 0, ""))
+                    last = path
                 if joined or self.pattern:
                     paths = [one for one in paths if one not in joined and self._matches(one)]
                 for are_images, run in _by_being_images(paths):
@@ -102,13 +107,16 @@ class Input:
             enter, last = self._may_hold_matches if self.pattern else None, ""
             for entry in self.root.walk(job.layout.root, enter):
                 if entry.size and entry.path <= last:
-                    raise InvalidInput(
-                        f"The storage listed {self.shown(entry)} twice, or out of order.\nBuild "
-                        "again. If that does not help, copy the input to other storage."
-                    )
+                    raise self._listed_twice(entry)
                 last = entry.path if entry.size else last
                 if entry.path not in joined and (not self.pattern or self._matches(entry.path)):
                     yield entry
+
+    def _listed_twice(self, entry: Entry) -> InvalidInput:
+        return InvalidInput(
+            f"The storage listed {self.shown(entry)} twice, or out of order.\nBuild "
+            "again. If that does not help, copy the input to other storage."
+        )
 
     def shown(self, entry: Entry) -> str:
         """A file's path as the user would type it."""
