@@ -134,8 +134,13 @@ class CountedPasses:
 
 
 def _counter(first: int) -> Any:
+    """Dropping a pass cancels the iterators that it is drawing from, which would end a prefetch's
+    thread for good. So this one has no prefetch, and no thread at all."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.inject_prefetch = False
     with tf.device("CPU:0"):  # an iterator, since a strategy would mirror a variable
-        return iter(tf.data.Dataset.range(first, 1 << 62))
+        return iter(tf.data.Dataset.range(first, 1 << 62).with_options(options))
 
 
 def _asserted(data: Any, batches: Any) -> Any:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from torch.utils.data import DataLoader, IterableDataset
 
 from schemas import DatasetError, open_dataset
-from schemas.readers import streamed, tf_records
+from schemas.readers import streamed, tf_passes, tf_records
 from schemas.readers import torch as torch_reader
 from schemas.version.index import read_offsets
 from tests.harness import build, image_bytes, noise, write
@@ -116,6 +116,18 @@ def test_a_resumed_pass_that_is_given_up_or_cut_short_is_an_error():
         file.truncate(read_offsets(dataset.folder, shard)[2000, 0])
     with pytest.raises(tf.errors.FailedPreconditionError, match="expected to contain 1 element"):
         taken(dataset.tf(batch_size=1000, start_step=2))
+
+
+def test_a_counter_outlives_passes_that_are_dropped_while_they_draw_from_it():
+    counter = tf_passes._counter(0)
+    data = tf.data.Dataset.range(10**6).map(lambda _: counter.get_next()).prefetch(10**6)
+    options = tf.data.Options()
+    options.autotune.enabled = False  # its thread makes each drop wait
+    data = data.with_options(options)
+    for _ in range(100):  # about one drop in seven falls in a draw
+        next(iter(data))
+    first, *rest = (int(counter.get_next()) for _ in range(50))
+    assert first >= 100 and rest == list(range(first + 1, first + 50))
 
 
 @slow
