@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None, program: str = "python -m pipel
     arguments = sys.argv[1:] if arguments is None else arguments
     started, print_json, is_demo = time.monotonic(), "--json" in arguments, False
     open_closed_streams()
-    gc.set_threshold(50_000)  # at the usual 700, collecting slows the loading of Beam
+    gc.set_threshold(1_000_000)  # collecting slows the loading of Beam, and of wide summaries
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
     try:
         given, beam_flags = parse_flags(arguments, program)

@@ -132,7 +132,7 @@ def serve(pipe: int) -> None:
     end_with(os.getppid())
     os.set_inheritable(pipe, False)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # the parent may ignore it
-    gc.set_threshold(50_000)  # at the usual 700, collecting slows the loading of Beam
+    gc.set_threshold(1_000_000)  # collecting slows the loading of Beam, and of wide summaries
     relay = _Relay(os.fdopen(pipe, "w"))
     try:
         spare_pandas()

@@ -7,7 +7,7 @@ import contextlib
 import hashlib
 import itertools
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from schemas import DatasetError, documents
@@ -20,6 +20,7 @@ from schemas.version.integrity import is_whole
 from schemas.version.manifest import Kept, Manifest, Split
 from transforms.core.findings import Finding, FindingType
 from transforms.core.provenance import encoder_digest, libraries_for
+from transforms.execution.local_pool import pool_of
 from transforms.features.source_id import SOURCE_ID
 from transforms.inference.decimal_marks import has_decimal_comma
 from transforms.job.job import Job
@@ -35,6 +36,8 @@ from .report.understood import understood
 
 STALE_LATEST = FindingType("stale_latest", "warning")
 NOT_PRUNED = FindingType("not_pruned", "warning")
+
+_WIDE = 1000  # features, which take longer to describe than a worker takes to load the libraries
 
 
 class NotPublished(RuntimeError):
@@ -202,13 +205,11 @@ def _kept(verdict: Verdict, job: Job) -> Kept | None:
 
 def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> None:
     """Writes all but the shards and their index. The manifest comes last."""
-    described = describing_files(dataset)
+    describing, staged = _describing(dataset, job), {}
     if dataset.manifest.cuts and dataset.manifest.cuts.stratum is not None:
-        described[layout.STRATA] = (job.staging / layout.STRATA).read()
+        staged[layout.STRATA] = (job.staging / layout.STRATA).read()
     if SOURCE_ID in dataset.schema and (ids := job.staging / layout.SOURCE_IDS).stat():
-        described[layout.SOURCE_IDS] = ids.read()
-    for name, content in described.items():
-        (draft / name).write(content)
+        staged[layout.SOURCE_IDS] = ids.read()
     for name in verdict.plan.vocabulary_sums:
         (job.staging / name).copy_to(draft / name)
     if (timeline := verdict.evidence.judgement.timeline).partitions:
@@ -216,9 +217,23 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
     _list_losses(draft, verdict, job)
     _join_lines(["followed"], verdict.plan.account.followed, draft, layout.FOLLOWED, job)
     write_report(draft, verdict, dataset.manifest, job)
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in described.items()}
+    hashes = {}
+    for name, content in (*describing(), *staged.items()):
+        (draft / name).write(content)
+        hashes[name] = hashlib.sha256(content).hexdigest()
     manifest = replace(dataset.manifest, files={**hashes, **dataset.manifest.files})
     (draft / layout.MANIFEST).write(documents.dump(manifest))
+
+
+def _describing(dataset: Dataset, job: Job) -> Callable[[], Iterable[tuple[str, bytes]]]:
+    """Gives the describing files. An idle worker starts on those of a wide schema at once.
+
+    The report takes as long, but its figures cost as much to send as to write.
+    """
+    pool = pool_of(job.version) if len(dataset.schema.features) >= _WIDE else None
+    if pool:
+        return pool.submit(lambda own: describing_files(own).items(), dataset).result
+    return describing_files(dataset).items
 
 
 def _list_losses(folder: Location, verdict: Verdict, job: Job) -> None:

@@ -8,12 +8,16 @@ import threading
 import time
 from pathlib import Path
 
+import cloudpickle
 import psutil
 import pytest
 
 from pipelines.commands.progress import Silent
-from tests.harness import write
+from schemas import open_dataset
+from tests.harness import build, command, report, start, write
+from transforms.execution.bundles import hand_over, work_on
 from transforms.execution.local_pool import WorkerDied, local_pool
+from transforms.shards.gather_shuffled import Sorted
 
 
 def wait_for(name):
@@ -54,6 +58,40 @@ def test_workers_run_at_once_and_draw_their_own_random_numbers(monkeypatch):
     with local_pool("v", 2, Silent()) as pool:
         first, second = pool.submit(draw, "a", "b"), pool.submit(draw, "b", "a")
         assert not set(first.result()) & set(second.result())
+
+
+def test_each_worker_hands_over_one_sum_for_each_bundle_and_only_once():
+    job = start(write("t.csv", "n\n1\n"))
+    call = cloudpickle.dumps((lambda n, unit, job: [Sorted(n * unit), n], [10], job))
+    with local_pool("v", 3, Silent()) as pool:
+        tasks = [pool.submit(work_on, n % 2, n, call) for n in range(100)]
+        assert [one.result() for one in tasks] == [
+            [("summary", None), ("items", n)] for n in range(100)
+        ]
+        others = [pool.submit(lambda n: [time.sleep(0.01) or n], n) for n in range(20)]
+        for bundle in 0, 1:
+            sums = [one.parts for one in pool.ask_all(hand_over, bundle)]
+            assert len(sums) <= 3 and sum(sums) == 10 * sum(range(bundle, 100, 2))
+            assert not list(pool.ask_all(hand_over, bundle))
+        assert len(set(pool.ask_all(lambda: [os.getpid()]))) == 3
+        assert [one.result() for one in others] == [[n] for n in range(20)]
+        with pytest.raises(WorkerDied):  # and a lost sum is never taken for none
+            list(pool.ask_all(os._exit, 1))
+
+
+@pytest.mark.slow
+def test_workers_count_and_describe_a_wide_table_as_one_process_does():
+    lines = [[f"c{at}" for at in range(1000)]]
+    lines += [[str(n * at % 17) for at in range(1000)] for n in range(12)]
+    source = write("t.csv", "".join(",".join(line) + "\n" for line in lines))
+    flags = f"--input={source}", "--output=pooled", "--chunk_bytes=8000", "--direct_num_workers=3"
+    assert command("build", *flags).returncode == 0
+    pooled, inline = open_dataset("pooled"), build(source)
+    assert report(pooled)["features"] == report(inline)["features"]
+    assert list(pooled.manifest.files) == list(inline.manifest.files)
+    for name in "schema.json", "schema.pbtxt", "features.json":
+        assert (pooled.folder / name).read() == (inline.folder / name).read()
+    assert command("verify", "pooled").returncode == 0
 
 
 @pytest.mark.parametrize("ending", ["stop", "death"])

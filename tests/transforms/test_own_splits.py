@@ -2,10 +2,14 @@
 
 from collections import Counter
 
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.harness import build, column, findings, invalid, refused, rejects, table, write
 from transforms.core import work_sizes
+from transforms.splitting import strata
 
 
 def rows(header, make, count):
@@ -92,6 +96,21 @@ def test_a_group_takes_its_commonest_classes_cuts_and_is_never_divided():
     groups = {split: set(found) for split, found in by_split(dataset, "g").items()}
     assert not groups["train"] & groups["test"]
     assert Counter(group < 10 for group in groups["test"]) == {True: 2, False: 6}
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 9), st.sampled_from("abc"), st.integers(1, 3)), min_size=1)
+)
+def test_a_digest_gets_its_commonest_class_and_the_first_by_name_in_a_tie(counted):
+    schema = pa.schema({"digest": pa.uint64(), "stratum": pa.string(), "count_all": pa.int64()})
+    table = pa.concat_tables(pa.table([[one] for one in row], schema=schema) for row in counted)
+    classes = {digest: Counter() for digest, _, _ in sorted(counted)}
+    for digest, name, count in counted:
+        classes[digest][name] += count
+    assert list(zip(*(x.tolist() for x in strata._by_digest(table)), strict=True)) == [
+        (digest, own.total(), max(sorted(own), key=own.get), len(own) > 1)
+        for digest, own in classes.items()
+    ]
 
 
 def test_many_small_classes_still_give_the_shares():

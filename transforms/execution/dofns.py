@@ -2,19 +2,24 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, as_completed
 from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
+import cloudpickle
 from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 
 from ..core.summary import Summary, merged
 from ..job.job import Job
-from .local_pool import pool_of
+from .bundles import hand_over, work_on
+from .local_pool import Pool, pool_of
 from .tasks import check_worker, recording_invalid_input, run_task
+
+_BUNDLES = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Call(beam.DoFn):  # type: ignore[misc]
     def start_bundle(self) -> None:
         self._summary: Summary | None = None
         self._pending: dict[Future[list[Any]], int] = {}  # with the cost of each
+        self._bundle, self._call = next(_BUNDLES), b""
 
     def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
         job, pool = self._job, pool_of(self._job.version)
@@ -67,26 +73,36 @@ class Call(beam.DoFn):  # type: ignore[misc]
             self._checked = True
         with self._ending_the_build():
             if pool and self._step:
-                pool.progress.expect(self._step, cost := arguments[0].cost)
-                self._pending[pool.submit(run_task, self._function, arguments, job, True)] = cost
+                item, *known = arguments
+                self._call = self._call or cloudpickle.dumps((self._function, known, job))
+                pool.progress.expect(self._step, cost := item.cost)
+                self._pending[pool.submit(work_on, self._bundle, item, self._call)] = cost
                 return
             for tag, result in self._outputs(arguments):
                 yield result if tag == "items" else TaggedOutput(tag, result)
 
     def finish_bundle(self) -> Iterator[Any]:
         if self._pending and (pool := pool_of(self._job.version)):
-            pool.progress.advance(self._step, 0)
             with self._ending_the_build():
-                for future in as_completed(self._pending):
-                    results = future.result()
-                    pool.progress.advance(self._step, max(1, self._pending.pop(future)))
-                    for tag, result in self._without_summaries(results):
-                        windowed = GlobalWindows.windowed_value(result)
-                        yield windowed if tag == "items" else TaggedOutput(tag, windowed)
+                for tag, result in self._without_summaries(self._results(pool)):
+                    windowed = GlobalWindows.windowed_value(result)
+                    yield windowed if tag == "items" else TaggedOutput(tag, windowed)
         summary, self._summary = self._summary, None
         if summary is not None:
             held = _Held.of(summary, self._job.version)
             yield TaggedOutput("summary", GlobalWindows.windowed_value(held))
+
+    def _results(self, pool: Pool) -> Iterator[tuple[str, Any]]:
+        """Those of the pending tasks as each ends, and then the workers' summaries."""
+        pool.progress.advance(self._step, 0)
+        has_summaries = False
+        for future in as_completed(self._pending):
+            results = future.result()
+            pool.progress.advance(self._step, max(1, self._pending.pop(future)))
+            has_summaries |= any(tag == "summary" for tag, _ in results)
+            yield from results
+        if has_summaries:
+            yield from (("summary", one) for one in pool.ask_all(hand_over, self._bundle))
 
     def _outputs(self, arguments: list[Any]) -> Iterable[tuple[str, Any]]:
         is_local = pool_of(self._job.version) is not None

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
@@ -47,6 +47,7 @@ class Pool:
         # Two threads for each worker, so that one pickles while the other waits.
         self._threads = ThreadPoolExecutor(2 * size)
         ours, theirs = zip(*(Pipe() for _ in range(size)), strict=True)
+        self._busy = {own: threading.Lock() for own in ours}
         sockets = [one.fileno() for one in theirs]
         start = json.dumps([list(map(os.path.abspath, sys.path)), __package__, sockets])
         self._reaper = subprocess.Popen(
@@ -66,6 +67,12 @@ class Pool:
         """The future holds all that the function yields."""
         return self._threads.submit(self._call, function, args)
 
+    def ask_all(self, function: Callable[..., Iterable[Any]], *args: Any) -> Iterator[Any]:
+        """All that the function yields, when each worker calls it once."""
+        request = cloudpickle.dumps((function, args))
+        for future in as_completed(self._threads.submit(self._ask, w, request) for w in self._busy):
+            yield from self._opened(future.result())
+
     def stop(self, error: BaseException | None = None) -> None:
         """Kills the workers, so that nothing waits for the rest of the work."""
         with self._stopping:
@@ -81,12 +88,20 @@ class Pool:
             raise self._death()
         request, worker = cloudpickle.dumps(task), self._idle.get()
         try:
-            worker.send_bytes(request)
-            answer = worker.recv_bytes()
-        except (EOFError, OSError):
-            raise self._death() from None
+            answer = self._ask(worker, request)
         finally:
             self._idle.put(worker)
+        return self._opened(answer)
+
+    def _ask(self, worker: Connection, request: bytes) -> bytes:
+        try:
+            with self._busy[worker]:
+                worker.send_bytes(request)
+                return worker.recv_bytes()
+        except (EOFError, OSError):
+            raise self._death() from None
+
+    def _opened(self, answer: bytes) -> list[Any]:
         result, traceback = pickle.loads(answer)
         if traceback:
             raise result from WorkerTraceback(traceback)

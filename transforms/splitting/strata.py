@@ -22,15 +22,15 @@ from schemas.version import layout
 from schemas.version.integrity import file_sha256
 
 from ..core import staging, work_sizes
-from ..core.arrow import Array, rows_by_value, single, to_numpy
+from ..core.arrow import Array, Mask, rows_by_value, single, to_numpy
 from ..core.errors import InvalidInput
 from ..core.summary import merge_into
 from ..job.job import Job
 from ..stats.histogram import DigestCounts, Histogram
+from ..stats.sketches import first_of_each
 
 _MAX_STRATA = 100_000
 _STORED = pa.schema({"digest": pa.uint64(), "stratum": pa.string()})
-_NOTHING = Histogram(np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -61,23 +61,14 @@ def settle_strata(
     ):
         stored = _Stored(stream)
         for hash_table in _passes(hash_tables, job):
-            totals = hash_table.group_by(["digest", "stratum"]).aggregate([("count_all", "sum")])
-            by_size = ("count_all_sum", "descending")
-            totals = totals.sort_by([("digest", "ascending"), by_size, ("stratum", "ascending")])
-            digests, starts, classes = np.unique(
-                to_numpy(totals["digest"]), return_index=True, return_counts=True
-            )
-            sizes = np.add.reduceat(to_numpy(totals["count_all_sum"]), starts)
-            commonest = single(totals["stratum"]).take(starts)
+            digests, sizes, commonest, is_mixed = _by_digest(hash_table)
             chosen = overridden(commonest, digests, stored.up_to(digests[-1], digests))
             table = pa.table({"digest": digests, "stratum": chosen}, _STORED)
             writer.write_table(table)
-            overrides.append(
-                table.filter((classes > 1) | to_numpy(pc.not_equal(chosen, commonest)))
-            )
+            overrides.append(table.filter(is_mixed | to_numpy(pc.not_equal(chosen, commonest))))
             for name, rows in rows_by_value(chosen):
-                found = DigestCounts(Histogram(digests[rows], sizes[rows], sizes[rows]))
-                merge_into(counts, {name: found + DigestCounts(_NOTHING)})
+                found = DigestCounts.bounded(Histogram(digests[rows], sizes[rows], sizes[rows]))
+                merge_into(counts, {name: found})
             if len(counts) > _MAX_STRATA:
                 raise InvalidInput(
                     f"--stratify found over {_MAX_STRATA:,} classes. Name another column."
@@ -88,6 +79,26 @@ def settle_strata(
         return Strata(counts, None)
     staging.write_table(file := job.staged("mixed", 0), pa.concat_tables(overrides))
     return Strata(counts, file)
+
+
+def _by_digest(hash_table: pa.Table) -> tuple[Array, Array, pa.Array, Mask]:
+    """The digests in order, and of each: its records, its commonest class, and if it has others."""
+    digests = to_numpy(hash_table["digest"])
+    digests = digests[order := np.argsort(digests)]
+    starts = np.flatnonzero(first_of_each(digests))
+    sizes = np.add.reduceat(to_numpy(hash_table["count_all"])[order], starts)
+    strata = single(hash_table["stratum"]).take(order[starts])
+    # Grouping is slow, and only a digest with several rows needs it.
+    rows = np.diff(starts, append=len(digests))
+    shared = hash_table.take(order[np.repeat(is_shared := rows > 1, rows)])
+    totals = shared.group_by(["digest", "stratum"]).aggregate([("count_all", "sum")])
+    by_size = ("count_all_sum", "descending")
+    totals = totals.sort_by([("digest", "ascending"), by_size, ("stratum", "ascending")])
+    _, firsts, classes = np.unique(to_numpy(totals["digest"]), True, return_counts=True)
+    is_mixed = np.zeros(len(starts), bool)
+    is_mixed[is_shared] = classes > 1
+    commonest = pc.replace_with_mask(strata, is_shared, single(totals["stratum"].take(firsts)))
+    return digests[starts], sizes, commonest, is_mixed
 
 
 def _unite(earlier: Location, new: Location, target: Location) -> None:

@@ -44,15 +44,18 @@ class DigestCounts:
     @classmethod
     def of(cls, digests: Array) -> "DigestCounts":
         ones = np.ones(len(digests), np.int64)
-        return cls._bounded(Histogram.of(np.sort(digests), ones, ones), 0)
+        return cls.bounded(Histogram.of(np.sort(digests), ones, ones))
 
     def __add__(self, other: "DigestCounts") -> "DigestCounts":
         shift = max(self.shift, other.shift)
-        both = _coarser(self.histogram, shift) + _coarser(other.histogram, shift)
-        return self._bounded(both, shift)
+        own, more = (
+            one.histogram if one.shift == shift else _coarser(one.histogram, shift)
+            for one in (self, other)
+        )
+        return self.bounded(own + more, shift)
 
     @classmethod
-    def _bounded(cls, histogram: Histogram, shift: int) -> "DigestCounts":
+    def bounded(cls, histogram: Histogram, shift: int = 0) -> "DigestCounts":
         if len(histogram.keys) <= cls.LIMIT:
             return cls(histogram, shift)
         # Neighbours stay apart for as long as their highest differing bit is kept.
