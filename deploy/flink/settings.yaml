@@ -16,3 +16,8 @@ taskmanager.network.sort-shuffle.min-buffers: 64
 
 # With Beam's jars in Flink's lib/, this lets Python workers live on from stage to stage.
 classloader.resolve-order: parent-first
+
+# Java only passes bytes to Python, so its optimizing compiler costs far more time than it saves.
+# Leave these out on a cluster that also runs Java jobs.
+env.java.opts.taskmanager: -XX:TieredStopAtLevel=1
+env.java.opts.jobmanager: -XX:TieredStopAtLevel=1

@@ -37,6 +37,7 @@ _DEFAULTS = (
     "--flink_version=1.20",
     "--environment_cache_millis=60000",  # else Python starts anew for every stage
     "--execution_mode_for_batch=BATCH_FORCED",  # recovery then needs no spare slot
+    "--job_server_jvm_property=-XX:TieredStopAtLevel=1",  # for the reason in settings.yaml
 )
 
 
