@@ -62,22 +62,33 @@ def _compare(bench, case, options):
         source = data.table(bench.folder, bench.size(5_000_000))
     else:
         source = data.photos(bench.folder, bench.size(20_000), 500, 375)
-    local, running = bench.run(case, {"Local": bench.ours(source)})["Local"], {}
-    for managers in 1, 2:
-        state = bench.folder / f"flink-{managers}"
-        with _cluster(state, managers, not options.unpinned) as (flags, url):
-            bench.run(case, {(name := f"Flink {managers}"): bench.ours(source, *flags)})
-            jobs = requests.get(f"{url}/overview", timeout=10).json()["jobs"]
-            running[managers] = statistics.median(job["duration"] / 1000 for job in jobs)
-            print(f"  Once the job has started: {running[managers]:.1f} s")
-            steps = requests.get(f"{url}/{jobs[0]['jid']}", timeout=10).json()["vertices"]
-        for step in sorted(steps, key=lambda one: one["start-time"]) if options.steps else ():
-            begun = (step["start-time"] - jobs[0]["start-time"]) / 1000
-            print(f"  {begun:6.1f} {step['duration'] / 1000:6.1f} {step['name'][:110]}")
-        splits = (open_dataset(bench.output(one)).splits for one in ("Local", name))
-        require(next(splits) == next(splits), "bytes")
+    commands, urls, running = {"Local": bench.ours(source)}, {}, {}
+    with contextlib.ExitStack() as stack:  # all take turns, since a shared machine's speed drifts
+        for managers in 1, 2:
+            cluster = _cluster(bench.folder / f"flink-{managers}", managers, not options.unpinned)
+            flags, urls[managers] = stack.enter_context(cluster)
+            commands[f"Flink {managers}"] = bench.ours(source, *flags)
+        local = bench.run(case, commands)["Local"]
+        for managers, url in urls.items():
+            running[managers] = _running(f"Flink {managers}", url, options.steps)
+    first, *others = (open_dataset(bench.output(name)).splits for name in commands)
+    require(all(splits == first for splits in others), "bytes")
     ratio("Two TaskManagers, as fast as one", running[1] / running[2])
     ratio("Two TaskManagers, in the local time", running[2] / local)
+
+
+def _running(name, url, prints_steps):
+    """The median seconds of the cluster's jobs."""
+    jobs = requests.get(f"{url}/overview", timeout=10).json()["jobs"]
+    jobs.sort(key=lambda job: job["start-time"])
+    seconds = [job["duration"] / 1000 for job in jobs]
+    median, each = statistics.median(seconds), ", ".join(f"{one:.1f}" for one in seconds)
+    print(f"  {name}, once the job has started: {median:.1f} s ({each})")
+    steps = requests.get(f"{url}/{jobs[-1]['jid']}", timeout=10).json()["vertices"]
+    for step in sorted(steps, key=lambda one: one["start-time"]) if prints_steps else ():
+        begun = (step["start-time"] - jobs[-1]["start-time"]) / 1000
+        print(f"  {begun:6.1f} {step['duration'] / 1000:6.1f} {step['name'][:110]}")
+    return median
 
 
 if __name__ == "__main__":
