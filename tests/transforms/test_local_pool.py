@@ -60,11 +60,20 @@ def test_workers_run_at_once_and_draw_their_own_random_numbers(monkeypatch):
         assert not set(first.result()) & set(second.result())
 
 
+def test_a_task_gets_its_arguments_as_they_were_when_it_was_submitted():
+    growing, tasks = {}, []
+    with local_pool("v", 1, Silent()) as pool:
+        for number in range(50):
+            tasks.append(pool.submit(list, growing))
+            growing[number] = None
+        assert [one.result() for one in tasks] == [list(range(n)) for n in range(50)]
+
+
 def test_each_worker_hands_over_one_sum_for_each_bundle_and_only_once():
     job = start(write("t.csv", "n\n1\n"))
     call = cloudpickle.dumps((lambda n, unit, job: [Sorted(n * unit), n], [10], job))
     with local_pool("v", 3, Silent()) as pool:
-        tasks = [pool.submit(work_on, n % 2, n, call) for n in range(100)]
+        tasks = [pool.submit(work_on, n % 2, n, shared=call) for n in range(100)]
         assert [one.result() for one in tasks] == [
             [("summary", None), ("items", n)] for n in range(100)
         ]

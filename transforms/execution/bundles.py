@@ -3,23 +3,21 @@
 So the driver's work for a step grows with the workers, and hardly with the data.
 """
 
-import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..core.summary import Summary, merged
+from ..job.job import Job
 from .tasks import run_task
 
 _SUMMARIES: dict[int, Summary] = {}  # by bundle, since the runner may interleave two steps
 
 
-def work_on(bundle: int, element: Any, call: bytes) -> Iterator[tuple[str, Any]]:
-    """`call` is the function, side inputs and job, which the driver pickles once for all tasks.
-
-    Each summary is kept, and None stands in its place.
-    """
-    function, side_inputs, job = pickle.loads(call)
-    for tag, result in run_task(function, [element, *side_inputs], job, runs_once=True):
+def work_on(
+    bundle: int, element: Any, function: Callable[..., Iterable[Any]], known: list[Any], job: Job
+) -> Iterator[tuple[str, Any]]:
+    """Runs one task. Each summary is kept, and None stands in its place."""
+    for tag, result in run_task(function, [element, *known], job, runs_once=True):
         if tag == "summary":
             _SUMMARIES[bundle], result = merged(_SUMMARIES.get(bundle), result), None
         yield tag, result

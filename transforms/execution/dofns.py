@@ -76,7 +76,7 @@ class Call(beam.DoFn):  # type: ignore[misc]
                 item, *known = arguments
                 self._call = self._call or cloudpickle.dumps((self._function, known, job))
                 pool.progress.expect(self._step, cost := item.cost)
-                self._pending[pool.submit(work_on, self._bundle, item, self._call)] = cost
+                self._pending[pool.submit(work_on, self._bundle, item, shared=self._call)] = cost
                 return
             for tag, result in self._outputs(arguments):
                 yield result if tag == "items" else TaggedOutput(tag, result)

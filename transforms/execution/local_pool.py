@@ -22,6 +22,7 @@ from schemas.progress import Progress
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # glibc gives freed arrays back to the system at once, and each new page then costs a fault.
 _KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+_NO_MORE = pickle.dumps(())
 _START = """
 import importlib, json, sys
 sys.path[:], package, sockets = json.loads(sys.argv.pop())
@@ -44,7 +45,7 @@ class Pool:
         self.held: list[Any] = []  # values that Beam passes on by their index
         self._stopping = threading.Lock()
         self._idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
-        # Two threads for each worker, so that one pickles while the other waits.
+        # Two threads for each worker, so that one unpickles while the other waits.
         self._threads = ThreadPoolExecutor(2 * size)
         ours, theirs = zip(*(Pipe() for _ in range(size)), strict=True)
         self._busy = {own: threading.Lock() for own in ours}
@@ -63,13 +64,19 @@ class Pool:
             self._idle.put(own)
             other.close()
 
-    def submit(self, function: Callable[..., Iterable[Any]], *args: Any) -> Future[list[Any]]:
-        """The future holds all that the function yields."""
-        return self._threads.submit(self._call, function, args)
+    def submit(
+        self, function: Callable[..., Iterable[Any]], *args: Any, shared: bytes = _NO_MORE
+    ) -> Future[list[Any]]:
+        """The future holds all that the function yields.
+
+        `args` are pickled at once, since the caller may change them, if only by a cached property.
+        `shared` is a pickled tuple of further arguments, which many tasks hold one copy of.
+        """
+        return self._threads.submit(self._call, cloudpickle.dumps((function, args)), shared)
 
     def ask_all(self, function: Callable[..., Iterable[Any]], *args: Any) -> Iterator[Any]:
         """All that the function yields, when each worker calls it once."""
-        request = cloudpickle.dumps((function, args))
+        request = cloudpickle.dumps((function, args)) + _NO_MORE
         for future in as_completed(self._threads.submit(self._ask, w, request) for w in self._busy):
             yield from self._opened(future.result())
 
@@ -83,10 +90,10 @@ class Pool:
             while not self._idle.empty():
                 self._idle.get().close()
 
-    def _call(self, *task: Any) -> list[Any]:
+    def _call(self, task: bytes, shared: bytes) -> list[Any]:
         if self._reaper.returncode is not None:
             raise self._death()
-        request, worker = cloudpickle.dumps(task), self._idle.get()
+        request, worker = task + shared, self._idle.get()
         try:
             answer = self._ask(worker, request)
         finally:

@@ -3,6 +3,7 @@
 import faulthandler
 import gc
 import importlib
+import io
 import os
 import pickle
 import signal
@@ -61,8 +62,9 @@ def _serve(connection: Connection) -> NoReturn:
 def _answer(request: bytes) -> bytes:
     """The results and no traceback; or else an error and its traceback."""
     try:
-        function, arguments = pickle.loads(request)
-        return bytes(cloudpickle.dumps((list(function(*arguments)), "")))
+        stream = io.BytesIO(request)
+        (function, arguments), shared = pickle.load(stream), pickle.load(stream)
+        return bytes(cloudpickle.dumps((list(function(*arguments, *shared)), "")))
     except BaseException as error:
         text = traceback.format_exc()
         try:
