@@ -88,6 +88,20 @@ def test_stratifying_gives_a_rare_class_its_shares_and_rebuilds_move_nothing(
     assert [Counter(ys)[2] for ys in by_split(grown, "y").values()] == [10] * 5
 
 
+@pytest.mark.parametrize("options", [{"key": "n"}, {"group_by": "n"}, {"append": True}])
+def test_a_record_that_was_away_for_a_version_comes_back_to_its_split(options, monkeypatch):
+    monkeypatch.setattr(work_sizes, "STRATA_ROWS", 30)
+    options = options | {"target": "y", "stratify": True, "splits": "train=0.5,test=0.5"}
+
+    def places(make, count):
+        dataset = build(rows("n,y", make, count), "out", **options)
+        return {n: split for split, ns in by_split(dataset, "n").items() for n in ns}
+
+    first = places(lambda n: f"{n},c{n % 20}", 100)
+    assert places(lambda n: f"{n},c{n % 20}", 60).items() < first.items()
+    assert places(lambda n: f"{n},c{(n + (n >= 60)) % 20}", 100) == first
+
+
 def test_a_group_takes_its_commonest_classes_cuts_and_is_never_divided():
     source = rows("g,y,n", lambda n: f"{n // 3},{'ab'[(n < 30) == (n % 3 > 0)]},{n}", 120)
     dataset = build(
@@ -121,6 +135,16 @@ def test_many_small_classes_still_give_the_shares():
     assert "needs classes" in invalid(
         rows("n,y", lambda n: f"{n},{n}.5", 9), target="y", stratify=True, folds=2
     )
+
+
+@pytest.mark.parametrize("copies", [0, 1])
+def test_each_split_gets_a_record_of_a_small_class_and_the_finding_says_so(copies):
+    source = rows("n,y", lambda n: f"{n % 100},c{n % 20}", 100 + copies)
+    dataset = build(source, target="y", stratify=True, splits="train=0.8,val=0.1,test=0.1")
+    assert all(len(set(ys)) == 20 for ys in by_split(dataset, "y").values())
+    assert "drop --stratify" in findings(dataset)["split_size_off"]["message"]
+    plain = build(source, target="y", splits="train=0.8,val=0.1,test=0.1")
+    assert "split_size_off" not in findings(plain)
 
 
 def test_shares_that_cannot_be_met_are_a_finding():

@@ -31,6 +31,7 @@ SPLIT_SIZE_OFF = FindingType("split_size_off", "warning")
 
 _TOP = 2**64
 _TOLERANCE = 0.25  # of a share, or of the rest if that is less
+_SMALL = 10  # records of a class, of which one is more than a usual test share
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,8 @@ def _why_sizes_differ(classes: Sequence[DigestCounts], inferred: InferredSchema,
     are_distinct = all(one.histogram.counts.max() == 1 for one in classes)
     if kept and are_distinct:
         return "A rebuild keeps its cuts. To cut anew, build into another output."
-    if len(classes) > 1 and are_distinct:
+    are_small = len(classes) > 1 and np.median([x.histogram.counts.sum() for x in classes]) < _SMALL
+    if len(classes) > 1 and (are_distinct or (are_small and not kept)):
         return "Each class is cut on its own, and some are small. Add records, or drop --stratify."
     what = "of one group" if inferred.rules.hashed else "that are identical"
     return (

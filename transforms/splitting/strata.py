@@ -53,7 +53,7 @@ def settle_strata(
     """`hash_tables` count the records by digest and class. The choices are staged for Commit."""
     counts: dict[str, DigestCounts] = {}
     overrides = [_STORED.empty_table()]
-    own = job.staging / ("new-strata" if job.appended_to and previous else layout.STRATA)
+    own = job.staging / ("new-strata" if previous else layout.STRATA)
     with (
         own.writer(durable=False) as sink,
         pq.ParquetWriter(sink, _STORED, use_dictionary=["stratum"]) as writer,
@@ -73,7 +73,7 @@ def settle_strata(
                 raise InvalidInput(
                     f"--stratify found over {_MAX_STRATA:,} classes. Name another column."
                 )
-    if job.appended_to and previous:
+    if previous:  # also for records that are absent, since they may come back with another class
         _unite(previous, own, job.staging / layout.STRATA)
     if not sum(map(len, overrides)):
         return Strata(counts, None)
