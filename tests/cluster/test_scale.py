@@ -90,7 +90,9 @@ def test_shuffled_pieces_stay_large_and_give_the_local_bytes(monkeypatch, option
     class CountingFlow(InlineFlow):
         def group(self, pairs, name, hint=None):
             if name.startswith(("by block", "by part")):
-                pieces[name] += [piece[1] // gather_shuffled._ROW.itemsize for _, piece in pairs]
+                pieces[name.removesuffix(" 2") if "part" in name else name] += [
+                    piece[1] // gather_shuffled._ROW.itemsize for _, piece in pairs
+                ]
             return super().group(pairs, name, hint)
 
     monkeypatch.setattr(harness, "InlineFlow", CountingFlow)
@@ -103,6 +105,27 @@ def test_shuffled_pieces_stay_large_and_give_the_local_bytes(monkeypatch, option
         print(chunks, "chunks: records in a piece", means)
         assert len(means) == (1 if "no_shuffle" in options else passes)
         assert min(means.values()) >= 0.5 * ROWS_PER_CHUNK / work_sizes.FAN_OUT
+
+
+def test_a_part_joins_the_pieces_that_came_directly_and_those_that_came_by_blocks(monkeypatch):
+    monkeypatch.setattr(work_sizes, "PART_BYTES", 8 * CHUNK)
+    monkeypatch.setattr(work_sizes, "FAN_OUT", 4)
+    parts = {}
+
+    class NotingFlow(InlineFlow):
+        def group(self, pairs, name, hint=None):
+            if name.startswith("by part"):
+                parts[name] = {key for key, _ in pairs}
+            return super().group(pairs, name, hint)
+
+    # A run of one record reaches one part, and so needs no block.
+    few = harness.write("few.csv", "n,s\n1,few\n")
+    inputs, options = [table_of(50), few], {"chunk_bytes": CHUNK + 1, "num_shards": 3}
+    local = harness.build(inputs, **options)
+    monkeypatch.setattr(harness, "InlineFlow", NotingFlow)
+    found = harness.build(inputs, on_cluster=True, **options)
+    assert set() < parts["by part"] < parts["by part 2"]
+    assert harness.shard_bytes(found) == harness.shard_bytes(local)
 
 
 @pytest.mark.parametrize("make", ["table", "photos"])

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import cloudpickle
@@ -15,9 +16,9 @@ import pytest
 from pipelines.commands.progress import Silent
 from schemas import open_dataset
 from tests.harness import build, command, report, start, write
+from transforms.core.summary import Summary
 from transforms.execution.bundles import hand_over, work_on
 from transforms.execution.local_pool import WorkerDied, local_pool
-from transforms.shards.gather_shuffled import Sorted
 
 
 def wait_for(name):
@@ -69,9 +70,14 @@ def test_a_task_gets_its_arguments_as_they_were_when_it_was_submitted():
         assert [one.result() for one in tasks] == [list(range(n)) for n in range(50)]
 
 
+@dataclass(frozen=True)
+class Sum(Summary):
+    value: int
+
+
 def test_each_worker_hands_over_one_sum_for_each_bundle_and_only_once():
     job = start(write("t.csv", "n\n1\n"))
-    call = cloudpickle.dumps((lambda n, unit, job: [Sorted(n * unit), n], [10], job))
+    call = cloudpickle.dumps((lambda n, unit, job: [Sum(n * unit), n], [10], job))
     with local_pool("v", 3, Silent()) as pool:
         tasks = [pool.submit(work_on, n % 2, n, shared=call) for n in range(100)]
         assert [one.result() for one in tasks] == [
@@ -79,7 +85,7 @@ def test_each_worker_hands_over_one_sum_for_each_bundle_and_only_once():
         ]
         others = [pool.submit(lambda n: [time.sleep(0.01) or n], n) for n in range(20)]
         for bundle in 0, 1:
-            sums = [one.parts for one in pool.ask_all(hand_over, bundle)]
+            sums = [one.value for one in pool.ask_all(hand_over, bundle)]
             assert len(sums) <= 3 and sum(sums) == 10 * sum(range(bundle, 100, 2))
             assert not list(pool.ask_all(hand_over, bundle))
         assert len(set(pool.ask_all(lambda: [os.getpid()]))) == 3

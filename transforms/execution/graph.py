@@ -5,6 +5,7 @@ files, and summaries, pass between stages.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
@@ -153,7 +154,8 @@ def admit_stage(flow: Flow, surveyed: Items, inferred: Items) -> tuple[Items, It
     shares = flow.each(surveyed, share_out, flow.one(inferred))
     admitted = _spread(flow, shares, admit.admit, flow.one(inferred), progress="Admit")
     profiles = flow.merge(admitted.summary)
-    _clear_early(flow, profiles, clear.after_admit)
+    if _clears_early(flow.job):
+        clear_after(flow, profiles, clear.after_admit)
     return admitted.items, profiles
 
 
@@ -202,7 +204,8 @@ def gate_stage(flow: Flow, plan: Items, measures: Items) -> Items:
     if flow.job.appended_to:  # the search for copies may have met a damaged file
         plan = flow.each(plan, _unless_declined, flow.one(measures))
     verdict = flow.once(plan, gate.gate, flow.one(measures))
-    _clear_early(flow, verdict, clear.after_gate)
+    if _clears_early(flow.job):
+        clear_after(flow, verdict, clear.after_gate)
     return verdict
 
 
@@ -216,16 +219,27 @@ def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
             by_pass.append(flow.all(merged.items))
         shards = flow.each(verdict, _plan_gathers, *by_pass)
         return flow.work(shards, gather_local.assemble, progress="Assemble").items
-    routes = flow.one(flow.once(verdict, _routes))
-    keyed = tuple[gather_shuffled.BlockId, gather_shuffled.Piece]
-    cut = [flow.each(runs, cut_runs, routes, hint=keyed) for cut_runs in gather_shuffled.CUTS]
-    pieces = cut[0]
-    for level, more in enumerate(cut[1:]):
-        blocks = flow.group(pieces, f"by block {level + 1}")
-        pieces = flow.concat(more, flow.each(blocks, gather_shuffled.cut_block, routes, hint=keyed))
-    parts = flow.work(flow.group(pieces, "by part"), gather_shuffled.sort_part, routes)
-    _clear_early(flow, parts.summary, clear.after_sorting, is_merged=False)
-    return flow.each(flow.group(parts.items, "by shard"), gather_shuffled.join_parts, routes)
+    return _gather_shuffled(flow, flow.once(verdict, _routes), runs)
+
+
+def _gather_shuffled(flow: Flow, routes: Items, runs: Items) -> Items:
+    def cut(items: Items, function: Function) -> Items:
+        keyed = tuple[gather_shuffled.BlockId, gather_shuffled.Piece]
+        return flow.each(items, function, flow.one(routes), hint=keyed)
+
+    def stage(pieces: Items, name: str, folder: str) -> Any:
+        return flow.all(flow.each(flow.group(pieces, name), gather_shuffled.stage_part, folder))
+
+    wide, narrow, direct = (cut(runs, function) for function in gather_shuffled.CUTS)
+    narrow = flow.concat(narrow, cut(flow.group(wide, "by block 1"), gather_shuffled.cut_block))
+    indirect = cut(flow.group(narrow, "by block 2"), gather_shuffled.cut_block)
+    # Each has its own GroupByKey, since on Flink a Flatten is one more pass over all the records.
+    staged = stage(direct, "by part", "parts"), stage(indirect, "by part 2", "parts-2")
+    if _clears_early(flow.job):
+        clear_after(flow, flow.once(routes, _when_complete, *staged), clear.after_shuffle)
+    # One task deals them out. By a hash, a few shards would fall unevenly on as many workers.
+    shards = flow.share(flow.each(routes, _plan_joins, *staged), "shards")
+    return flow.each(shards, gather_shuffled.join_parts)
 
 
 def keep_stage(flow: Flow, verdict: Items, written: Items) -> Items:
@@ -241,9 +255,8 @@ def clear_after(flow: Flow, done: Items, doomed: Function) -> None:
     flow.each(flow.share(flow.each(done, doomed), "to delete"), clear.delete)
 
 
-def _clear_early(flow: Flow, done: Items, doomed: Function, is_merged: bool = True) -> None:
-    if flow.job.clears_in_steps and flow.job.cluster and flow.job.cluster.frees_early:
-        clear_after(flow, done if is_merged else flow.merge(done), doomed)
+def _clears_early(job: Job) -> bool:
+    return bool(job.clears_in_steps and job.cluster and job.cluster.frees_early)
 
 
 def _carried(flow: Flow, going_on: Items, summary: Items, name: str) -> Items:
@@ -305,6 +318,16 @@ def _plan_gathers(verdict: gate.Verdict, *known: Any) -> Iterable[Any]:
 
 def _routes(verdict: gate.Verdict, job: Job) -> gather_shuffled.Routes:
     return gather_shuffled.Routes.of(gate.shards_to_write(verdict, job))
+
+
+def _plan_joins(routes: gather_shuffled.Routes, *known: Any) -> Iterable[Any]:
+    *staged, job = known
+    return gather_shuffled.plan_joins(routes, itertools.chain(*staged), job)
+
+
+def _when_complete(*_: object) -> bool:
+    """A step runs only once all that it is told has been made."""
+    return True
 
 
 def _list_unless_unchanged(_: object, *known: Any) -> Iterable[Any]:

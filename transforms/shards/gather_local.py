@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import file_ranges, staging, work_sizes
-from ..core.arrow import Array, allocate, binary, single, to_numpy
+from ..core.arrow import Array, allocate, binary, buffers, single, to_numpy
 from ..job.job import Job
 from .runs import SortedRun, whole_records
 from .sharding import Part, ShardPlan
@@ -96,20 +96,24 @@ def _places(run: SortedRun, part: Part) -> pa.Table:
 def _records(
     runs: Sequence[SortedRun], owners: Array, places: pa.Table, rows: Array
 ) -> Iterator[pa.Array]:
-    """These rows' records in their order, a few at a time."""
     by_place = np.argsort(rows)
     stored, order = rows[by_place], np.empty_like(rows)
     order[by_place] = np.arange(len(rows))
     starts, stops = (to_numpy(places[name])[stored] for name in ("start", "stop"))
-    records, sizes = _read(runs, owners[stored], starts, stops), (stops - starts)[order]
     others = places.select([name for name in ("gap", "range") if name in places.column_names])
+    others = others.take(rows) if others.num_columns else others
+    yield from in_order(_read(runs, owners[stored], starts, stops), order, others)
+
+
+def in_order(records: pa.Array, order: Array, others: pa.Table) -> Iterator[pa.Array]:
+    """These of the records, whole and a few at a time. `others` may give each a gap and range."""
+    sizes = np.diff(buffers(records)[0])[order]
     if others.num_columns:
-        others = others.take(rows)
         sizes = sizes + file_ranges.sizes_of(single(others["range"]))
     # Each piece costs some twenty calls, which a few large records would not pay for.
     times = np.clip(_PIECE_RECORDS * sizes.mean() // work_sizes.PIECE_BYTES, 1, 4)
     breaks = np.flatnonzero(np.diff(np.cumsum(sizes) // int(times * work_sizes.PIECE_BYTES))) + 1
-    for start, stop in itertools.pairwise([0, *breaks.tolist(), len(rows)]):
+    for start, stop in itertools.pairwise([0, *breaks.tolist(), len(order)]):
         yield whole_records(records.take(order[start:stop]), others[start:stop])
 
 

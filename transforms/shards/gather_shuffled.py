@@ -1,13 +1,14 @@
 """Brings each part's records together through the runner's GroupByKey.
 
 On a cluster every part reading its slice of every run would cost runs x parts requests. Here
-each run is read once and cut into pieces, and each sorted part is staged until its shard is
-written. The bytes are the same as `gather_local` gives.
+each run is read once and cut into pieces. A part's pieces are staged together, still compressed,
+and sorted when its shard is written. The bytes are the same as `gather_local` gives.
 
 A run that reaches thousands of parts would have a record or two for each. So it is cut for blocks
 of parts, which are cut again after a shuffle, and no piece is under 1/FAN_OUT of a run.
 """
 
+import collections
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,13 +20,12 @@ import xxhash
 from schemas.storage import Location
 
 from ..core import file_ranges, staging, work_sizes
-from ..core.arrow import Array, binary, buffers, single, to_numpy
-from ..core.summary import Summary
+from ..core.arrow import Array, allocate, binary, buffers, single, to_numpy
 from ..job.job import Job
-from .gather_local import ranked
-from .runs import SortedRun, whole_records
-from .sharding import ShardPlan
-from .write import Written, write_shard
+from .gather_local import in_order, ranked
+from .runs import SortedRun
+from .sharding import Part, ShardPlan
+from .write import Gathered, Written, write_shard
 
 # A record's values of any length. Bytes that are left in an input file travel as a packed range.
 _TEXTS = "source", "range", "record"
@@ -35,7 +35,14 @@ _ROW = np.dtype(
 )
 # Its rows and each of _TEXTS, one after another; the size of each; and if they are compressed.
 Piece = tuple[bytes, int, int, int, int, bool]
-_ZSTD = pa.Codec("zstd", 1)  # packing a byte takes far less time than shuffling it
+_PIECES = pa.schema(
+    {
+        "data": pa.large_binary(),
+        **dict.fromkeys(("rows", *_TEXTS), pa.int64()),
+        "packed": pa.bool_(),
+    }
+)
+_ZSTD = pa.Codec("zstd", -1)  # at faster levels, the shuffle of more bytes costs what is saved
 _WORTH_PACKING = 0.8  # the most that a piece may keep of its size. Photos keep all
 # How many parts its keys span; the first of them; and which of that many like blocks it is.
 BlockId = tuple[int, int, int]
@@ -46,7 +53,7 @@ class Routes:
     """Which parts want which keys."""
 
     shards: tuple[ShardPlan, ...]
-    parts: Array  # a row for each: its first and last key, its shard, and its place in that
+    parts: Array  # a row for each: its first and last key, and its shard
     by_split: dict[str, range]  # their rows
 
     @classmethod
@@ -54,17 +61,20 @@ class Routes:
         rows, by_split = list[tuple[int, ...]](), dict[str, range]()
         for number, shard in enumerate(shards):
             first = by_split.get(shard.split, range(len(rows), 0)).start
-            rows += [(p.first_key, p.last_key, number, n) for n, p in enumerate(shard.parts)]
+            rows += [(part.first_key, part.last_key, number) for part in shard.parts]
             by_split[shard.split] = range(first, len(rows))
-        return cls(tuple(shards), np.array(rows, np.uint64).reshape(-1, 4), by_split)
+        return cls(tuple(shards), np.array(rows, np.uint64).reshape(-1, 3), by_split)
 
     def split_of(self, part: int) -> range:
         return self.by_split[self.shards[self.parts[part, 2]].split]
 
 
 @dataclass(frozen=True)
-class Sorted(Summary):
-    parts: int
+class Join:
+    """A shard, and the files that hold the pieces of each of its parts."""
+
+    shard: ShardPlan
+    files: tuple[tuple[Location, ...], ...]
 
 
 def cut_for_parts(run: SortedRun, routes: Routes, job: Job) -> Iterator[tuple[BlockId, Piece]]:
@@ -151,56 +161,64 @@ def _piece(sections: Sequence[Array], packs: bool) -> Piece:
     return packed if is_packed else data, rows, sources, ranges, records, is_packed
 
 
-def _opened(piece: Piece) -> list[memoryview]:
+def _opened(piece: Piece) -> list[Array]:
     data, *sizes, is_packed = piece
-    view = memoryview(_ZSTD.decompress(data, sum(sizes)) if is_packed else data)
+    view = np.frombuffer(_ZSTD.decompress(data, sum(sizes)) if is_packed else data, np.uint8)
     bounds = itertools.accumulate(sizes, initial=0)
     return [view[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
 def _joined(pieces: Iterable[Piece]) -> tuple[Array, list[pa.Array]]:
     """Their rows, and each of _TEXTS."""
-    fixed, *texts = (b"".join(own) for own in zip(*map(_opened, pieces), strict=True))
-    rows = np.frombuffer(fixed, _ROW)
+    fixed, *texts = (
+        np.concatenate(own, out=allocate(sum(map(len, own))))
+        for own in zip(*map(_opened, pieces), strict=True)
+    )
+    rows = fixed.view(_ROW)
     return rows, [binary(_offsets(rows[x]), own) for x, own in zip(_TEXTS, texts, strict=True)]
 
 
-def sort_part(
-    group: tuple[BlockId, Iterable[Piece]], routes: Routes, job: Job
-) -> list[tuple[int, tuple[int, Location]] | Sorted]:
-    """Stages one sorted part, keyed by its shard."""
+def stage_part(
+    group: tuple[BlockId, Iterable[Piece]], folder: str, job: Job
+) -> list[tuple[int, str]]:
+    """Stages pieces of one part as they are. Gives the part's number, and the folder."""
     (_, part, _), pieces = group
-    shard, place = routes.parts[part, 2:].tolist()
-    rows, (names, ranges, records) = _joined(pieces)
+    table = pa.table(list(zip(*pieces, strict=True)), schema=_PIECES)
+    staging.write_table(job.staged(folder, part), table)
+    return [(part, folder)]
+
+
+def plan_joins(routes: Routes, staged: Iterable[tuple[int, str]], job: Job) -> Iterator[Join]:
+    folders, numbers = collections.defaultdict(set), itertools.count()
+    for part, folder in staged:
+        folders[part].add(folder)
+    for shard in routes.shards:
+        own = itertools.islice(numbers, len(shard.parts))
+        yield Join(shard, tuple(tuple(job.staged(x, n) for x in folders[n]) for n in own))
+
+
+def join_parts(task: Join, job: Job) -> list[Written]:
+    return [write_shard(task.shard, map(_sorted, task.shard.parts, task.files), job)]
+
+
+def _sorted(part: Part, files: Iterable[Location]) -> Gathered:
+    staged = pa.concat_tables(map(staging.read_table, files))
+    data, *others = (column.to_pylist() for column in staged.columns)
+    rows, (names, ranges, records) = _joined(zip(data, *others, strict=True))
     table = pa.table(
         {
             "key": rows["key"].copy(),
             "sequence": rows["sequence"].copy(),
             "line": pa.array(rows["line"].copy(), mask=rows["line"] < 0),
             "source": names.cast(pa.large_string()).cast(pa.string()),
-            "record": records,
         }
     )
-    file = job.staged("parts", shard << 32 | place)
-    order = ranked(table, routes.shards[shard].parts[place])
-    table = table.select(["source", "line", "record"]).take(order)
+    order, left_out = ranked(table, part), {}
     if rows["range"].any():  # all records of a run with ranges lack their checksums
-        gaps, ranges = file_ranges.unpacked(ranges.take(order))
-        table = table.append_column("gap", gaps).append_column("range", ranges)
-    staging.write_table(file, table)
-    return [(shard, (place, file)), Sorted(1)]
-
-
-def join_parts(
-    group: tuple[int, Iterable[tuple[int, Location]]], routes: Routes, job: Job
-) -> list[Written]:
-    shard, files = group
-    tables = (staging.read_table(file) for _, file in sorted(files, key=lambda pair: pair[0]))
-    parts = (
-        (table.select(["source", "line"]), [whole_records(single(table["record"]), table)])
-        for table in tables
+        left_out["gap"], left_out["range"] = file_ranges.unpacked(ranges.take(order))
+    return table.select(["source", "line"]).take(order), in_order(
+        records, order, pa.table(left_out)
     )
-    return [write_shard(routes.shards[shard], parts, job)]
 
 
 def _offsets(lengths: Array) -> Array:

@@ -47,7 +47,7 @@ def _judged(verdict: Verdict, job: Job) -> tuple[str, ...]:
     return *counted, *(() if has_pictures else ("admitted", "contents"))
 
 
-def after_sorting(_: object, job: Job) -> Iterator[Doomed]:
+def after_shuffle(_: object, job: Job) -> Iterator[Doomed]:
     return _files(["runs"], job)
 
 
