@@ -18,6 +18,7 @@ taskmanager.network.sort-shuffle.min-buffers: 64
 classloader.resolve-order: parent-first
 
 # Java only passes bytes to Python, so its optimizing compiler costs far more time than it saves.
-# Leave these out on a cluster that also runs Java jobs.
+# Those bytes are compressed already. Leave these out on a cluster that also runs Java jobs.
 env.java.opts.taskmanager: -XX:TieredStopAtLevel=1
 env.java.opts.jobmanager: -XX:TieredStopAtLevel=1
+taskmanager.network.compression.codec: NONE

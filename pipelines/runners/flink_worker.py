@@ -24,6 +24,10 @@ def main() -> None:
 
     from transforms.execution import imports, local_pool, worker
 
+    # glibc reads these only as a process starts. A thread's own arena would not keep its pages.
+    wanted = local_pool.KEEP_PAGES | {"MALLOC_ARENA_MAX": "1"}
+    if not wanted.keys() <= os.environ.keys():
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], {**wanted, **os.environ})
     worker.end_with(os.getppid())
     os.environ.update(local_pool.ONE_CORE)
     gc.set_threshold(50_000)  # at the usual 700, collecting slows the loading of Beam

@@ -1,4 +1,4 @@
-"""Keeps a long list of files small while it waits or travels."""
+"""Keeps a large value, such as a long list of files, small while it waits or travels."""
 
 import pickle
 from typing import Generic, TypeVar

@@ -11,6 +11,7 @@ from schemas.storage import Location
 
 from ..core import staging, work_sizes
 from ..core.arrow import Array, to_numpy
+from ..core.packing import Packed
 from ..stats.sketches import first_of_each
 
 _CORES = 16  # up to so many partitions are made smaller, to share the work
@@ -27,9 +28,11 @@ class Block:
     sequence: int  # of that batch
     split: str | None
     cost: int
-    rows: pa.Table | tuple[Location, int, int] | None
+    rows: pa.Table | Packed[pa.Table] | tuple[Location, int, int] | None
 
     def table(self) -> pa.Table:
+        if isinstance(self.rows, Packed):
+            return self.rows.unpack()
         if not isinstance(self.rows, tuple):
             return self.rows
         file, start, stop = self.rows
@@ -81,7 +84,7 @@ class Partitioned:
             staging.write_table(file, table.take(order) if len(starts) > 1 else table)
         row_bytes = table.nbytes // len(table)
         for start, stop in zip(starts, [*starts[1:], len(table)], strict=True):
-            rows = (file, start, stop) if file else table.take(order[start:stop])
+            rows = (file, start, stop) if file else Packed(table.take(order[start:stop]))
             partition = self.purpose, int(self.numbers[order[start]])
             cost = (stop - start) * row_bytes
             yield Block(partition, self.batch, self.sequence, self.split, cost, rows)

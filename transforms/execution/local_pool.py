@@ -21,7 +21,7 @@ from schemas.progress import Progress
 # One core each: a library's own threads would only fight the other workers.
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # glibc gives freed arrays back to the system at once, and each new page then costs a fault.
-_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _NO_MORE = pickle.dumps(())
 _START = """
 import importlib, json, sys
@@ -57,7 +57,7 @@ class Pool:
             stdin=subprocess.PIPE,
             stdout=2 if sys.stdout is sys.stderr else None,  # a transform prints where we would
             pass_fds=sockets,
-            env=os.environ | ONE_CORE | _KEEP_PAGES,
+            env=os.environ | ONE_CORE | KEEP_PAGES,
             process_group=0,  # so that only the driver gets a Ctrl-C
         )
         for own, other in zip(ours, theirs, strict=True):
