@@ -1,8 +1,10 @@
 """What a rebuild takes over from the version before it."""
 
+import functools
 import os
+import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from schemas import documents
@@ -95,6 +97,14 @@ class Inherited:
             is_lost=is_lost,
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It goes with each step and each task, and may hold thousands of features."""
+        return _unpickled, (self._pickled,)
+
+    @functools.cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps([getattr(self, one.name) for one in fields(self)])
+
     @property
     def is_plain(self) -> bool:
         """Whether there is a previous version, and it read no annotations. A rebuild reads none."""
@@ -108,6 +118,11 @@ class Inherited:
         """The previous version's settings for its inputs."""
         own = {name: value for name, value in self.options.items() if name in Inputs.model_fields}
         return Inputs.model_validate(own)
+
+
+@functools.lru_cache(1)
+def _unpickled(pickled: bytes) -> Inherited:
+    return Inherited(*pickle.loads(pickled))
 
 
 def by_path(settings: Inputs, names: tuple[str, ...]) -> dict[str, tuple[Any, ...]]:
