@@ -18,6 +18,7 @@ from schemas.storage import DiskLocation, Location, overlapped
 from schemas.version import layout, log
 from schemas.version.integrity import is_whole
 from schemas.version.manifest import Kept, Manifest, Split
+from transforms.core import work_sizes
 from transforms.core.findings import Finding, FindingType
 from transforms.core.provenance import encoder_digest, libraries_for
 from transforms.execution.local_pool import pool_of
@@ -36,8 +37,6 @@ from .report.understood import understood
 
 STALE_LATEST = FindingType("stale_latest", "warning")
 NOT_PRUNED = FindingType("not_pruned", "warning")
-
-_WIDE = 1000  # features, which take longer to describe than a worker takes to load the libraries
 
 
 class NotPublished(RuntimeError):
@@ -226,11 +225,10 @@ def _complete(draft: Location, dataset: Dataset, verdict: Verdict, job: Job) -> 
 
 
 def _describing(dataset: Dataset, job: Job) -> Callable[[], Iterable[tuple[str, bytes]]]:
-    """Gives the describing files. An idle worker starts on those of a wide schema at once.
-
-    The report takes as long, but its figures cost as much to send as to write.
-    """
-    pool = pool_of(job.version) if len(dataset.schema.features) >= _WIDE else None
+    """Gives the describing files. An idle worker starts on those of a wide schema at once."""
+    pool = (
+        pool_of(job.version) if len(dataset.schema.features) >= work_sizes.WIDE_FEATURES else None
+    )
     if pool:
         return pool.submit(lambda own: describing_files(own).items(), dataset).result
     return describing_files(dataset).items

@@ -5,6 +5,7 @@ import pickle
 from types import SimpleNamespace
 
 from transforms.core.summary import merged
+from transforms.execution.bundles import handed_over
 from transforms.execution.tasks import _DELETING, run_task
 
 
@@ -73,3 +74,10 @@ class LocalFlow(InlineFlow):
     """Like the local pool, it repeats no task, so each deletes what it has used."""
 
     runs_once = True
+
+    def work(self, items, function, *known, progress=""):
+        made = super().work(items, function, *known)
+        if progress:  # as if two workers had taken turns
+            sums = self.merge(made.summary[::2]) + self.merge(made.summary[1::2])
+            made.summary = [handed_over(one, self.job) for one in sums]
+        return made

@@ -1,7 +1,6 @@
 """What `report.json` says."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 from schemas.documents import FORMAT_VERSION
@@ -9,22 +8,28 @@ from schemas.version.manifest import Manifest
 from transforms.job.job import Job
 from transforms.stages.gate import Verdict
 from transforms.stats.examples import RecordRef
+from transforms.stats.printed import json_line
 
 from .checklist import checklist
 from .understood import understood
 
 
-def report_json(verdict: Verdict, manifest: Manifest | None, job: Job) -> bytes:
+def report_json(
+    verdict: Verdict, features: Sequence[str], manifest: Manifest | None, job: Job
+) -> bytes:
     """A line for each feature and finding, since a line for each number would be millions."""
-    entries = (
-        f"  {_line(key)}: " + ("".join(_lines(value)) if isinstance(value, list) else _line(value))
+    values = {
+        key: _list([*map(json_line, value)]) if isinstance(value, list) else json_line(value)
         for key, value in _content(verdict, manifest, job).items()
+    }
+    entries = (
+        f'  "{key}": {text}' for key, text in (values | {"features": _list(features)}).items()
     )
     return ("{\n" + ",\n".join(entries) + "\n}\n").encode(errors="backslashreplace")
 
 
 def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str, Any]:
-    account, schema, evidence = verdict.plan.account, verdict.plan.schema, verdict.evidence
+    account, evidence = verdict.plan.account, verdict.evidence
     judged = evidence.judgement
     reasons = sorted(account.rejects.items(), key=lambda item: (-item[1].count, item[0]))
     return {
@@ -81,16 +86,6 @@ def _content(verdict: Verdict, manifest: Manifest | None, job: Job) -> dict[str,
             }
             for one in judged.timeline.partitions
         ],
-        "features": [
-            {
-                "name": feature.name,
-                "type": feature.describe(),
-                "optional": feature.optional,
-                "target": feature.name in schema.targets,
-                "splits": evidence.figures[feature.name],
-            }
-            for feature in schema.features
-        ],
     }
 
 
@@ -98,11 +93,5 @@ def _record(ref: RecordRef) -> dict[str, Any]:
     return {"source": ref.source, "line": ref.line, "split": ref.split}
 
 
-def _line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=vars)
-
-
-def _lines(values: list[Any]) -> Iterator[str]:
-    yield "["
-    yield ",".join(f"\n    {_line(value)}" for value in values)
-    yield "\n  ]" if values else "]"
+def _list(lines: Sequence[str]) -> str:
+    return "[\n    " + ",\n    ".join(lines) + "\n  ]" if lines else "[]"

@@ -85,9 +85,9 @@ def test_each_worker_hands_over_one_sum_for_each_bundle_and_only_once():
         ]
         others = [pool.submit(lambda n: [time.sleep(0.01) or n], n) for n in range(20)]
         for bundle in 0, 1:
-            sums = [one.value for one in pool.ask_all(hand_over, bundle)]
+            sums = [one.value for one in pool.ask_all(hand_over, bundle, job)]
             assert len(sums) <= 3 and sum(sums) == 10 * sum(range(bundle, 100, 2))
-            assert not list(pool.ask_all(hand_over, bundle))
+            assert not list(pool.ask_all(hand_over, bundle, job))
         assert len(set(pool.ask_all(lambda: [os.getpid()]))) == 3
         assert [one.result() for one in others] == [[n] for n in range(20)]
         with pytest.raises(WorkerDied):  # and a lost sum is never taken for none

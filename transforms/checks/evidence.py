@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from schemas.kinds import Kind
+from schemas.storage import Location
 
 from ..core.findings import Finding, FindingType
 from ..core.summary import Span, Summary
@@ -37,12 +38,19 @@ class Measures(Summary):
     comparison: Comparison = field(default_factory=Comparison)
     partitions: dict[str, PartitionSums] = field(default_factory=dict)
     groups: Span | None = None  # of the records' sequence numbers
+    # The files that hold the statistics of some features, if `splits` lack them.
+    aside: dict[tuple[str, ...], frozenset[Location]] = field(default_factory=dict)
 
     def lasting(self) -> "Measures":
         """Without what only serves to plan this build's shards."""
         nothing = Histogram(np.zeros(0, np.uint64), np.zeros(0, int), np.zeros(0, int))
         splits = {name: replace(one, histogram=nothing) for name, one in self.splits.items()}
         return replace(self, splits=splits, comparison=Comparison())
+
+
+def in_order(splits: dict[str, SplitStats]) -> dict[str, SplitStats]:
+    """The training split first, and the others by name."""
+    return dict(sorted(splits.items(), key=lambda item: (item[0] != "train", item[0])))
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,7 @@ class Evidence:
                 yield kind, self.figures[kind.name]
 
     def stats(self, feature: str) -> list[FeatureStats]:
+        """Of a wide table they hold only what `stages/wide.py` keeps for the checks."""
         return [split.features[feature] for split in self.measures.splits.values()]
 
     def notable(self, feature: str, what: Any) -> Examples:

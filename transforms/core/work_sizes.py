@@ -11,4 +11,6 @@ JOINED_BYTES = 32 << 20  # of a join's partition, and of what it adds to one bat
 WHOLE_MEMBER_BYTES = 8 << 20  # of an archive; any read of a smaller one unpacks all of it
 RESTAGED_ZIP_BYTES = 4 << 30  # a larger zip's photos would leave the page cache, so inflate twice
 DELETED_AT_ONCE = 1000  # staged objects, by one worker
+WIDE_FEATURES = 1000  # from which on local workers describe them, and not the driver
+DESCRIBED_AT_ONCE = 128  # of those, by one task
 FAN_OUT = 128  # the pieces that a run or a block is cut into; about 64 kB each, at the least

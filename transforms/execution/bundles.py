@@ -6,8 +6,10 @@ So the driver's work for a step grows with the workers, and hardly with the data
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ..checks.evidence import Measures
 from ..core.summary import Summary, merged
 from ..job.job import Job
+from ..stages.wide import set_aside
 from .tasks import run_task
 
 _SUMMARIES: dict[int, Summary] = {}  # by bundle, since the runner may interleave two steps
@@ -23,7 +25,11 @@ def work_on(
         yield tag, result
 
 
-def hand_over(bundle: int) -> Iterator[Summary]:
+def hand_over(bundle: int, job: Job) -> Iterator[Summary]:
     """The sum of this worker's summaries, if it has any."""
     if bundle in _SUMMARIES:
-        yield _SUMMARIES.pop(bundle)
+        yield handed_over(_SUMMARIES.pop(bundle), job)
+
+
+def handed_over(total: Summary, job: Job) -> Summary:
+    return set_aside(total, job) if isinstance(total, Measures) else total

@@ -102,7 +102,8 @@ class Call(beam.DoFn):  # type: ignore[misc]
             has_summaries |= any(tag == "summary" for tag, _ in results)
             yield from results
         if has_summaries:
-            yield from (("summary", one) for one in pool.ask_all(hand_over, self._bundle))
+            sums = pool.ask_all(hand_over, self._bundle, self._job)
+            yield from (("summary", one) for one in sums)
 
     def _outputs(self, arguments: list[Any]) -> Iterable[tuple[str, Any]]:
         is_local = pool_of(self._job.version) is not None

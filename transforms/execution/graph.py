@@ -18,7 +18,7 @@ from ..joins.plan import list_table, plan_join
 from ..rebuilds.unchanged import unchanged
 from ..shards import gather_local, gather_shuffled, merge_runs
 from ..shards.runs import SortedRun
-from ..stages import admit, clear, decide, deduplicate, encode, gate, survey, transform
+from ..stages import admit, clear, decide, deduplicate, encode, gate, survey, transform, wide
 from ..stages.surveyed import share_out
 from ..stages.vocabularies import counting, wanted, writing
 
@@ -203,7 +203,11 @@ def gate_stage(flow: Flow, plan: Items, measures: Items) -> Items:
     """From the plan and the statistics to a verdict."""
     if flow.job.appended_to:  # the search for copies may have met a damaged file
         plan = flow.each(plan, _unless_declined, flow.one(measures))
-    verdict = flow.once(plan, gate.gate, flow.one(measures))
+    described = ()
+    if flow.job.cluster is None and not flow.job.keeps_summaries:
+        columns = flow.each(plan, wide.plan_columns, flow.one(measures))
+        described = flow.all(flow.work(columns, wide.describe, progress="Gate").items)
+    verdict = flow.once(plan, gate.gate, flow.one(measures), described)
     if _clears_early(flow.job):
         clear_after(flow, verdict, clear.after_gate)
     return verdict

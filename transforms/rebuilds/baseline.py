@@ -1,5 +1,6 @@
 """The version that a build is compared with: the previous one, or that of --baseline."""
 
+import functools
 from dataclasses import dataclass, field
 
 from schemas import documents
@@ -84,10 +85,7 @@ def read_baseline(job: Job) -> Baseline | None:
         if job.settings.baseline:
             raise
         return None  # only --force comes this far
-    try:
-        report = documents.load(_Report, folder / layout.REPORT_JSON)
-    except DamagedFile:
-        report = _Report()  # a finding says so
+    report = _report_in(folder, job.version)
     return Baseline(
         "the baseline" if job.settings.baseline else "the previous version",
         manifest.version,
@@ -98,3 +96,12 @@ def read_baseline(job: Job) -> Baseline | None:
         frozenset((one.code, one.feature) for one in report.findings),
         tuple(manifest.vocabularies),
     )
+
+
+@functools.lru_cache(1)
+def _report_in(folder: Location, build: str) -> _Report:
+    """A wide table's takes a second to read, and two steps of one build ask for it."""
+    try:
+        return documents.load(_Report, folder / layout.REPORT_JSON)
+    except DamagedFile:
+        return _Report()  # a finding says so

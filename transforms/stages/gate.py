@@ -1,5 +1,6 @@
 """Gate: turns the summaries into findings, and plans shards unless one of them is an error."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from schemas.readers.array_records import library
@@ -8,7 +9,7 @@ from schemas.storage import Location, overlapped
 from ..appending.summaries import carry
 from ..appending.transfer import earlier_shards
 from ..checks import severity
-from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats
+from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats, in_order
 from ..checks.giveaways import is_checked
 from ..checks.partition_evidence import with_partitions
 from ..core.batch import Batch
@@ -20,7 +21,9 @@ from ..rebuilds.baseline import find_baseline, read_baseline
 from ..shards.sharding import ShardPlan, check_names, plan_shards
 from ..stats.examples import RecordRef, RowSelection
 from ..stats.features import FeatureStats
-from ..stats.figures import figures_of
+from ..stats.figures import Figures, figures_of
+from ..stats.printed import Printed
+from . import wide
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Verdict:
     findings: tuple[Finding, ...]
     accepted: tuple[str, ...] = ()  # the codes that would be errors but for --accept
     has_sought_leaks: bool = False  # whether some feature could be compared with a target
+    printed_files: tuple[Location, ...] = ()  # if the workers have printed the features
 
     @property
     def plan(self) -> Plan:
@@ -52,6 +56,12 @@ class Verdict:
         """The training split first, and the others by name."""
         return list(self.measures.splits.items())
 
+    def printed(self) -> list[Printed]:
+        schema = self.plan.schema
+        if self.printed_files:
+            return wide.read_printed(self.printed_files)
+        return [Printed.of(schema.features, self.evidence.figures, schema.targets)]
+
 
 def check_settings(job: Job) -> None:
     """Raises now what the gate would otherwise raise after all the work."""
@@ -64,19 +74,18 @@ def check_settings(job: Job) -> None:
     check_names(named | job.settings.expected_splits, job.settings, job.keeps_summaries)
 
 
-def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
+def gate(plan: Plan, measures: Measures | None, described: Iterable[Location], job: Job) -> Verdict:
     """Runs every check. `measures` is None if every record was rejected."""
     measures = measures or Measures()
     measures = replace(measures, copies=_named(measures.copies, plan))
     if job.keeps_summaries:
         measures = carry(plan, measures, "measures", job)
-    splits = dict(sorted(measures.splits.items(), key=lambda item: (item[0] != "train", item[0])))
+    splits, baseline = in_order(measures.splits), read_baseline(job)
+    if measures.aside:
+        splits, figures, printed = wide.brought_back(plan, splits, described)
+    else:
+        figures, printed = _figures(plan, splits, baseline.figures if baseline else {}), ()
     measures = replace(measures, splits=splits)
-    baseline, figures = read_baseline(job), {}
-    for kind in plan.schema.features:
-        stats = {name: (split.records, split.features[kind.name]) for name, split in splits.items()}
-        before = baseline.figures.get(kind.name, {}) if baseline else {}
-        figures[kind.name] = figures_of(kind, stats, before)
     earlier = {k: (len(v), sum(x.num_bytes for x in v)) for k, v in earlier_shards(job).items()}
     evidence = Evidence(plan, measures, figures, baseline, job.settings, earlier)
     if plan.account.partitioning:
@@ -88,7 +97,18 @@ def gate(plan: Plan, measures: Measures | None, job: Job) -> Verdict:
         replace(evidence, measures=lighter),
         *severity.settle(findings, job.settings, bool(splits)),
         is_checked(evidence),
+        printed,
     )
+
+
+def _figures(
+    plan: Plan, splits: dict[str, SplitStats], before: dict[str, dict[str, Figures]]
+) -> dict[str, dict[str, Figures]]:
+    figures = {}
+    for kind in plan.schema.features:
+        stats = {name: (split.records, split.features[kind.name]) for name, split in splits.items()}
+        figures[kind.name] = figures_of(kind, stats, before.get(kind.name, {}))
+    return figures
 
 
 def shards_to_write(verdict: Verdict, job: Job) -> list[ShardPlan]:

@@ -1,41 +1,47 @@
 """The statistics as TensorFlow Data Validation holds them, to go with `schema.pbtxt`."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from schemas.fields import Field
 from schemas.kinds import Classed, Kind, MultiHot, Objects
-from transforms.stages.gate import Verdict
-from transforms.stats.figures import Figures, Measure
-from transforms.stats.measure import has_classes
 
+from .figures import Figures, Measure
+from .measure import has_classes
+
+Dataset = statistics_pb2.DatasetFeatureStatistics
 _Feature, _Histogram = statistics_pb2.FeatureNameStatistics, statistics_pb2.Histogram
 _TYPES = {"int64": _Feature.INT, "float": _Feature.FLOAT}
 
 
-def statistics_message(verdict: Verdict) -> Any:
-    """A DatasetFeatureStatisticsList, with a dataset for each split.
-
-    A feature has the type that it is stored as. What that type has no place for, such as the
-    range of a float64 or an image's height, goes in its custom statistics.
-    """
+def statistics_file(records: Mapping[str, int], pieces: Sequence[Mapping[str, bytes]]) -> bytes:
+    """A DatasetFeatureStatisticsList. Each piece has some features of each split's dataset."""
     message = statistics_pb2.DatasetFeatureStatisticsList()
-    for split, stats in verdict.splits():
-        dataset = message.datasets.add(name=split, num_examples=stats.records)
-        for kind in verdict.plan.schema.features:
-            figures = verdict.evidence.figures[kind.name][split]
-            for stored in kind.fields():
-                if isinstance(kind, Objects) and stored != kind.parts()["label"]:
-                    _add_part(dataset, kind, stored, figures)
-                    continue
-                _add_feature(dataset, kind, stored, figures)
-                if stored.shape_key:
-                    shape = dataset.features.add(type=_Feature.INT)
-                    shape.path.step.append(stored.shape_key)
-                    _presence(shape.num_stats.common_stats, figures, len(stored.shape))
-    return message
+    for split, count in records.items():
+        dataset = message.datasets.add(name=split, num_examples=count)
+        for piece in pieces:
+            dataset.MergeFromString(piece[split])
+    return bytes(message.SerializeToString())
+
+
+def add_feature(dataset: Any, kind: Kind, figures: Figures) -> None:
+    """A feature has the type that it is stored as.
+
+    What that type has no place for, such as the range of a float64 or an image's height, goes in
+    its custom statistics.
+    """
+    for stored in kind.fields():
+        if isinstance(kind, Objects) and stored != kind.parts()["label"]:
+            _add_part(dataset, kind, stored, figures)
+            continue
+        _add_field(dataset, kind, stored, figures)
+        if stored.shape_key:
+            shape = dataset.features.add(type=_Feature.INT)
+            shape.path.step.append(stored.shape_key)
+            _presence(shape.num_stats.common_stats, figures, len(stored.shape))
 
 
 def _add_part(dataset: Any, kind: Objects, stored: Field, figures: Figures) -> None:
@@ -53,7 +59,7 @@ def _add_part(dataset: Any, kind: Objects, stored: Field, figures: Figures) -> N
             setattr(common, key := f"{name}_num_values", getattr(common, key) * kind.keypoints)
 
 
-def _add_feature(dataset: Any, kind: Kind, stored: Field, figures: Figures) -> None:
+def _add_field(dataset: Any, kind: Kind, stored: Field, figures: Figures) -> None:
     measures = dict(figures.measures)
     is_text = stored.dtype == "string"
     feature = dataset.features.add(
