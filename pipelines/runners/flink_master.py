@@ -62,7 +62,7 @@ class FlinkJob(ClusterJob):
         self.title, self._master, self._id = f"Flink job {id}", Master(address), id
         self.submitted = Submitted("flink", address, id, f"{address}/#/job/running/{id}/overview")
         self._latest: Any = None
-        self._shown, self._shown_at = "", 0.0
+        self._shown, self._due = "", 0.0
 
     def state(self) -> State:
         self._latest = self._master.jobs().get(self._id)
@@ -77,15 +77,16 @@ class FlinkJob(ClusterJob):
         requests.patch(url, timeout=REQUEST_SECONDS).raise_for_status()
 
     def news(self) -> Iterator[str]:
-        if not self._latest or self._latest["state"] in _ENDS:
+        if not self._latest or self._latest["state"] in _ENDS or time.monotonic() < self._due:
             return
+        self._due = time.monotonic() + _NEWS_SECONDS  # the master copies the whole job to answer
         # No restart can mend a worker that is set up wrongly, so do not wait for them all.
         if isinstance(error := self.failure(), InvalidInput):
             raise error
         tasks = self._latest["tasks"]
         line = f"{self._latest['state']}, {tasks['finished']} of {tasks['total']} tasks done"
-        if line != self._shown and time.monotonic() > self._shown_at + _NEWS_SECONDS:
-            self._shown, self._shown_at = line, time.monotonic()
+        if line != self._shown:
+            self._shown = line
             yield f"{self.title}: {line}"
 
     def failure(self) -> Exception:
