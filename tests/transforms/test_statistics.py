@@ -112,6 +112,17 @@ def test_images_and_classes_are_measured():
     assert_moments(resized["height before resizing"], heights)
 
 
+@pytest.mark.parametrize("chunk_bytes", [60, 900, 1 << 20])
+@pytest.mark.parametrize("base", [2**60, -(2**62), 10**15, 2**63 - 1000, 2.0**50])
+def test_large_numbers_that_lie_close_have_their_true_spread(base, chunk_bytes):
+    offsets = np.random.default_rng(0).integers(0, 10 if abs(base) < 2**55 else 1000, 100)
+    text = "n\n" + "".join(f"{base + one}\n" for one in offsets.tolist())
+    dtype = "float64" if isinstance(base, float) else "int64"
+    found = statistics(table(text, chunk_bytes=chunk_bytes, type={"n": dtype}))["n"]["measures"]
+    assert found["value"]["std"] == pytest.approx(offsets.std(), rel=1e-6)
+    assert found["value"]["mean"] == pytest.approx(base + offsets.mean(), rel=1e-14)
+
+
 def test_the_ends_of_each_type_give_a_report_that_is_json():
     big = np.finfo(float).max
     columns = {

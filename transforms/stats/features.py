@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .examples import Examples, RecordRef
 from .sketches import Distinct, Sample, first_of_each
 
 _BLOCK = 1 << 20  # values measured at once, so that a large tensor is never copied whole
+_CLOSE = 1 << 20  # times as large as their range, values are measured from the least of them
 _COUNTED = 256  # distinct values; past this, the commonest come from a sample
 _LONGEST_COUNTED = 4096  # bytes; longer texts are documents, which would bloat every summary
 
@@ -40,6 +42,7 @@ class Moments:
     zeros: int = 0
     non_finite: int = 0
     nan: int = 0  # the rest of `non_finite` are infinite
+    rest: float = 0.0  # what `mean` is too coarse to hold, which counts if the values lie close
 
     @classmethod
     def of(cls, values: Array) -> "Moments":
@@ -53,26 +56,34 @@ class Moments:
                 values, others = values[finite], len(values) - int(np.count_nonzero(finite))
             if not len(values):
                 return cls(non_finite=others, nan=nan)
-            apart = values.astype(float)
-            mean = float(apart.sum()) / len(values)
+            low, high = values.min().item(), values.max().item()
+            are_close = abs(low) > _CLOSE * (high - low)
+            apart = (values - low if are_close else values).astype(float)
+            mean, rest = float(apart.sum()) / len(values), 0.0
             apart -= mean
             squares = float(np.dot(apart, apart))
-        low, high = values.min().item(), values.max().item()
+        if are_close:
+            exact = Fraction(low) + Fraction(mean)
+            mean, rest = float(exact), float(exact - Fraction(float(exact)))
         zeros = int(np.count_nonzero(values == 0))
-        return cls(len(values), low, high, mean, squares, zeros, others, nan)
+        return cls(len(values), low, high, mean, squares, zeros, others, nan, rest)
 
     def __add__(self, other: "Moments") -> "Moments":
-        count, gap = self.count + other.count, other.mean - self.mean
+        if other.count > self.count:  # so that the mean moves least
+            return other + self
+        count, gap = self.count + other.count, (other.mean - self.mean) + (other.rest - self.rest)
         weight = other.count / max(1, count)
+        mean = self.mean + (step := self.rest + gap * weight)
         return Moments(
             count,
             min(self.low, other.low),
             max(self.high, other.high),
-            self.mean + gap * weight,
+            mean,
             self.squares + other.squares + gap * weight * self.count * gap,
             self.zeros + other.zeros,
             self.non_finite + other.non_finite,
             self.nan + other.nan,
+            step - (mean - self.mean),
         )
 
     @property
