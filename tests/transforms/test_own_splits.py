@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness import build, column, findings, invalid, refused, rejects, table, write
+from tests.harness import build, call, column, findings, invalid, refused, rejects, table, write
 from transforms.core import work_sizes
 from transforms.splitting import strata
 
@@ -100,6 +100,20 @@ def test_a_record_that_was_away_for_a_version_comes_back_to_its_split(options, m
     first = places(lambda n: f"{n},c{n % 20}", 100)
     assert places(lambda n: f"{n},c{n % 20}", 60).items() < first.items()
     assert places(lambda n: f"{n},c{(n + (n >= 60)) % 20}", 100) == first
+
+
+@pytest.mark.parametrize("stratify", [True, False])
+def test_a_stratified_build_after_a_rollback_says_that_undone_records_may_move(stratify):
+    options = {"key": "n", "target": "y", "stratify": stratify, "splits": "train=0.5,test=0.5"}
+
+    def said(count):
+        dataset = build(rows("n,y", lambda n: f"{n},c{n // 50}", count), "out", **options)
+        return findings(dataset).get("splits_changed", {}).get("severity")
+
+    assert said(100) is None and said(110) is None
+    assert call("versions", "rollback", "out").returncode == 0
+    assert said(130) == ("note" if stratify else None)
+    assert said(140) is None
 
 
 def test_a_group_takes_its_commonest_classes_cuts_and_is_never_divided():

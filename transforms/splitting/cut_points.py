@@ -127,7 +127,8 @@ def _cut(hashes: Hashes, before: Cuts | None, inferred: InferredSchema, job: Job
     sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
     cause = _why_sizes_differ([one for one in by_class.values() if one], inferred, bool(before))
     findings = _size_off(shares, np.sum(sizes, axis=0), cause, bool(before)) if sizes else ()
-    return Division(cuts, overrides, tuple(findings), doubt)
+    undone = moves.after_rollback(job) if rules.stratum is not None else ()
+    return Division(cuts, overrides, (*undone, *findings), doubt)
 
 
 def assign(digests: Array, points: Sequence[str]) -> Array:

@@ -50,6 +50,17 @@ def moved(cause: str) -> Finding:
     return SPLITS_CHANGED(None, message)
 
 
+def after_rollback(job: Job) -> tuple[Finding, ...]:
+    """For --stratify, where each version places its own new records, and a rollback undoes that."""
+    if not job.previous or job.previous.action != "rollback":
+        return ()
+    message = (
+        "Records and classes that only a rolled-back version had are placed anew, so they may be "
+        "in other splits than there. Do not test on this version a model trained on that one."
+    )
+    return (SPLITS_CHANGED(None, message, severity="note"),)
+
+
 def changed_options(job: Job) -> str:
     """Why the settings alone put records into other splits; or "" if they do not."""
     settings, inherited = job.settings, job.inherited
