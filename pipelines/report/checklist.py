@@ -7,6 +7,7 @@ from typing import Literal
 from schemas.kinds import Audio
 from transforms.stages.gate import Verdict
 from transforms.stats.measure import has_classes
+from transforms.stats.partitions import compared_columns
 
 _ALSO = {"non_finite": ("missing_in_pack",)}  # which says it in its place
 
@@ -92,7 +93,9 @@ def _checks(verdict: Verdict) -> Iterator[tuple[str, str, str]]:
     if any(one.period for one in partitions):
         short = "" if len(partitions) > 3 else "there are under four"
         yield "partition_volume", "New days with too many or too few records", short
-        yield "partition_drift", "New days unlike the others", short
+        most = plan.account.partitioning and compared_columns(schema, plan.account.partitioning)
+        within = f", in the first {most} columns" if most else ""
+        yield "partition_drift", f"New days unlike the others{within}", short
         yield "date_gap", "Gaps between dates", ""
     if len(partitions) > 1:
         yield "source_vanished", "Days or tables that have gone", uncompared

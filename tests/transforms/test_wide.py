@@ -9,6 +9,7 @@ from schemas.storage import locate
 from tests.harness import build, findings, refused, report, start, write
 from transforms.core import work_sizes
 from transforms.stages import wide
+from transforms.stats import partitions
 
 
 def day(number, scale=1):
@@ -72,6 +73,15 @@ def test_a_refused_build_has_the_same_report(both_ways):
     outcomes = both_ways(lambda output: refused("days", output, severity=severity))
     first, second = ((locate(one.path) / "statistics.pb").read() for one in outcomes)
     assert outcomes[0].findings == outcomes[1].findings and first == second != b""
+
+
+@pytest.mark.parametrize("most", [3, 200])
+def test_the_checklist_says_if_only_some_columns_are_compared_between_days(most, monkeypatch):
+    monkeypatch.setattr(partitions, "_MOST_COLUMNS", most)
+    for number in range(1, 6):
+        day(number)
+    (what,) = (x["what"] for x in report(build("days"))["checks"] if x["code"] == "partition_drift")
+    assert what == "New days unlike the others" + (", in the first 3 columns" if most == 3 else "")
 
 
 def test_what_a_rebuild_inherits_is_unpickled_once_in_a_process():

@@ -216,9 +216,8 @@ def _sorted(part: Part, files: Iterable[Location]) -> Gathered:
     order, left_out = ranked(table, part), {}
     if rows["range"].any():  # all records of a run with ranges lack their checksums
         left_out["gap"], left_out["range"] = file_ranges.unpacked(ranges.take(order))
-    return table.select(["source", "line"]).take(order), in_order(
-        records, order, pa.table(left_out)
-    )
+    origins = table.select(["source", "line"]).take(order)
+    return origins, in_order(records, order, pa.table(left_out))
 
 
 def _offsets(lengths: Array) -> Array:

@@ -46,8 +46,7 @@ class PartitionMeter:
         if len(self._names) > 1:
             self._codes = to_numpy(names.indices)[to_numpy(sources.indices)[rows.rows]].astype(int)
             self._records = np.bincount(self._codes, minlength=len(self._names))
-        most = min(_MOST_COLUMNS, _ALL_COLUMNS // max(1, partitioning.count))
-        self._wanted = set(itertools.islice(_columns(schema), most))
+        self._wanted = set(itertools.islice(_columns(schema), _most(partitioning)))
         self._sums: dict[tuple[str, str], Array] = {}
         self._values: dict[str, list[dict[Any, int]]] = {}
 
@@ -113,6 +112,16 @@ class PartitionMeter:
             return np.array([len(places) if weights is None else weights.sum()])
         codes = self._codes if len(places) == len(self._codes) else self._codes[places]
         return np.bincount(codes, weights, len(self._names))
+
+
+def compared_columns(schema: Schema, partitioning: Partitioning) -> int | None:
+    """How many columns have their partitions compared; None if all do."""
+    most = _most(partitioning)
+    return most if any(itertools.islice(_columns(schema), most, None)) else None
+
+
+def _most(partitioning: Partitioning) -> int:
+    return min(_MOST_COLUMNS, _ALL_COLUMNS // max(1, partitioning.count))
 
 
 def _columns(schema: Schema) -> Iterator[tuple[str, str]]:
