@@ -132,7 +132,8 @@ class Nights(RuleBasedStateMachine):
         labels = {row["n"]: row["y"] for row in self.rows[:limit]}
         assert len(records) == len(sides) and sides.keys() == labels.keys()
 
-        said = "splits_changed" in {finding.code for finding in outcome.findings}
+        # A note is only of the versions that a rollback has undone.
+        said = any(x.code == "splits_changed" and x.severity != "note" for x in outcome.findings)
         assert said == (self.full is not None and self.shares != self.rules[self.full])
         for n, split in self.sides.get(self.full, {}).items() if not said else ():
             assert sides.get(n, split) == split, f"record {n} moved"
