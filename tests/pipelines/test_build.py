@@ -160,9 +160,7 @@ def test_a_stopped_build_leaves_no_process_behind(large, how):
         assert_all_end(family)
     assert not Path("out/log").exists()
     if how != "kill":
-        # On a busy machine, an earlier step takes long enough to get a line of progress.
-        said = [line for line in message.splitlines() if line and not line.endswith(" left")]
-        assert (driver.returncode, said) == (130, ["Interrupted."])
+        assert (driver.returncode, message.strip()) == (130, "Interrupted.")
         assert not list(Path("out").glob("builds/*/staging/*"))
 
 
