@@ -8,6 +8,7 @@ import os
 import pty
 import re
 import resource
+import select
 import signal
 import struct
 import subprocess
@@ -126,6 +127,11 @@ def running(source):
                 os.killpg(driver.pid, signal.SIGKILL)
 
 
+def said_so_far(driver):
+    is_waiting = select.select([driver.stderr], [], [], 0)[0]
+    return os.read(driver.stderr.fileno(), 65536).decode() if is_waiting else ""
+
+
 def assert_all_end(processes):
     def alive(process):
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -155,6 +161,8 @@ def test_a_dead_worker_ends_the_run_and_no_port_is_open(large):
 @pytest.mark.parametrize("how", ["ctrl-c", "terminate", "kill"])
 def test_a_stopped_build_leaves_no_process_behind(large, how):
     with running(large) as (driver, family):
+        # A step that is over has printed a line of progress, if it took a second or more.
+        assert re.fullmatch(r"(List[^:\n]*: \d+% of .* left\n)*", said_so_far(driver))
         os.killpg(driver.pid, signal.SIGINT) if how == "ctrl-c" else getattr(driver, how)()
         message = driver.communicate(timeout=30)[1]
         assert_all_end(family)
