@@ -38,6 +38,7 @@ class Measures(Summary):
     comparison: Comparison = field(default_factory=Comparison)
     partitions: dict[str, PartitionSums] = field(default_factory=dict)
     groups: Span | None = None  # of the records' sequence numbers
+    targets: frozenset[str] = frozenset()  # the features that the others are compared with
     # The files that hold the statistics of some features, if `splits` lack them.
     aside: dict[tuple[str, ...], frozenset[Location]] = field(default_factory=dict)
 
@@ -58,6 +59,7 @@ class Evidence:
     plan: Plan
     measures: Measures
     figures: dict[str, dict[str, Figures]]  # by feature and split, the training split first
+    leaks: dict[str, list[Finding]]  # of each feature that could be compared with a target
     baseline: Baseline | None
     settings: Settings
     shards: dict[str, tuple[int, int]] = field(default_factory=dict)  # the earlier ones, and bytes

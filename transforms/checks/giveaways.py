@@ -3,22 +3,27 @@
 Every feature's sample holds the same records, under the same keys, so no further pass is needed.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from schemas.errors import quoted
 from schemas.kinds import Kind, Label, Scalar, Timestamp, Vector
+from schemas.schema import Schema
 
 from ..core.arrow import Array, to_numpy
 from ..core.errors import type_flag
 from ..core.findings import Finding, FindingType, count_of
+from ..stats.features import FeatureStats
+from ..stats.figures import Figures
 from ..stats.measure import has_shares
 from ..stats.sketches import Sample
 from .classes import is_quantity
 from .distance import is_serial
-from .evidence import Evidence, check
+from .evidence import Evidence, SplitStats, check
 
 TARGET_LEAK = FindingType("target_leak", "warning")
 
@@ -34,68 +39,92 @@ _RANK_CORRELATION = 0.9999
 _MOST_TARGETS = 8
 
 
+@dataclass(frozen=True)
+class Target:
+    """A target's sample, in order of key, from the split that has the most labels."""
+
+    kind: Kind
+    split: str
+    sample: Sample
+    classes: Array | None  # numbered from 0, unless it is a quantity
+
+
 @check
 def giveaways(evidence: Evidence) -> Iterator[Finding]:
-    for target, theirs, split in _targets(evidence):
-        is_class = has_shares(target) and not is_quantity(target)
-        is_class = is_class or len(np.unique(theirs.values)) <= _FEW_VALUES
-        classes = _codes(theirs.values) if is_class else theirs.values
-        for kind, column, ours in _columns(evidence, split):
-            values, present = _beside(ours, theirs)
-            # Times and ids rise through a table, and so may a target by which it is sorted.
-            is_amount = values.dtype.kind in "fiu" and not isinstance(kind, Timestamp | Label)
-            is_amount &= not is_serial(evidence.figures[kind.name][split])
-            if present.all() and not has_shares(target) and np.array_equal(values, theirs.values):
-                how = "Its value"
-            elif is_class:
-                how = _how_of_classes(values, present, classes, is_amount)
-            else:
-                how = "Its value" if is_amount and _in_step(values, classes[present]) else ""
-            if how:
-                message = (
-                    f"{how} all but settles the target {quoted(target.name)}, in "
-                    f"{count_of(len(present), 'record')} of {quoted(split)}. If it is not known "
-                    f"when the model predicts, leave it out with {type_flag(column)}drop."
-                )
-                message = message if column == kind.name else f"{quoted(column)}: {message}"
-                yield TARGET_LEAK(kind.name, message)
+    for kind, _ in evidence.judged():
+        yield from evidence.leaks.get(kind.name, ())
 
 
 def is_checked(evidence: Evidence) -> bool:
-    return any(next(_columns(evidence, split), None) for _, _, split in _targets(evidence))
+    return any(kind.name in evidence.leaks for kind, _ in evidence.judged())
 
 
-def _targets(evidence: Evidence) -> Iterator[tuple[Kind, Sample, str]]:
-    """Each with its sample in order of key, from the split that has the most labels."""
-    schema = evidence.plan.schema
-    for name in schema.targets[:_MOST_TARGETS] if evidence.measures.splits else ():
-        split = max(evidence.figures[name], key=lambda one: evidence.figures[name][one].count)
-        sample = _sample(evidence, schema[name], split)
-        if sample is not None and not isinstance(schema[name], Timestamp):
-            keys, first, counts = np.unique(sample.keys, return_index=True, return_counts=True)
-            alone = counts == 1  # files of one name share their keys
-            if alone.sum() >= _FEWEST:
-                yield (
-                    schema[name],
-                    Sample(keys[alone], sample.values[first[alone]], sample.limit),
-                    split,
-                )
+def compared_targets(schema: Schema) -> Sequence[str]:
+    return schema.targets[:_MOST_TARGETS]
 
 
-def _columns(evidence: Evidence, split: str) -> Iterator[tuple[Kind, str, Sample]]:
-    for kind, _ in evidence.judged():
-        if kind.name in evidence.plan.schema.targets:
+def targets_of(schema: Schema, splits: Mapping[str, SplitStats]) -> list[Target]:
+    targets = []
+    for name in compared_targets(schema) if splits else ():
+        kind, split = schema[name], max(splits, key=lambda x: splits[x].features[name].present)
+        sample = _sample(kind, splits[split].features[name])
+        if sample is None or isinstance(kind, Timestamp):
             continue
-        samples = evidence.measures.splits[split].features[kind.name].samples
-        for column in kind.columns if isinstance(kind, Vector) else ():
-            if own := samples.get(f"column {column}"):
-                yield kind, column, own
-        if own := _sample(evidence, kind, split):
-            yield kind, kind.name, own
+        keys, first, counts = np.unique(sample.keys, return_index=True, return_counts=True)
+        alone = counts == 1  # files of one name share their keys
+        if alone.sum() >= _FEWEST:
+            sample = Sample(keys[alone], sample.values[first[alone]], sample.limit)
+            is_class = has_shares(kind) and not is_quantity(kind)
+            is_class = is_class or len(np.unique(sample.values)) <= _FEW_VALUES
+            targets.append(Target(kind, split, sample, _codes(sample.values) if is_class else None))
+    return targets
 
 
-def _sample(evidence: Evidence, kind: Kind, split: str) -> Sample | None:
-    stats = evidence.measures.splits[split].features[kind.name]
+def find_leaks(
+    targets: Sequence[Target],
+    kinds: Iterable[Kind],
+    stats: Mapping[str, Mapping[str, FeatureStats]],
+    figures: Mapping[str, Mapping[str, Figures]],
+) -> dict[str, list[Finding]]:
+    """An entry for each of `kinds` that could be compared. `stats` are by split and feature."""
+    leaks: dict[str, list[Finding]] = {}
+    for kind, target in itertools.product(kinds, targets):
+        for column, ours in _columns(kind, stats[target.split][kind.name]):
+            found = leaks.setdefault(kind.name, [])
+            if how := _how(target, kind, ours, figures[kind.name][target.split]):
+                message = (
+                    f"{how} all but settles the target {quoted(target.kind.name)}, in "
+                    f"{count_of(len(target.sample.keys), 'record')} of {quoted(target.split)}. If "
+                    "it is not known when the model predicts, leave it out with "
+                    f"{type_flag(column)}drop."
+                )
+                message = message if column == kind.name else f"{quoted(column)}: {message}"
+                found.append(TARGET_LEAK(kind.name, message))
+    return leaks
+
+
+def _how(target: Target, kind: Kind, ours: Sample, figures: Figures) -> str:
+    theirs = target.sample.values
+    values, present = _beside(ours, target.sample)
+    # Times and ids rise through a table, and so may a target by which it is sorted.
+    is_amount = values.dtype.kind in "fiu" and not isinstance(kind, Timestamp | Label)
+    is_amount &= not is_serial(figures)
+    if present.all() and not has_shares(target.kind) and np.array_equal(values, theirs):
+        return "Its value"
+    if target.classes is not None:
+        return _how_of_classes(values, present, target.classes, is_amount)
+    return "Its value" if is_amount and _in_step(values, theirs[present]) else ""
+
+
+def _columns(kind: Kind, stats: FeatureStats) -> Iterator[tuple[str, Sample]]:
+    for column in kind.columns if isinstance(kind, Vector) else ():
+        if own := stats.samples.get(f"column {column}"):
+            yield column, own
+    if own := _sample(kind, stats):
+        yield kind.name, own
+
+
+def _sample(kind: Kind, stats: FeatureStats) -> Sample | None:
     is_plain = isinstance(kind, Scalar | Label | Timestamp)
     return (stats.common or stats.samples.get("value")) if is_plain else None
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from schemas.fields import Field
 
 from ..checks.evidence import Measures, SplitStats
+from ..checks.giveaways import compared_targets
 from ..core import file_ranges, staging
 from ..core.arrow import Array, to_numpy
 from ..core.batch import Batch
@@ -84,7 +85,8 @@ def encode(
         histogram = Histogram.of(
             np.concatenate(buckets), np.ones(len(rows), int), np.concatenate(sizes)
         )
-        yield Measures({split: SplitStats(len(rows), histogram, features)})
+        targets = frozenset(compared_targets(plan.schema))
+        yield Measures({split: SplitStats(len(rows), histogram, features)}, targets=targets)
         if by_partition:
             yield Measures(partitions=by_partition.result())
         if places := plan.division.places:

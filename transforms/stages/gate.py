@@ -10,7 +10,7 @@ from ..appending.summaries import carry
 from ..appending.transfer import earlier_shards
 from ..checks import severity
 from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats, in_order
-from ..checks.giveaways import is_checked
+from ..checks.giveaways import find_leaks, is_checked, targets_of
 from ..checks.partition_evidence import with_partitions
 from ..core.batch import Batch
 from ..core.findings import Finding, FindingType
@@ -82,12 +82,13 @@ def gate(plan: Plan, measures: Measures | None, described: Iterable[Location], j
         measures = carry(plan, measures, "measures", job)
     splits, baseline = in_order(measures.splits), read_baseline(job)
     if measures.aside:
-        splits, figures, printed = wide.brought_back(plan, splits, described)
+        whole = wide.brought_back(plan, described)
     else:
-        figures, printed = _figures(plan, splits, baseline.figures if baseline else {}), ()
+        whole = _describe(plan, splits, baseline.figures if baseline else {})
+    splits = {name: replace(split, features=whole.stats[name]) for name, split in splits.items()}
     measures = replace(measures, splits=splits)
     earlier = {k: (len(v), sum(x.num_bytes for x in v)) for k, v in earlier_shards(job).items()}
-    evidence = Evidence(plan, measures, figures, baseline, job.settings, earlier)
+    evidence = Evidence(plan, measures, whole.figures, whole.leaks, baseline, job.settings, earlier)
     if plan.account.partitioning:
         evidence = with_partitions(evidence, plan.account.partitioning, job)
     findings = [*plan.account.findings, *(one for check in CHECKS for one in check(evidence))]
@@ -97,18 +98,21 @@ def gate(plan: Plan, measures: Measures | None, described: Iterable[Location], j
         replace(evidence, measures=lighter),
         *severity.settle(findings, job.settings, bool(splits)),
         is_checked(evidence),
-        printed,
+        whole.printed,
     )
 
 
-def _figures(
+def _describe(
     plan: Plan, splits: dict[str, SplitStats], before: dict[str, dict[str, Figures]]
-) -> dict[str, dict[str, Figures]]:
-    figures = {}
-    for kind in plan.schema.features:
+) -> wide.Described:
+    figures, schema = {}, plan.schema
+    for kind in schema.features:
         stats = {name: (split.records, split.features[kind.name]) for name, split in splits.items()}
         figures[kind.name] = figures_of(kind, stats, before.get(kind.name, {}))
-    return figures
+    by_split = {name: split.features for name, split in splits.items()}
+    others = (kind for kind in schema.features if kind.name not in schema.targets)
+    leaks = find_leaks(targets_of(schema, splits), others, by_split, figures)
+    return wide.Described(by_split, figures, leaks)
 
 
 def shards_to_write(verdict: Verdict, job: Job) -> list[ShardPlan]:

@@ -15,8 +15,10 @@ from typing import Any
 from schemas.kinds import Kind
 from schemas.storage import Location
 
-from ..checks.evidence import Measures, SplitStats, in_order
+from ..checks.evidence import Measures, in_order
+from ..checks.giveaways import Target, find_leaks, targets_of
 from ..core import staging, work_sizes
+from ..core.findings import Finding
 from ..core.summary import merge_into
 from ..job.job import Job
 from ..plan import Plan
@@ -37,6 +39,7 @@ class Columns:
     files: frozenset[Location]
     records: dict[str, int]  # by split, in their order
     targets: tuple[str, ...]
+    sampled_targets: list[Target]
     before: dict[str, dict[str, Figures]]  # the baseline's
     has_partitions: bool
     cost: int
@@ -44,11 +47,12 @@ class Columns:
 
 @dataclass(frozen=True)
 class Described:
-    """Some features as the gate needs them, and the file that holds their `Printed`."""
+    """Some features as the gate needs them, and any files that hold their `Printed`."""
 
     stats: BySplit
     figures: dict[str, dict[str, Figures]]
-    printed: Location
+    leaks: dict[str, list[Finding]]
+    printed: tuple[Location, ...] = ()
 
 
 def set_aside(measures: Measures, job: Job) -> Measures:
@@ -61,7 +65,10 @@ def set_aside(measures: Measures, job: Job) -> Measures:
         own = tuple(names[start : start + work_sizes.DESCRIBED_AT_ONCE])
         stats = {k: {name: v.features[name] for name in own} for k, v in measures.splits.items()}
         aside[own] = frozenset([_staged(stats, job.staged(folder, start))])
-    splits = {name: replace(split, features={}) for name, split in measures.splits.items()}
+    splits = {
+        name: replace(split, features={one: split.features[one] for one in measures.targets})
+        for name, split in measures.splits.items()
+    }
     return replace(measures, splits=splits, aside=aside)
 
 
@@ -69,13 +76,16 @@ def plan_columns(plan: Plan, measures: Measures | None, job: Job) -> Iterator[Co
     if not measures or not measures.aside:
         return
     known = baseline.figures if (baseline := read_baseline(job)) else {}
-    records = {name: split.records for name, split in in_order(measures.splits).items()}
+    splits = in_order(measures.splits)
+    records = {name: split.records for name, split in splits.items()}
+    targets = targets_of(plan.schema, splits)
     for names, files in measures.aside.items():
         yield Columns(
             tuple(plan.schema[name] for name in names),
             files,
             records,
             plan.schema.targets,
+            targets,
             {name: _ranges(known[name]) for name in names if name in known},
             plan.account.partitioning is not None,
             sum(entry.size for file in files if (entry := file.stat())),
@@ -97,21 +107,22 @@ def describe(task: Columns, job: Job) -> list[Location]:
         split: {name: _for_checks(one, task) for name, one in features.items()}
         for split, features in merged.items()
     }
-    return [_staged(Described(judged, figures, printed), job.staged(folder, 1))]
+    others = (kind for kind in task.kinds if kind.name not in task.targets)
+    leaks = find_leaks(task.sampled_targets, others, merged, figures)
+    return [_staged(Described(judged, figures, leaks, (printed,)), job.staged(folder, 1))]
 
 
-def brought_back(
-    plan: Plan, splits: Mapping[str, SplitStats], files: Iterable[Location]
-) -> tuple[dict[str, SplitStats], dict[str, dict[str, Figures]], tuple[Location, ...]]:
-    """The splits with their features, the figures, and what is printed: in the schema's order."""
+def brought_back(plan: Plan, files: Iterable[Location]) -> Described:
+    """All the blocks as one, in the schema's order."""
     places = {kind.name: place for place, kind in enumerate(plan.schema.features)}
     blocks: list[Described] = [_unstaged(file) for file in files]
     blocks.sort(key=lambda block: places[next(iter(block.figures))])
-    whole = {
-        name: replace(split, features=_joined(block.stats[name] for block in blocks))
-        for name, split in splits.items()
-    }
-    return whole, _joined(x.figures for x in blocks), tuple(x.printed for x in blocks)
+    return Described(
+        {split: _joined(block.stats[split] for block in blocks) for split in blocks[0].stats},
+        _joined(block.figures for block in blocks),
+        _joined(block.leaks for block in blocks),
+        tuple(file for block in blocks for file in block.printed),
+    )
 
 
 def read_printed(files: Iterable[Location]) -> list[Printed]:
@@ -119,12 +130,12 @@ def read_printed(files: Iterable[Location]) -> list[Printed]:
 
 
 def _for_checks(stats: FeatureStats, task: Columns) -> FeatureStats:
-    """Samples show a target's leaks, frequencies judge partitions, and two hashes a constant."""
+    """Frequencies judge partitions, and two hashes show a constant."""
     return replace(
         stats,
         moments={},
-        samples=stats.samples if task.targets else {},
-        common=stats.common if task.targets else None,
+        samples={},
+        common=None,
         frequencies=stats.frequencies if task.has_partitions else None,
         distinct=stats.distinct and Distinct(stats.distinct.hashes[:2], 2),
     )
