@@ -67,6 +67,24 @@ def test_every_finding_and_figure_is_the_same_in_a_build_and_a_rebuild(both_ways
     assert {"drift", "partition_drift"} <= {*findings(second)}
 
 
+def test_splits_that_differ_and_targets_in_any_block_give_the_same_findings(both_ways):
+    chance = random.Random(0)
+    for split, step in ("train", 0), ("test", 1):
+        rows = ["price,moved,nearly,cents,kind,gappy,label"]
+        for n in range(500):
+            price, label = chance.randrange(100, 9000), chance.choice(["cat", "dog"])
+            moved, nearly = (round(chance.gauss(far * step, 1), 3) for far in (2, 0.4))
+            gappy = "" if step and n % 2 else n % 5
+            rows.append(f"{price / 100},{moved},{nearly},{price},{label[0]},{gappy},{label}")
+        write(f"parts/{split}.csv", "\n".join(rows) + "\n")
+    inputs = [{"path": f"parts/{name}.csv", "split": name} for name in ("train", "test")]
+    first, second = both_ways(lambda output: build(inputs, output, target=["price", "label"]))
+    assert said(first) == said(second)
+    found = {(one["code"], one["feature"]) for one in report(second)["findings"]}
+    assert {("skew", "moved"), ("skew", "gappy")} <= found
+    assert {name for code, name in found if code == "target_leak"} == {"cents", "kind"}
+
+
 def test_a_refused_build_has_the_same_report(both_ways):
     day(1)
     severity = {"constant_feature": "error"}

@@ -67,6 +67,7 @@ class Evidence:
         frozenset()
     )  # the features that are a partition's date, or part of it
     judgement: Judgement = field(default_factory=Judgement)  # of the input's partitions
+    unskewed: frozenset[str] = frozenset()  # features whose splits the workers have found alike
 
     @property
     def records(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from schemas.kinds import Kind
 
 from ..core.findings import Example, Finding, FindingType, examples_of
+from ..settings import Settings
 from ..stats.figures import Figures
 from .distance import Difference, ShiftTest
 from .evidence import Evidence, check
@@ -18,6 +19,8 @@ DRIFT = FindingType("drift", "warning", threshold=0.1, is_about_change=True)
 def skew(evidence: Evidence) -> Iterator[Finding]:
     test = _shift_test(evidence, SKEW)
     for kind, splits in steady(evidence):
+        if kind.name in evidence.unskewed:
+            continue
         main, *others = splits
         is_target = kind.name in evidence.plan.schema.targets
         pairs = {split: splits[main] for split in others if splits[split].count or not is_target}
@@ -58,6 +61,13 @@ def drift(evidence: Evidence) -> Iterator[Finding]:
                 "Check the source for a change of unit or meaning. If the change is real, retrain."
             )
             yield DRIFT(kind.name, message, _examples(evidence, kind, *found))
+
+
+def may_be_skewed(kind: Kind, splits: Mapping[str, Figures], settings: Settings) -> bool:
+    """False only if `skew` would pass the feature, however many others the build tests."""
+    test = ShiftTest(settings.threshold_of(SKEW), tests=1)  # the most suspicious
+    main, *others = splits.values()
+    return any(any(test.differences(kind, other, main)) for other in others)
 
 
 def steady(evidence: Evidence) -> Iterator[tuple[Kind, dict[str, Figures]]]:

@@ -89,6 +89,7 @@ def gate(plan: Plan, measures: Measures | None, described: Iterable[Location], j
     measures = replace(measures, splits=splits)
     earlier = {k: (len(v), sum(x.num_bytes for x in v)) for k, v in earlier_shards(job).items()}
     evidence = Evidence(plan, measures, whole.figures, whole.leaks, baseline, job.settings, earlier)
+    evidence = replace(evidence, unskewed=whole.unskewed)
     if plan.account.partitioning:
         evidence = with_partitions(evidence, plan.account.partitioning, job)
     findings = [*plan.account.findings, *(one for check in CHECKS for one in check(evidence))]

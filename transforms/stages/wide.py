@@ -17,6 +17,7 @@ from schemas.storage import Location
 
 from ..checks.evidence import Measures, in_order
 from ..checks.giveaways import Target, find_leaks, targets_of
+from ..checks.shift import may_be_skewed
 from ..core import staging, work_sizes
 from ..core.findings import Finding
 from ..core.summary import merge_into
@@ -52,6 +53,7 @@ class Described:
     stats: BySplit
     figures: dict[str, dict[str, Figures]]
     leaks: dict[str, list[Finding]]
+    unskewed: frozenset[str] = frozenset()
     printed: tuple[Location, ...] = ()
 
 
@@ -109,7 +111,13 @@ def describe(task: Columns, job: Job) -> list[Location]:
     }
     others = (kind for kind in task.kinds if kind.name not in task.targets)
     leaks = find_leaks(task.sampled_targets, others, merged, figures)
-    return [_staged(Described(judged, figures, leaks, (printed,)), job.staged(folder, 1))]
+    unskewed = frozenset(
+        kind.name
+        for kind in task.kinds
+        if not may_be_skewed(kind, figures[kind.name], job.settings)
+    )
+    described = Described(judged, figures, leaks, unskewed, (printed,))
+    return [_staged(described, job.staged(folder, 1))]
 
 
 def brought_back(plan: Plan, files: Iterable[Location]) -> Described:
@@ -121,6 +129,7 @@ def brought_back(plan: Plan, files: Iterable[Location]) -> Described:
         {split: _joined(block.stats[split] for block in blocks) for split in blocks[0].stats},
         _joined(block.figures for block in blocks),
         _joined(block.leaks for block in blocks),
+        frozenset(name for block in blocks for name in block.unskewed),
         tuple(file for block in blocks for file in block.printed),
     )
 
