@@ -6,9 +6,11 @@ runner, for which it needs Java and Maven.
 """
 
 import argparse
+import collections
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -24,6 +26,11 @@ HOME = Path(
     os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "shardsmith", f"flink-{FLINK}"
 )
 DISTRIBUTION, JOB_SERVER = HOME / "pyflink", HOME / "job-server.jar"
+MANIFEST = """Manifest-Version: 1.0
+Main-Class: org.apache.beam.runners.flink.FlinkJobServerDriver
+Multi-Release: true
+"""
+SIGNATURE = re.compile(r"META-INF/[^/]+\.(SF|RSA|DSA|EC)")  # which holds only for its own jar
 
 
 def install() -> None:
@@ -44,13 +51,29 @@ def install() -> None:
     for jar in jars:  # with Beam in Flink's own class path, Python outlives a stage
         if not jar.name.startswith(("flink-", "slf4j-")):
             shutil.copy(jar, DISTRIBUTION / "lib")
-    # A jar that is only a manifest stands in for the job server that Beam would download.
-    class_path = "".join(f"\n  jars/{jar.name[:60]}\n {jar.name[60:]}".rstrip() for jar in jars)
-    manifest = (
-        "Manifest-Version: 1.0\nMain-Class: org.apache.beam.runners.flink.FlinkJobServerDriver\n"
-    )
-    with zipfile.ZipFile(JOB_SERVER, "w") as archive:
-        archive.writestr("META-INF/MANIFEST.MF", f"{manifest}Class-Path: {class_path}\n")
+    join_jars(jars, unfinished := HOME / "job-server.part")
+    unfinished.rename(JOB_SERVER)
+
+
+def join_jars(jars: list[Path], joined: Path) -> None:
+    """Makes one jar, like the job server that Beam would download.
+
+    A build uploads its class path to the cluster, and Flink pauses after each file.
+    """
+    services = collections.defaultdict[str, list[bytes]](list)
+    with zipfile.ZipFile(joined, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("META-INF/MANIFEST.MF", MANIFEST)
+        taken = set(archive.namelist())
+        for jar in jars:
+            with zipfile.ZipFile(jar) as source:
+                for name in source.namelist():
+                    if re.fullmatch("META-INF/services/.+", name):
+                        services[name].append(source.read(name))
+                    elif name not in taken and not SIGNATURE.fullmatch(name):
+                        taken.add(name)  # the first wins, as on a class path
+                        archive.writestr(name, source.read(name))
+        for name, providers in services.items():
+            archive.writestr(name, b"\n".join(providers))
 
 
 def start(state: Path, port: int, managers: int) -> None:
