@@ -306,6 +306,30 @@ def test_a_repeated_day_a_stuck_number_wrong_signs_and_a_late_file():
     assert found["partition_drift", "amount"].startswith(f"In the new files of {folder(3)}")
 
 
+@pytest.mark.parametrize("chunk_bytes", [3000, 1 << 20])
+def test_numbers_that_lie_close_are_judged_like_any_others(chunk_bytes):
+    for number in range(10):
+        random, is_bad = np.random.default_rng(number), number == 9
+        latitude, warmth = random.normal(52.5, 0.001, 100), random.normal(21, 2, 100)
+        clock = 1_772_323_200_000 + 86_400_000 * number + random.integers(0, 86_400_000, 100)
+        columns = {
+            "sign": -latitude if is_bad else latitude,
+            "zero": latitude * (not is_bad),
+            "half": latitude / (1 + is_bad),
+            "stuck": np.full(100, 21.3) if is_bad else warmth,
+            "seconds": clock // (1000 if is_bad else 1),
+            "latitude": latitude,
+            "clock": clock,
+            "seldom": np.where(np.arange(100) < 2 * (not is_bad), 9.5, 10),
+            "release": np.full(100, 3.1 + 3 * is_bad),
+        }
+        rows = (",".join(map(str, row)) for row in zip(*columns.values(), strict=True))
+        write(f"{folder(number)}/part.csv", "\n".join([",".join(columns), *rows]))
+    found = said(night(target=[], chunk_bytes=chunk_bytes))
+    assert {name for _, name in found} == {"sign", "zero", "half", "stuck", "seconds"}
+    assert "every value is 21.3" in found["partition_drift", "stuck"]
+
+
 def test_a_temperature_may_pass_through_zero():
     random = np.random.default_rng(0)
     for number in range(90):

@@ -26,7 +26,10 @@ def timeline_of(
         for (feature, measure), totals in sorted(own.sums.items()):
             if measure == PRESENT:
                 missing[feature] = round(1 - float(totals[1] / totals[0]), 6)
-            elif (feature, measure) in with_numbers and (values := Spread.of(totals[:3])):
+                continue
+            span = own.spans[feature, measure]
+            values = Spread.of(totals[:3], span.high - span.low)
+            if values and (feature, measure) in with_numbers:
                 numbers.setdefault(feature, {})[measure] = Numbers(
                     values, Spread.of(totals[3:6]), round(float(totals[6]) / values.total, 6)
                 )

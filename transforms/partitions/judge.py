@@ -13,6 +13,7 @@ from .peers import RECORDS, WEEK, Oddity, Table
 from .signs import odd_additions, repetition, stuck_values
 
 T = TypeVar("T")
+_Measures = set[tuple[str, str]]  # each with its feature
 _Groups = Mapping[tuple[str, str], list[InputPartition]]
 
 # Only the nearest, so that growth is no fault.
@@ -37,14 +38,15 @@ class Judgement:
     gaps: tuple[tuple[str, tuple[Period, ...]], ...] = ()  # each with its series
 
 
-def judge(now: Timeline, before: Timeline, deviations: float) -> Judgement:
+def judge(now: Timeline, before: Timeline, deviations: float, varied: _Measures) -> Judgement:
+    """The `varied` measures have no value that makes up half of all."""
     names = {one.name for one in now.partitions}
     if names.isdisjoint(one.name for one in before.partitions):
         before = before.moved_to(now.base)
     old, groups = _grouped(before.partitions), _grouped(now.partitions)
     is_other_input = not groups.keys() & old.keys()
     judged = [
-        _judge_group(groups.get(key, []), old.get(key, []), deviations)
+        _judge_group(groups.get(key, []), old.get(key, []), deviations, varied)
         for key in sorted({*groups, *(() if is_other_input else old)})
     ]
     judged.append(Judgement(gaps=tuple(_stalled(groups, old))))
@@ -71,7 +73,7 @@ def _stalled(now: _Groups, before: _Groups) -> Iterator[tuple[str, tuple[Period,
 
 
 def _judge_group(
-    now: list[InputPartition], before: list[InputPartition], deviations: float
+    now: list[InputPartition], before: list[InputPartition], deviations: float, varied: _Measures
 ) -> Judgement:
     was = {one.name: one for one in before}
     same = {one.name for one in now if one.name in was and _is_same(one, was[one.name])}
@@ -89,7 +91,7 @@ def _judge_group(
         )
     shrunk = {one.name for one, _ in lost}
     past = [one for one in before if one.name not in same]
-    odd = list(_odd(now, past, {one.name for one in fresh}, bool(before), deviations))
+    odd = list(_odd(now, past, {one.name for one in fresh}, bool(before), deviations, varied))
     for one in fresh:
         if one.name in was:
             odd += (
@@ -119,6 +121,7 @@ def _odd(
     fresh: set[str],
     has_baseline: bool,
     deviations: float,
+    varied: _Measures,
 ) -> Iterator[Odd]:
     """`past` are the baseline's that have changed or gone. They are peers too."""
     if not fresh:
@@ -138,7 +141,7 @@ def _odd(
             peers += waiting[turn + 1 :][: max(0, 2 * WEEK - len(peers))]
         size = table.odd_size(at, peers, least) if own.records else None
         others = [rows[other][0] for other in peers]
-        plain = *repetition(own, others), *stuck_values(own, others)
+        plain = *repetition(own, others), *stuck_values(own, others, varied)
         for oddity in (*filter(None, [size]), *table.odd_values(at, peers, least), *plain):
             key, earlier = oddity.statistic.key, range(max(0, at - WEEK), at)
             alike = [n for n in earlier if 0.5 < marks[n].get(key, 0) / oddity.distance < 2]

@@ -110,12 +110,16 @@ class Table:
             excess = np.abs(distance) / margin
         # A column such as the weekday or the region describes the partition, and not its records.
         describes = (self._is_uniform[peers] | ~there).all(axis=0) & self._is_uniform[row]
-        describes &= ~(self._is_size & (np.abs(distance) > _BEYOND_A_CALENDAR))
+        is_gross = self._is_size & (np.abs(distance) > _BEYOND_A_CALENDAR)
+        describes &= ~is_gross
         is_told = ~self._is_mean | has_singles | (count >= _FEW)
         is_told &= ~(describes & self._is_level & ~has_singles)
         for column in np.flatnonzero((excess > 1) & (found >= least) & is_told).tolist():
             statistic = self._statistics[column]
-            if statistic.sort in ("size", "mean") and self._counts_up(statistic, peers):
+            # Ids may start near zero, but a clock keeps its size unless its unit changes.
+            has_other_unit = is_gross[column] and high[column] - low[column] < _LEAST_MOVE
+            may_go_on = statistic.sort in ("size", "mean") and not has_other_unit
+            if may_go_on and self._counts_up(statistic, peers):
                 continue
             if statistic.sort in ("size", "negative") and self._crosses_zero(
                 statistic, row, peers, distance

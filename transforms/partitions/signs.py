@@ -1,13 +1,14 @@
 """Plain signs of a bad partition, which need no measure of how its peers vary."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from ..rebuilds.timeline import InputPartition, Spread
 from .peers import WEEK, Oddity, Statistic
 
 _MANY = 50  # numbers, which are not all alike by chance
 _VARIED = 0.25  # a deviation, as a share of the mean
+_CLOSE = 1e-4  # the same, of a clock's values in one day
 _GROSS = math.log(10)
 _FEW = 10
 _DISTINCT = 0.9  # of the peers; with fewer, days are often alike, as snapshots are
@@ -24,13 +25,17 @@ def repetition(own: InputPartition, peers: Sequence[InputPartition]) -> Iterator
             return
 
 
-def stuck_values(own: InputPartition, peers: Sequence[InputPartition]) -> Iterator[Oddity]:
+def stuck_values(
+    own: InputPartition, peers: Sequence[InputPartition], varied: Container[tuple[str, str]]
+) -> Iterator[Oddity]:
+    """In the `varied` features and measures, no one value makes up half of all."""
     for feature, measures in own.numbers.items():
         for measure, (values, *_) in measures.items():
             if values.std or not values.mean or values.total < _MANY:
                 continue
             usual = [x.values for one in peers if (x := one.numbers.get(feature, {}).get(measure))]
-            if len(usual) >= 3 and all(one.std > _VARIED * abs(one.mean) for one in usual):
+            least = 0 if len(usual) >= WEEK and (feature, measure) in varied else _VARIED
+            if len(usual) >= 3 and all(one.std > least * abs(one.mean) for one in usual):
                 yield Oddity(
                     Statistic("stuck", feature, measure), values.mean, 0, 0, len(usual), 1, 1
                 )
@@ -54,4 +59,5 @@ def odd_additions(own: InputPartition, was: InputPartition, deviations: float) -
 
 
 def _varying(one: InputPartition) -> tuple[Spread, ...]:
-    return tuple(x.values for own in one.numbers.values() for x in own.values() if x.values.std)
+    every = (x.values for own in one.numbers.values() for x in own.values())
+    return tuple(x for x in every if x.std > _CLOSE * abs(x.mean))

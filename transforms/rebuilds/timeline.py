@@ -20,14 +20,17 @@ class Spread(NamedTuple):
     std: float
 
     @classmethod
-    def of(cls, sums: Array) -> "Spread | None":
-        """From a count, a sum and a sum of squares. Later digits depend on the order of adding."""
+    def of(cls, sums: Array, width: float = 0) -> "Spread | None":
+        """From a count, a sum and a sum of squares. Later digits depend on the order of adding.
+
+        Numbers that lie too close for the sums to tell count as spread evenly over their `width`.
+        """
         count, total, squares = sums.tolist()
         if not count or not math.isfinite(squares):
             return None
         mean = total / count
         variance = squares / count - mean * mean
-        std = math.sqrt(variance) if variance > 1e-8 * squares / count else 0  # or it is rounding
+        std = math.sqrt(variance) if variance > 1e-8 * squares / count else width / math.sqrt(12)
         return cls(int(count), float(f"{mean:.7g}"), float(f"{std:.3g}"))
 
 

@@ -13,12 +13,12 @@ from schemas.schema import Schema
 
 from ..core.arrow import Array, single, to_numpy
 from ..core.partition_names import Partitioning
-from ..core.summary import Summary
+from ..core.summary import Span, Summary
 from .examples import RowSelection
 
 MOST_VALUES = 64  # a feature with more has no shares to compare
 _MOST_COLUMNS = 200
-_ALL_COLUMNS = 100_000  # in all partitions together, which keeps the sums to about 30 MB
+_ALL_COLUMNS = 100_000  # in all partitions together, which keeps the sums to about 40 MB
 
 PRESENT = "present"
 
@@ -31,6 +31,7 @@ class PartitionSums(Summary):
     # last, how many are negative.
     sums: dict[tuple[str, str], Array] = field(default_factory=dict)
     values: dict[str, dict[Any, int]] = field(default_factory=dict)  # by feature
+    spans: dict[tuple[str, str], Span] = field(default_factory=dict)  # of the numbers
 
 
 class PartitionMeter:
@@ -48,6 +49,7 @@ class PartitionMeter:
             self._records = np.bincount(self._codes, minlength=len(self._names))
         self._wanted = set(itertools.islice(_columns(schema), _most(partitioning)))
         self._sums: dict[tuple[str, str], Array] = {}
+        self._spans: dict[tuple[str, str], list[Span]] = {}
         self._values: dict[str, list[dict[Any, int]]] = {}
 
     def present(self, feature: str, places: Array) -> None:
@@ -65,6 +67,7 @@ class PartitionMeter:
             sums += self._moments(sizes, places, finite & (numbers != 0))
         sums.append(self._total(places[finite & (numbers < 0)]))
         self._sums[feature, measure] = np.stack(sums, axis=1)
+        self._spans[feature, measure] = self._span(numbers, places, finite)
 
     def items(
         self, feature: str, measure: str, items: Array, lengths: Array, places: Array
@@ -97,6 +100,7 @@ class PartitionMeter:
                 int(self._records[at]),
                 {key: sums[at] for key, sums in self._sums.items()},
                 {feature: counts[at] for feature, counts in self._values.items()},
+                {key: spans[at] for key, spans in self._spans.items()},
             )
             for at, name in enumerate(self._names)
             if name and self._records[at]
@@ -106,6 +110,16 @@ class PartitionMeter:
         if not counted.all():
             numbers, places = numbers[counted], places[counted]
         return [self._total(places, one) for one in (None, numbers, numbers * numbers)]
+
+    def _span(self, numbers: Array, places: Array, counted: Array) -> list[Span]:
+        if not counted.all():
+            numbers, places = numbers[counted], places[counted]
+        if self._codes is None:
+            return [Span(float(numbers.min(initial=np.inf)), float(numbers.max(initial=-np.inf)))]
+        lows, highs = np.full(len(self._names), np.inf), np.full(len(self._names), -np.inf)
+        np.minimum.at(lows, codes := self._codes[places], numbers)
+        np.maximum.at(highs, codes, numbers)
+        return list(map(Span, lows.tolist(), highs.tolist()))
 
     def _total(self, places: Array, weights: Array | None = None) -> Array:
         if self._codes is None:
