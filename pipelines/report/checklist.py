@@ -70,7 +70,11 @@ def _checks(verdict: Verdict) -> Iterator[tuple[str, str, str]]:
         else "it needs 30 records, a plain target and a plain feature"
     )
     if not plan.medium or not unfit:
-        yield "target_leak", "A column that gives the target away", untargeted or unfit
+        sought, targets = verdict.sought_targets, len(schema.targets)
+        some = f", for {sought} of the {targets} targets" if 0 < sought < targets else ""
+        rare = "" if sought else "the sample has under 10 records outside the commonest class"
+        what = f"A column that gives the target away{some}"
+        yield "target_leak", what, untargeted or unfit or rare
     sizes = sorted(one.records for one in verdict.measures.splits.values())
     small = "the other splits have under 5 records" if len(sizes) > 1 and sizes[-2] < 5 else ""
     yield "skew", "Features that differ between splits", alone or small

@@ -48,9 +48,30 @@ def test_numbers_and_packed_columns():
         row=lambda n, y, _: n,
         logarithm=lambda n, y, _: np.log(y),
         near=lambda n, y, random: y + random.normal(0, 5, len(n)),
+        noise=lambda n, y, random: random.random(len(n)),
     )
     assert leaks(table(text, target="y")).keys() == {"logarithm"}
-    assert '"logarithm"' in leaks(table(text, target="y", pack={"x": ["near", "logarithm"]}))["x"]
+    packed = leaks(table(text, target="y", pack={"x": ["noise", "near", "logarithm"]}))["x"]
+    assert '"logarithm"' in packed and "out of --pack, and" in packed
+    assert "--type logarithm=drop" in packed
+    assert not leaks(table(text, target="y", pack={"x": ["noise", "near"]}, type="logarithm=drop"))
+
+
+def checked(dataset):
+    (one,) = (x for x in report(dataset)["checks"] if x["code"] == "target_leak")
+    return one["result"], one["what"], one["reason"]
+
+
+def test_the_checklist_says_which_targets_were_passed_over():
+    many = {f"t{n}": lambda n, y, random: random.integers(0, 2, len(n)) for n in range(8)}
+    text = built(lambda n, _: n % 2, copy=lambda n, y, _: y, **many)
+    result, what, _ = checked(table(text, target=[*many, "y"]))
+    assert result == "passed" and what.endswith(", for 8 of the 9 targets")
+    assert checked(table(text, target=["y", *many]))[0] == "found"
+
+    text = built(lambda n, _: np.where(n < 9, "fraud", "ok"), sign=lambda n, y, _: y == "ok")
+    result, _, reason = checked(table(text, target="y"))
+    assert result == "off" and "under 10 records outside the commonest class" in reason
 
 
 @pytest.mark.parametrize(

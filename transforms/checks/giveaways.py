@@ -48,6 +48,13 @@ class Target:
     sample: Sample
     classes: Array | None  # numbered from 0, unless it is a quantity
 
+    @property
+    def is_telling(self) -> bool:
+        """Whether the sample has enough records outside the commonest class to show a leak."""
+        if self.classes is None:
+            return True
+        return bool(len(self.classes) - np.bincount(self.classes).max() >= _FEWEST_OTHERS)
+
 
 @check
 def giveaways(evidence: Evidence) -> Iterator[Finding]:
@@ -92,11 +99,13 @@ def find_leaks(
         for column, ours in _columns(kind, stats[target.split][kind.name]):
             found = leaks.setdefault(kind.name, [])
             if how := _how(target, kind, ours, figures[kind.name][target.split]):
+                remedy = f"leave it out with {type_flag(column)}drop"
+                if column != kind.name:
+                    remedy = f"take it out of --pack, and {remedy}"
                 message = (
                     f"{how} all but settles the target {quoted(target.kind.name)}, in "
                     f"{count_of(len(target.sample.keys), 'record')} of {quoted(target.split)}. If "
-                    "it is not known when the model predicts, leave it out with "
-                    f"{type_flag(column)}drop."
+                    f"it is not known when the model predicts, {remedy}."
                 )
                 message = message if column == kind.name else f"{quoted(column)}: {message}"
                 found.append(TARGET_LEAK(kind.name, message))

@@ -10,7 +10,7 @@ from ..appending.summaries import carry
 from ..appending.transfer import earlier_shards
 from ..checks import severity
 from ..checks.evidence import CHECKS, Evidence, Measures, SplitStats, in_order
-from ..checks.giveaways import find_leaks, is_checked, targets_of
+from ..checks.giveaways import Target, find_leaks, is_checked, targets_of
 from ..checks.partition_evidence import with_partitions
 from ..core.batch import Batch
 from ..core.findings import Finding, FindingType
@@ -32,6 +32,7 @@ class Verdict:
     findings: tuple[Finding, ...]
     accepted: tuple[str, ...] = ()  # the codes that would be errors but for --accept
     has_sought_leaks: bool = False  # whether some feature could be compared with a target
+    sought_targets: int = 0  # how many had a sample that could show a leak
     printed_files: tuple[Location, ...] = ()  # if the workers have printed the features
 
     @property
@@ -81,10 +82,11 @@ def gate(plan: Plan, measures: Measures | None, described: Iterable[Location], j
     if job.keeps_summaries:
         measures = carry(plan, measures, "measures", job)
     splits, baseline = in_order(measures.splits), read_baseline(job)
+    targets = targets_of(plan.schema, splits)
     if measures.aside:
         whole = wide.brought_back(plan, described)
     else:
-        whole = _describe(plan, splits, baseline.figures if baseline else {})
+        whole = _describe(plan, splits, targets, baseline.figures if baseline else {})
     splits = {name: replace(split, features=whole.stats[name]) for name, split in splits.items()}
     measures = replace(measures, splits=splits)
     earlier = {k: (len(v), sum(x.num_bytes for x in v)) for k, v in earlier_shards(job).items()}
@@ -99,12 +101,16 @@ def gate(plan: Plan, measures: Measures | None, described: Iterable[Location], j
         replace(evidence, measures=lighter),
         *severity.settle(findings, job.settings, bool(splits)),
         is_checked(evidence),
+        sum(target.is_telling for target in targets),
         whole.printed,
     )
 
 
 def _describe(
-    plan: Plan, splits: dict[str, SplitStats], before: dict[str, dict[str, Figures]]
+    plan: Plan,
+    splits: dict[str, SplitStats],
+    targets: list[Target],
+    before: dict[str, dict[str, Figures]],
 ) -> wide.Described:
     figures, schema = {}, plan.schema
     for kind in schema.features:
@@ -112,7 +118,7 @@ def _describe(
         figures[kind.name] = figures_of(kind, stats, before.get(kind.name, {}))
     by_split = {name: split.features for name, split in splits.items()}
     others = (kind for kind in schema.features if kind.name not in schema.targets)
-    leaks = find_leaks(targets_of(schema, splits), others, by_split, figures)
+    leaks = find_leaks(targets, others, by_split, figures)
     return wide.Described(by_split, figures, leaks)
 
 
