@@ -330,6 +330,32 @@ def test_numbers_that_lie_close_are_judged_like_any_others(chunk_bytes):
     assert "every value is 21.3" in found["partition_drift", "stuck"]
 
 
+def test_a_day_of_nan_is_odd_and_a_new_year_is_not():
+    for number in range(10):
+        random, is_last = np.random.default_rng(number), number == 9
+        x, y, z = random.normal(5, 1, (3, 100))
+        x[: 100 if is_last else 1], y[: 100 if is_last else 1] = np.inf, np.nan
+        clock = 1_788_000_000 + 86_400 * number + random.integers(0, 86_400, 100)
+        columns = {
+            "x": x,
+            "y": y,
+            "z": z,
+            "clock": np.full(100, 1_788_584_794) if is_last else clock,
+        }
+        of_the_day = {
+            "week": 1 if is_last else 52 + number // 7,
+            "ordinal": 1 if is_last else 357 + number,
+            "sine": np.sin(np.pi * (number + 1) / 10),
+        }
+        columns |= {name: np.full(100, value) for name, value in of_the_day.items()}
+        rows = (",".join(map(str, row)) for row in zip(*columns.values(), strict=True))
+        write(f"{folder(number)}/part.csv", "\n".join([",".join(columns), *rows]))
+    found = said(night(target=[], pack={"both": ["y", "z"]}))
+    assert {name for _, name in found} == {"x", "both", "clock"}
+    assert "the share missing is 100%" in found["partition_drift", "x"]
+    assert "every value is 1,788,584,794" in found["partition_drift", "clock"]
+
+
 def test_a_temperature_may_pass_through_zero():
     random = np.random.default_rng(0)
     for number in range(90):

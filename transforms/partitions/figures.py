@@ -10,6 +10,8 @@ from ..rebuilds.timeline import InputPartition, Numbers, Spread, Timeline
 from ..stats.figures import class_name
 from ..stats.partitions import PRESENT, PartitionSums
 
+_ROUNDED = 1e7  # from here on, the mean of a `Spread` lacks digits before the point
+
 
 def timeline_of(
     partitioning: Partitioning,
@@ -22,14 +24,15 @@ def timeline_of(
     partitions = []
     for name, one in listed.items():
         own = sums.get(name) or PartitionSums(0)
-        missing, numbers = {}, dict[str, dict[str, Numbers]]()
+        numbers = dict[str, dict[str, Numbers]]()
         for (feature, measure), totals in sorted(own.sums.items()):
             if measure == PRESENT:
-                missing[feature] = round(1 - float(totals[1] / totals[0]), 6)
                 continue
             span = own.spans[feature, measure]
             values = Spread.of(totals[:3], span.high - span.low)
             if values and (feature, measure) in with_numbers:
+                if span.low == span.high and span.magnitude >= _ROUNDED:  # a finding may quote it
+                    values = values._replace(mean=span.low)
                 numbers.setdefault(feature, {})[measure] = Numbers(
                     values, Spread.of(totals[3:6]), round(float(totals[6]) / values.total, 6)
                 )
@@ -42,5 +45,18 @@ def timeline_of(
             if feature in with_values
         }
         listing = name, one.series, one.period, one.files, f"{one.fingerprint % 2**64:016x}"
-        partitions.append(InputPartition(*listing, own.records, missing, numbers, shares))
+        partitions.append(InputPartition(*listing, own.records, _missing(own), numbers, shares))
     return Timeline(partitioning.base, tuple(partitions))
+
+
+def _missing(own: PartitionSums) -> dict[str, float]:
+    """Each feature's share of records that have no value, or NaN or infinity."""
+    unusable: dict[str, float] = {}
+    for (feature, measure), totals in own.sums.items():
+        if measure != PRESENT:
+            unusable[feature] = max(unusable.get(feature, 0), totals[7])
+    return {
+        feature: round(1 - float((totals[1] - unusable.get(feature, 0)) / totals[0]), 6)
+        for (feature, measure), totals in sorted(own.sums.items())
+        if measure == PRESENT
+    }

@@ -19,6 +19,8 @@ _FEW = 5  # numbers, whose mean says little
 _FLOORS = {"share": (0.35, 0.7), "size": (math.log(1.5), math.log(3)), "mean": (0.5, 1.0)}
 _LEAST_MOVE = 0.05  # of a mean's own size, so that a clock or a counter may go on
 _BEYOND_A_CALENDAR = math.log(40)  # from the 31st to the 1st is less
+_DAYS_IN_A_YEAR = math.log(367)
+_ALL_BUT_ZERO = math.log(1e-12)  # as the sine of a date may be
 
 Sort = Literal[
     "records", "missing", "zeros", "negative", "value", "size", "mean", "repeat", "stuck", "added"
@@ -111,7 +113,8 @@ class Table:
         # A column such as the weekday or the region describes the partition, and not its records.
         describes = (self._is_uniform[peers] | ~there).all(axis=0) & self._is_uniform[row]
         is_gross = self._is_size & (np.abs(distance) > _BEYOND_A_CALENDAR)
-        describes &= ~is_gross
+        starts_anew = (value == 0) & (high <= _DAYS_IN_A_YEAR)  # at 1, as a week's number does
+        describes &= ~is_gross | starts_anew | (value < _ALL_BUT_ZERO)
         is_told = ~self._is_mean | has_singles | (count >= _FEW)
         is_told &= ~(describes & self._is_level & ~has_singles)
         for column in np.flatnonzero((excess > 1) & (found >= least) & is_told).tolist():

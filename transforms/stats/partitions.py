@@ -28,7 +28,7 @@ class PartitionSums(Summary):
     records: int
     # By feature and measure. Under PRESENT: the records, and those with a value. Otherwise the
     # count, sum and sum of squares: of the numbers, and of the logarithms of their sizes; and
-    # last, how many are negative.
+    # last, how many are negative, and how many are NaN or infinite.
     sums: dict[tuple[str, str], Array] = field(default_factory=dict)
     values: dict[str, dict[Any, int]] = field(default_factory=dict)  # by feature
     spans: dict[tuple[str, str], Span] = field(default_factory=dict)  # of the numbers
@@ -65,7 +65,7 @@ class PartitionMeter:
             finite = np.isfinite(numbers)
             sums = self._moments(numbers, places, finite)
             sums += self._moments(sizes, places, finite & (numbers != 0))
-        sums.append(self._total(places[finite & (numbers < 0)]))
+        sums += self._total(places[finite & (numbers < 0)]), self._total(places[~finite])
         self._sums[feature, measure] = np.stack(sums, axis=1)
         self._spans[feature, measure] = self._span(numbers, places, finite)
 
