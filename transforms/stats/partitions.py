@@ -18,7 +18,7 @@ from .examples import RowSelection
 
 MOST_VALUES = 64  # a feature with more has no shares to compare
 _MOST_COLUMNS = 200
-_ALL_COLUMNS = 100_000  # in all partitions together, which keeps the sums to about 40 MB
+_ALL_COLUMNS = 100_000  # in all partitions together, which keeps the sums to tens of MB
 
 PRESENT = "present"
 
