@@ -3,11 +3,13 @@
 import hashlib
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from schemas.version.manifest import Cuts
 from tests.harness import (
     build,
     column,
@@ -20,9 +22,10 @@ from tests.harness import (
     write,
 )
 from transforms.core import work_sizes
+from transforms.core.arrow import rows_by_value
 from transforms.settings import Settings
 from transforms.shards import sharding
-from transforms.splitting.cut_points import assign, choose_points
+from transforms.splitting.points import Tally, assign, assign_by_class, choose_points, class_points
 from transforms.stats.histogram import DigestCounts
 
 SPLITS = "train=0.8,test=0.2"
@@ -64,6 +67,33 @@ def test_shares_hold_past_the_exact_limit_in_any_order_of_merging():
         assert np.array_equal(merged.histogram.counts, whole.histogram.counts)
     cuts = choose_points({"train": 0.8, "test": 0.2}, whole)
     assert abs(np.count_nonzero(assign(digests, cuts)) - 120_000) <= 8
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 2**64 - 2), st.sampled_from("abcd")), min_size=1),
+    st.lists(st.integers(1, 9), min_size=1, max_size=5),
+)
+def test_each_record_is_placed_and_counted_by_the_points_of_its_class(records, weights):
+    shares = {f"s{number}": weight for number, weight in enumerate(weights)}
+    digests, names = np.array([d for d, _ in records], np.uint64), np.array([c for _, c in records])
+    tallies = {name: Tally(DigestCounts.of(digests[names == name])) for name in {*names} - {"d"}}
+    cuts = Cuts(shares, (), choose_points(shares, None), "y", class_points(shares, tallies, {}))
+    places = assign_by_class(digests, pa.array(names), cuts)
+    assert places.tolist() == [
+        sum(digest >= int(point, 16) for point in cuts.classes.get(name, cuts.points))
+        for digest, name in records
+    ]
+    for name, tally in tallies.items():
+        sizes = np.bincount(places[names == name], minlength=len(shares))
+        assert tally.ends(cuts.classes[name]) == sizes.cumsum().tolist()
+
+
+@pytest.mark.parametrize("classes", [255, 256, 257, 65_537])
+def test_rows_are_grouped_by_value_however_many_values_there_are(classes):
+    found = rows_by_value(pa.array(np.arange(2 * classes) % classes))
+    assert {value: own.tolist() for value, own in found} == {
+        value: [value, value + classes] for value in range(classes)
+    }
 
 
 def test_neither_seed_nor_target_nor_type_moves_a_record():

@@ -88,9 +88,18 @@ def with_items(lists: pa.Array, items: pa.Array) -> pa.Array:
     return regrouped(items, list_lengths(lists), valid(lists))
 
 
+def runs_by_value(values: pa.Array) -> tuple[Array, dict[Any, slice]]:
+    """The rows of an array without nulls, grouped by value; and where each value's rows lie."""
+    encoded = values.dictionary_encode()
+    # Up to 16 bits NumPy sorts by radix, which is four times as fast.
+    codes = to_numpy(encoded.indices).astype(np.min_scalar_type(len(encoded.dictionary)))
+    ends = np.cumsum(np.bincount(codes)).tolist()
+    runs = map(slice, [0, *ends], ends)
+    order = np.argsort(codes, kind="stable")
+    return order, dict(zip(encoded.dictionary.to_pylist(), runs, strict=True))
+
+
 def rows_by_value(values: pa.Array) -> Iterator[tuple[Any, Array]]:
     """Each different value of an array without nulls, and the rows that have it."""
-    encoded = values.dictionary_encode()
-    codes = to_numpy(encoded.indices)
-    runs = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return zip(encoded.dictionary.to_pylist(), runs, strict=True)
+    order, runs = runs_by_value(values)
+    return ((value, order[run]) for value, run in runs.items())

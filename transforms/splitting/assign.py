@@ -10,7 +10,7 @@ from schemas.storage import Location
 from schemas.version.manifest import Cuts
 
 from ..core import staging
-from ..core.arrow import Array, rows_by_value, to_numpy, valid
+from ..core.arrow import Array, to_numpy, valid
 from ..core.batch import Batch, Spelling
 from ..core.errors import Reject
 from ..core.hashing import cell_digests
@@ -18,7 +18,8 @@ from ..features.encoder import Encoder, Intake
 from ..inference.infer import InferredSchema
 from ..parsing.plain import hashed_text, plain_text
 from ..settings.flag import SPLIT_NAME
-from .cut_points import Division, assign
+from .cut_points import Division
+from .points import assign, assign_by_class
 from .strata import overridden
 
 _Speller = Callable[[pa.Array, Spelling], pa.Array]
@@ -143,7 +144,4 @@ def _stratified(batch: Batch, cuts: Cuts, overrides: Location | None) -> Array:
     digests, strata = to_numpy(batch.placing["digest"]), batch.placing["stratum"]
     if overrides is not None:
         strata = overridden(strata, digests, staging.read_table(overrides))
-    places = np.zeros(len(batch), np.int64)
-    for name, rows in rows_by_value(strata):
-        places[rows] = assign(digests[rows], cuts.classes.get(name, cuts.points))
-    return places
+    return assign_by_class(digests, strata, cuts)

@@ -1,12 +1,10 @@
-"""Picks the hashes at which one split ends and the next begins. Later builds keep them."""
+"""Settles a build's cut points: the previous version's, or new ones, and what to say of them."""
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemas.errors import listed, quoted
@@ -25,11 +23,11 @@ from ..job.job import Job
 from ..settings.splits import MAX_SPLITS
 from ..stats.histogram import DigestCounts
 from . import moves
-from .strata import settle_strata, stored_strata
+from .points import Tally, choose_points, class_points
+from .strata import hash_table_of, settle_strata, stored_strata
 
 SPLIT_SIZE_OFF = FindingType("split_size_off", "warning")
 
-_TOP = 2**64
 _TOLERANCE = 0.25  # of a share, or of the rest if that is less
 _SMALL = 10  # records of a class, of which one is more than a usual test share
 
@@ -52,10 +50,7 @@ class Hashes(Summary):
             return cls(named=named)
         if "stratum" not in columns:
             return cls(DigestCounts.of(to_numpy(columns["digest"])), (), named)
-        pairs = pa.table({"digest": columns["digest"], "stratum": columns["stratum"]})
-        hash_table = pairs.group_by(["digest", "stratum"], use_threads=False).aggregate(
-            [([], "count_all")]
-        )
+        hash_table = hash_table_of(columns["digest"], columns["stratum"])
         staging.write_table(file := job.staged(f"{step}-strata", batch.sequence), hash_table)
         return cls(None, ((file, len(hash_table)),), named)
 
@@ -112,7 +107,8 @@ def _same_options(rules: SplitRules, job: Job) -> bool:
 
 
 def _cut(hashes: Hashes, before: Cuts | None, inferred: InferredSchema, job: Job) -> Division:
-    rules, by_class, overrides, doubt = inferred.rules, {"": hashes.counts}, None, ""
+    rules, overrides, doubt = inferred.rules, None, ""
+    by_class = {"": Tally(hashes.counts)} if hashes.counts else {}
     shares = dict(before.shares if before else job.settings.shares)  # in the order of the points
     points = before.points if before else choose_points(shares, hashes.counts)
     cuts = Cuts(shares, rules.hashed, points, rules.stratum, rule=inferred.hashing.rule)
@@ -121,78 +117,23 @@ def _cut(hashes: Hashes, before: Cuts | None, inferred: InferredSchema, job: Job
         if before and not previous:
             doubt = "The previous version does not say which class placed each record"
         strata = settle_strata(hashes.hash_tables, previous, job)
-        classes = _class_points(shares, strata.counts, before.classes if before else {})
+        by_class = {name: Tally(counts) for name, counts in strata.counts.items()}
+        classes = class_points(shares, by_class, before.classes if before else {})
         cuts, overrides = replace(cuts, classes=classes), strata.overrides
-        by_class = {} if job.appended_to else {**strata.counts}  # it counted only the new records
-    sizes = [_sizes(one, cuts.classes.get(name, points)) for name, one in by_class.items() if one]
-    cause = _why_sizes_differ([one for one in by_class.values() if one], inferred, bool(before))
-    findings = _size_off(shares, np.sum(sizes, axis=0), cause, bool(before)) if sizes else ()
+        by_class = {} if job.appended_to else by_class  # it counted only the new records
+    findings = []
+    if ends := [one.ends(cuts.classes.get(name, points)) for name, one in by_class.items()]:
+        cause = _why_sizes_differ([*by_class.values()], inferred, bool(before))
+        findings = _size_off(shares, np.diff(np.sum(ends, axis=0), prepend=0), cause, bool(before))
     undone = moves.after_rollback(job) if rules.stratum is not None else ()
     return Division(cuts, overrides, (*undone, *findings), doubt)
 
 
-def assign(digests: Array, points: Sequence[str]) -> Array:
-    """Each record's split, as its place among the shares."""
-    return np.searchsorted(np.array([int(p, 16) for p in points], np.uint64), digests, side="right")
-
-
-def _ends(shares: Mapping[str, float]) -> Array:
-    total = sum(shares.values())
-    return np.array([end / total for end in itertools.accumulate(shares.values())][:-1])
-
-
-def choose_points(
-    shares: Mapping[str, float], counts: DigestCounts | None, owed: Array | None = None
-) -> tuple[str, ...]:
-    """Cuts that give these records their shares, and otherwise lie where the shares put them.
-
-    `owed` are the records that earlier classes left too few before each cut.
-    """
-    ends = _ends(shares).tolist()
-    points = [int(end * _TOP) for end in ends]
-    if counts is not None:
-        keys = counts.histogram.keys
-        below = np.append(0, np.cumsum(counts.histogram.counts))  # records before each bucket
-        each = int(owed is None or len(keys) > len(ends))  # a bucket for each split, if possible
-        bucket = 0
-        for number, end in enumerate(ends):
-            wanted = end * below[-1] + (0 if owed is None else owed[number])
-            nearest = min(
-                int(np.abs(below - wanted).argmin()), len(keys) - each * (len(ends) - number)
-            )
-            least = bucket + (each or (not number and ends[0] >= 0.5))  # a lone record trains
-            bucket = min(len(keys), max(least, nearest))
-            low = int(keys[bucket - 1]) + (1 << counts.shift) if bucket else 0
-            high = int(keys[bucket]) if bucket < len(keys) else _TOP - 1
-            points[number] = min(max(points[number], low), high)
-    return tuple(f"{point:016x}" for point in points)
-
-
-def _sizes(counts: DigestCounts, points: Sequence[str]) -> Array:
-    places = assign(counts.histogram.keys, points)
-    return np.bincount(places, counts.histogram.counts, len(points) + 1)
-
-
-def _class_points(
-    shares: Mapping[str, float],
-    counts: Mapping[str, DigestCounts],
-    kept: Mapping[str, tuple[str, ...]],
-) -> dict[str, tuple[str, ...]]:
-    """Each class makes up for the rounding of those before it, so that the totals come right."""
-    classes, ends = dict(kept), _ends(shares)
-    owed = np.zeros(len(ends))
-    for name in sorted(counts.keys() - kept.keys()):
-        classes[name] = choose_points(shares, counts[name], owed.clip(-0.99, 0.99) / 2)
-        below = np.cumsum(_sizes(counts[name], classes[name]))
-        owed += ends * below[-1] - below[:-1]
-    return classes
-
-
-def _why_sizes_differ(classes: Sequence[DigestCounts], inferred: InferredSchema, kept: bool) -> str:
-    are_distinct = all(one.histogram.counts.max() == 1 for one in classes)
+def _why_sizes_differ(classes: Sequence[Tally], inferred: InferredSchema, kept: bool) -> str:
+    are_distinct = all(one.records == len(one.keys) for one in classes)
     if kept and are_distinct:
         return "A rebuild keeps its cuts. To cut anew, build into another output."
-    are_small = len(classes) > 1 and np.median([x.histogram.counts.sum() for x in classes]) < _SMALL
+    are_small = len(classes) > 1 and np.median([x.records for x in classes]) < _SMALL
     if len(classes) > 1 and (are_distinct or (are_small and not kept)):
         return "Each class is cut on its own, and some are small. Add records, or drop --stratify."
     what = "of one group" if inferred.rules.hashed else "that are identical"

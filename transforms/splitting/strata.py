@@ -22,7 +22,7 @@ from schemas.version import layout
 from schemas.version.integrity import file_sha256
 
 from ..core import staging, work_sizes
-from ..core.arrow import Array, Mask, rows_by_value, single, to_numpy
+from ..core.arrow import Array, Mask, rows_by_value, runs_by_value, single, to_numpy
 from ..core.errors import InvalidInput
 from ..core.summary import merge_into
 from ..job.job import Job
@@ -66,9 +66,7 @@ def settle_strata(
             table = pa.table({"digest": digests, "stratum": chosen}, _STORED)
             writer.write_table(table)
             overrides.append(table.filter(is_mixed | to_numpy(pc.not_equal(chosen, commonest))))
-            for name, rows in rows_by_value(chosen):
-                found = DigestCounts.bounded(Histogram(digests[rows], sizes[rows], sizes[rows]))
-                merge_into(counts, {name: found})
+            merge_into(counts, _by_class(digests, sizes, chosen))
             if len(counts) > _MAX_STRATA:
                 raise InvalidInput(
                     f"--stratify found over {_MAX_STRATA:,} classes. Name another column."
@@ -81,11 +79,30 @@ def settle_strata(
     return Strata(counts, file)
 
 
+def hash_table_of(digests: pa.Array, strata: pa.Array) -> pa.Table:
+    """Counts one batch's records by digest and class. It is sorted, so the driver only merges."""
+    pairs = pa.table({"digest": digests, "stratum": strata})
+    table = pairs.group_by(["digest", "stratum"], use_threads=False).aggregate([([], "count_all")])
+    return table.take(np.argsort(to_numpy(table["digest"])))
+
+
+def _by_class(digests: Array, sizes: Array, strata: pa.Array) -> dict[str, DigestCounts]:
+    order, runs = runs_by_value(strata)
+    digests, sizes = digests[order], sizes[order]
+    return {
+        name: DigestCounts.bounded(Histogram(digests[run], own := sizes[run], own))
+        for name, run in runs.items()
+    }
+
+
 def _by_digest(hash_table: pa.Table) -> tuple[Array, Array, pa.Array, Mask]:
     """The digests in order, and of each: its records, its commonest class, and if it has others."""
     digests = to_numpy(hash_table["digest"])
-    digests = digests[order := np.argsort(digests)]
-    starts = np.flatnonzero(first_of_each(digests))
+    digests = digests[order := np.argsort(digests, kind="stable")]  # which merges sorted runs
+    if (is_first := first_of_each(digests)).all():
+        counts, strata = to_numpy(hash_table["count_all"]), single(hash_table["stratum"])
+        return digests, counts[order], strata.take(order), ~is_first
+    starts = np.flatnonzero(is_first)
     sizes = np.add.reduceat(to_numpy(hash_table["count_all"])[order], starts)
     strata = single(hash_table["stratum"]).take(order[starts])
     # Grouping is slow, and only a digest with several rows needs it.
