@@ -14,8 +14,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
+from schemas.kinds import Scalar
 from tests.harness import build, image_bytes, noise, report, table, write
 from transforms.core.summary import merged
+from transforms.stats.features import FeatureStats, Moments
+from transforms.stats.figures import figures_of
 from transforms.stats.sketches import Distinct, Sample, sample_items
 from transforms.stats.value_hashes import hash_values
 
@@ -121,6 +124,17 @@ def test_large_numbers_that_lie_close_have_their_true_spread(base, chunk_bytes):
     found = statistics(table(text, chunk_bytes=chunk_bytes, type={"n": dtype}))["n"]["measures"]
     assert found["value"]["std"] == pytest.approx(offsets.std(), rel=1e-6)
     assert found["value"]["mean"] == pytest.approx(base + offsets.mean(), rel=1e-14)
+
+
+def test_a_mean_halfway_between_two_roundings_is_the_same_in_any_order_of_merging():
+    values = np.random.default_rng(0).integers(0, 10**6, 2000)
+    values[0] += 1_000_359_575 - values.sum()  # so the mean is 500,179.7875
+    means, sample = set(), Sample(values / 1e7, values, 2000)
+    for count in range(1, 40):
+        moments = sum(map(Moments.of, np.array_split(values, count)), Moments())
+        stats = {"train": (2000, FeatureStats(2000, {"value": moments}, {"value": sample}))}
+        means.add(figures_of(Scalar("x", "int64"), stats, {})["train"].measures["value"].mean)
+    assert len(means) == 1 and means.pop() == pytest.approx(500_179.7875, abs=6e-4)
 
 
 def test_the_ends_of_each_type_give_a_report_that_is_json():

@@ -20,13 +20,15 @@ SIMILAR_LABELS = FindingType("similar_labels", "warning")
 
 # A target of whole numbers from 0 may be a count or an age. With this many values, it likely is.
 _MOST_NUMBERED_CLASSES = 20
+_AFTER_A_LETTER = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])")
 
 
 def class_counts(splits: Mapping[str, Figures]) -> Counter[Any]:
-    totals: Counter[Any] = Counter()
+    totals: dict[Any, int] = {}
     for figures in splits.values():
-        totals.update({one.value: one.count for one in figures.top})
-    return totals
+        for one in figures.top:
+            totals[one.value] = totals.get(one.value, 0) + one.count
+    return Counter(totals)
 
 
 def is_quantity(kind: Kind) -> bool:
@@ -101,7 +103,7 @@ def similar(evidence: Evidence) -> Iterator[Finding]:
 def _plain(name: str) -> str:
     """Keeps what may carry meaning: C++ and C#, A and A-, <=50K and >50K, a and A, .5 and 5."""
     text = unicodedata.normalize("NFKC", name).strip().rstrip(".,;:!").strip("\"' ")
-    text = re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])", "", text)
+    text = _AFTER_A_LETTER.sub("", text)
     return " ".join(text.casefold().split()) if len(text) > 1 else text or name
 
 

@@ -65,13 +65,14 @@ class ShiftTest:
         sizes = [min(side.count, side.sampled or side.count) for side in (ours, theirs)]
         (left, left_rest), (right, right_rest) = _share_of_each(ours), _share_of_each(theirs)
         gaps, wobble = {}, 0.0
+        both, fewer, inverse = sum(sizes), min(sizes), sum(1 / n for n in sizes)
         for value in {**left, **right}:
             here = left[value] if value in left else min(left_rest, right[value])
             there = right[value] if value in right else min(right_rest, here)
-            pooled = (here * sizes[0] + there * sizes[1]) / sum(sizes)
-            if pooled * min(sizes) >= 1:  # the rarer ones say nothing, and are many
+            pooled = (here * sizes[0] + there * sizes[1]) / both
+            if pooled * fewer >= 1:  # the rarer ones say nothing, and are many
                 gaps[value] = here - there
-                wobble += math.sqrt(max(0, pooled * (1 - pooled)) * sum(1 / n for n in sizes)) / 2
+                wobble += math.sqrt(max(0, pooled * (1 - pooled)) * inverse) / 2
         size = (sum(map(abs, gaps.values())) + abs(sum(gaps.values()))) / 2
         if len(gaps) <= 2:  # both shares move together, so the noise alone covers them
             wobble = 0

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.arrow import Array, buffers
-from ..core.summary import Summary, merged
+from ..core.summary import Summary
 from .examples import Examples, RecordRef
 from .sketches import Distinct, Sample, first_of_each
 
@@ -114,7 +114,9 @@ class Frequencies:
     def __add__(self, other: "Frequencies") -> "Frequencies":
         if self.counts is None or other.counts is None:
             return Frequencies(None, self.limit)
-        counts = merged(self.counts, other.counts)
+        counts = dict(self.counts)
+        for value, count in other.counts.items():
+            counts[value] = counts.get(value, 0) + count
         return Frequencies(counts if len(counts) <= self.limit else None, self.limit)
 
 

@@ -3,7 +3,6 @@
 They are also what a later build reads back from `report.json` to compare itself with.
 """
 
-import heapq
 import itertools
 import math
 from collections import Counter
@@ -90,16 +89,12 @@ def figures_of(
         for name in {name for stats in every for name in stats.moments}
     }
     found, counts = {}, {split: _counts(stats) for split, (_, stats) in splits.items()}
-    totals: Counter[Any] = Counter()
+    totals: dict[Any, float] = {}
     for own, counted, sampled in counts.values():
-        totals.update(
-            {
-                value: n * counted / sampled
-                for value, n in own.items()
-                if n > 4 or sampled == counted
-            }
-        )
-    leading = heapq.nsmallest(LEADING, totals, key=lambda value: (-totals[value], value))
+        for value, n in own.items():
+            if n > 4 or sampled == counted:
+                totals[value] = totals.get(value, 0) + n * counted / sampled
+    leading = _commonest_first(totals)[:LEADING]
     for split, (records, stats) in splits.items():
         measures = {
             name: _measure(moments, ordered[split][name], edges[name])
@@ -163,14 +158,14 @@ def _top(
     repeats = len(counts) < sampled
     if sampled < counted:  # a value that was drawn only a few times may have no more than those
         counts = {value: round(n * counted / sampled) for value, n in counts.items() if n > 4}
-    pairs = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    pairs = pairs if has_classes(kind) else pairs[:_TOP_VALUES]
-    return (
-        tuple(Common(class_name(kind, value), n) for value, n in pairs),
-        counted,
-        sampled,
-        repeats,
-    )
+    values = _commonest_first(counts)[: None if has_classes(kind) else _TOP_VALUES]
+    top = tuple(Common(class_name(kind, value), counts[value]) for value in values)
+    return top, counted, sampled, repeats
+
+
+def _commonest_first(counts: Mapping[Any, float]) -> list[Any]:
+    """Values that are equally common come in their own order."""
+    return sorted(sorted(counts), key=counts.__getitem__, reverse=True)
 
 
 def _others(
@@ -178,8 +173,8 @@ def _others(
 ) -> tuple[Common, ...]:
     if sampled < counted or len(top) == len(counts) or not isinstance(top[0].value, str):
         return ()
-    pairs = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[len(top) :]
-    return tuple(Common(*pair) for pair in pairs) if 2 * len(counts) <= counted else ()
+    values = _commonest_first(counts)[len(top) :] if 2 * len(counts) <= counted else ()
+    return tuple(Common(value, counts[value]) for value in values)
 
 
 def _measure(moments: Moments, ordered: Array, edges: tuple[float, ...]) -> Measure:
@@ -237,4 +232,6 @@ def _edges(
 
 
 def _rounded(value: float, digits: int) -> float | None:
-    return float(f"{value:.{digits}g}") if math.isfinite(value) else None
+    """In two steps, since a mean often lies halfway, where its last bit would pick the side."""
+    steady = float(f"{value:.{min(15, digits + 4)}g}")
+    return float(f"{steady:.{digits}g}") if math.isfinite(value) else None
