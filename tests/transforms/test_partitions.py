@@ -364,6 +364,18 @@ def test_a_temperature_may_pass_through_zero():
     assert not said(night(target=[]))
 
 
+@pytest.mark.parametrize("flipped", [None, 20])
+def test_a_slow_wave_may_pass_through_zero_but_not_change_its_sign(flipped):
+    random = np.random.default_rng(0)
+    for number in range(60):
+        values = np.sin(2 * np.pi * (number - 50 + random.random(60)) / 365)
+        values *= -1 if number == flipped else 1
+        write(f"{folder(number)}/part.csv", "t\n" + "\n".join(map(str, values)))
+    found = said(night(target=[]))
+    assert list(found) == ([("partition_drift", "t")] if flipped else [])
+    assert all(folder(flipped).rpartition("=")[2] in message for message in found.values())
+
+
 def test_the_dates_own_columns_are_not_judged_from_the_first_night_on():
     for number in range(23, 29):
         date = nights.FIRST + datetime.timedelta(number)
