@@ -89,6 +89,8 @@ class Cuts:
     stratum: str | None = None  # the column of --stratify
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's own points
     rule: HashRule | None = None  # where it is absent, it follows from the schema and the options
+    # Whether `classes` are named as they are stored. If not, 3.1 and 3.10 count as one.
+    as_stored: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Splits by a column, by time, by group and by class."""
 
 from collections import Counter
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.harness import build, call, column, findings, invalid, refused, rejects, table, write
 from transforms.core import work_sizes
+from transforms.inference import split_rules
 from transforms.splitting import strata
 
 
@@ -114,6 +116,31 @@ def test_a_stratified_build_after_a_rollback_says_that_undone_records_may_move(s
     assert call("versions", "rollback", "out").returncode == 0
     assert said(130) == ("note" if stratify else None)
     assert said(140) is None
+
+
+@pytest.mark.parametrize("other", ["x", "007"])  # the second leaves number or text open at first
+@pytest.mark.parametrize("options", [{"target": "y", "stratify": True}, {"stratify": "y"}])
+def test_classes_that_would_be_one_number_each_get_their_shares(other, options):
+    names = [f"{n}.{tail}" for n in range(1, 9) for tail in ("1", "10")] + ["5", "+5", other]
+    options = options | {"splits": "train=0.8,val=0.1,test=0.1", "output": "out"}
+    for _ in range(2):  # a rebuild inherits the type
+        dataset = build(rows("n,y", lambda n: f"{n},{names[n % 19]}", 190), force=True, **options)
+        assert {s: Counter(n % 19 for n in ns) for s, ns in by_split(dataset, "n").items()} == {
+            split: dict.fromkeys(range(19), each)
+            for split, each in [("train", 8), ("val", 1), ("test", 1)]
+        }
+
+
+def test_cuts_that_were_made_for_plain_cells_stay_so_in_a_rebuild(monkeypatch):
+    options = {"target": "y", "stratify": True, "splits": "train=0.5,test=0.5", "output": "out"}
+    source = rows("n,y", lambda n: f"{n},{['3.1', '3.10', 'x'][n % 3]}", 90)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(split_rules, "_goes_as_stored", lambda *_: False)
+        first = by_split(build(source, **options), "n")
+    next(Path("out").glob("versions/*/index/strata.parquet")).unlink()
+    rebuilt = build(source, force=True, **options)
+    assert sorted(rebuilt.manifest.cuts.classes) == ["3.1", "x"]
+    assert by_split(rebuilt, "n") == first
 
 
 def test_a_group_takes_its_commonest_classes_cuts_and_is_never_divided():

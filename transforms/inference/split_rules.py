@@ -1,7 +1,7 @@
 """Works out which columns the settings for splits go by."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -28,6 +28,7 @@ class SplitRules:
     naming: str | None = None  # its cells are the names of splits
     ordering: Encoder | None = None  # reads the column of --split_at
     starts: tuple[tuple[str, pa.Scalar], ...] = ()  # each later split's least value, rising
+    as_stored: bool = False  # as in Cuts
 
     @property
     def names_columns(self) -> bool:
@@ -52,8 +53,9 @@ def split_rules(columns: Columns, resolved: ResolvedOptions, find: Finder, job: 
             f"column, as in --stratify COLUMN, or give {type_flag(stratum)}class."
         )
     naming = find.one(settings.split_column, "--split_column") if settings.split_column else None
+    rules = SplitRules(resolved.hashed, stratum, naming, as_stored=_goes_as_stored(stratum, job))
     if not settings.split_at:
-        return SplitRules(resolved.hashed, stratum, naming)
+        return rules
     ordering = encoder(find.one(next(iter(settings.split_at)), "--split_at"))
     if not ordering.is_ordered:
         raise InvalidInput(
@@ -65,7 +67,13 @@ def split_rules(columns: Columns, resolved: ResolvedOptions, find: Finder, job: 
     for (first, at), (second, later) in itertools.pairwise(starts):
         if at == later:
             raise InvalidInput(f"--split_at starts {first} and {second} together. Move one.")
-    return SplitRules(resolved.hashed, stratum, naming, ordering, tuple(starts))
+    return replace(rules, ordering=ordering, starts=tuple(starts))
+
+
+def _goes_as_stored(stratum: str | None, job: Job) -> bool:
+    """A rebuild names its classes as the cuts that it keeps do."""
+    cuts = job.inherited.cuts
+    return cuts.as_stored if cuts and cuts.stratum == stratum else stratum is not None
 
 
 def _stratum(resolved: ResolvedOptions, find: Finder, job: Job) -> str:

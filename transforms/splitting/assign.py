@@ -15,6 +15,7 @@ from ..core.batch import Batch, Spelling
 from ..core.errors import Reject
 from ..core.hashing import cell_digests
 from ..features.encoder import Encoder, Intake
+from ..features.number_or_text import NumberOrTextEncoder
 from ..inference.infer import InferredSchema
 from ..parsing.plain import hashed_text, plain_text
 from ..settings.flag import SPLIT_NAME
@@ -46,7 +47,8 @@ def placing_columns(
     else:
         columns["digest"] = pa.array(content_digests(intake, inferred))
     if rules.stratum is not None:
-        strata = _as_key(intake, rules.stratum, _identities(intake, inferred), plain_text)
+        own = _stored_texts(intake, inferred) if rules.as_stored else {}
+        strata = _as_key(intake, rules.stratum, own | _identities(intake, inferred), plain_text)
         columns["stratum"] = strata.fill_null("")
     return columns
 
@@ -83,6 +85,18 @@ def _reject_missing(intake: Intake, key: str, values: pa.Array) -> None:
 def _identities(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Array]:
     found = ((e, e.identity(intake.values[e.name])) for e in inferred.encoders)
     return {encoder.columns[0]: text for encoder, text in found if text is not None}
+
+
+def _stored_texts(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Array]:
+    """The values of the column of --stratify, if they are text or the names of classes."""
+    for encoder in inferred.encoders:
+        if encoder.columns == (inferred.rules.stratum,):
+            values = intake.values[encoder.name]
+            if isinstance(encoder, NumberOrTextEncoder):  # to cut one number twice does no harm
+                values = pc.struct_field(values, "text")
+            if values.type in (pa.string(), pa.large_string()):
+                return {encoder.columns[0]: values.cast(pa.string())}
+    return {}
 
 
 def _key_digests(intake: Intake, inferred: InferredSchema) -> Array:

@@ -119,7 +119,10 @@ def _cut(hashes: Hashes, before: Cuts | None, inferred: InferredSchema, job: Job
         strata = settle_strata(hashes.hash_tables, previous, job)
         by_class = {name: Tally(counts) for name, counts in strata.counts.items()}
         classes = class_points(shares, by_class, before.classes if before else {})
-        cuts, overrides = replace(cuts, classes=classes), strata.overrides
+        cuts, overrides = (
+            replace(cuts, classes=classes, as_stored=rules.as_stored),
+            strata.overrides,
+        )
         by_class = {} if job.appended_to else by_class  # it counted only the new records
     findings = []
     if ends := [one.ends(cuts.classes.get(name, points)) for name, one in by_class.items()]:
