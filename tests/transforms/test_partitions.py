@@ -376,6 +376,15 @@ def test_a_slow_wave_may_pass_through_zero_but_not_change_its_sign(flipped):
     assert all(folder(flipped).rpartition("=")[2] in message for message in found.values())
 
 
+@pytest.mark.parametrize("week", [[100, 110, 120, 110, 100, 5, 5], [130, 99, 95, 100, 70, 40, 10]])
+def test_a_wrong_sign_shows_on_the_lowest_day_of_a_week(week):
+    random = np.random.default_rng(0)
+    for number in range(35):
+        values = random.normal(1, 0.05, 200) * week[number % 7] * (-1 if number == 34 else 1)
+        write(f"{folder(number)}/part.csv", "t\n" + "\n".join(map(str, values)))
+    assert "the share below zero is 100%" in said(night(target=[]))["partition_drift", "t"]
+
+
 def test_the_dates_own_columns_are_not_judged_from_the_first_night_on():
     for number in range(23, 29):
         date = nights.FIRST + datetime.timedelta(number)

@@ -18,7 +18,6 @@ _FEW = 5  # numbers, whose mean says little
 # 2 asin(sqrt(share)), by which 0% to 3% is as far as 50% to 67%.
 _FLOORS = {"share": (0.35, 0.7), "size": (math.log(1.5), math.log(3)), "mean": (0.5, 1.0)}
 _LEAST_MOVE = 0.05  # of a mean's own size, so that a clock or a counter may go on
-_SMALL_STEP = 0.1  # of the range of the peers' means; a yearly wave's is less within two weeks
 _BEYOND_A_CALENDAR = math.log(40)  # from the 31st to the 1st is less
 _DAYS_IN_A_YEAR = math.log(367)
 _ALL_BUT_ZERO = math.log(1e-12)  # as the sine of a date may be
@@ -138,22 +137,23 @@ class Table:
     ) -> bool:
         """Whether the values may just have moved near zero, as temperatures do.
 
-        Sizes and signs then both change, or else the mean takes only a small step. A wrong sign
-        leaves the size, and a wrong unit the sign.
+        Sizes and signs then both change, unless the mean just keeps its course. A wrong sign leaves
+        the size, and a wrong unit the sign.
         """
         size, sign = (self._columns.get(statistic._replace(sort=x).key) for x in _SIZE_AND_SIGN)
         if size is None or sign is None or not np.nanmax(self._values[[row, *peers], sign]):
             return False
-        means = self._values[:, self._columns[statistic._replace(sort="mean").key]]
-        known = [at for at in peers if not np.isnan(means[at])]
-        step = means[row] - means[min(known, key=lambda at: abs(at - row))]
-        if statistic.sort == "negative" and abs(step) < _SMALL_STEP * np.ptp(means[known]):
-            return True
-        return bool(
+        return self._keeps_its_course(statistic, row, peers) or bool(
             distances[size] < -0.1
             if statistic.sort == "negative"
             else abs(distances[size]) < math.log(10)
         )
+
+    def _keeps_its_course(self, statistic: Statistic, row: int, peers: Sequence[int]) -> bool:
+        """Whether the mean's step to this row is much like each of the two before it."""
+        rows = [*sorted(at for at in peers if at < row)[-3:], row]
+        steps = np.diff(self._values[rows, self._columns[statistic._replace(sort="mean").key]])
+        return len(steps) == 3 and bool((abs(steps - steps[-1]) < abs(steps[-1]) / 3).all())
 
     def _counts_up(self, statistic: Statistic, peers: Sequence[int]) -> bool:
         """Whether each peer's values lie above those of the one before, as ids and clocks do."""
