@@ -119,10 +119,10 @@ def test_a_stratified_build_after_a_rollback_says_that_undone_records_may_move(s
 
 
 @pytest.mark.parametrize("other", ["x", "007"])  # the second leaves number or text open at first
-@pytest.mark.parametrize("options", [{"target": "y", "stratify": True}, {"stratify": "y"}])
+@pytest.mark.parametrize("options", [{"target": "y"}, {}, {"type": "y=drop"}])
 def test_classes_that_would_be_one_number_each_get_their_shares(other, options):
     names = [f"{n}.{tail}" for n in range(1, 9) for tail in ("1", "10")] + ["5", "+5", other]
-    options = options | {"splits": "train=0.8,val=0.1,test=0.1", "output": "out"}
+    options = options | {"stratify": "y", "splits": "train=0.8,val=0.1,test=0.1", "output": "out"}
     for _ in range(2):  # a rebuild inherits the type
         dataset = build(rows("n,y", lambda n: f"{n},{names[n % 19]}", 190), force=True, **options)
         assert {s: Counter(n % 19 for n in ns) for s, ns in by_split(dataset, "n").items()} == {

@@ -47,7 +47,7 @@ def placing_columns(
     else:
         columns["digest"] = pa.array(content_digests(intake, inferred))
     if rules.stratum is not None:
-        own = _stored_texts(intake, inferred) if rules.as_stored else {}
+        own = _stored_texts(intake, rules.stratum, inferred) if rules.as_stored else {}
         strata = _as_key(intake, rules.stratum, own | _identities(intake, inferred), plain_text)
         columns["stratum"] = strata.fill_null("")
     return columns
@@ -87,16 +87,17 @@ def _identities(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Array]
     return {encoder.columns[0]: text for encoder, text in found if text is not None}
 
 
-def _stored_texts(intake: Intake, inferred: InferredSchema) -> dict[str, pa.Array]:
-    """The values of the column of --stratify, if they are text or the names of classes."""
-    for encoder in inferred.encoders:
-        if encoder.columns == (inferred.rules.stratum,):
-            values = intake.values[encoder.name]
-            if isinstance(encoder, NumberOrTextEncoder):  # to cut one number twice does no harm
-                values = pc.struct_field(values, "text")
-            if values.type in (pa.string(), pa.large_string()):
-                return {encoder.columns[0]: values.cast(pa.string())}
-    return {}
+def _stored_texts(intake: Intake, key: str, inferred: InferredSchema) -> dict[str, pa.Array]:
+    """The column's values, if they are text or names of classes; or its cells, if it is dropped.
+
+    In doubt they count as text, since two spellings of one class only get cuts of their own.
+    """
+    encoder = next((one for one in inferred.encoders if one.columns == (key,)), None)
+    values = intake.values[encoder.name] if encoder else intake.column(key)
+    if isinstance(encoder, NumberOrTextEncoder):
+        values = pc.struct_field(values, "text")
+    is_text = values.type in (pa.string(), pa.large_string())
+    return {key: values.cast(pa.string())} if is_text else {}
 
 
 def _key_digests(intake: Intake, inferred: InferredSchema) -> Array:
