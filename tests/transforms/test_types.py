@@ -8,7 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.harness import column, examples, findings, invalid, read, rejects, same, table, write
+from tests.harness import (
+    build,
+    column,
+    examples,
+    findings,
+    invalid,
+    read,
+    rejects,
+    same,
+    table,
+    write,
+)
 from transforms.core.batch import Spelling
 from transforms.parsing.forms import Form, classify
 from transforms.parsing.plain import plain_text
@@ -204,3 +215,15 @@ def test_lost_digits_are_noted_exactly_when_printing_differs(value, digits):
     text = f"{value:.{digits}g}"
     lost = float(str(np.float32(text))) != float(text)
     assert (convert(pa.array([text]), "float32", Spelling()).rounded == 0) == lost
+
+
+def test_a_class_that_loses_a_zero_is_noted_and_a_list_keeps_it():
+    source = write("t.csv", "n,y\n1,3.1\n2,10\n3,3.10\n")
+    merged = build(source, type="y=class")
+    assert merged.schema["y"].classes == ("3.1", "10")
+    said = findings(merged)["classes_as_numbers"]["message"]
+    assert '"3.10" is the class "3.1" at t.csv, line 4' in said
+    kept = build(source, type="y=class", classes={"y": write("y.txt", "3.1\n3.10\n10\n")})
+    assert [record["y"] for record in sorted(kept.numpy(), key=lambda x: x["n"])] == [0, 2, 1]
+    assert "classes_as_numbers" not in findings(kept)
+    assert "classes_as_numbers" not in findings(table("y\n1.0\n10.0\n0.5\n", type="y=class"))

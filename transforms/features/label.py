@@ -15,6 +15,7 @@ from schemas.kinds import Label, LabelList
 from ..core.arrow import regrouped, to_numpy, valid
 from ..core.batch import Batch, Spelling
 from ..core.errors import InvalidInput, Reject, type_flag
+from ..core.findings import FindingType
 from ..parsing.forms import Form, classify
 from ..parsing.lists import read_texts, split_lists
 from ..parsing.plain import plain_text
@@ -23,6 +24,13 @@ from ..stats.features import Frequencies
 from ..stats.measure import Measurer
 from .encoder import Encoder, Intake, Previous, Profile
 from .feature_type import ColumnOptions, FeatureType, TypedColumn
+
+CLASSES_AS_NUMBERS = FindingType(
+    "classes_as_numbers",
+    "note",
+    "The classes are read as numbers, so {detail} at {place}. To keep their spelling, list "
+    "them with --classes, and build into a new --output.",
+)
 
 DEFAULT_SEPARATOR = "|"
 _MAX_CLASSES = 1_000_000  # the vocabulary travels to every worker and is in every log entry
@@ -42,8 +50,19 @@ class LabelEncoder(Encoder):
         cells = intake.column(self.columns[0])
         spelling = intake.spelling(self.columns[0])
         names = cells.cast(pa.string())
-        names = self._named(plain_text(names, spelling) if self.numeric else names, spelling)
+        names = self._named(self._as_numbers(intake, names) if self.numeric else names, spelling)
         self._reject_unknown(intake, names, np.arange(len(names)))
+        return names
+
+    def _as_numbers(self, intake: Intake, cells: pa.Array) -> pa.Array:
+        """Notes a fraction that loses a zero, since 3.10 may be a version or a section."""
+        names = plain_text(cells, intake.spelling(self.columns[0]))
+        shortened = pc.and_(pc.ends_with(cells, "0"), pc.invert(pc.ends_with(names, "0")))
+        shortened = pc.and_(shortened, pc.match_substring(names, "."))
+        if len(rows := np.flatnonzero(to_numpy(shortened.fill_null(False)))):
+            row = int(rows[0])
+            text = f"{quoted(cells[row].as_py())} is the class {quoted(names[row].as_py())}"
+            intake.note(CLASSES_AS_NUMBERS, self.name, row, len(rows), text)
         return names
 
     def _named(self, cells: pa.Array, spelling: Spelling) -> pa.Array:
