@@ -408,3 +408,33 @@ def test_days_that_are_often_alike_are_no_copies(period):
         rows = "".join(f"{10 + (n + number % period) % 13}.5\n" for n in range(40))
         write(f"{folder(number)}/part.csv", "amount\n" + rows)
     assert not said(night(target=[]))
+
+
+def counting_days(factor, odd_day, count):
+    for number in range(count):
+        random, rows = np.random.default_rng(number), np.arange(60)
+        scaled = {
+            "level": random.normal(1000 + number, 0.3, 60),
+            "rising": random.normal(100 + number, 0.3, 60),
+            "elapsed": 86_400 * (number + random.random(60)),
+            "ids": 60 * number + rows,
+        }
+        of_the_year = number + 340 if number < 26 else number - 24  # no data on New Year's Day
+        columns = {name: x * (factor if number == odd_day else 1) for name, x in scaled.items()}
+        columns |= {
+            "ordinal": np.full(60, of_the_year),
+            "total": 100 * (of_the_year - 2 + random.random(60)),
+            "from_zero": 60_000 * (number - 1) + 1000 * rows if number else rows / 60,
+            "through_zero": random.normal(number - 12, 0.001, 60),
+        }
+        lines = (",".join(map(str, row)) for row in zip(*columns.values(), strict=True))
+        write(f"{folder(number)}/part.csv", "\n".join([",".join(columns), *lines]))
+
+
+@pytest.mark.parametrize(("factor", "odd_day"), [(1000, 29), (100, 8), (0.001, 29), (0.01, 20)])
+def test_what_counts_up_may_start_anew_but_not_change_its_unit(factor, odd_day):
+    counting_days(factor, odd_day, 30)
+    outcome = night(target=[])
+    found = [one for one in outcome.findings if one.code == "partition_drift"]
+    assert sorted(one.feature for one in found) == ["elapsed", "ids", "level", "rising"]
+    assert all(one.message.count("in/") == 1 and folder(odd_day) in one.message for one in found)

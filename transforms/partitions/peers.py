@@ -95,6 +95,11 @@ class Table:
         """It judges a statistic if at least `least` of the peers have it."""
         if not peers:
             return
+        found = {one.statistic: one for one in self._out_of_range(row, peers, least)}
+        yield from found.values()
+        yield from (one for one in self._in_other_units(row, peers) if one.statistic not in found)
+
+    def _out_of_range(self, row: int, peers: Sequence[int], least: int) -> Iterator[Oddity]:
         usual = self._usual[peers]
         value, count, there = self._values[row], self._counts[row], ~np.isnan(usual)
         counts, found = np.where(there, self._counts[peers], 0), there.sum(axis=0)
@@ -131,6 +136,42 @@ class Table:
             plain = (_plain(statistic, x[column]) for x in (value, low, high))
             figures = int(found[column]), float(distance[column]), float(excess[column])
             yield Oddity(statistic, next(plain), next(plain), next(plain), *figures)
+
+    def _in_other_units(self, row: int, peers: Sequence[int]) -> Iterator[Oddity]:
+        """Judges what counts up by its three nearest peers, since the range of all is too wide."""
+        by_distance = np.array(sorted(peers, key=lambda at: abs(at - row)))
+        sizes = self._usual[by_distance]
+        is_near = ~np.isnan(sizes) & ((~np.isnan(sizes)).cumsum(axis=0) <= 3)
+        low, high = (
+            sizes.min(0, where=is_near, initial=np.inf),
+            sizes.max(0, where=is_near, initial=-np.inf),
+        )
+        distance = self._values[row] - np.clip(self._values[row], low, high)
+        excess = np.abs(distance) / (_BEYOND_A_CALENDAR * self._deviations / 5)
+        for column in np.flatnonzero(self._is_size & (excess > 1) & (is_near.sum(0) == 3)).tolist():
+            statistic, usual = self._statistics[column], by_distance[~np.isnan(sizes[:, column])]
+            if self._counts_up(statistic, usual.tolist()) and not self._counts_on(
+                statistic, row, usual
+            ):
+                found, least, most = (math.exp(x[column]) for x in (self._values[row], low, high))
+                yield Oddity(
+                    statistic, found, least, most, 3, float(distance[column]), float(excess[column])
+                )
+
+    def _counts_on(self, statistic: Statistic, row: int, by_distance: Array) -> bool:
+        """Whether a count is a usual step from its nearest peer, or has started anew.
+
+        One that starts anew, as a year's total does, keeps its spread. Another unit scales that.
+        """
+        column = self._columns[statistic._replace(sort="mean").key]
+        means, spreads = self._values[:, column], self._spreads[:, column]
+        rows, nearest = np.sort(by_distance), by_distance[0]
+        step = np.median(np.diff(means[rows]) / np.diff(rows))
+        if abs(means[row] - means[nearest] - step * (row - nearest)) < step:
+            return True
+        spread = np.median(spreads[rows])
+        keeps_its_scale = spreads[row] > spread / 10 if spread else means[row] > step / 2
+        return bool(keeps_its_scale and 0 <= means[row] < min(WEEK * step, means[nearest]))
 
     def _crosses_zero(
         self, statistic: Statistic, row: int, peers: Sequence[int], distances: Array
