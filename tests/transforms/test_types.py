@@ -227,3 +227,30 @@ def test_a_class_that_loses_a_zero_is_noted_and_a_list_keeps_it():
     assert [record["y"] for record in sorted(kept.numpy(), key=lambda x: x["n"])] == [0, 2, 1]
     assert "classes_as_numbers" not in findings(kept)
     assert "classes_as_numbers" not in findings(table("y\n1.0\n10.0\n0.5\n", type="y=class"))
+
+
+def test_classes_with_decimal_commas_can_be_listed_as_they_are_spelt():
+    source = write("t.csv", "n;y\n1;3,1\n2;10\n3;3,10\n")
+    assert "classes_as_numbers" in findings(build(source, type="y=class"))
+    kept = build(source, type="y=class", classes={"y": write("y.txt", "3,1\n3,10\n10\n")})
+    assert [record["y"] for record in sorted(kept.numpy(), key=lambda x: x["n"])] == [0, 2, 1]
+
+
+@pytest.mark.parametrize("value", ["{}", "[{}]"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_classes_that_are_json_decimals_are_noted_and_quotes_keep_them(value, quote):
+    cells = (value.format(quote + name + quote) for name in ("3.1", "3.10"))
+    source = write("t.jsonl", "".join(f'{{"y": {cell}}}\n' for cell in cells))
+    dataset = build(source, type="y=class")
+    assert dataset.schema["y"].classes == (("3.1", "3.10") if quote else ("3.1",))
+    assert ("decimals_respelt" in findings(dataset)) == (not quote)
+
+
+def test_a_note_on_a_joined_cell_names_its_table():
+    left = write("l.csv", "id,n\na,1\nb,2\n")
+    right = write(
+        "r.csv", "id,y,when\nb,3.10,2026-01-02 03:04:05.1234567\na,3.2,2026-01-03 00:00\n"
+    )
+    found = findings(build(left, join={"path": right, "key": "id"}, type="y=class"))
+    for code in "classes_as_numbers", "time_rounded":
+        assert "r.csv, in the row joined to l.csv, line 3" in found[code]["message"]

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
@@ -80,9 +80,19 @@ class Intake:
             self.reject(row, key, reject(quoted(str(self.column(key)[row].as_py()))))
 
     def note(
-        self, code: FindingType, feature: str, row: int, count: int = 1, text: str = ""
+        self,
+        code: FindingType,
+        feature: str,
+        row: int,
+        count: int = 1,
+        text: str = "",
+        key: str = "",
     ) -> None:
-        note(self.notes, code, self.batch.seen(row, count, text), feature)
+        """`key` is the column of the cell that it is about, which may be from a joined table."""
+        seen = self.batch.seen(row, count, text)
+        if table := self.batch.heading.joined.get(key):
+            seen = replace(seen, source=f"{table.source}, in the row joined to {seen.source}")
+        note(self.notes, code, seen, feature)
 
     def load(
         self, key: str, make: Callable[[int, Any], T], read: Read | None = None

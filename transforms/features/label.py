@@ -29,7 +29,7 @@ CLASSES_AS_NUMBERS = FindingType(
     "classes_as_numbers",
     "note",
     "The classes are read as numbers, so {detail} at {place}. To keep their spelling, list "
-    "them with --classes, and build into a new --output.",
+    "them as they are spelt with --classes, and build into a new --output.",
 )
 
 DEFAULT_SEPARATOR = "|"
@@ -62,7 +62,7 @@ class LabelEncoder(Encoder):
         if len(rows := np.flatnonzero(to_numpy(shortened.fill_null(False)))):
             row = int(rows[0])
             text = f"{quoted(cells[row].as_py())} is the class {quoted(names[row].as_py())}"
-            intake.note(CLASSES_AS_NUMBERS, self.name, row, len(rows), text)
+            intake.note(CLASSES_AS_NUMBERS, self.name, row, len(rows), text, self.columns[0])
         return names
 
     def _named(self, cells: pa.Array, spelling: Spelling) -> pa.Array:

@@ -122,7 +122,7 @@ def read_scalars(intake: Intake, key: str, dtype: str, noted_as: str | None) -> 
     intake.reject_where(converted.unfit, key, reject)
     if converted.rounded is not None and noted_as:
         cell = str(cells[converted.rounded].as_py())
-        intake.note(rounding_code(dtype), noted_as, converted.rounded, 0, cell)
+        intake.note(rounding_code(dtype), noted_as, converted.rounded, 0, cell, key)
     return converted.values
 
 

@@ -75,7 +75,7 @@ class TimeEncoder(Encoder):
         for code, rows in (SHORT_YEAR, times.short_years), (TIME_ROUNDED, times.rounded):
             if (rows := rows & valid(micros)).any():
                 first = int(rows.argmax())
-                intake.note(code, self.name, first, int(rows.sum()), cells[first].as_py())
+                intake.note(code, self.name, first, int(rows.sum()), cells[first].as_py(), key)
         return self._in_our_unit(intake, micros, "us")
 
     def _in_our_unit(self, intake: Intake, counts: pa.Array, unit: Unit) -> pa.Array:

@@ -54,7 +54,7 @@ class PackEncoder(Encoder):
                     intake.reject(row, key, gap)
             elif gaps.any():
                 first, count = int(gaps.argmax()), int(gaps.sum())
-                intake.note(MISSING_IN_PACK, self.name, first, count, self.names[place])
+                intake.note(MISSING_IN_PACK, self.name, first, count, self.names[place], key)
             fill = 0 if self.dtype == "int64" else np.nan
             packed[:, place] = to_numpy(values.cast(self.dtype).fill_null(fill))
         return pa.FixedSizeListArray.from_arrays(packed.reshape(-1), len(self.columns))
@@ -101,7 +101,7 @@ class ListEncoder(Encoder):
         rounded = None if self.declared else converted.rounded
         if rounded is not None and self.dtype == "float32":
             text = str(items[rounded].as_py())
-            intake.note(PRECISION_LOST, self.name, int(owners[rounded]), 0, text)
+            intake.note(PRECISION_LOST, self.name, int(owners[rounded]), 0, text, key)
         return regrouped(converted.values, lengths, valid(lists))
 
     def _split(self, cells: pa.Array, forms: Forms) -> pa.Array:

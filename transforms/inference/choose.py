@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemas.errors import quoted
 from schemas.kinds import Scalar
@@ -163,6 +164,8 @@ def _is_numeric_label(column: TypedColumn, job: Job) -> bool:
         return job.inherited.numeric_labels[former]
     if len(known) and classify(known, Spelling()).where(*NUMBERS).all():
         return bool(cells.span)
+    if classify(known.filter(pc.match_substring(known, ",")), Spelling(",")).where(*NUMBERS).any():
+        return False  # the list has such as 3,1, which no number's plain text would match
     return column.is_declared and not cells.others(Form.INTEGER, Form.DECIMAL) and bool(cells.span)
 
 
@@ -217,7 +220,10 @@ def _json_spellings(column: TypedColumn) -> Iterator[Finding]:
             f"{seen.place} is. Correct it, or give {type_flag(tally.name)}string."
         )
         yield QUOTES_IGNORED(tally.name, message)
-    if (seen := tally.cells.forms.get(Form.DECIMAL)) and tally.is_sparse and stored == "string":
+    forms, stored = (
+        (tally.items.forms, column.type.detail) if stored == "list" else (tally.cells.forms, stored)
+    )
+    if (seen := forms.get(Form.DECIMAL)) and tally.is_sparse and stored in ("string", "class"):
         message = (
             f"Decimals, such as {seen.text} at {seen.place}, are stored as text in their shortest "
             "spelling, so 3.10 gives 3.1. To keep a spelling, put it in quotes."
