@@ -203,3 +203,17 @@ def test_large_metadata_gives_the_bytes_that_small_metadata_gives(name, on_clust
     assert shard_bytes(large) == shard_bytes(small) and large.schema == small.schema
     assert rejects(large) == rejects(small) and large.manifest.counts == small.manifest.counts
     assert {*column(large, "n")} == {1, 2, 4, None} and "not_in_metadata" in findings(large)
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize("is_table_json", [False, True])
+def test_json_decimals_as_keys_are_noted_and_quotes_keep_them(is_table_json, quote):
+    lines = write("j.jsonl", f'{{"k": {quote}3.10{quote}, "j": 1}}\n')
+    cells = write("c.csv", "k,c\n3.1,1\n3.10,2\n")
+    source, table = (cells, lines) if is_table_json else (lines, cells)
+    dataset = build(source, join={"path": table, "key": "k"})
+    assert ("decimals_respelt" in findings(dataset)) == (not quote)
+    if quote:
+        assert [record["c"] for record in dataset.numpy() if record.get("j")] == [2]
+    else:
+        assert "j.jsonl, line 1" in findings(dataset)["decimals_respelt"]["message"]

@@ -1,6 +1,6 @@
 """Adds its partner's columns to each record, and the table's columns to the census."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,10 +17,13 @@ from ..core.findings import Finding, FindingType, count_of, examples_of
 from ..core.summary import Seen, Summary, merge_into
 from ..duplicates.partitions import Partition
 from ..inference.census import Census
+from ..inference.choose import DECIMALS_RESPELT
 from ..job.job import Job
 from ..parsing.box_columns import may_hold_objects
+from ..parsing.forms import Form
 from ..stages.surveyed import Surveyed, text_columns
 from ..stats.account import Account
+from ..stats.columns import ColumnTally
 from .keys import keys_of
 from .match import CELLS, NANS, TableUse
 from .plan import JoinPlan
@@ -155,7 +158,9 @@ def joined_census(
         )
         merge_into(columns, {name: tally})
         added.add(plan.key_of(key))
-    account = Account(notes=table.account.notes, findings=tuple(_findings(plan, use, found, job)))
+    keys = census.in_order()[plan.ours], table.in_order()[plan.theirs]
+    findings = *_findings(plan, use, found, job), *_decimal_keys(keys)
+    account = Account(notes=table.account.notes, findings=findings)
     return replace(
         census,
         account=census.account + account,
@@ -165,6 +170,16 @@ def joined_census(
         joins=census.joins + 1,
         with_objects=found.with_objects,
     )
+
+
+def _decimal_keys(keys: Iterable[ColumnTally]) -> Iterator[Finding]:
+    for key in keys:
+        if key.is_sparse and (seen := key.cells.forms.get(Form.DECIMAL)):
+            message = (
+                f"Keys that are decimals, such as {seen.text} at {seen.place}, are joined by their "
+                "shortest spelling, so 3.10 joins 3.1. To keep a spelling, put it in quotes."
+            )
+            yield DECIMALS_RESPELT(None, message)
 
 
 def _findings(plan: JoinPlan, use: TableUse, found: Partners, job: Job) -> Iterator[Finding]:
