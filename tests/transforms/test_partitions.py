@@ -418,12 +418,11 @@ def counting_days(factor, odd_day, count):
             "rising": random.normal(100 + number, 0.3, 60),
             "elapsed": 86_400 * (number + random.random(60)),
             "ids": 60 * number + rows,
+            "debt": -1000 * (number + random.random(60)),
         }
-        of_the_year = number + 340 if number < 26 else number - 24  # no data on New Year's Day
         columns = {name: x * (factor if number == odd_day else 1) for name, x in scaled.items()}
         columns |= {
-            "ordinal": np.full(60, of_the_year),
-            "total": 100 * (of_the_year - 2 + random.random(60)),
+            "total": 100 * ((number + 340) % 366 + random.random(60)),
             "from_zero": 60_000 * (number - 1) + 1000 * rows if number else rows / 60,
             "through_zero": random.normal(number - 12, 0.001, 60),
         }
@@ -431,10 +430,28 @@ def counting_days(factor, odd_day, count):
         write(f"{folder(number)}/part.csv", "\n".join([",".join(columns), *lines]))
 
 
-@pytest.mark.parametrize(("factor", "odd_day"), [(1000, 29), (100, 8), (0.001, 29), (0.01, 20)])
+@pytest.mark.parametrize(
+    ("factor", "odd_day"), [(1000, 29), (100, 8), (0.001, 29), (0.01, 20), (0.001, 26)]
+)
 def test_what_counts_up_may_start_anew_but_not_change_its_unit(factor, odd_day):
     counting_days(factor, odd_day, 30)
     outcome = night(target=[])
     found = [one for one in outcome.findings if one.code == "partition_drift"]
-    assert sorted(one.feature for one in found) == ["elapsed", "ids", "level", "rising"]
+    assert sorted(one.feature for one in found) == ["debt", "elapsed", "ids", "level", "rising"]
     assert all(one.message.count("in/") == 1 and folder(odd_day) in one.message for one in found)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_new_year_is_no_fault_in_a_few_rows_a_day(rows):
+    for number in range(-10, 10):
+        date = datetime.date(2027, 1, 1) + datetime.timedelta(number)
+        ordinal, week = date.timetuple().tm_yday, date.isocalendar().week
+        level = (1300 + 10 * number) / (100 if number == 8 else 1)
+        total = 1000 * (ordinal - 1) + 5
+        line = f"{date.month},{week},{ordinal},{{}},{level}\n"
+        lines = (line.format(total + row * (100 if number else 1)) for row in range(rows))
+        if number or rows == 3:  # or New Year's Day has no data
+            write(f"in/{date}/part.csv", "month,week,ordinal,total,level\n" + "".join(lines))
+    found = said(night(target=[]))
+    assert [name for code, name in found if code == "partition_drift"] == ["level"]
+    assert "2027-01-09" in found["partition_drift", "level"]

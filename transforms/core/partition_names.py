@@ -36,6 +36,11 @@ class Period(NamedTuple):
         """After so many, a period may well be like this one again; the best guess first."""
         return {"hour": (168, 24), "day": (7,), "month": (12,)}[self.unit]
 
+    @property
+    def within(self) -> str:
+        """The day of an hour, the month of a day or the year of a month."""
+        return str(self)[: {"hour": 10, "day": 7, "month": 4}[self.unit]]
+
     def __str__(self) -> str:
         if self.unit == "month":
             return f"{self.number // 12}-{self.number % 12 + 1:02d}"

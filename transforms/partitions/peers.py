@@ -20,6 +20,8 @@ _FLOORS = {"share": (0.35, 0.7), "size": (math.log(1.5), math.log(3)), "mean": (
 _LEAST_MOVE = 0.05  # of a mean's own size, so that a clock or a counter may go on
 _BEYOND_A_CALENDAR = math.log(40)  # from the 31st to the 1st is less
 _DAYS_IN_A_YEAR = math.log(367)
+_LAST_OF_A_YEAR = 4, 12, 52, 53, 365, 366
+_LONGEST_TOTAL = 1000  # in steps. A clock has made more, and never restarts
 _ALL_BUT_ZERO = math.log(1e-12)  # as the sine of a date may be
 
 Sort = Literal[
@@ -124,10 +126,9 @@ class Table:
         is_told &= ~(describes & self._is_level & ~has_singles)
         for column in np.flatnonzero((excess > 1) & (found >= least) & is_told).tolist():
             statistic = self._statistics[column]
-            # Ids may start near zero, but a clock keeps its size unless its unit changes.
-            has_other_unit = is_gross[column] and high[column] - low[column] < _LEAST_MOVE
-            may_go_on = statistic.sort in ("size", "mean") and not has_other_unit
-            if may_go_on and self._counts_up(statistic, peers):
+            if statistic.sort in ("size", "mean") and (
+                self._counts_up(statistic, peers) or self._wraps_around(statistic, row, peers)
+            ):
                 continue
             if statistic.sort in ("size", "negative") and self._crosses_zero(
                 statistic, row, peers, distance
@@ -140,38 +141,50 @@ class Table:
     def _in_other_units(self, row: int, peers: Sequence[int]) -> Iterator[Oddity]:
         """Judges what counts up by its three nearest peers, since the range of all is too wide."""
         by_distance = np.array(sorted(peers, key=lambda at: abs(at - row)))
-        sizes = self._usual[by_distance]
-        is_near = ~np.isnan(sizes) & ((~np.isnan(sizes)).cumsum(axis=0) <= 3)
-        low, high = (
-            sizes.min(0, where=is_near, initial=np.inf),
-            sizes.max(0, where=is_near, initial=-np.inf),
-        )
-        distance = self._values[row] - np.clip(self._values[row], low, high)
+        value, sizes = self._values[row], self._usual[by_distance]
+        there = ~np.isnan(sizes)
+        is_near = there & (there.cumsum(axis=0) <= 3)
+        low = sizes.min(0, where=is_near, initial=np.inf)
+        high = sizes.max(0, where=is_near, initial=-np.inf)
+        distance = value - np.clip(value, low, high)
         excess = np.abs(distance) / (_BEYOND_A_CALENDAR * self._deviations / 5)
         for column in np.flatnonzero(self._is_size & (excess > 1) & (is_near.sum(0) == 3)).tolist():
-            statistic, usual = self._statistics[column], by_distance[~np.isnan(sizes[:, column])]
-            if self._counts_up(statistic, usual.tolist()) and not self._counts_on(
-                statistic, row, usual
-            ):
-                found, least, most = (math.exp(x[column]) for x in (self._values[row], low, high))
-                yield Oddity(
-                    statistic, found, least, most, 3, float(distance[column]), float(excess[column])
-                )
+            statistic = self._statistics[column]
+            if self._leaves_its_count(statistic, row, by_distance[there[:, column]]):
+                plain = (math.exp(x[column]) for x in (value, low, high))
+                figures = 3, float(distance[column]), float(excess[column])
+                yield Oddity(statistic, next(plain), next(plain), next(plain), *figures)
 
-    def _counts_on(self, statistic: Statistic, row: int, by_distance: Array) -> bool:
-        """Whether a count is a usual step from its nearest peer, or has started anew.
+    def _leaves_its_count(self, statistic: Statistic, row: int, by_distance: Array) -> bool:
+        """Whether the peers count up, or down from zero, and the row neither goes on nor restarts.
 
-        One that starts anew, as a year's total does, keeps its spread. Another unit scales that.
+        A restart keeps the spread, which another unit scales. With few values, only the date tells.
         """
         column = self._columns[statistic._replace(sort="mean").key]
-        means, spreads = self._values[:, column], self._spreads[:, column]
         rows, nearest = np.sort(by_distance), by_distance[0]
+        sign = -1 if (self._values[rows, column] < 0).all() else 1
+        peers = rows.tolist()
+        if not self._counts_up(statistic, peers, sign) or self._wraps_around(statistic, row, peers):
+            return False
+        means, spreads = sign * self._values[:, column], self._spreads[:, column]
         step = np.median(np.diff(means[rows]) / np.diff(rows))
-        if abs(means[row] - means[nearest] - step * (row - nearest)) < step:
-            return True
-        spread = np.median(spreads[rows])
-        keeps_its_scale = spreads[row] > spread / 10 if spread else means[row] > step / 2
-        return bool(keeps_its_scale and 0 <= means[row] < min(WEEK * step, means[nearest]))
+        goes_on = abs(means[row] - means[nearest] - step * (row - nearest)) < step
+        is_near_zero = 0 <= means[row] < min(WEEK * step, means[nearest])
+        is_near_zero &= means[nearest] < _LONGEST_TOTAL * step
+        keeps_its_spread = spreads[row] > np.median(spreads[rows]) / 10 > 0
+        by_the_calendar = self._counts[row, column] < _FEW and self._opens_a_period(row)
+        return not (goes_on or (is_near_zero and (keeps_its_spread or by_the_calendar)))
+
+    def _opens_a_period(self, row: int) -> bool:
+        """Whether it is the first day of its month, or the like, that has a partition."""
+        before, own = self._partitions[max(0, row - 1)].period, self._partitions[row].period
+        return bool(before and own and before.within != own.within)
+
+    def _wraps_around(self, statistic: Statistic, row: int, peers: Sequence[int]) -> bool:
+        """Whether the number of a quarter, a month, a week or a day in the year is back at 1."""
+        column = self._columns[statistic._replace(sort="mean").key]
+        means = self._values[:, column]
+        return bool(means[row] == 1 and np.nanmax(means[list(peers)]) in _LAST_OF_A_YEAR)
 
     def _crosses_zero(
         self, statistic: Statistic, row: int, peers: Sequence[int], distances: Array
@@ -196,12 +209,12 @@ class Table:
         steps = np.diff(self._values[rows, self._columns[statistic._replace(sort="mean").key]])
         return len(steps) == 3 and bool((abs(steps - steps[-1]) < abs(steps[-1]) / 3).all())
 
-    def _counts_up(self, statistic: Statistic, peers: Sequence[int]) -> bool:
+    def _counts_up(self, statistic: Statistic, peers: Sequence[int], sign: int = 1) -> bool:
         """Whether each peer's values lie above those of the one before, as ids and clocks do."""
         rows, column = sorted(peers), self._columns[statistic._replace(sort="mean").key]
         means, spreads = self._values[rows, column], self._spreads[rows, column]
         means, spreads = means[~np.isnan(means)], spreads[~np.isnan(means)]
-        rises = np.diff(means) > spreads[1:] + spreads[:-1]
+        rises = sign * np.diff(means) > spreads[1:] + spreads[:-1]
         return len(rises) > 1 and bool(rises.mean() >= 0.9)
 
     def odd_size(self, row: int, peers: Sequence[int], least: int) -> Oddity | None:
