@@ -10,6 +10,7 @@ import collections
 import contextlib
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -76,6 +77,14 @@ def join_jars(jars: list[Path], joined: Path) -> None:
             archive.writestr(name, b"\n".join(providers))
 
 
+def free_port() -> int:
+    """One below the ephemeral ports, so that no connection takes it while Flink starts."""
+    for port in random.SystemRandom().sample(range(20_000, 32_768), 100):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    sys.exit("There is no free port on 127.0.0.1.")
+
+
 def start(state: Path, port: int, managers: int) -> None:
     install()
     if running(state):
@@ -83,14 +92,12 @@ def start(state: Path, port: int, managers: int) -> None:
     shutil.copytree(DISTRIBUTION / "conf", state / "conf", dirs_exist_ok=True)
     with open(state / "conf/config.yaml", "a") as config:
         config.write(Path(__file__).with_name("settings.yaml").read_text())
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        rpc_port = probe.getsockname()[1]
     hosts = ("jobmanager.bind-host", "jobmanager.rpc.address", "taskmanager.bind-host")
     hosts += ("taskmanager.host", "rest.bind-address", "rest.address")
     settings = {
         **dict.fromkeys(hosts, "127.0.0.1"),
         "rest.port": port,
-        "jobmanager.rpc.port": rpc_port,
+        "jobmanager.rpc.port": free_port(),
         "io.tmp.dirs": state / "tmp",
         # Beam sends a task's input as fast as it reads it. What a worker has yet to take lies here.
         "taskmanager.memory.process.size": "4g",

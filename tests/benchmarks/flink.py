@@ -6,7 +6,6 @@ Each TaskManager stands for a machine, so it gets one core of its own.
 import argparse
 import contextlib
 import os
-import socket
 import statistics
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from pathlib import Path
 import psutil
 import requests
 
+from deploy.flink.cluster import free_port
 from schemas import open_dataset
 
 from . import data
@@ -26,8 +26,7 @@ _SCRIPT = Path(__file__).parents[2] / "deploy/flink/cluster.py"
 
 @contextlib.contextmanager
 def _cluster(state, managers, is_pinned):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     line = [sys.executable, _SCRIPT, "--state", state]
     try:
         start = [*line, "start", f"--port={port}", f"--task_managers={managers}"]

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -17,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 import requests
 
+from deploy.flink.cluster import free_port
 from pipelines.runners import flink, flink_master
 from schemas import open_dataset
 from schemas.storage import locate
@@ -34,11 +34,6 @@ SCRIPT = ROOT / "deploy/flink/cluster.py"
 TABLE = {"splits": "train=0.8,test=0.2", "num_shards": 3, "chunk_bytes": 500_000}
 
 pytestmark = pytest.mark.timeout(420)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Cluster:

@@ -15,6 +15,7 @@ import keras
 import numpy as np
 import pytest
 
+from deploy.flink.cluster import free_port
 from tests.harness import build, image_bytes, noise, same, write
 
 pytestmark = pytest.mark.slow
@@ -61,7 +62,8 @@ def test_pytorch_learns(photos):
 def on_two_workers(program, dies=False):
     """What each of two TensorFlow workers prints. If the second `dies`, the first is killed."""
     with contextlib.ExitStack() as stack:
-        free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
+        servers = (socket.create_server(("127.0.0.1", free_port())) for _ in range(2))
+        free = [stack.enter_context(server) for server in servers]
         cluster = {"worker": [f"127.0.0.1:{one.getsockname()[1]}" for one in free]}
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     line = [sys.executable, write("train.py", program)]
