@@ -1,9 +1,9 @@
 """Storage on a local or mounted disk."""
 
+import bisect
 import contextlib
 import errno
 import io
-import itertools
 import os
 import secrets
 import shutil
@@ -285,9 +285,20 @@ def _names_in(folder: str) -> list[str]:
         raise _explained(error, folder) from None
 
 
-def _is_folder(child: os.DirEntry[str]) -> bool:
-    # The listing gives the type of all but links, so most children need no request.
-    return DiskLocation(child.path).is_folder() if child.is_symlink() else child.is_dir()
+def _children(folder: str, prefix: str) -> tuple[list[str], list[str]]:
+    """The paths of its files, and those of its folders with a slash at the end; both sorted."""
+    files, folders = [], []
+    try:
+        with os.scandir(folder) as scan:
+            for child in scan:
+                # The listing gives the type of all but links, so most children need no request.
+                if DiskLocation(child.path).is_folder() if child.is_symlink() else child.is_dir():
+                    folders.append(f"{prefix}{child.name}/")
+                else:
+                    files.append(prefix + child.name)
+    except OSError as error:
+        raise _explained(error, error.filename or folder) from None
+    return sorted(files), sorted(folders)
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
@@ -302,22 +313,16 @@ def _walk(
     real = os.path.realpath(folder)
     if real in barred:  # the skipped folder, or a link back to one above
         return
-    try:
-        with os.scandir(folder) as scan:
-            names = sorted(f"{one.name}/" if _is_folder(one) else one.name for one in scan)
-    except OSError as error:
-        raise _explained(error, error.filename or folder) from None
-    if prefix and not names:
+    (files, folders), start = _children(folder, prefix), 0
+    if prefix and not (files or folders):
         yield [prefix]
-    for are_folders, run in itertools.groupby(names, lambda name: name[-1] == "/"):
-        if not are_folders:
-            while paths := [prefix + name for name in itertools.islice(run, _RUN)]:
-                yield paths
-            continue
-        for name in run:
-            if enter(prefix + name):
-                below = os.path.join(folder, name[:-1])
-                yield from _walk(below, prefix + name, barred | {real}, enter)
+    for path in *folders, None:
+        stop = bisect.bisect(files, path) if path else len(files)
+        yield from (files[at : min(at + _RUN, stop)] for at in range(start, stop, _RUN))
+        if path and enter(path):
+            below = os.path.join(folder, path[len(prefix) : -1])
+            yield from _walk(below, path, barred | {real}, enter)
+        start = stop
 
 
 def _sync(folder: str) -> None:

@@ -3,10 +3,14 @@
 import errno
 import os
 import pickle
+import tempfile
+from unittest import mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from schemas.storage import DiskLocation, Entry
+from schemas.storage import DiskLocation, Entry, disk
 from tests.harness import (
     build,
     column,
@@ -21,6 +25,7 @@ from tests.harness import (
     write,
 )
 from transforms.listing import chunks, image_paths, walked
+from transforms.listing.clutter import has_clutter
 from transforms.listing.inputs import Input
 from transforms.sources import CSV, IMAGES, Chunk
 
@@ -122,3 +127,22 @@ def test_what_was_walked_comes_back_in_order_with_the_very_same_sources(monkeypa
     for one in given * 2:
         kept.add(*one)
     assert list(kept) == list(kept) == given * 2
+
+
+@given(st.sets(st.from_regex(r"([ab][-0]?/){0,2}[ab][-0]?\.png", fullmatch=True), max_size=20))
+def test_a_disk_gives_its_paths_in_order_and_in_short_runs_of_one_folder(paths):
+    with tempfile.TemporaryDirectory(dir=".") as top, mock.patch.object(disk, "_RUN", 2):
+        for path in paths:
+            write(f"{top}/{path}", b"")
+        runs = list(DiskLocation(top).walk_paths())
+    assert [path for run in runs for path in run] == sorted(paths)
+    assert all(len(run) <= 2 and len(set(map(os.path.dirname, run))) == 1 for run in runs)
+
+
+@pytest.mark.parametrize(
+    "clutter", [".a.png", "a/README.png", "~$a.png", "_logs/a.png", "a._COPYING_", "a_$folder$"]
+)
+def test_clutter_is_seen_at_any_place_among_other_paths(clutter):
+    others = ["a/readme.1.png", "state.json.png", "a._COPYING_/b.png", "my_logs/a\n.png"]
+    assert not has_clutter(others)
+    assert all(has_clutter([*others[:n], clutter, *others[n:]]) for n in range(5))

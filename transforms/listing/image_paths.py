@@ -25,10 +25,10 @@ class ImagePaths:
     """The `part` of a chunk that has no files yet."""
 
     describer: InputFiles
-    paths: Packed[list[str]]
+    paths: Packed[str]  # with a NUL between them
 
     def entries(self) -> list[Entry]:
-        return self.describer.input.entries_at(self.paths.unpack())
+        return self.describer.input.entries_at(self.paths.unpack().split("\0"))
 
     def fingerprint(self, entries: list[Entry]) -> int:
         """Their share of the input's fingerprint, which List's account lacks."""
@@ -60,6 +60,6 @@ def paths_suffice(one: LaidOut, inventory: Inventory | None, job: Job) -> bool:
 def cut_paths(runs: Iterable[list[str]], describer: InputFiles) -> Iterator[Chunk]:
     paths, number = itertools.chain.from_iterable(runs), 0
     while group := list(itertools.islice(paths, MAX_GROUP_FILES)):
-        part = ImagePaths(describer, Packed(group))
+        part = ImagePaths(describer, Packed("\0".join(group)))
         yield Chunk(IMAGES, (), number << GROUP_BITS, len(group), part)
         number += 1

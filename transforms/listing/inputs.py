@@ -17,7 +17,7 @@ from ..core.suffixes import IMAGE_SUFFIXES
 from ..job.job import Job
 from ..settings.inputs import RECORD_LAYOUTS, FileSettings, InputSettings
 from ..sources.source import printable
-from .clutter import is_clutter
+from .clutter import has_clutter, is_clutter
 
 _IMAGE_SUFFIXES = tuple(IMAGE_SUFFIXES)
 
@@ -152,16 +152,16 @@ def _listing() -> Iterator[None]:
         raise InvalidInput(f"{error.filename} may not be listed. Allow it, or move it.") from None
 
 
-def _by_being_images(paths: list[str]) -> Iterator[tuple[bool, Iterator[str]]]:
-    """Runs of the paths, which are all in one folder."""
-    folder = paths[0][: paths[0].rfind("/") + 1] if paths else ""
-    start, is_hidden = len(folder), is_clutter(f"{folder}-")
+def _by_being_images(paths: list[str]) -> Iterable[tuple[bool, Iterable[str]]]:
+    """Runs of the paths. Mostly all are images, which is far quicker to see at once."""
+    if paths and _are_images(paths):
+        return [(True, paths)]
+    return itertools.groupby(paths, lambda path: _are_images([path]))
 
-    def is_image(path: str) -> bool:
-        name = path[start:]
-        return not is_hidden and name.lower().endswith(_IMAGE_SUFFIXES) and not is_clutter(name)
 
-    return itertools.groupby(paths, is_image)
+def _are_images(paths: list[str]) -> bool:
+    suffixes = itertools.repeat(_IMAGE_SUFFIXES)
+    return all(map(str.endswith, map(str.lower, paths), suffixes)) and not has_clutter(paths)
 
 
 def resolve_inputs(job: Job) -> list[Input]:

@@ -8,7 +8,7 @@ from ..core.packing import Packed
 from ..sources import Source
 
 _PAGE = 4096  # files that are compressed together
-_Row = tuple[int, tuple[str, int, str, float] | list[str]]
+_Row = tuple[int, tuple[str, int, str, float] | str]  # paths unpack faster as one text
 
 
 class Walked:
@@ -29,7 +29,7 @@ class Walked:
             self._rows.append((number, (one.path, one.size, one.stamp, one.modified)))
             self._files += 1
         else:
-            self._rows.append((number, one))
+            self._rows.append((number, "\0".join(one)))
             self._files += len(one)
         if self._files >= _PAGE:
             self._pages.append(Packed(self._rows))
@@ -39,7 +39,7 @@ class Walked:
         sources = list(self._sources)
         for rows in self._each_page():
             for number, one in rows:
-                yield one if isinstance(one, list) else Entry(*one), sources[number]
+                yield one.split("\0") if isinstance(one, str) else Entry(*one), sources[number]
 
     def _each_page(self) -> Iterator[list[_Row]]:
         yield from (page.unpack() for page in self._pages)
