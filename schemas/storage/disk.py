@@ -169,6 +169,16 @@ class DiskLocation(Location):
         if durable:
             _sync(self.parent.path)
 
+    @contextlib.contextmanager
+    def unsynced_writer(self) -> Iterator[BinaryIO]:
+        with self._sibling() as temporary:
+            with _WriteBehind(io.FileIO(temporary, "w")) as file:
+                yield file
+            os.replace(temporary, self.path)
+
+    def sync(self) -> None:
+        _sync(self.path)
+
     def create(self, data: bytes) -> bool:
         with self._sibling() as temporary:
             DiskLocation(temporary).write(data)
@@ -325,9 +335,9 @@ def _walk(
         start = stop
 
 
-def _sync(folder: str) -> None:
+def _sync(path: str) -> None:
     def sync() -> None:
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

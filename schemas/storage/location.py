@@ -112,6 +112,13 @@ class Location(abc.ABC):
     def writer(self, *, durable: bool = True) -> AbstractContextManager[BinaryIO]:
         """Replaces the file when the block ends well, and otherwise leaves it as it was."""
 
+    def unsynced_writer(self) -> AbstractContextManager[BinaryIO]:
+        """As `writer`, but the wait for a disk is left to a `sync` on the same machine."""
+        return self.writer()
+
+    def sync(self) -> None:  # noqa: B027
+        """Returns once this file's content would survive a power cut."""
+
     def write(self, data: bytes, *, durable: bool = True) -> None:
         with self.writer(durable=durable) as file:
             file.write(data)

@@ -18,6 +18,7 @@ from ..joins.plan import list_table, plan_join
 from ..rebuilds.unchanged import unchanged
 from ..shards import gather_local, gather_shuffled, merge_runs
 from ..shards.runs import SortedRun
+from ..shards.write import synced
 from ..stages import admit, clear, decide, deduplicate, encode, gate, survey, transform, wide
 from ..stages.surveyed import share_out
 from ..stages.vocabularies import counting, wanted, writing
@@ -222,7 +223,8 @@ def assemble_stage(flow: Flow, verdict: Items, runs: Items) -> Items:
             merged = flow.work(merges, merge_runs.merge, progress=f"Assemble (merge {number})")
             by_pass.append(flow.all(merged.items))
         shards = flow.each(verdict, _plan_gathers, *by_pass)
-        return flow.work(shards, gather_local.assemble, progress="Assemble").items
+        written = flow.work(shards, gather_local.assemble, progress="Assemble")
+        return flow.each(written.items, synced)
     return _gather_shuffled(flow, flow.once(verdict, _routes), runs)
 
 

@@ -71,12 +71,18 @@ class _Sink:
 
 
 def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written:
+    """In a local build, `synced` must follow."""
+
+    def writer(name: str) -> contextlib.AbstractContextManager[BinaryIO]:
+        file = job.draft / name
+        return file.writer() if job.cluster else file.unsynced_writer()
+
     offsets, origins = io.BytesIO(), io.BytesIO()
     lines = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ", batch_size=1 << 16)
     records, total, starts = 0, sum(part.take for part in plan.parts), list[int]()
     firsts = np.arange(plan.pieces) * total // max(1, plan.pieces)
     with (
-        (job.draft / plan.name).writer() as file,
+        writer(plan.name) as file,
         pq.ParquetWriter(origins, _ORIGINS, use_dictionary=["source"]) as origin_writer,
     ):
 
@@ -100,10 +106,19 @@ def write_shard(plan: ShardPlan, parts: Iterable[Gathered], job: Job) -> Written
         sink.finish()
     index = {}
     for name, content in (layout.offsets_name, offsets), (layout.origins_name, origins):
-        (job.draft / name(plan.name)).write(content.getvalue())
+        with writer(name(plan.name)) as file:
+            file.write(content.getvalue())
         index[name(plan.name)] = hashlib.sha256(content.getbuffer()).hexdigest()
     shard = Shard(plan.name, records, sink.size, sink.digest.hexdigest(), tuple(starts))
     return Written(plan.split, shard, index)
+
+
+def synced(written: Written, job: Job) -> list[Written]:
+    """The driver waits for the disk, so that the worker can begin the next shard."""
+    assert written.shard
+    for name in written.shard.name, *written.index:
+        (job.draft / name).sync()
+    return [written]
 
 
 def _write_frames(parts: Iterable[Iterable[pa.Array]], sink: _Sink, note: Note) -> None:
