@@ -55,7 +55,7 @@ def pictures_of(verdict: Verdict, job: Job) -> dict[Wanted, Thumbnail]:
     wanted = [(image, ref) for ref in paired if image]
     wanted += sections.odd_images(verdict)
     wanted += (one for _, some in sections.gallery(verdict) for one in some)
-    made = thumbnails(wanted := wanted[: _ROOM["pictures"]], verdict.plan)
+    made = thumbnails(wanted := wanted[: _ROOM["pictures"]], verdict.plan, job)
     if job.appended_to and wanted:
         made = earlier_thumbnails(wanted, job.appended_to.folder) | made
     return {one: made[one] for one in wanted if made.get(one)}

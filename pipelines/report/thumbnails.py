@@ -1,10 +1,13 @@
 """Small pictures of particular records, from their staged batches."""
 
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import cloudpickle
 
 from schemas import documents
 from schemas.drawing.pictures import UNDRAWABLE, address_of, annotated, fitted
@@ -13,6 +16,8 @@ from schemas.kinds import Mask, Objects
 from schemas.storage import Location, overlapped
 from schemas.version import layout
 from transforms.core.batch import Batch
+from transforms.execution.local_pool import pool_of
+from transforms.job.job import Job
 from transforms.parsing.arrays import to_array
 from transforms.plan import Plan
 from transforms.stats.examples import RecordRef
@@ -35,25 +40,33 @@ class _Kept:
     pictures: dict[str, Thumbnail]
 
 
-def thumbnails(wanted: Iterable[Wanted], plan: Plan) -> dict[Wanted, Thumbnail]:
-    """None for a record that lacks the image."""
+def thumbnails(wanted: Iterable[Wanted], plan: Plan, job: Job) -> dict[Wanted, Thumbnail]:
+    """None for a record that lacks the image. A local build's workers, idle by now, draw them."""
     by_file: dict[Location, set[Wanted]] = defaultdict(set)
     for feature, ref in wanted:
         if ref.file:
             by_file[ref.file].add((feature, ref))
+    if len(by_file) > 1 and (pool := pool_of(job.version)):
+        shared = cloudpickle.dumps((plan, job))
+        futures = [pool.submit(_from_file, *one, shared=shared) for one in by_file.items()]
+        return dict(one for future in futures for one in future.result())
+    is_remote = any(file.is_remote for file in by_file)
+    made = overlapped(lambda file: _from_file(file, by_file[file], plan, job), by_file, is_remote)
+    return dict(itertools.chain.from_iterable(made))
 
-    def from_file(file: Location) -> dict[Wanted, Thumbnail]:
-        batch = Batch.read_unfilled(file)
-        images = ((one, plan.value(batch, one[0], one[1].row)) for one in by_file[file])
-        made = ((one, image and _picture(image, overlays(batch, *one))) for one, image in images)
-        return {one: picture for one, picture in made if picture}
 
-    def overlays(batch: Batch, feature: str, ref: RecordRef) -> Overlays:
+def _from_file(
+    file: Location, wanted: set[Wanted], plan: Plan, job: Job
+) -> list[tuple[Wanted, Thumbnail]]:
+    def overlays(feature: str, ref: RecordRef) -> Overlays:
         kinds = plan.overlays if feature == plan.image else ()
         return [(kind, plan.value(batch, kind.name, ref.row)) for kind in kinds]
 
-    made = overlapped(from_file, by_file, any(file.is_remote for file in by_file))
-    return {one: picture for some in made for one, picture in some.items()}
+    job.begin_task()
+    batch = Batch.read_unfilled(file)
+    images = ((one, plan.value(batch, one[0], one[1].row)) for one in wanted)
+    made = ((one, image and _picture(image, overlays(*one))) for one, image in images)
+    return [(one, picture) for one, picture in made if picture]
 
 
 def earlier_thumbnails(wanted: Iterable[Wanted], version: Location) -> dict[Wanted, Thumbnail]:

@@ -2,6 +2,7 @@
 
 import collections
 import gzip
+import threading
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ from tests.inline import InlineFlow, LocalFlow
 from transforms.core import staging, work_sizes
 from transforms.execution.graph import from_files
 from transforms.shards import gather_local, sharding
+from transforms.shards import write as shard_writing
 
 
 class CountingFlow(InlineFlow):
@@ -126,6 +128,21 @@ def test_a_gigabyte_has_work_for_sixteen_cores(monkeypatch, make):
     from_files(flow, None)
     for step in "Survey", "Admit", "Encode", "Encode (find copies)", "Assemble":
         assert flow.tasks[step] >= 16, step
+
+
+def test_a_gigabyte_of_photos_has_work_for_sixteen_cores(monkeypatch):
+    """A thousandth of the size. Each shard keeps two threads busy."""
+    for n in range(130):
+        write(f"in/c{n % 2}/{n}.png", image_bytes(noise(50, 50, seed=n)))
+    monkeypatch.setattr(sharding, "SHARD_BYTES", sharding.SHARD_BYTES // 1000)
+    threads, put = set(), shard_writing._Sink._put
+    monkeypatch.setattr(
+        shard_writing._Sink, "_put", lambda *a: threads.add(threading.get_ident()) or put(*a)
+    )
+    flow = CountingFlow(start("in", chunk_bytes=(8 << 20) // 1000))
+    from_files(flow, None)
+    assert min(flow.tasks["Admit"], flow.tasks["Encode"], 2 * flow.tasks["Assemble"]) >= 16
+    assert threads and threading.get_ident() not in threads
 
 
 def test_a_row_group_in_pieces_gives_the_same_records_and_origins():
