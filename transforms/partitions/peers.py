@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.arrow import Array
 from ..rebuilds.timeline import InputPartition
+from .calendars import follows_the_calendar
 
 WEEK = 7  # with fewer peers, a weekend may not have been seen, so only gross changes count
 _FEW = 5  # numbers, whose mean says little
@@ -98,8 +99,19 @@ class Table:
         if not peers:
             return
         found = {one.statistic: one for one in self._out_of_range(row, peers, least)}
-        yield from found.values()
-        yield from (one for one in self._in_other_units(row, peers) if one.statistic not in found)
+        for one in self._in_other_units(row, peers):
+            found.setdefault(one.statistic, one)
+        yield from (
+            x for x in found.values() if not self._repeats_the_date(x.statistic, row, peers)
+        )
+
+    def _repeats_the_date(self, statistic: Statistic, row: int, peers: Sequence[int]) -> bool:
+        column = self._columns.get(statistic._replace(sort="mean").key)
+        if column is None or not self._is_uniform[row, column]:
+            return False
+        rows = [at for at in (row, *peers) if not np.isnan(self._usual[at, column])]
+        periods = [period for at in rows if (period := self._partitions[at].period)]
+        return bool(periods) and follows_the_calendar(periods, self._values[rows, column])
 
     def _out_of_range(self, row: int, peers: Sequence[int], least: int) -> Iterator[Oddity]:
         usual = self._usual[peers]
@@ -150,7 +162,9 @@ class Table:
         excess = np.abs(distance) / (_BEYOND_A_CALENDAR * self._deviations / 5)
         for column in np.flatnonzero(self._is_size & (excess > 1) & (is_near.sum(0) == 3)).tolist():
             statistic = self._statistics[column]
-            if self._leaves_its_count(statistic, row, by_distance[there[:, column]]):
+            means = self._usual[by_distance, self._columns[statistic._replace(sort="mean").key]]
+            counted = by_distance[there[:, column] | (means == 0)]  # a zero has no size
+            if self._leaves_its_count(statistic, row, counted):
                 plain = (math.exp(x[column]) for x in (value, low, high))
                 figures = 3, float(distance[column]), float(excess[column])
                 yield Oddity(statistic, next(plain), next(plain), next(plain), *figures)
@@ -162,11 +176,11 @@ class Table:
         """
         column = self._columns[statistic._replace(sort="mean").key]
         rows, nearest = np.sort(by_distance), by_distance[0]
-        sign = -1 if (self._values[rows, column] < 0).all() else 1
         peers = rows.tolist()
-        if not self._counts_up(statistic, peers, sign) or self._wraps_around(statistic, row, peers):
+        if not self._counts_up(statistic, peers) or self._wraps_around(statistic, row, peers):
             return False
-        means, spreads = sign * self._values[:, column], self._spreads[:, column]
+        means = self._values[:, column] * _direction(self._values[rows, column])
+        spreads = self._spreads[:, column]
         step = np.median(np.diff(means[rows]) / np.diff(rows))
         goes_on = abs(means[row] - means[nearest] - step * (row - nearest)) < step
         is_near_zero = 0 <= means[row] < min(WEEK * step, means[nearest])
@@ -209,12 +223,12 @@ class Table:
         steps = np.diff(self._values[rows, self._columns[statistic._replace(sort="mean").key]])
         return len(steps) == 3 and bool((abs(steps - steps[-1]) < abs(steps[-1]) / 3).all())
 
-    def _counts_up(self, statistic: Statistic, peers: Sequence[int], sign: int = 1) -> bool:
-        """Whether each peer's values lie above those of the one before, as ids and clocks do."""
+    def _counts_up(self, statistic: Statistic, peers: Sequence[int]) -> bool:
+        """Whether each peer's values lie past those of the one before, as ids and clocks do."""
         rows, column = sorted(peers), self._columns[statistic._replace(sort="mean").key]
         means, spreads = self._values[rows, column], self._spreads[rows, column]
         means, spreads = means[~np.isnan(means)], spreads[~np.isnan(means)]
-        rises = sign * np.diff(means) > spreads[1:] + spreads[:-1]
+        rises = _direction(means) * np.diff(means) > spreads[1:] + spreads[:-1]
         return len(rises) > 1 and bool(rises.mean() >= 0.9)
 
     def odd_size(self, row: int, peers: Sequence[int], least: int) -> Oddity | None:
@@ -271,6 +285,11 @@ def _is_uniform(one: InputPartition, statistic: Statistic) -> bool:
         return len(one.values.get(statistic.feature, ())) == 1
     numbers = one.numbers.get(statistic.feature, {}).get(statistic.detail)
     return numbers is not None and not numbers.values.std
+
+
+def _direction(means: Array) -> int:
+    """A debt counts down from zero as a total counts up."""
+    return -1 if (means <= 0).all() else 1
 
 
 def _angle(share: float) -> float:
